@@ -1,0 +1,54 @@
+"""The options of a `Choice`: telling them apart, storing them, and finding a mistyped one."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+
+def identity(option: Any) -> str:
+    """Text that is equal for equal options. Unlike `==`, it keeps `True` apart from `1`."""
+    if isinstance(option, np.generic):
+        option = option.item()
+    if isinstance(option, float) and option.is_integer():
+        option = int(option)
+    if isinstance(option, list | tuple):
+        return f"[{', '.join(map(identity, option))}]"
+    return repr(option)
+
+
+def to_json(option: Any) -> Any:
+    """A JSON value from which `from_json` rebuilds `option` with its type."""
+    if isinstance(option, np.generic):
+        option = option.item()
+    if option is None or type(option) in (bool, int, float, str):
+        return option
+    if type(option) is list:
+        return [to_json(item) for item in option]
+    if type(option) is tuple:
+        return {"tuple": [to_json(item) for item in option]}
+    if type(option) is dict:
+        return {"dict": [[to_json(key), to_json(item)] for key, item in option.items()]}
+    raise TypeError(
+        f"The option {option!r} cannot be written to a file. Use text, numbers, booleans, None, "
+        "or lists of them, and look the object up inside the objective."
+    )
+
+
+def from_json(stored: Any) -> Any:
+    """The inverse of `to_json`."""
+    if isinstance(stored, list):
+        return [from_json(item) for item in stored]
+    if isinstance(stored, dict):
+        if "tuple" in stored:
+            return tuple(from_json(stored["tuple"]))
+        return {from_json(key): from_json(item) for key, item in stored["dict"]}
+    return stored
+
+
+def did_you_mean(name: object, known: Iterable[object]) -> str:
+    """A sentence, with a leading space, that offers the nearest known name; or nothing."""
+    by_text = {str(other).casefold(): other for other in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), by_text, n=1, cutoff=0.4)
+    return f" Did you mean {by_text[nearest[0]]!r}?" if nearest else ""

@@ -1,0 +1,13 @@
+"""Sizes beyond which we refuse at once, instead of running out of time or memory later."""
+
+MAX_PARAMETERS = 200
+MAX_COLUMNS = 2_000  # a number is one column, and a Choice one for each option
+MAX_TRIALS = 20_000
+MAX_POOL_ROWS = 200_000
+MAX_FILE_BYTES = 500_000_000  # after decompression
+
+
+def check_limit(count: int, limit: int, what: str) -> None:
+    """Raise if there are more than `limit` of `what`."""
+    if count > limit:
+        raise ValueError(f"There are {count:,} {what}, and the limit is {limit:,}.")

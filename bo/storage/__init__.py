@@ -1,0 +1,1 @@
+"""Where a study's trials are kept: in memory, or in an SQLite file."""

@@ -1,0 +1,51 @@
+"""One evaluation of the objective, and the direction in which results get better."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+State = Literal["queued", "pending", "complete", "failed", "dropped"]
+Direction = Literal["minimize", "maximize"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A snapshot of one trial. `study.trials[number]` is always its present state.
+
+    Attributes:
+        number: Its position in the study.
+        params: The active parameters, by name.
+        state: "queued", "pending", "complete", "failed" or "dropped".
+        value: The result as it was told, or None.
+        noise: The result's known standard deviation, or None.
+        constraints: Outcome constraints; the trial is feasible if all are at most 0.
+        candidate: The row's position in the study's pool, or None.
+        note: Why the trial failed, or which fallback suggested it.
+    """
+
+    number: int
+    params: dict[str, Any]
+    state: State = "pending"
+    value: float | None = None
+    noise: float | None = None
+    constraints: tuple[float, ...] | None = None
+    candidate: int | None = None
+    note: str | None = None
+
+    @property
+    def feasible(self) -> bool:
+        """Whether no outcome constraint is broken."""
+        return all(value <= 0 for value in self.constraints or ())
+
+
+def parse_direction(direction: object) -> Direction:
+    """Either spelling of a direction, in the one that we store."""
+    if direction in ("minimize", "minimise"):
+        return "minimize"
+    if direction in ("maximize", "maximise"):
+        return "maximize"
+    raise ValueError(f"The direction must be 'minimize' or 'maximize', but it is {direction!r}.")
+
+
+def sign(direction: Direction) -> float:
+    """The factor that turns a result into a loss, for which lower is better."""
+    return 1.0 if direction == "minimize" else -1.0
