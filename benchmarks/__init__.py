@@ -1,0 +1,1 @@
+"""Seeded, resumable benchmarks of bayeszoo and its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""The optimisers under test: ours, the peers and the cheap baselines."""

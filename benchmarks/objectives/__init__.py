@@ -1,0 +1,1 @@
+"""Objectives and tables made from real data."""
