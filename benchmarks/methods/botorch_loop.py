@@ -24,6 +24,9 @@ from benchmarks.loop import Parameters, Params
 from benchmarks.methods.peers import from_unit
 
 NUM_START = 10  # as in Optuna's samplers
+ADDITIVE_REFIT_EVERY = 5  # its fit takes several seconds
+
+Fit = Callable[[torch.Tensor, torch.Tensor, Model | None], Model]
 
 
 def _maximise_posterior(model: SingleTaskGP) -> Model:
@@ -34,15 +37,22 @@ def _maximise_posterior(model: SingleTaskGP) -> Model:
     return model.eval()
 
 
-def fit_default(x: torch.Tensor, y: torch.Tensor) -> Model:
+def fit_default(x: torch.Tensor, y: torch.Tensor, previous: Model | None) -> Model:
     return _maximise_posterior(SingleTaskGP(x, y))
 
 
-def fit_additive(x: torch.Tensor, y: torch.Tensor) -> Model:
-    return _maximise_posterior(OrthogonalAdditiveGP(x, y))
+def fit_additive(x: torch.Tensor, y: torch.Tensor, previous: Model | None) -> Model:
+    """Conditions on every result, but keeps the hyperparameters between refits."""
+    model = OrthogonalAdditiveGP(x, y)
+    if previous is None or len(y) % ADDITIVE_REFIT_EVERY == 0:
+        return _maximise_posterior(model)
+    with torch.no_grad():
+        for new, old in zip(model.parameters(), previous.parameters(), strict=True):
+            new.copy_(old)
+    return model.eval()
 
 
-def fit_saas(x: torch.Tensor, y: torch.Tensor) -> Model:
+def fit_saas(x: torch.Tensor, y: torch.Tensor, previous: Model | None) -> Model:
     model = SaasFullyBayesianSingleTaskGP(x, y, outcome_transform=Standardize(1))
     fit_fully_bayesian_model_nuts(model, disable_progbar=True)
     return model
@@ -54,13 +64,12 @@ class BoTorchLoop:
     BoTorch has no notion of a failed trial, so one counts as the worst result so far.
     """
 
-    def __init__(
-        self, space: Parameters, seed: int, fit: Callable[[torch.Tensor, torch.Tensor], Model]
-    ) -> None:
+    def __init__(self, space: Parameters, seed: int, fit: Fit) -> None:
         for category in (BotorchWarning, NumericalWarning, RuntimeWarning):
             warnings.filterwarnings("ignore", category=category)
         self.space, self.seed, self.fit = space, seed, fit
         self.start = qmc.Sobol(len(space), rng=seed).random_base2(NUM_START.bit_length())
+        self.model: Model | None = None
         self.x: list[list[float]] = []
         self.y: list[float] = []
 
@@ -71,8 +80,9 @@ class BoTorchLoop:
         torch.manual_seed(100_000 * self.seed + number)
         x = torch.tensor(self.x, dtype=torch.float64)
         y = -torch.tensor(np.nan_to_num(self.y, nan=np.nanmax(self.y)))[:, None]
+        self.model = self.fit(x, y, self.model)
         point, _ = optimize_acqf(
-            LogExpectedImprovement(self.fit(x, y), best_f=y.max()),
+            LogExpectedImprovement(self.model, best_f=y.max()),
             bounds=torch.stack([torch.zeros_like(x[0]), torch.ones_like(x[0])]),
             q=1,
             num_restarts=10,

@@ -41,9 +41,7 @@ def fixed_partition(space: Parameters, seed: int, labels: Sequence[int]) -> Opti
     """An additive GP in which parameters with equal labels form a group."""
     from bayeszoo import models
 
-    order = list(dict.fromkeys(labels))
-    partition = tuple(order.index(label) for label in labels)
-    return bo.Study(space, model=models.AdditiveGP(partition=partition), seed=seed)
+    return bo.Study(space, model=models.AdditiveGP(partition=tuple(labels)), seed=seed)
 
 
 def one_group(space: Parameters, seed: int) -> Optimiser:
