@@ -1,0 +1,26 @@
+"""What we believe: surrogates as NumPyro models, and the pieces to write your own."""
+
+from bayeszoo.models.additive_gp import AdditiveGP
+from bayeszoo.models.bayesian_net import BayesianNet
+from bayeszoo.models.gaussian_process import GaussianProcess
+from bayeszoo.models.gp import GP
+from bayeszoo.models.kernels import RBF, Additive, Kernel, Linear, Matern32, Matern52
+from bayeszoo.models.partitions import ChineseRestaurant, PartitionPrior, UniformPartition
+from bayeszoo.models.saas_gp import SaasGP
+
+__all__ = [
+    "GP",
+    "RBF",
+    "Additive",
+    "AdditiveGP",
+    "BayesianNet",
+    "ChineseRestaurant",
+    "GaussianProcess",
+    "Kernel",
+    "Linear",
+    "Matern32",
+    "Matern52",
+    "PartitionPrior",
+    "SaasGP",
+    "UniformPartition",
+]

@@ -1,0 +1,71 @@
+"""The three kinds of observed site, on padded data.
+
+A `GaussianProcess` and a `MultivariateNormal` are *joint*: their rows are correlated. Any other
+distribution is *pointwise*, with one factor a row.
+"""
+
+import jax.numpy as jnp
+import numpyro.distributions as dist
+from jax import Array
+
+from bayeszoo.inference.data import Data
+from bayeszoo.models.gaussian_process import GaussianProcess, normal_log_density, with_noise
+
+Distribution = dist.Distribution
+
+
+def unwrap(fn: Distribution) -> Distribution:
+    """The distribution inside what plates, `expand` and `to_event` put around it."""
+    while isinstance(fn, dist.Independent | dist.ExpandedDistribution):
+        fn = fn.base_dist
+    return fn
+
+
+def is_joint(fn: Distribution) -> bool:
+    return isinstance(fn, GaussianProcess | dist.MultivariateNormal)
+
+
+def takes_known_noise(fn: Distribution) -> bool:
+    return is_joint(fn) or isinstance(fn, dist.Normal)
+
+
+def covariance(fn: Distribution, data: Data, keep: Array) -> Array:
+    """A joint site's covariance, with the rows outside `keep` made independent and standard."""
+    if isinstance(fn, GaussianProcess):
+        noise = jnp.where(data.noise >= 0, data.noise, fn.noise)
+        matrix = with_noise(fn.function_covariance, noise**2)
+    else:  # its own noise cannot be told from the rest, so known noise comes on top
+        matrix = with_noise(fn.covariance_matrix, jnp.maximum(data.noise, 0) ** 2)
+    return jnp.where(keep[:, None] & keep, matrix, jnp.eye(len(keep)))
+
+
+def residual(fn: Distribution, data: Data) -> Array:
+    return jnp.where(data.observed, data.y - fn.mean, 0.0)
+
+
+def pointwise(fn: Distribution, data: Data) -> Distribution:
+    """A pointwise site's distribution, with known noise in place of the model's."""
+    if isinstance(fn, dist.Normal):
+        known = jnp.maximum(data.noise, 1e-6)
+        return dist.Normal(fn.loc, jnp.where(data.noise >= 0, known, fn.scale))
+    return fn
+
+
+def log_likelihood(fn: Distribution, data: Data) -> Array:
+    """The density of the real rows."""
+    if not is_joint(fn):
+        return jnp.sum(jnp.where(data.observed, pointwise(fn, data).log_prob(data.y), 0.0))
+    padded = normal_log_density(covariance(fn, data, data.observed), residual(fn, data))
+    return jnp.asarray(padded + jnp.sum(~data.observed) * jnp.log(2 * jnp.pi) / 2)
+
+
+def leave_one_out(fn: Distribution, data: Data) -> tuple[Array, Array, Array]:
+    """Each row's mean, variance and log density, given the latents and all the other rows."""
+    if is_joint(fn):
+        precision = jnp.linalg.inv(covariance(fn, data, data.observed))
+        variance = 1 / jnp.diagonal(precision)
+        fn = dist.Normal(data.y - variance * (precision @ residual(fn, data)), jnp.sqrt(variance))
+    else:
+        fn = pointwise(fn, data)
+    mean, variance, density = jnp.broadcast_arrays(fn.mean, fn.variance, fn.log_prob(data.y))
+    return mean, variance, density

@@ -1,0 +1,72 @@
+"""A Gaussian process that discovers which parameters interact."""
+
+import math
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from jax.tree_util import register_static
+
+from bayeszoo.models import parts
+from bayeszoo.models.gaussian_process import GaussianProcess
+from bayeszoo.models.kernels import Additive
+from bayeszoo.models.partitions import ChineseRestaurant, UniformPartition, group_sizes
+
+
+@register_static
+@dataclass(frozen=True, kw_only=True)
+class AdditiveGP:
+    """f(x) is a sum of GPs, one for each group of a latent partition (Gardner et al. 2017).
+
+    Args:
+        kernel: Within a group: "rbf", "matern52" or "matern32".
+        concentration: Use a Chinese restaurant prior with this concentration (larger means
+            more groups) in place of the uniform one.
+        partition: Fix the groups, with one label for each parameter.
+        warp: Whether to learn a monotone bend of each input.
+    """
+
+    kernel: str = "rbf"
+    concentration: float | None = None
+    partition: tuple[int, ...] | None = None
+    warp: bool = False
+
+    def __post_init__(self) -> None:
+        parts.check_option("kernel", self.kernel, tuple(parts.KERNELS))
+        if self.partition is not None:
+            seen = list(dict.fromkeys(self.partition))
+            object.__setattr__(self, "partition", tuple(map(seen.index, self.partition)))
+
+    def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+        partition = self._sample_partition(parts.count_parameters(x, columns))
+        kernel = sample_additive_kernel(partition, columns, self.kernel)
+        noise = parts.sample_noise()
+
+        # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
+        inputs = parts.warped(x, columns) if self.warp else x
+        numpyro.sample("y", GaussianProcess(kernel + 1.0, inputs, noise=noise), obs=y)
+
+    def _sample_partition(self, d: int) -> Array:
+        if self.partition is None:
+            alpha = self.concentration
+            prior = UniformPartition(d) if alpha is None else ChineseRestaurant(d, alpha)
+            return jnp.asarray(numpyro.sample("partition", prior))
+        if len(self.partition) != d:
+            raise ValueError(f"The partition has {len(self.partition)} labels for {d} parameters.")
+        return jnp.asarray(numpyro.deterministic("partition", jnp.array(self.partition)))
+
+
+def sample_additive_kernel(partition: Array, columns: parts.Columns, base: str) -> Additive:
+    """Each parameter has a lengthscale and a share of variance, whichever group it is in."""
+    d = len(partition)
+    reach = numpyro.sample("reach", dist.LogNormal(math.log(0.25), 0.6))
+    stretch = parts.sample_each("stretch", dist.LogNormal(0.0, 0.7), d)
+    share = parts.sample_each("share", dist.LogNormal(-math.log(d), 1.0), d)
+
+    # Distances grow with the root of a group's size, and so do its lengthscales.
+    size = group_sizes(partition)[partition]
+    lengthscale = numpyro.deterministic("lengthscale", reach * stretch * jnp.sqrt(size))
+    lengthscale = parts.by_column(lengthscale, columns)
+    return Additive(partition, lengthscale, share, parts.KERNELS[base], columns)

@@ -1,0 +1,46 @@
+"""A small neural network with a prior on every weight."""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from jax.tree_util import register_static
+
+from bayeszoo.models import parts
+from bayeszoo.models.gaussian_process import GaussianProcess
+from bayeszoo.models.kernels import Linear
+
+
+@register_static
+@dataclass(frozen=True, kw_only=True)
+class BayesianNet:
+    """A tanh network. NUTS samples the hidden layers, and the last one is integrated out.
+
+    Args:
+        width: Units in each hidden layer.
+        depth: Number of hidden layers.
+    """
+
+    width: int = 24
+    depth: int = 1
+
+    def __post_init__(self) -> None:
+        if self.width < 1 or self.depth < 1:
+            raise ValueError(f"The width and the depth must be at least 1, but got {self}.")
+
+    def __call__(self, x: Array, y: Array | None = None) -> None:
+        gain = numpyro.sample("gain", dist.LogNormal(0.5, 0.5))
+        hidden = 2 * x - 1
+        for layer in range(self.depth):
+            fan_in = hidden.shape[1]
+            prior = dist.Normal().expand([fan_in, self.width]).to_event(2)
+            weights = numpyro.sample(f"weights_{layer}", prior)
+            bias = parts.sample_each(f"bias_{layer}", dist.Normal(0.0, 0.5), self.width)
+            hidden = jnp.tanh(gain * (hidden @ weights / fan_in**0.5 + bias))
+        variance = numpyro.sample("variance", dist.LogNormal(1.0, 1.0))
+        noise = 0.01 + parts.sample_noise()  # a few dozen units cannot fit any closer
+
+        kernel = Linear(variance / self.width) + 1.0
+        numpyro.sample("y", GaussianProcess(kernel, hidden, noise=noise), obs=y)

@@ -1,0 +1,41 @@
+"""The plain Gaussian process, in which every parameter may interact with every other."""
+
+import math
+from dataclasses import dataclass
+
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from jax.tree_util import register_static
+
+from bayeszoo.models import parts
+from bayeszoo.models.gaussian_process import GaussianProcess
+
+
+@register_static
+@dataclass(frozen=True, kw_only=True)
+class GP:
+    """One GP over all inputs, whose lengthscales grow with their number (Hvarfner et al. 2024).
+
+    Args:
+        kernel: "matern52", "matern32" or "rbf".
+        warp: Whether to learn a monotone bend of each input.
+    """
+
+    kernel: str = "matern52"
+    warp: bool = False
+
+    def __post_init__(self) -> None:
+        parts.check_option("kernel", self.kernel, tuple(parts.KERNELS))
+
+    def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+        d = parts.count_parameters(x, columns)
+        prior = dist.LogNormal(math.sqrt(2) + math.log(d) / 2, math.sqrt(3))
+        lengthscale = parts.sample_each("lengthscale", prior, d)
+        variance = numpyro.sample("variance", dist.LogNormal(0.0, 1.0))
+        noise = parts.sample_noise()
+
+        # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
+        kernel = parts.KERNELS[self.kernel](parts.by_column(lengthscale, columns), variance) + 1.0
+        inputs = parts.warped(x, columns) if self.warp else x
+        numpyro.sample("y", GaussianProcess(kernel, inputs, noise=noise), obs=y)

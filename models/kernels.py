@@ -1,0 +1,168 @@
+"""Covariance functions. A kernel is any callable `(a, b) -> matrix`; ours also add and multiply."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+KernelFunction = Callable[[Array, Array], Array]
+
+# Up to this many columns, holding every column's distances at once is quickest.
+_FEW_COLUMNS = 16
+
+
+class Kernel(ABC):
+    """Gives `+` and `*`, with other kernels, plain functions and numbers, to a subclass."""
+
+    __array_ufunc__ = None  # so that a NumPy number on the left defers to us
+
+    @abstractmethod
+    def __call__(self, a: Array, b: Array) -> Array:
+        """The `(n, m)` covariances between the rows of `a` and those of `b`."""
+
+    def __add__(self, other: KernelFunction | ArrayLike) -> "Kernel":
+        return _Combined(jnp.add, self, other)
+
+    def __mul__(self, other: KernelFunction | ArrayLike) -> "Kernel":
+        return _Combined(jnp.multiply, self, other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+@dataclass(frozen=True, eq=False)
+class _Combined(Kernel):
+    operation: Callable[[ArrayLike, ArrayLike], Array]
+    left: Kernel
+    right: KernelFunction | ArrayLike
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        right = self.right(a, b) if callable(self.right) else self.right
+        return self.operation(self.left(a, b), right)
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Kernel):
+    """`variance * a . b`: a linear function whose weights have that variance, one or one each."""
+
+    variance: ArrayLike = 1.0
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        return (_rows(a) * self.variance) @ _rows(b).T
+
+
+@dataclass(frozen=True, eq=False)
+class Stationary(Kernel):
+    """`variance * profile(r^2)`, where r is the distance in lengthscales (one, or one a column)."""
+
+    lengthscale: ArrayLike = 1.0
+    variance: ArrayLike = 1.0
+
+    @staticmethod
+    @abstractmethod
+    def profile(squared_distance: Array) -> Array:
+        """The correlation at a squared distance."""
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        distances = _squared_distances(_scaled(a, self.lengthscale), _scaled(b, self.lengthscale))
+        return self.profile(distances) * self.variance
+
+
+class RBF(Stationary):
+    """Very smooth functions: `variance * exp(-r^2 / 2)`."""
+
+    @staticmethod
+    def profile(squared_distance: Array) -> Array:
+        return jnp.exp(-squared_distance / 2)
+
+
+class Matern32(Stationary):
+    """Functions with one derivative: `variance * (1 + s) exp(-s)`, with `s = sqrt(3) r`."""
+
+    @staticmethod
+    def profile(squared_distance: Array) -> Array:
+        s = _safe_root(3 * squared_distance)
+        return (1 + s) * jnp.exp(-s)
+
+
+class Matern52(Stationary):
+    """Functions with two derivatives: `variance * (1 + s + s^2/3) exp(-s)`, `s = sqrt(5) r`."""
+
+    @staticmethod
+    def profile(squared_distance: Array) -> Array:
+        s = _safe_root(5 * squared_distance)
+        return (1 + s + s**2 / 3) * jnp.exp(-s)
+
+
+@dataclass(frozen=True, eq=False)
+class Additive(Kernel):
+    """A sum of stationary kernels, one for each group of a partition.
+
+    Args:
+        partition: One group label for each parameter.
+        lengthscale: One, or one a column.
+        variance: One, or one a parameter. A group's variance is the sum of its members'.
+        base: The kernel within a group.
+        columns: The parameter of each column, if some parameters have several.
+    """
+
+    partition: Array
+    lengthscale: ArrayLike = 1.0
+    variance: ArrayLike = 1.0
+    base: type[Stationary] = RBF
+    columns: Sequence[int] | None = None
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        a, b = _scaled(a, self.lengthscale), _scaled(b, self.lengthscale)
+        labels = jnp.asarray(self.partition)
+        members = (labels == jnp.arange(len(labels))[:, None]).astype(a.dtype)  # group, parameter
+        variances = jnp.sum(members * self.variance, axis=1)
+        if self.columns is not None:
+            members = members[:, jnp.array(self.columns)]
+        if members.shape[1] != a.shape[1]:
+            raise ValueError(
+                f"The partition covers {members.shape[1]} columns, but the inputs have "
+                f"{a.shape[1]}. Pass `columns` if a parameter has several."
+            )
+        if a.shape[1] <= _FEW_COLUMNS:
+            squares = ((a.T[:, :, None] - b.T[:, None, :]) ** 2).reshape(a.shape[1], -1)
+            return (variances @ self.base.profile(members @ squares)).reshape(len(a), len(b))
+
+        # One group at a time, skipping the empty ones: memory does not grow with the columns.
+        def add_group(total: Array, group: tuple[Array, Array]) -> tuple[Array, None]:
+            inside, variance = group
+            kernel = self.base(variance=variance)
+            add = lambda: total + kernel(a * inside, b * inside)  # noqa: E731
+            return lax.cond(inside.any(), add, lambda: total), None
+
+        step = jax.checkpoint(add_group, prevent_cse=False)  # type: ignore[attr-defined]
+        return lax.scan(step, jnp.zeros((len(a), len(b)), a.dtype), (members, variances))[0]
+
+
+def _rows(x: Array) -> Array:
+    return jnp.asarray(x).reshape(len(x), -1)
+
+
+def _scaled(x: Array, lengthscale: ArrayLike) -> Array:
+    x = _rows(x)
+    if jnp.shape(lengthscale) not in ((), (1,), x.shape[1:]):
+        raise ValueError(
+            f"Expected one lengthscale, or one for each of {x.shape[1]} columns, but got shape "
+            f"{jnp.shape(lengthscale)}."
+        )
+    return x / lengthscale
+
+
+def _squared_distances(a: Array, b: Array) -> Array:
+    origin = lax.stop_gradient(b[:1])  # nearby, so that the expansion below loses few digits
+    a, b = a - origin, b - origin
+    return jnp.sum(a**2, axis=1)[:, None] + jnp.sum(b**2, axis=1) - 2 * a @ b.T
+
+
+def _safe_root(square: Array) -> Array:
+    """A square root whose gradient is finite at zero."""
+    return jnp.sqrt(jnp.maximum(square, 1e-14))

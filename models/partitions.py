@@ -1,0 +1,150 @@
+"""Priors over the ways to split parameters into groups.
+
+A partition is one integer label for each parameter, numbered in order of first appearance:
+`[0, 1, 0, 2]` puts the first and third parameters together.
+"""
+
+from functools import cache
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+from jax import Array, lax
+from jax.scipy.special import gammaln
+from jax.typing import ArrayLike
+from numpy.typing import NDArray
+
+
+def canonical(labels: Array) -> Array:
+    """The same partition, numbered in order of first appearance."""
+    first = jnp.argmax(labels[:, None] == labels, axis=1)
+    opens_group = first == jnp.arange(len(labels))
+    return (jnp.cumsum(opens_group) - 1)[first].astype(labels.dtype)
+
+
+def group_sizes(labels: Array) -> Array:
+    """The size of group 0, 1, ..., padded with zeros to one entry a parameter."""
+    return jnp.sum(labels[..., None, :] == jnp.arange(labels.shape[-1])[:, None], axis=-1)
+
+
+class _Partitions(dist.constraints.Constraint):
+    is_discrete = True
+    event_dim = 1
+
+    def __call__(self, labels: Array) -> Array:
+        highest = lax.cummax(jnp.asarray(labels), axis=labels.ndim - 1)
+        return jnp.all((labels >= 0) & (jnp.diff(highest, prepend=-1) <= 1), axis=-1)
+
+    def feasible_like(self, prototype: Array) -> Array:
+        return jnp.zeros_like(prototype)
+
+    def tree_flatten(self) -> tuple[tuple[()], tuple[tuple[()], dict[str, Any]]]:
+        return (), ((), {})
+
+
+class PartitionPrior(dist.Distribution):
+    """A prior over partitions of `size` parameters. A site with one gets partition moves.
+
+    A subclass needs only `log_prob`, which need not be normalised. Add `sample` for prior
+    predictive draws; without it, chains start from uniform partitions.
+    """
+
+    arg_constraints: ClassVar[dict[str, Any]] = {}
+    support = _Partitions()
+
+    def __init__(self, size: int) -> None:
+        if size < 1:
+            raise ValueError(f"A partition needs at least one parameter, but got {size}.")
+        super().__init__(event_shape=(size,))
+
+
+class _Seated(PartitionPrior):
+    """A prior that seats the parameters one after another."""
+
+    def seat_log_weights(self, index: Array, members: Array, groups: Array) -> tuple[Array, Array]:
+        """Weights for parameter `index` to join each group so far, and to open a new one."""
+        raise NotImplementedError
+
+    def seat_logits(self, index: Array, labels: Array) -> Array:
+        slots = jnp.arange(len(labels))
+        members = (labels == slots[:, None]) & (slots < index)
+        groups = jnp.sum(members.any(axis=1))
+        join, new = self.seat_log_weights(index, members, groups)
+        return jnp.where(slots < groups, join, jnp.where(slots == groups, new, -jnp.inf))
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        def draw(gumbels: Array) -> Array:
+            def seat(index: Array, labels: Array) -> Array:
+                logits = self.seat_logits(index, labels)
+                return labels.at[index].set(jnp.argmax(logits + gumbels[index]))
+
+            return jnp.asarray(lax.fori_loop(0, len(gumbels), seat, jnp.zeros(len(gumbels), int)))
+
+        gumbels = jax.random.gumbel(key, sample_shape + 2 * self.event_shape)
+        return jnp.asarray(jnp.vectorize(draw, signature="(d,d)->(d)")(gumbels))
+
+
+class UniformPartition(_Seated):
+    """Every partition of `size` parameters is equally likely."""
+
+    def seat_log_weights(self, index: Array, members: Array, groups: Array) -> tuple[Array, Array]:
+        (size,) = self.event_shape
+        completions = jnp.asarray(_log_completions(size))[size - 1 - index]
+        return completions[groups], completions[groups + 1]
+
+    def log_prob(self, value: Array) -> Array:
+        (size,) = self.event_shape
+        return jnp.full(jnp.shape(value)[:-1], -_log_completions(size)[size, 0])
+
+
+class ChineseRestaurant(_Seated):
+    """A parameter joins a group in proportion to its size, or a new one to `concentration`."""
+
+    pytree_data_fields = ("concentration",)
+
+    def __init__(self, size: int, concentration: ArrayLike = 1.0) -> None:
+        if isinstance(concentration, int | float) and not concentration > 0:
+            raise ValueError(f"The concentration must be positive, but it is {concentration}.")
+        self.concentration = jnp.asarray(concentration, float)
+        super().__init__(size)
+
+    def seat_log_weights(self, index: Array, members: Array, groups: Array) -> tuple[Array, Array]:
+        return jnp.log(jnp.sum(members, axis=1)), jnp.log(self.concentration)
+
+    def log_prob(self, value: Array) -> Array:
+        sizes, alpha = group_sizes(jnp.asarray(value)), self.concentration
+        terms = jnp.where(sizes > 0, jnp.log(alpha) + gammaln(jnp.maximum(sizes, 1)), 0)
+        return jnp.sum(terms, axis=-1) + gammaln(alpha) - gammaln(alpha + self.event_shape[0])
+
+
+class AffinityPartition(_Seated):
+    """A parameter joins a group with log odds equal to its mean `affinity` to the members."""
+
+    pytree_data_fields = ("affinity",)
+
+    def __init__(self, affinity: Array) -> None:
+        self.affinity = jnp.asarray(affinity, float)
+        super().__init__(len(affinity))
+
+    def seat_log_weights(self, index: Array, members: Array, groups: Array) -> tuple[Array, Array]:
+        return members @ self.affinity[index] / jnp.maximum(members.sum(axis=1), 1), jnp.zeros(())
+
+    def log_prob(self, value: Array) -> Array:
+        def one(labels: Array) -> Array:
+            order = jnp.arange(len(labels))
+            logits = jax.vmap(self.seat_logits, (0, None))(order, labels)
+            return jnp.sum(jax.nn.log_softmax(logits)[order, labels])
+
+        return jnp.asarray(jnp.vectorize(one, signature="(d)->()")(value))
+
+
+@cache
+def _log_completions(size: int) -> NDArray[np.float64]:
+    """`[r, k]` counts the ways to seat r more parameters beside k groups; `[r, 0]` is Bell's."""
+    table = np.zeros((size + 1, size + 2))
+    log_groups = np.append(-np.inf, np.log(np.arange(1, size + 1)))
+    for left in range(1, size + 1):
+        table[left, :-1] = np.logaddexp(log_groups + table[left - 1, :-1], table[left - 1, 1:])
+    return table

@@ -1,0 +1,43 @@
+"""A Gaussian process for many inputs of which few matter."""
+
+from dataclasses import dataclass
+
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from jax.tree_util import register_static
+
+from bayeszoo.models import parts
+from bayeszoo.models.gaussian_process import GaussianProcess
+
+
+@register_static
+@dataclass(frozen=True, kw_only=True)
+class SaasGP:
+    """Sparse axis-aligned subspaces (Eriksson and Jankowiak 2021).
+
+    An input is switched off until the data insist. `relevance` is 1 / lengthscale^2.
+
+    Args:
+        kernel: "matern52", "matern32" or "rbf".
+        warp: Whether to learn a monotone bend of each input.
+    """
+
+    kernel: str = "matern52"
+    warp: bool = False
+
+    def __post_init__(self) -> None:
+        parts.check_option("kernel", self.kernel, tuple(parts.KERNELS))
+
+    def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+        d = parts.count_parameters(x, columns)
+        shrinkage = numpyro.sample("shrinkage", dist.HalfCauchy(0.1))
+        local = parts.sample_each("local", dist.HalfCauchy(1.0), d)
+        relevance = numpyro.deterministic("relevance", shrinkage * local)
+        lengthscale = numpyro.deterministic("lengthscale", relevance**-0.5)
+        variance = numpyro.sample("variance", dist.LogNormal(0.0, 1.0))
+        noise = parts.sample_noise()
+
+        kernel = parts.KERNELS[self.kernel](parts.by_column(lengthscale, columns), variance) + 1.0
+        inputs = parts.warped(x, columns) if self.warp else x
+        numpyro.sample("y", GaussianProcess(kernel, inputs, noise=noise), obs=y)
