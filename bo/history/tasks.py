@@ -1,5 +1,6 @@
 """Past runs, as tasks over one space."""
 
+import warnings
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
@@ -7,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.bo.frames import params_frame
+from bayeszoo.bo.history.duplicates import duplicate_warning, find_duplicates
 from bayeszoo.bo.history.report import Report, counted
+from bayeszoo.bo.history.spaces import union
 from bayeszoo.bo.parameters import Floats, Parameter
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.trial import Direction, parse_direction
@@ -70,6 +73,27 @@ class History:
         frame.insert(0, "task", names)
         frame["value"] = np.concatenate([task.values for task in tasks] or [np.empty(0)])
         return frame
+
+    def __add__(self, other: "History") -> "History":
+        """The tasks of both, in a space that covers both. A name that is taken gets a number."""
+        if not isinstance(other, History):
+            return NotImplemented
+        if self.direction != other.direction:
+            raise ValueError(
+                f"A history to {self.direction} and one to {other.direction} cannot be added."
+            )
+        space, tasks = union([self.space, other.space]), dict(self.tasks)
+        report = self.report + other.report
+        for name, task in other.tasks.items():
+            tasks[free_name(name, tasks)] = task
+        for part in (self, other):
+            if lacking := [name for name in space if name not in part.space]:
+                report.notes.append(f"Tasks {list(part.tasks)} are used without {lacking}.")
+        for first, second in find_duplicates(space, tasks):
+            if first in self.tasks and second not in self.tasks:
+                report.warnings.append(duplicate_warning(first, second))
+                warnings.warn(report.warnings[-1], stacklevel=2)
+        return History(space, self.direction, tasks, report)
 
     def __repr__(self) -> str:
         sizes = [len(task) for task in self.tasks.values()]
