@@ -38,7 +38,7 @@ def bare(cell: Any) -> str:
     text = str(cell)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
-    text = text.strip()
+    text = text.rstrip("\0").strip()
     if text.startswith('="') and text.endswith('"'):  # the other way to keep text as text
         return text[2:-1]
     return text.removeprefix(GUARD).strip()

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -84,7 +85,9 @@ def task_labels(grid: Grid, layout: Layout) -> list[tuple[str, ...]]:
     for position in layout.task.values():
         cells = [c if isinstance(c, str) else bare(c) for c in grid.column(position)]
         labels = {
-            text: text[1:] if text.startswith(GUARD) and not grid.typed else text.strip()
+            text: unicodedata.normalize(
+                "NFC", text[1:] if text.startswith(GUARD) and not grid.typed else text.strip()
+            )
             for text in set(cells)
         }
         columns.append([labels[text] for text in cells])

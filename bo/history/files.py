@@ -76,7 +76,7 @@ def _text(content: bytes, path: Path) -> str:
             text = content.decode(encoding)
         except UnicodeDecodeError:
             continue
-        if "\0" not in text:
+        if "\0" not in text.partition("\n")[0]:  # later ones may be an export's padding
             return text.removesuffix("\x1a")  # the end-of-file mark of old Windows tools
     raise ValueError(
         f"{path} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. {_EXPORT}"

@@ -52,7 +52,9 @@ def lay_out(grid: Grid, request: Request) -> Layout:
     wanted += [("state", name) for name in STATE_NAMES] + [("budget", n) for n in BUDGET_NAMES]
     forms = {
         "param": {p: _forms(header, _PARAMETER_PREFIX) for p, header in free.items()},
-        "other": {p: _forms(header, _ANY_PREFIX) for p, header in free.items()},
+        "label": {p: _forms(header, _ANY_PREFIX) for p, header in free.items()},
+        # `param_loss` is no result, and `params_state` no state, even if the space lacks them.
+        "outcome": {p: _forms(header, _OTHER_PREFIX) for p, header in free.items()},
     }
     if grid.is_study:
         forms["param"] = {p: f for p, f in forms["param"].items() if f[_REST] is not None}
@@ -60,12 +62,10 @@ def lay_out(grid: Grid, request: Request) -> Layout:
     for use_aliases in (True, False):
         for rank in range(len(_RANKS["param"])):
             for role, name in wanted:
-                kind = "param" if role == "param" else "other"
-                form = _RANKS[kind][rank]
+                kind = _KINDS.get(role, "outcome")
+                form = _RANKS["param" if role == "param" else "other"][rank]
                 if (role, name) in found or form is None:
                     continue
-                if role == "state" and form not in (_WHOLE, _WHOLE_LOOSE):
-                    continue  # `params_state` is a parameter of some other space
                 names = request.aliases.get(name, []) if use_aliases else [name]
                 keys = {n if form in (_REST, _WHOLE) else _key(n) for n in names}
                 matches = [p for p, f in forms[kind].items() if f[form] in keys and p in free]
@@ -128,6 +128,7 @@ def listed(names: Iterable[str], limit: int = 20) -> str:
 # The forms of a header, and the order in which they count. For a parameter the prefixed one is
 # the surer: an export may have both its own `number` and the user's `params_number`.
 _REST, _WHOLE, _REST_LOOSE, _WHOLE_LOOSE, _LAST_PART = range(5)
+_KINDS = {"param": "param", "task": "label", "budget": "label"}
 _RANKS = {
     "param": (_REST, _WHOLE, None, _REST_LOOSE, _WHOLE_LOOSE, None, _LAST_PART),
     "other": (None, _WHOLE, _REST, None, _WHOLE_LOOSE, _REST_LOOSE, None),

@@ -38,6 +38,8 @@ def find_layouts(
         unused = [grid.header[position] for position in layout.unused]
         if grid.is_study:
             unused = [h.removeprefix("params_") for h in unused if h.startswith("params_")]
+            if request.objective != "value":
+                report.notes.append(f"{grid.origin}: a study brings its own results.")
         if unused:
             report.notes.append(f"{grid.origin}: ignored, as not in the space: {listed(unused)}.")
     return tables

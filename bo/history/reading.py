@@ -1,7 +1,7 @@
 """The two readers: past runs, and this task's own results."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from bayeszoo.bo.history.cells import bare, folded, is_blank
 from bayeszoo.bo.history.duplicates import duplicate_warning, find_duplicates
 from bayeszoo.bo.history.grid import Grid
 from bayeszoo.bo.history.layouts import find_layouts
-from bayeszoo.bo.history.report import Report
+from bayeszoo.bo.history.report import Report, first_few
 from bayeszoo.bo.history.request import make_request
 from bayeszoo.bo.history.rows import Row, RowReader
 from bayeszoo.bo.history.sources import Sources
@@ -89,6 +89,7 @@ def read_history(
     if not tasks:
         raise ValueError(f"No row has both parameters and a result. {report}")
     report.kept = sum(map(len, tasks.values()))
+    _check_task_names(tasks, report)
     report.warnings += [duplicate_warning(*pair) for pair in find_duplicates(space, tasks)]
     _raise_warnings(report)
     return History(space, settled, tasks, report)
@@ -204,6 +205,15 @@ def _check_budgets(reader: RowReader, indices: list[int], what: str) -> None:
             )
 
 
+def _check_task_names(names: Iterable[str], report: Report) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if (other := seen.setdefault(folded(name), name)) != name:
+            report.warnings.append(
+                f"{other!r} and {name!r} are read as two tasks. If they are one, spell them alike."
+            )
+
+
 def _check_unused_task_column(reader: RowReader) -> None:
     grid = reader.grid
     for position in [] if reader.layout.task else reader.layout.unused:
@@ -230,5 +240,5 @@ def _refuse_several_tasks(grids: list[Grid]) -> None:
 
 
 def _raise_warnings(report: Report) -> None:
-    for message in report.warnings:
+    for message in first_few(report.warnings):
         warnings.warn(message, stacklevel=3)

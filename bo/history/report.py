@@ -1,8 +1,10 @@
 """What a reader did with each row, in words."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 _EXAMPLES = 3
+_LINES = 20
 
 
 @dataclass(repr=False)
@@ -42,13 +44,20 @@ class Report:
     def __repr__(self) -> str:
         lines = [f"Kept {counted(self.kept, 'row')}, dropped {self.num_dropped:,}."]
         for verb, groups in (("Dropped", self.dropped), ("Kept", self.partial)):
-            lines += [
-                f"  {verb} {counted(len(places), 'row')}: {reason} ({_some(places)})."
+            lines += first_few(
+                f"{verb} {counted(len(places), 'row')}: {reason} ({_some(places)})."
                 for reason, places in groups.items()
-            ]
-        lines += [f"  {note}" for note in self.notes]
-        lines += [f"  Warning: {warning}" for warning in self.warnings]
-        return "\n".join(lines)
+            )
+        lines += first_few(self.notes)
+        lines += first_few(f"Warning: {warning}" for warning in self.warnings)
+        return "\n  ".join(lines)
+
+
+def first_few(remarks: Iterable[str]) -> list[str]:
+    """A thousand files with one fault should not fill a thousand lines."""
+    lines = list(remarks)
+    rest = len(lines) - _LINES
+    return lines[:_LINES] + ([f"The report holds {rest:,} more like these."] if rest > 0 else [])
 
 
 def counted(count: int, noun: str) -> str:

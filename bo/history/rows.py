@@ -15,6 +15,7 @@ from bayeszoo.bo.parameters import Choice
 from bayeszoo.bo.space import Params
 
 Status = Literal["complete", "failed", "blank"]
+_NO_POINT = "it sets no parameter"
 _SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 
 
@@ -114,7 +115,7 @@ class RowReader:
                 raise error
             self.foreign.setdefault(name, str(error))
             how = f"{cell.cause}, so the row is used without it"
-        elif self.labels[index] in self._empty_is_none.get(name, ()):
+        elif self.labels[index] in self._empty_is_none.get(name, ()) and self._sets_point(index):
             self._note(index, f"{name!r} is empty, which is read as its option None")
             return None
         elif parameter.count == 1:
@@ -125,6 +126,15 @@ class RowReader:
             how = f"there is no column for {name!r}, so the row is used without it"
         self._note(index, how)
         return EMPTY
+
+    def _sets_point(self, index: int) -> bool:
+        """A row of empty parameters is a point only if they can all be None."""
+        columns = self._columns.params
+        if any(cells[index] is not EMPTY for cells in columns.values()):
+            return True
+        roots = [name for name in columns if not self._space.conditions[name]]
+        label = self.labels[index]
+        return bool(roots) and all(label in self._empty_is_none.get(name, ()) for name in roots)
 
     def _note(self, index: int, how: str) -> None:
         self.report.partial.setdefault(how, []).append(self.grid.where(index))
@@ -167,9 +177,7 @@ class RowReader:
         result = columns.results[index]
         has_result = isinstance(result, float) and not math.isnan(result)
         if all(cell is EMPTY for cell in cells):
-            empty_is_none = any(self.labels[index] in t for t in self._empty_is_none.values())
-            if not (empty_is_none and isinstance(result, float)):
-                return "it sets no parameter"
+            return None if isinstance(result, float) and self._sets_point(index) else _NO_POINT
         if has_result:
             return None
         faults = [cell for cell in [*cells, result] if isinstance(cell, Fault)]

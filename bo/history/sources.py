@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayeszoo.bo.history import studies
@@ -72,7 +73,7 @@ class Sources:
     def _add_list(self, items: list[Any], suffix: str) -> None:
         if not items:
             raise ValueError("The list of sources is empty.")
-        if all(isinstance(item, Mapping) for item in items):
+        if all(isinstance(item, Mapping) and not _holds_columns(item) for item in items):
             origin, name = f"List{suffix}", f"table{suffix}"
             self._found.append(from_records(items, range(len(items)), origin, name))
         else:
@@ -114,6 +115,10 @@ class Sources:
         for grid in grids:
             grid.optional = True
         return grids
+
+
+def _holds_columns(item: Mapping[Any, Any]) -> bool:
+    return any(np.ndim(cell) == 1 for cell in item.values() if isinstance(cell, np.ndarray))
 
 
 def _is_open(source: Any) -> bool:
