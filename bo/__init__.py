@@ -1,7 +1,55 @@
 """What to try next: spaces, studies and histories. Importing this package loads no JAX."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from bayeszoo.bo.parameters import Choice, Float, Int
+from bayeszoo.bo.shortcuts import maximize, minimize
 from bayeszoo.bo.space import SpaceExhausted
+from bayeszoo.bo.study import Study
 from bayeszoo.bo.trial import Trial
 
-__all__ = ["Choice", "Float", "Int", "SpaceExhausted", "Trial"]
+if TYPE_CHECKING:
+    from bayeszoo.bo.history import History, read_history
+    from bayeszoo.bo.learning.files import load_model
+    from bayeszoo.bo.learning.learn import learn
+    from bayeszoo.bo.learning.model import LearnedModel
+    from bayeszoo.bo.learning.tuning import tune_learner
+
+__all__ = [
+    "Choice",
+    "Float",
+    "History",
+    "Int",
+    "LearnedModel",
+    "SpaceExhausted",
+    "Study",
+    "Trial",
+    "learn",
+    "load_model",
+    "maximize",
+    "minimize",
+    "read_history",
+    "tune_learner",
+]
+
+_HOMES = {
+    "History": "history",
+    "read_history": "history",
+    "LearnedModel": "learning.model",
+    "learn": "learning.learn",
+    "load_model": "learning.files",
+    "tune_learner": "learning.tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("acquisition", "plots", "problems"):
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

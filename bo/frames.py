@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.bo.parameters import Choice, Float, Int, Parameter
+from bayeszoo.bo.space import Params, Space
 
 
 def params_frame(
@@ -68,3 +69,16 @@ def _plain(parameter: Parameter, cell: Any) -> Any:
     if isinstance(parameter, Int) and isinstance(cell, float) and cell.is_integer():
         return int(cell)
     return float(cell) if isinstance(parameter, Float) and type(cell) is int else cell
+
+
+def as_points(space: Space, rows: Any, which: str) -> list[Params]:
+    """A user's DataFrame or dictionaries as checked points. `which` names them in an error."""
+    if isinstance(rows, pd.DataFrame):
+        rows = frame_params(space, rows)
+    points = []
+    for index, row in enumerate([rows] if isinstance(rows, Mapping) else rows):
+        try:
+            points.append(space.clean(row))
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"Row {index} {which}: {error}") from None
+    return points

@@ -1,6 +1,6 @@
 """One evaluation of the objective, and the direction in which results get better."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 State = Literal["queued", "pending", "complete", "failed", "dropped"]
@@ -35,6 +35,22 @@ class Trial:
     def feasible(self) -> bool:
         """Whether no outcome constraint is broken."""
         return all(value <= 0 for value in self.constraints or ())
+
+    def copy(self) -> "Trial":
+        """A snapshot whose `params` can be changed without harm."""
+        return replace(self, params=dict(self.params))
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """A trial, with the model's mean, sd and 95% interval for the noise-free objective there."""
+
+    number: int
+    params: dict[str, Any]
+    mean: float
+    sd: float
+    lower: float
+    upper: float
 
 
 def parse_direction(direction: object) -> Direction:

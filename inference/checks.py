@@ -41,11 +41,12 @@ def check_model(
     it expects other units. `fit` and `Study` do this themselves.
     """
     x = np.random.default_rng(0).random((_ROWS, dim)) if x is None else as_inputs(x)
-    prepare(model, x, columns)
+    prepare(model, pad(x, np.zeros(len(x))), columns)
 
 
-def prepare(model: Model, x: np.ndarray, columns: tuple[int, ...] | None) -> Target:
-    """`model` as a target for inputs like `x`. It is checked the first time only."""
+def prepare(model: Model, data: Data, columns: tuple[int, ...] | None) -> Target:
+    """`model` as a target for `data`. It is checked the first time only."""
+    x = data.x
     _check_signature(model)
     if columns is not None:
         columns = tuple(int(owner) for owner in columns)
@@ -58,28 +59,20 @@ def prepare(model: Model, x: np.ndarray, columns: tuple[int, ...] | None) -> Tar
     leaves, structure = jax.tree.flatten(target)
     key = (structure, tuple(map(np.shape, leaves)), x.shape[1])
     if key not in _passed:
-        rows = np.resize(x if len(x) else np.full((1, x.shape[1]), 0.5), (_ROWS, x.shape[1]))
         try:
             sites = _check_structure(target, x.shape[1])
-            _check_numbers(replace(target, sites=sites), rows)
+            _check_numbers(replace(target, sites=sites), x[:_ROWS])
         except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
             raise ValueError(
                 "The model cannot be compiled: it hands a JAX array to Python's `if` or to NumPy. "
                 "Use `jnp.where` and `jax.numpy` instead."
             ) from error
         _passed[key] = sites
+    if np.any(data.noise >= 0) and not _passed[key].gaussian:
+        raise ValueError(
+            'Known noise needs a model whose "y" is a GaussianProcess, MultivariateNormal or Normal.'
+        )
     return replace(target, sites=_passed[key])
-
-
-def check_known_noise(target: Target, x: np.ndarray) -> None:
-    """Raise unless the model's "y" is Gaussian."""
-
-    def look(seed: Array) -> None:
-        fn = likelihood.unwrap(target.prior_trace(as_key(seed), jnp.asarray(x[:2]))["y"]["fn"])
-        if not likelihood.takes_known_noise(fn):
-            raise ValueError(f"Known noise needs a Gaussian model, not a {type(fn).__name__}.")
-
-    jax.eval_shape(look, np.zeros(4, np.uint32))
 
 
 def _check_signature(model: Model) -> None:

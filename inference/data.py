@@ -39,8 +39,12 @@ def pad(
     noise: ArrayLike | None = None,
     pending: np.ndarray | None = None,
     size: int | None = None,
+    fill: np.ndarray | None = None,
 ) -> Data:
-    """Check and pad observations. NaN in `noise` means that a row's noise is not known."""
+    """Check and pad observations. NaN in `noise` means that a row's noise is not known.
+
+    `fill` is the row to pad with if there is no other; by default the unit cube's centre.
+    """
     x, y = as_inputs(x), np.array(y, dtype=float)
     if y.shape != x.shape[:1]:
         raise ValueError(f"Expected y of shape {x.shape[:1]}, one a row of x, but got {y.shape}.")
@@ -51,7 +55,7 @@ def pad(
     rows = x if pending is None else np.vstack([x, pending])
     size = size or bucket(len(rows))
     index = np.arange(size)
-    first_x = rows[:1] if len(rows) else np.full((1, x.shape[1]), 0.5)
+    first_x = rows[:1] if len(rows) else np.full((1, x.shape[1]), 0.5 if fill is None else fill)
     known = np.broadcast_to(np.nan_to_num(known, nan=-1.0), y.shape)
     return Data(
         x=np.vstack([rows, np.repeat(first_x, size - len(rows), axis=0)]),

@@ -4,9 +4,11 @@ A `GaussianProcess` and a `MultivariateNormal` are *joint*: their rows are corre
 distribution is *pointwise*, with one factor a row.
 """
 
+import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
 from jax import Array
+from jax.scipy.linalg import cho_solve
 
 from bayeszoo.inference.data import Data
 from bayeszoo.models.gaussian_process import GaussianProcess, normal_log_density, with_noise
@@ -25,15 +27,18 @@ def is_joint(fn: Distribution) -> bool:
     return isinstance(fn, GaussianProcess | dist.MultivariateNormal)
 
 
-def takes_known_noise(fn: Distribution) -> bool:
+def is_gaussian(fn: Distribution) -> bool:
     return is_joint(fn) or isinstance(fn, dist.Normal)
+
+
+def noise_of(fn: GaussianProcess, data: Data) -> Array:
+    return jnp.where(data.noise >= 0, data.noise, fn.noise)
 
 
 def covariance(fn: Distribution, data: Data, keep: Array) -> Array:
     """A joint site's covariance, with the rows outside `keep` made independent and standard."""
     if isinstance(fn, GaussianProcess):
-        noise = jnp.where(data.noise >= 0, data.noise, fn.noise)
-        matrix = with_noise(fn.function_covariance, noise**2)
+        matrix = with_noise(fn.function_covariance, noise_of(fn, data) ** 2)
     else:  # its own noise cannot be told from the rest, so known noise comes on top
         matrix = with_noise(fn.covariance_matrix, jnp.maximum(data.noise, 0) ** 2)
     return jnp.where(keep[:, None] & keep, matrix, jnp.eye(len(keep)))
@@ -69,3 +74,19 @@ def leave_one_out(fn: Distribution, data: Data) -> tuple[Array, Array, Array]:
         fn = pointwise(fn, data)
     mean, variance, density = jnp.broadcast_arrays(fn.mean, fn.variance, fn.log_prob(data.y))
     return mean, variance, density
+
+
+def replicate(fn: Distribution, data: Data, key: Array) -> Array:
+    """New results at the same rows: for a GaussianProcess, of the function that the data show."""
+    if not is_joint(fn):
+        return jnp.asarray(pointwise(fn, data).expand(data.y.shape).sample(key))
+    factor = jnp.linalg.cholesky(covariance(fn, data, data.observed))
+    white = jax.random.normal(key, (3, len(data.y)))
+    if not isinstance(fn, GaussianProcess):
+        return jnp.asarray(fn.mean + factor @ white[0])
+    # Matheron's rule gives the noise that the results carried; swap it for fresh noise.
+    noise = noise_of(fn, data)
+    prior = with_noise(fn.function_covariance, 1e-10 * jnp.max(fn.function_variance) + 1e-200)
+    function, old = jnp.linalg.cholesky(prior) @ white[0], noise * white[1]
+    old += noise**2 * cho_solve((factor, True), residual(fn, data) - function - old)
+    return jnp.asarray(data.y - old + noise * white[2])

@@ -59,13 +59,18 @@ class PartitionMH(MCMCKernel):
         return PartitionState(start, jnp.zeros((), int), rng_key)
 
     def sample(
-        self, state: PartitionState, model_args: tuple[Any, ...], model_kwargs: dict[str, Any] | None
+        self,
+        state: PartitionState,
+        model_args: tuple[Any, ...],
+        model_kwargs: dict[str, Any] | None,
     ) -> PartitionState:
         z, accepted, rng_key = dict(state.z), jnp.zeros((), int), state.rng_key
         for name in z:
 
             def density(labels: Array, name: str = name) -> Array:
-                value, _ = log_density(self.model, model_args, model_kwargs or {}, z | {name: labels})
+                value, _ = log_density(
+                    self.model, model_args, model_kwargs or {}, z | {name: labels}
+                )
                 return jnp.where(jnp.isnan(value), -jnp.inf, value)
 
             rng_key, key = jax.random.split(rng_key)

@@ -86,7 +86,7 @@ def condition(target: Target, data: Data, draws: Draw) -> Predictive:
         fitted = fn.mean + cholesky @ white
         if not isinstance(fn, GaussianProcess):
             return _Factor(None, whitener, white), fitted
-        noise = jnp.where(data.noise >= 0, data.noise, fn.noise)
+        noise = likelihood.noise_of(fn, data)
         return _Factor(fn.inputs, whitener, white), fitted - noise**2 * (white @ whitener)
 
     return Predictive(target, data, draws, *lax.map(one, draws))

@@ -102,7 +102,9 @@ def discrete_step(
     return values, lp
 
 
-def _gibbs(key: Array, value: Array, support: Array, density: partial[Array]) -> tuple[Array, Array]:
+def _gibbs(
+    key: Array, value: Array, support: Array, density: partial[Array]
+) -> tuple[Array, Array]:
     """Draw each element in turn from its exact conditional."""
 
     def update(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:

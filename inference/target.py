@@ -37,6 +37,7 @@ class Sites(NamedTuple):
     continuous: tuple[tuple[str, tuple[int, ...]], ...] = ()  # with unconstrained shapes
     partitions: tuple[str, ...] = ()
     enumerable: tuple[str, ...] = ()
+    gaussian: bool = True  # whether "y" is
 
 
 @jax.tree_util.register_static
@@ -116,6 +117,11 @@ class Target:
         total = heat * terms.pop("y") + sum(terms.values())
         return jnp.where(jnp.isnan(total), -jnp.inf, total)  # a failed Cholesky is a rejection
 
+    def partitions(self, draws: Draw, size: int) -> np.ndarray | None:
+        """Stacked draws of the model's partition of `size` parameters, if it has one."""
+        sampled = (np.asarray(draws.discrete[name]) for name in self.sites.partitions)
+        return next((labels for labels in sampled if labels.shape[1:] == (size,)), None)
+
     def values(self, draw: Draw, x: Array) -> dict[str, Array]:
         """The latent and deterministic sites, in the model's own units."""
         sites = self.trace(draw, x).items()
@@ -158,7 +164,8 @@ def sort_sites(trace: Trace) -> Sites:
                 f"Site {name!r} is discrete, but its values cannot be listed, so it has no "
                 "sampler. Use a Categorical or a DiscreteUniform, or one site for each partition."
             )
-    return Sites(tuple(continuous), tuple(partitions), tuple(enumerable))
+    gaussian = likelihood.is_gaussian(likelihood.unwrap(trace["y"]["fn"]))
+    return Sites(tuple(continuous), tuple(partitions), tuple(enumerable), gaussian)
 
 
 @jax.jit

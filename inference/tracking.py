@@ -7,54 +7,53 @@ import jax
 import numpy as np
 
 from bayeszoo.inference.chain import Chain, Sweep, advance, start, warm_up
+from bayeszoo.inference.checks import prepare
 from bayeszoo.inference.data import Data
-from bayeszoo.inference.target import Draw, Target, prior_draws, stack
+from bayeszoo.inference.predictive import Predictive, condition
+from bayeszoo.inference.target import Draw, Model, Target, prior_draws, stack
 
 
-def default_draws(target: Target, data: Data) -> int:
-    """Few draws where each is dear: with many rows, or with a kernel for every group."""
-    return 4 if target.sites.partitions or len(data.y) > 64 else 16 if len(data.y) <= 32 else 8
-
-
-def _affordable(target: Target, data: Data, sweep: Sweep) -> Sweep:
-    rows = len(data.y)
-    if target.sites.partitions:
-        depth, moves = (4, 30) if rows <= 32 else (3, 20) if rows <= 224 else (3, 10)
-    else:
-        depth, moves = 5 if rows <= 32 else 4, 0
-    return replace(sweep, max_tree_depth=depth, num_moves=moves)
-
-
-def track(
-    target: Target,
+def follow(
+    model: Model,
     data: Data,
-    saved: bytes | None,
-    num_draws: int,
-    rng: np.random.Generator,
+    columns: tuple[int, ...] | None,
     sweep: Sweep,
-) -> tuple[Draw, bytes | None]:
-    """Draws for `data`, and the chain's state to pass back as `saved` next time.
+    saved: bytes,
+    num_draws: int | None,
+    rng: np.random.Generator,
+) -> tuple[Predictive, bytes]:
+    """The predictive for `data`, and the chain's state to pass back as `saved` next time.
 
     The sampler keeps tuning itself, since the posterior keeps changing. So these draws suit a
     decision, but they are no converged sample: `fit` gives that.
     """
+    target = prepare(model, data, columns)
+    sweep, affordable = _effort(target, len(data.y), sweep)
+    num_draws = num_draws or affordable
     count = int(np.sum(data.observed))
     if count == 0:
-        return prior_draws(target, data.x, num_draws, rng), None
-    sweep = _affordable(target, data, sweep)
-    chain, seen = _load(target, saved or b"")
-    draws = []
-    if chain is None or count > 2 * seen + 8:  # too much is new for the old state to be a guide
+        return condition(target, data, prior_draws(target, data.x, num_draws, rng)), b""
+    chain, seen = _load(target, saved)
+    # If too much is new, the old state is no guide.
+    if chain is None or count > 2 * seen + 8:
         *_, chain = warm_up(target, data, start(target, data, sweep, rng), sweep, rng, 60)
         seen = count
+    draws = []
     for _ in range(num_draws + min(1 + abs(count - seen), 12)):
         chain, stats = advance(target, data, chain, sweep, rng, gain=0.4, forget=0.04)
-        if not np.isfinite(stats["lp"]):
-            if saved is None:
-                raise FloatingPointError("The chain reached a point with no finite density.")
-            return track(target, data, None, num_draws, rng, sweep)
+        if not np.isfinite(stats["lp"]) and saved:
+            return follow(model, data, columns, sweep, b"", num_draws, rng)
         draws.append(chain.draw)
-    return stack(draws[-num_draws:]), _dump(chain, count)
+    return condition(target, data, stack(draws[-num_draws:])), _dump(chain, count)
+
+
+def _effort(target: Target, rows: int, sweep: Sweep) -> tuple[Sweep, int]:
+    """A sweep's length and the number of draws. Both shrink as a density gets dearer."""
+    if target.sites.partitions:
+        depth, moves, draws = (4, 30, 4) if rows <= 32 else (3, 20, 4)
+    else:
+        depth, moves, draws = (5, 0, 16) if rows <= 32 else (4, 0, 8 if rows <= 112 else 4)
+    return replace(sweep, max_tree_depth=depth, num_moves=moves), draws
 
 
 def _dump(chain: Chain, count: int) -> bytes:

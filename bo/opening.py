@@ -1,0 +1,98 @@
+"""Settle a study's arguments against those in its file and those of its model."""
+
+import os
+import secrets
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayeszoo import inference
+from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
+from bayeszoo.bo.setup import Setup
+from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.storage import settings
+from bayeszoo.bo.storage.ledger import Ledger
+from bayeszoo.bo.storage.sqlite import SqliteLedger
+from bayeszoo.bo.trial import parse_direction
+
+PathLike = str | os.PathLike[str]
+
+
+def settle(
+    path: PathLike | None, given: Mapping[str, Any], *, need_functions: bool = True
+) -> tuple[Ledger, Setup, Any]:
+    """An argument that is None keeps its stored value. Nothing is written until all is checked."""
+    given = {name: value for name, value in given.items() if value is not None}
+    exists = path is not None and os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
+    ledger = Ledger()
+    if path is not None and (exists or "space" not in given):
+        ledger = SqliteLedger(path, create="space" in given)
+    stored = settings.read(ledger)
+    if "space" not in given and not stored:
+        raise ValueError(f"{path} holds no study yet. Create it with Study(space, path=...).")
+
+    chosen = {"seed": secrets.randbits(32), "model": settings.DEFAULT_MODEL} | stored | dict(given)
+    for value in chosen.values() if need_functions else ():
+        if isinstance(value, settings.Absent):
+            value()
+    model, candidates = chosen.pop("model"), chosen.pop("candidates", None)
+    chosen["space"] = Space(chosen["space"])
+    chosen["direction"] = _direction(given, stored, model)
+    setup = Setup(**chosen)
+    if candidates is not None:
+        setup = replace(setup, pool=_pool(setup.space, candidates))
+    if "model" in given or (given and model is not settings.DEFAULT_MODEL):
+        _check_model(setup, model.load() if isinstance(model, settings.StoredModel) else model)
+
+    if path is not None and given:
+        attachments = settings.attachments(setup, model)
+        if not exists:
+            ledger = SqliteLedger(path, create=True)
+            if ledger.attachment("settings") is not None:  # another process got there first
+                return settle(path, given, need_functions=need_functions)
+        if any(ledger.attachment(name) != content for name, content in attachments.items()):
+            with ledger.change() as change:
+                change.attachments |= attachments | {"chains": b""}
+    return ledger, setup, model
+
+
+def _direction(given: Mapping[str, Any], stored: Mapping[str, Any], model: Any) -> str:
+    claims = {
+        "the argument says": given.get("direction"),
+        "the stored study says": stored.get("direction"),
+        "the model learned to": getattr(model, "direction", None),
+    }
+    found = {who: parse_direction(claim) for who, claim in claims.items() if claim is not None}
+    if len(set(found.values())) > 1:
+        said = ", but ".join(f"{who} {direction}" for who, direction in found.items())
+        raise ValueError(f"The directions conflict: {said}.")
+    return next(iter(found.values()), "minimize")
+
+
+def _pool(space: Space, candidates: Any) -> list[Params]:
+    from bayeszoo.bo.frames import as_points
+
+    check_limit(len(candidates), MAX_POOL_ROWS, "rows in the pool")
+    pool = as_points(space, candidates, "of the pool")
+    outside = [row for row, point in enumerate(pool) if not space.contains(point)]
+    if len(outside) == len(pool):
+        raise ValueError("The pool has no row inside the space.")
+    if outside:
+        warnings.warn(
+            f"{len(outside)} rows of the pool, first row {outside[0]}, lie outside the space and "
+            "will not be suggested.",
+            stacklevel=4,
+        )
+    return pool
+
+
+def _check_model(setup: Setup, model: Any) -> None:
+    """Now, before the first evaluations are spent."""
+    view = setup.view(model)
+    if view.encoding.modelled:
+        unit = np.random.default_rng(0).random((8, len(setup.space)))
+        x = view.encoding.columns(view.encoding.from_unit(unit))
+        inference.check_model(view.model, columns=view.encoding.owners, x=x)

@@ -1,0 +1,53 @@
+"""Which axes of a model's sites run over its parameters or columns, so that ArviZ can name them."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bayeszoo.inference.runtime import as_key
+from bayeszoo.inference.target import Target
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+def name_axes(target: Target, columns: tuple[int, ...]) -> dict[str, list[str]]:
+    """An axis is "parameter" or "column" if it grows when the model is given more of them.
+
+    Sizes alone would mislead: three coefficients are not three parameters. They decide only for
+    a model that takes no other width, which can put its own names in a `dims` attribute.
+    """
+    count = max(columns) + 1
+    column = "parameter" if len(columns) == count else "column"
+    wider = (*columns, count, count)
+    shapes = _shapes(target, len(columns))
+    try:
+        grown = _shapes(replace(target, columns=target.columns and wider), len(wider))
+    except (TypeError, ValueError, IndexError, AssertionError):
+        grown = {}
+    growth = {(count, count + 1): "parameter", (len(columns), len(wider)): column}
+    by_size = {len(columns): column, count: "parameter"}
+
+    named = {}
+    for site, shape in shapes.items():
+        if len(grown.get(site, ())) == len(shape):
+            axes = [growth.get(sizes) for sizes in zip(shape, grown.get(site, ()), strict=True)]
+        else:
+            axes = [by_size.get(size) for size in shape]
+        named[site] = [
+            axis if axis and axis not in axes[:index] else f"{site}_dim_{index}"
+            for index, axis in enumerate(axes)
+        ]
+    return named | dict(getattr(target.model, "dims", {}))
+
+
+def _shapes(target: Target, width: int) -> Shapes:
+    found: Shapes = {}
+
+    def look(seed: jax.Array) -> None:
+        trace = target.prior_trace(as_key(seed), jnp.zeros((211, width)))
+        found.update({name: jnp.shape(site["value"]) for name, site in trace.items()})
+
+    jax.eval_shape(look, np.zeros(4, np.uint32))
+    return found

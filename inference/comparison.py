@@ -1,0 +1,65 @@
+"""Rank fits by how well each predicts the points that it is not shown."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.inference import arviz_calls
+from bayeszoo.inference.posterior import Fit
+
+_PARETO_K = 0.7
+
+
+def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
+    """Leave-one-out cross-validation by ArviZ, one row a fit, best first.
+
+    `elpd` is the summed log density of the left-out points, and `se` its standard error.
+    `elpd_diff` is the distance to the best, and `dse` that distance's standard error: a gap
+    under about twice `dse` decides nothing. `reliable` is False, and a warning says so, where
+    some point's Pareto k exceeds 0.7, because leaving that point out changes the fit too much.
+    """
+    if not isinstance(fits, Mapping) or not fits:
+        raise ValueError("compare takes a dictionary of fits, such as {'gp': a, 'additive': b}.")
+    for name, fit in fits.items():
+        if not isinstance(fit, Fit):
+            raise TypeError(f"{name!r} must come from inference.fit, but it is {fit!r}.")
+        first = next(iter(fits))
+        if not np.array_equal(fit.y, fits[first].y):
+            raise ValueError(f"{name!r} and {first!r} were fitted to different values of y.")
+        if len(fit.y) < 2:
+            raise ValueError("Comparing models needs at least two results.")
+    scored = {name: _loo(fit) for name, fit in fits.items()}
+    best = max((points for points, _ in scored.values()), key=np.sum)
+    table = pd.DataFrame(
+        [
+            {
+                "elpd": points.sum(),
+                "se": np.sqrt(len(points) * points.var()),
+                "elpd_diff": np.sum(points - best),
+                "dse": np.sqrt(len(points) * np.var(points - best)),
+                "high_pareto_k": int(np.sum(k > _PARETO_K)),
+                "reliable": not np.any(k > _PARETO_K),
+            }
+            for points, k in scored.values()
+        ],
+        index=pd.Index(list(scored), name="model"),
+    ).sort_values("elpd", ascending=False)
+    doubtful = table.high_pareto_k[~table.reliable]
+    if len(doubtful):
+        counts = ", ".join(f"{count} of {name!r}" for name, count in doubtful.items())
+        warnings.warn(
+            f"LOO is unreliable at points whose Pareto k is above {_PARETO_K} ({counts}), and "
+            "tends to flatter those models. Trust only large differences.",
+            stacklevel=2,
+        )
+    return table
+
+
+def _loo(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    data = fit.to_arviz()
+    density = np.asarray(data.log_likelihood["y"])
+    if np.all(density == density[:1, :1]):  # with no latent to reweight, the answer is exact
+        return density[0, 0], np.zeros(density.shape[-1])
+    return arviz_calls.loo(data)
