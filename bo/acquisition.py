@@ -1,78 +1,58 @@
-"""Acquisitions: functions `(belief, x) -> score`, written in JAX, where higher is better.
+"""Acquisitions: NumPy functions `(belief, x) -> scores`, where higher is better.
 
-The driver differentiates the score, and adds to it the log probability that a point is
-feasible. Pass your own as `Study(acquisition=...)`.
+The driver adds to each score the log probability that the point is feasible. Pass your own as
+`Study(acquisition=...)`; keep it smooth, since the best points are polished by their slopes.
 """
 
-from typing import NamedTuple
+from typing import Protocol
 
-import jax.numpy as jnp
-from jax import Array
-from jax.scipy.linalg import solve_triangular
-from jax.scipy.special import erfc, logsumexp
+import numpy as np
+from scipy.special import erfcx, ndtr
 
-from bayeszoo.inference.predictive import Predictive
+from bayeszoo.bo.parameters import Floats
 
-__all__ = ["confidence_bound", "log_ei", "thompson"]
+__all__ = ["Belief", "confidence_bound", "log_ei", "thompson"]
 
 
-class Belief(NamedTuple):
-    """The predictive of the noise-free objective, in the model's units, with lower better.
+class Belief(Protocol):
+    """The predictive of the noise-free objective, in the model's units, with lower better."""
 
-    An acquisition uses `best`, `moments` and `path`.
-    """
+    best: Floats  # (draws, 1): the lowest mean at a feasible result or a pending point
 
-    best: Array  # (draws, 1): the lowest mean at a feasible result or a pending point
-    predictive: Predictive
-    orientation: Array
-    anchors: Array  # where `path` is drawn
-    normals: Array  # and the random numbers that draw it
-
-    def moments(self, x: Array) -> tuple[Array, Array]:
+    def moments(self, x: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance at the rows of `x`, each `(draws, points)`."""
-        mean, variance, _ = self.predictive.moments(x)
-        return self.orientation * mean, variance
 
-    def path(self, x: Array) -> Array:
-        """One smooth function from the posterior, the same throughout an ask.
-
-        It is an exact draw at the anchors, and the conditional mean between them.
-        """
-        count = len(self.anchors)
-        mean, covariance = self.predictive.joint(jnp.vstack([self.anchors, x]), -1)
-        among = covariance[:count, :count]
-        factor = jnp.linalg.cholesky(among + (1e-6 * jnp.max(among) + 1e-12) * jnp.eye(count))
-        weights = solve_triangular(factor.T, self.normals, lower=False)
-        return self.orientation * (mean[count:] + covariance[count:, :count] @ weights)
+    def path(self, x: Floats) -> Floats:
+        """One smooth function drawn from the posterior, the same throughout an ask."""
 
 
-def log_ei(belief: Belief, x: Array) -> Array:
+def log_ei(belief: Belief, x: Floats) -> Floats:
     """The logarithm of the expected improvement, averaged over the draws."""
     mean, variance = belief.moments(x)
     # A pointwise model's draws have no variance. A sliver of their spread keeps this smooth.
-    sd = jnp.sqrt(variance + 1e-3 * jnp.var(mean, axis=0) + 1e-12 * belief.best**2 + 1e-30)
-    return log_mean_exp(jnp.log(sd) + _log_unit_improvement((belief.best - mean) / sd))
+    sd = np.sqrt(variance + 1e-3 * np.var(mean, axis=0) + 1e-16 * belief.best**2 + 1e-60)
+    return log_mean_exp(np.log(sd) + _log_unit_improvement((belief.best - mean) / sd))
 
 
-def confidence_bound(belief: Belief, x: Array, width: float = 2.0) -> Array:
+def confidence_bound(belief: Belief, x: Floats, width: float = 2.0) -> Floats:
     """How low the objective may plausibly be: `width` standard deviations below its mean."""
     mean, variance = belief.moments(x)
-    sd = jnp.sqrt(jnp.mean(variance, axis=0) + jnp.var(mean, axis=0) + 1e-30)
-    return width * sd - jnp.mean(mean, axis=0)
+    return np.asarray(width * np.sqrt(variance.mean(0) + mean.var(0)) - mean.mean(0))
 
 
-def thompson(belief: Belief, x: Array) -> Array:
+def thompson(belief: Belief, x: Floats) -> Floats:
     """Thompson sampling: go to the minimum of one function drawn from the posterior."""
     return -belief.path(x)
 
 
-def log_mean_exp(logs: Array) -> Array:
-    return logsumexp(logs, axis=0) - jnp.log(len(logs))
+def log_mean_exp(logs: Floats) -> Floats:
+    top = logs.max(axis=0)
+    return np.asarray(top + np.log(np.mean(np.exp(logs - top), axis=0)))
 
 
-def _log_unit_improvement(z: Array) -> Array:
-    """log(pdf(z) + z cdf(z)), by its asymptotic series where that underflows (Ament et al. 2023)."""
-    near, far = jnp.maximum(z, -20.0), jnp.minimum(z, -20.0) ** 2
-    direct = jnp.exp(-(near**2) / 2) / jnp.sqrt(2 * jnp.pi) + near * erfc(-near / 2**0.5) / 2
-    series = (1 - 3 / far + 15 / far**2 - 105 / far**3) / (far * jnp.sqrt(2 * jnp.pi))
-    return jnp.where(z > -20, jnp.log(direct), jnp.log(series) - far / 2)
+def _log_unit_improvement(z: Floats) -> Floats:
+    """log(pdf(z) + z cdf(z)), with a tail that never underflows (Ament et al. 2023)."""
+    near, far = np.maximum(z, -1.0), np.maximum(-z, 1.0)
+    direct = np.log(np.exp(-(near**2) / 2) / np.sqrt(2 * np.pi) + near * ndtr(near))
+    ratio = np.where(far < 1e4, 1 - far * np.sqrt(np.pi / 2) * erfcx(far / 2**0.5), far**-2)
+    return np.where(z > -1, direct, np.log(ratio) - (far**2 + np.log(2 * np.pi)) / 2)

@@ -24,7 +24,7 @@ _DRAWS = 48
 
 
 class Insight:
-    """Quick answers come from a copy of the ask's chain, run on for a while; `fit` starts afresh."""
+    """Quick answers come from a copy of the ask's chain, run on a while; `fit` starts afresh."""
 
     def __init__(self, setup: Setup, trials: Sequence[Trial], model: Any, chain: bytes) -> None:
         self.setup, self.trials, self.chain = setup, trials, chain

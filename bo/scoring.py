@@ -1,14 +1,11 @@
-"""What a point is worth: the acquisition, less what failures, constraints and pending trials cost."""
+"""A point's worth: the acquisition, less the cost of failures, constraints and pending trials."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
-from jax.scipy.special import log_ndtr
+from scipy.spatial.distance import cdist
+from scipy.special import log_ndtr
 
 from bayeszoo.bo import acquisition, scaling
 from bayeszoo.bo.evidence import MAX_ROWS, Evidence, thin
@@ -16,50 +13,67 @@ from bayeszoo.bo.parameters import Floats
 from bayeszoo.bo.setup import Setup, View
 from bayeszoo.inference.chain import Sweep
 from bayeszoo.inference.data import chunks, pad
-from bayeszoo.inference.predictive import Predictive
+from bayeszoo.inference.predictive import POINTS_AT_ONCE, Predictive, joint, predict
 from bayeszoo.inference.tracking import follow
 from bayeszoo.models import GP
 
 Chains = dict[str, bytes]
 
-_BATCH = 64
 _ANCHORS = 192
 _PENDING_RADIUS = 0.05  # in the unit cube
+
+
+class _Belief:
+    """The `acquisition.Belief` that a predictive gives."""
+
+    def __init__(
+        self, predictive: Predictive, view: View, best: Floats, leader: Floats, seed: int
+    ) -> None:
+        self.best = best[:, None]
+        self._predictive, self._view, self._leader, self._seed = predictive, view, leader, seed
+
+    def moments(self, x: Floats) -> tuple[Floats, Floats]:
+        mean, variance, _ = predict(self._predictive, x)
+        return self._view.orientation * mean, variance
+
+    def path(self, x: Floats) -> Floats:
+        anchors, weights = self._anchored
+        parts = [self._joint(anchors, part) for part in chunks(x, POINTS_AT_ONCE)]
+        values = [mean[_ANCHORS:] + weights @ both[:_ANCHORS, _ANCHORS:] for mean, both in parts]
+        return self._view.orientation * np.concatenate(values)[: len(x)]
+
+    @cached_property
+    def _anchored(self) -> tuple[Floats, Floats]:
+        """An exact draw at points at every distance from the best, as weights to go between them."""
+        rng, encoding = np.random.default_rng(self._seed), self._view.encoding
+        unit = rng.random((_ANCHORS, len(encoding.space)))
+        if len(self._leader):
+            centre = np.clip(np.nan_to_num(encoding.to_unit(self._leader), nan=0.5), 0, 1)
+            unit = centre + np.minimum(np.geomspace(0.01, 30, _ANCHORS), 1)[:, None] * (
+                unit - centre
+            )
+        anchors = encoding.columns(encoding.from_unit(unit))
+        among = self._joint(anchors, anchors[:POINTS_AT_ONCE])[1][:_ANCHORS, :_ANCHORS]
+        values, vectors = np.linalg.eigh(among)
+        kept = values > max(1e-8 * values[-1], 0)
+        return anchors, vectors[:, kept] @ rng.normal(scale=values[kept] ** -0.5)
+
+    def _joint(self, anchors: Floats, x: Floats) -> tuple[Floats, Floats]:
+        mean, covariance = joint(self._predictive, np.vstack([anchors, x]), -1)
+        return np.asarray(mean), np.asarray(covariance)
 
 
 class _Limit(NamedTuple):
     """A function that should stay below `threshold`."""
 
     predictive: Predictive
-    threshold: Any
-    doubt: Any  # the share of the predictive's spread that counts
+    threshold: float
+    doubt: float  # the share of the predictive's spread that counts
 
-
-class _Goal(NamedTuple):
-    belief: acquisition.Belief
-    weight: Any  # of the acquisition: zero until some result is feasible
-    limits: tuple[_Limit, ...]
-    pending: Any  # unit columns; far away for the rows that are not pending
-
-
-@partial(jax.jit, static_argnums=0)
-def _score(acquire: Callable[..., Array], goal: _Goal, x: Array, unit_x: Array) -> Array:
-    score = acquire(goal.belief, x)
-    if jnp.shape(score) != x.shape[:1]:
-        raise ValueError(f"An acquisition must give one score a point, not {jnp.shape(score)}.")
-    score = goal.weight * score
-    for predictive, threshold, doubt in goal.limits:
-        mean, variance, _ = predictive.moments(unit_x)
-        z = (threshold - mean) / (doubt * jnp.sqrt(variance + 1e-10))
-        score += acquisition.log_mean_exp(log_ndtr(z))
-    squares = jnp.sum((unit_x[:, None] - goal.pending) ** 2, axis=-1) / _PENDING_RADIUS**2
-    return score + jnp.sum(jnp.log((squares + 1e-12) / (1 + squares)), axis=1)
-
-
-@partial(jax.jit, static_argnums=0)
-def _score_and_slopes(acquire: Callable[..., Array], goal: _Goal, x: Array, unit_x: Array) -> Any:
-    score, pull_back = jax.vjp(partial(_score, acquire, goal), x, unit_x)
-    return score, pull_back(jnp.ones_like(score))
+    def log_chance(self, x: Floats) -> Floats:
+        mean, variance, _ = predict(self.predictive, x)
+        z = (self.threshold - mean) / (self.doubt * np.sqrt(variance + 1e-10))
+        return acquisition.log_mean_exp(log_ndtr(z))
 
 
 class Scorer:
@@ -102,50 +116,25 @@ class Scorer:
         counted[: len(y)] = evidence.eligible if evidence.eligible.any() else True
         # With nothing to improve on, a distant `best` makes the lowest mean the best point.
         best = fitted[:, counted].min(axis=1) if counted.any() else fitted.max(axis=1) + 20
-        belief = acquisition.Belief(
-            best[:, None],
-            predictive,
-            np.array(view.orientation),
-            *self._anchors(),  # type: ignore[arg-type]
-        )
-        pending = np.full((len(data.y), len(self._unit.owners)), 1e9)
-        pending[: len(evidence.pending)] = self._unit.columns(evidence.pending)
-        none_feasible = len(y) and np.all(np.any(evidence.constraints > 0, axis=1))
-        limits = self._failure_limits(evidence) + self._constraint_limits(evidence)
-        self._goal = jax.device_put(_Goal(belief, np.array(1.0 - none_feasible), limits, pending))
+        seed = int(rng.integers(2**32))
+        self._belief = _Belief(predictive, view, best, self.leaders[:1], seed)
+        self._pending = self._unit.columns(evidence.pending)
+        self._none_feasible = len(y) > 0 and np.all(np.any(evidence.constraints > 0, axis=1))
+        self._limits = self._failure_limits(evidence) + self._constraint_limits(evidence)
 
     def __call__(self, codes: Floats) -> Floats:
-        batches = zip(*(chunks(columns, _BATCH) for columns in self._columns(codes)), strict=True)
-        scores = [_score(self._acquire, self._goal, *batch) for batch in batches]
-        return np.nan_to_num(np.concatenate(scores)[: len(codes)], nan=-1e300, neginf=-1e300)
-
-    def with_slopes(self, codes: Floats, nudged: Floats) -> tuple[Floats, Floats]:
-        """Scores, and what each would gain if one parameter alone moved to its nudged code."""
-        here = self._columns(codes)
-        scores, slopes = jax.device_get(_score_and_slopes(self._acquire, self._goal, *here))
-        gains = np.zeros_like(codes)
-        encodings = (self._view.encoding, self._unit)
-        for encoding, old, new, slope in zip(
-            encodings, here, self._columns(nudged), slopes, strict=True
-        ):
-            owners = np.array([encoding.position[name] for name in encoding.modelled])
-            np.add.at(gains.T, owners[list(encoding.owners)], (slope * (new - old)).T)
-        return np.nan_to_num(scores, nan=-1e300, neginf=-1e300), np.nan_to_num(gains)
-
-    def _columns(self, codes: Floats) -> tuple[Floats, Floats]:
-        unit = self._unit.columns(codes)
-        same = self._view.encoding.frame is self._unit.frame and not self._view.encoding.raw
-        return unit if same else self._view.encoding.columns(codes), unit
-
-    def _anchors(self) -> tuple[Floats, Floats]:
-        """Points at every distance from the best, and a standard normal number for each."""
-        unit = self._rng.random((_ANCHORS, len(self._unit.space)))
-        if len(self.leaders):
-            centre = np.clip(np.nan_to_num(self._unit.to_unit(self.leaders[:1]), nan=0.5), 0, 1)
-            reach = np.minimum(np.geomspace(0.01, 30, _ANCHORS), 1)[:, None]
-            unit = centre + reach * (unit - centre)
-        anchors = self._view.encoding.columns(self._unit.from_unit(unit))
-        return anchors, self._rng.standard_normal(_ANCHORS)
+        x = self._view.encoding.columns(codes)
+        score = np.array(self._acquire(self._belief, x), dtype=float)
+        if score.shape != (len(x),):
+            raise ValueError(f"An acquisition must give one score a point, not {score.shape}.")
+        if self._none_feasible:  # then feasibility is all that counts
+            score[:] = 0.0
+        if self._limits or len(self._pending):
+            unit = self._unit.columns(codes)
+            score += sum(limit.log_chance(unit) for limit in self._limits)
+            squares = cdist(unit, self._pending, "sqeuclidean") / _PENDING_RADIUS**2
+            score += np.sum(np.log((squares + 1e-12) / (1 + squares)), axis=1)
+        return np.fmax(score, -1e100)  # NaN too
 
     def _failure_limits(self, evidence: Evidence) -> tuple[_Limit, ...]:
         if len(evidence.failed) == 0:
@@ -173,7 +162,7 @@ class Scorer:
         predictive, self.chains[name] = follow(
             GP(), data, self._unit.owners, Sweep(), saved, 4, self._rng
         )
-        return _Limit(predictive, np.array(threshold), np.array(doubt))
+        return _Limit(predictive, threshold, doubt)
 
 
 def _groups(predictive: Predictive, view: View) -> list[list[int]]:

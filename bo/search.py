@@ -11,8 +11,7 @@ from bayeszoo.bo.parameters import Choice, Floats
 
 Allowed = Callable[[Floats], bool]  # of one row of codes
 
-_STARTS = 4
-_NUDGE = 1e-6
+_NUDGE = 1e-5
 _STRIDE = 0.03  # L-BFGS-B's first step has length one; this sets what that means
 
 
@@ -21,8 +20,6 @@ class Scores(Protocol):
     leaders: Floats
 
     def __call__(self, codes: Floats) -> Floats: ...
-
-    def with_slopes(self, codes: Floats, nudged: Floats) -> tuple[Floats, Floats]: ...
 
 
 class Search:
@@ -55,10 +52,11 @@ class Search:
             starts += self.sweep(top, [[index] for index in self.rng.permutation(everything)[:16]])
         if not starts:
             return None
-        units = np.resize([unit for _, unit in starts], (_STARTS, len(self.free)))
+        starts.sort(key=lambda found: -found[0])
+        units = np.array([unit for _, unit in starts[: 4 if self.smooth.sum() < 16 else 2]])
         # Points on the way back to each start stand in where the polished one is not allowed.
         shares = 1 - np.append(0, np.linspace(0.02, 1, 15) ** 2)[:, None, None]
-        polished = self.polish(units, max(score for score, _ in starts))
+        polished = self.polish(units, starts[0][0])
         between = (units + shares * (polished - units)).reshape(-1, len(self.free))
         return self.encoding.from_unit(self.best(between, 1)[0][1][None])[0]
 
@@ -114,17 +112,22 @@ class Search:
             return moved
 
         snapped = self.encoding.from_unit(units)
+        # Differences cost about what a gradient would, and save compiling one.
+        nudges = _NUDGE * np.vstack(
+            [np.zeros(len(self.smooth)), np.eye(len(self.smooth))[self.smooth]]
+        )
 
         def loss(flat: Floats) -> tuple[float, Floats]:
             moved = placed(flat)
-            nudge = np.where(moved > 0.5, -_NUDGE, _NUDGE)
-            both = self.encoding.from_unit(np.vstack([moved, moved + nudge]), rounded=False)
-            here, there = (np.where(self.smooth, codes, snapped) for codes in np.split(both, 2))
-            scores, gains = self.scorer.with_slopes(here, there)
+            inward = np.where(moved > 0.5, -1.0, 1.0)
+            probes = (moved + inward * nudges[:, None]).reshape(-1, len(self.smooth))
+            relaxed = self.encoding.from_unit(probes, rounded=False)
+            codes = np.where(self.smooth, relaxed, np.tile(snapped, (len(nudges), 1)))
+            scores = self.scorer(codes).reshape(len(nudges), len(units))
             # Far down the log tail a score falls quadratically, and would drown the others.
-            below = np.maximum(ceiling - scores, 0)
-            slopes = (gains / nudge)[:, self.smooth] * _STRIDE / (1 + below)[:, None]
-            return -float(np.sum(scores + below - np.log1p(below))), -slopes.ravel()
+            scores = np.maximum(scores, ceiling) - np.log1p(np.maximum(ceiling - scores, 0))
+            slopes = (scores[1:] - scores[0]).T * inward[:, self.smooth] * _STRIDE / _NUDGE
+            return -float(scores[0].sum()), -slopes.ravel()
 
         flat = units[:, self.smooth].ravel() / _STRIDE
         options = {"maxfun": 20, "maxls": 6, "ftol": 1e-10, "gtol": 1e-9}

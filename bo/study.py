@@ -275,7 +275,7 @@ class Study:
         return self._insight().fit(options).to_arviz()
 
     def compare(self, models: Mapping[str, Any], **options: Any) -> "pd.DataFrame":
-        """Fit each model to the results, under one scaling, and rank as `inference.compare` does."""
+        """Fit each model to the results, under one scaling, and rank by `inference.compare`."""
         return self._insight().compare(models, options)
 
     _cached_insight: "Insight | None" = None

@@ -1,21 +1,22 @@
 """One Markov chain: its start, its sweeps and its tuning.
 
-The loop is plain Python around two compiled steps. That costs microseconds a sweep, and lets a
-chain be of any length, be interrupted, and be carried from one ask to the next as NumPy arrays.
+The loop is plain Python around a compiled density. So a chain can be of any length, can be
+interrupted, and is carried from one ask to the next as NumPy arrays.
 """
 
 import math
-from collections.abc import Iterator
+import random
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
-from bayeszoo.inference.data import Data
-from bayeszoo.inference.runtime import draw_seed
-from bayeszoo.inference.steps import continuous_step, discrete_step
-from bayeszoo.inference.target import Draw, Target, prior_draws, take
+from bayeszoo.inference.density import Density
+from bayeszoo.inference.hamiltonian import Trajectory
+from bayeszoo.inference.partition_moves import move
+from bayeszoo.inference.target import Draw, prior_draws, take
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,30 +48,25 @@ class Chain(NamedTuple):
 Stats = dict[str, Any]
 
 
-def start(target: Target, data: Data, sweep: Sweep, rng: np.random.Generator) -> Chain:
+def start(density: Density, sweep: Sweep, rng: np.random.Generator) -> Chain:
     """A chain at the median of three prior draws: dispersed, but not far out in a tail."""
     for _ in range(20):
-        draws = prior_draws(target, data.x, 24, rng)
-        position = np.median(draws.position[:3], axis=0)
-        spread = np.subtract(*np.percentile(draws.position, [75, 25], axis=0)) / 1.35
-        variance = np.clip(np.nan_to_num(spread, nan=1.0) ** 2, 1e-100, 1e100)
-        chain = Chain(
-            Draw(position, take(draws.discrete, 0)),
-            np.log(sweep.step_size),
-            np.stack([position, np.zeros_like(position)]),
-            np.stack([variance, 1 / variance]),
-        )
-        if np.isfinite(advance(target, data, chain, sweep, rng)[1]["lp"]):
-            return chain
+        draws = prior_draws(density.target, density.data.x, 24, rng)
+        draw = Draw(np.median(draws.position[:3], axis=0), take(draws.discrete, 0))
+        if np.isfinite(np.append(*density.with_gradient(draw, 1.0))).all():
+            spread = np.subtract(*np.percentile(draws.position, [75, 25], axis=0)) / 1.35
+            variance = np.clip(np.nan_to_num(spread, nan=1.0) ** 2, 1e-100, 1e100)
+            means = np.stack([draw.position, np.zeros_like(spread)])
+            return Chain(draw, np.log(sweep.step_size), means, np.stack([variance, 1 / variance]))
     raise FloatingPointError(
         "The model gives these results no finite density under any of 20 draws from its prior. "
         'Check that they lie in the support of site "y", and that the noise is not zero.'
     )
 
 
+@np.errstate(all="ignore")  # a trajectory that overflows is a divergence, and is counted as one
 def advance(
-    target: Target,
-    data: Data,
+    density: Density,
     chain: Chain,
     sweep: Sweep,
     rng: np.random.Generator,
@@ -81,47 +77,81 @@ def advance(
 ) -> tuple[Chain, Stats]:
     """One sweep. `gain` tunes the step size, and `forget` is the weight of this draw in the
     mass matrix; with both at zero the posterior is exactly invariant."""
-    draw, sites = chain.draw, target.sites
-    stats: Stats = {"diverging": False, "lp": 0.0}
-    if sites.partitions or sites.enumerable:
-        moved = discrete_step(target, data, draw, draw_seed(rng), heat, sweep.num_moves)
-        discrete, stats["lp"] = jax.device_get(moved)
-        draw = Draw(draw.position, discrete)
-    if not sites.continuous:
-        return chain._replace(draw=draw), stats | {"energy": -stats["lp"]}
+    draw, lp = _update_discrete(density, chain.draw, heat, sweep.num_moves, rng)
+    if not density.target.sites.continuous:
+        return chain._replace(draw=draw), {"lp": lp, "energy": -lp, "diverging": False}
 
-    step_size, seed = math.exp(chain.log_step_size), draw_seed(rng)
-    length, nuts = sweep.num_leapfrog or sweep.max_tree_depth, sweep.num_leapfrog is None
-    step = continuous_step(
-        target, data, draw, seed, heat, step_size, chain.inverse_mass, length, nuts=nuts
+    trajectory = Trajectory(
+        lambda position: density.with_gradient(Draw(position, draw.discrete), heat),
+        draw.position,
+        math.exp(chain.log_step_size),
+        chain.inverse_mass,
+        rng,
     )
-    stats = {name: np.asarray(value) for name, value in step._asdict().items()}
-    position, gradient = stats.pop("position"), stats.pop("gradient")
-    error = np.nan_to_num(stats["acceptance_rate"]) - sweep.target_accept_prob
+    if sweep.num_leapfrog:
+        end = trajectory.hmc(sweep.num_leapfrog)
+    else:
+        end = trajectory.nuts(sweep.max_tree_depth)
+    stats = trajectory.stats(end)
+
     means, variances = chain.means, chain.variances
-    if forget and np.all(np.abs(gradient) < 1e100):
-        offsets = np.stack([position, gradient]) - means
+    if forget and np.all(np.abs(end.gradient) < 1e100):
+        offsets = np.stack([end.position, end.gradient]) - means
         means = means + forget * offsets
         variances = np.maximum((1 - forget) * (variances + forget * offsets**2), 1e-200)
+    error = stats["acceptance_rate"] - sweep.target_accept_prob
     log_step_size = np.clip(chain.log_step_size + gain * error, -40.0, 2.0)
-    chain = Chain(Draw(position, draw.discrete), log_step_size, means, variances)
-    return chain, stats | {"step_size": step_size}
+    return Chain(Draw(end.position, draw.discrete), log_step_size, means, variances), stats
 
 
 def warm_up(
-    target: Target, data: Data, chain: Chain, sweep: Sweep, rng: np.random.Generator, count: int
+    density: Density, chain: Chain, sweep: Sweep, rng: np.random.Generator, count: int
 ) -> Iterator[Chain]:
     """Tune over `count` sweeps, yielding after each.
 
     The first third brings the likelihood in gradually, as if the results arrived a few at a
     time. That lets a chain leave a poor start before the posterior walls it in.
     """
-    coolest = 1 / max(np.sum(data.observed), 1)
+    coolest = 1 / max(int(np.sum(density.data.observed)), 1)
     cooled = count // 3
     for index in range(count):
-        heat = coolest ** max(1 - index / max(cooled, 1), 0.0) if cooled else 1.0
+        heat = coolest ** max(1 - index / cooled, 0.0) if cooled else 1.0
         age = max(index - cooled, 0)
         forget = 1 / (8 + age / 3) if index < 0.9 * count else 0.0
         gain = 2 / math.sqrt(4 + age)
-        chain, _ = advance(target, data, chain, sweep, rng, heat=heat, gain=gain, forget=forget)
+        chain, _ = advance(density, chain, sweep, rng, heat=heat, gain=gain, forget=forget)
         yield chain
+
+
+def _update_discrete(
+    density: Density, draw: Draw, heat: float, num_moves: int, rng: np.random.Generator
+) -> tuple[Draw, float]:
+    values, lp, sites = dict(draw.discrete), 0.0, density.target.sites
+
+    def log_density(name: str, value: Any) -> float:
+        trial = values | {name: np.asarray(value, values[name].dtype)}
+        return density.value(Draw(draw.position, trial), heat)
+
+    for name in sites.partitions:
+        mover = random.Random(int(rng.integers(2**63)))  # its integers have no upper limit
+        labels, lp = move(
+            tuple(values[name].tolist()), partial(log_density, name), num_moves, mover
+        )
+        values[name] = np.array(labels, values[name].dtype)
+    for name, support in sites.enumerable:
+        values[name], lp = _gibbs(values[name], support, partial(log_density, name), rng)
+    return Draw(draw.position, values), lp
+
+
+def _gibbs(
+    value: Any, support: tuple[int, ...], log_density: Callable[[Any], float], rng: Any
+) -> tuple[Any, float]:
+    """Draw each element in turn from its exact conditional."""
+    value, lp = np.array(value), 0.0
+    for index in range(value.size):
+        options = np.repeat(value[None], len(support), axis=0)
+        options.reshape(len(support), -1)[:, index] = support
+        logits = np.array([log_density(option) for option in options])
+        chosen = np.argmax(logits + rng.gumbel(size=len(support)))
+        value, lp = np.array(options[chosen]), logits[chosen]
+    return value, lp

@@ -11,7 +11,7 @@ from jax import Array
 
 from bayeszoo.inference import likelihood
 from bayeszoo.inference.data import Data, as_inputs, pad
-from bayeszoo.inference.runtime import as_key, numerics
+from bayeszoo.inference.runtime import as_key, jit_for_rare_use, numerics
 from bayeszoo.inference.target import (
     Draw,
     Model,
@@ -70,7 +70,7 @@ def prepare(model: Model, data: Data, columns: tuple[int, ...] | None) -> Target
         _passed[key] = sites
     if np.any(data.noise >= 0) and not _passed[key].gaussian:
         raise ValueError(
-            'Known noise needs a model whose "y" is a GaussianProcess, MultivariateNormal or Normal.'
+            'Known noise needs a Gaussian "y": a GaussianProcess, MultivariateNormal or Normal.'
         )
     return replace(target, sites=_passed[key])
 
@@ -92,7 +92,8 @@ def _check_structure(target: Target, dim: int) -> Sites:
         trace = target.prior_trace(as_key(seed), x)
         _check_observed(trace, len(x))
         shapes = {name: jnp.shape(site["value"]) for name, site in trace.items() if is_latent(site)}
-        found.append((sort_sites(trace), shapes))
+        with jax.ensure_compile_time_eval():  # a discrete site's values are needed as numbers
+            found.append((sort_sites(trace), shapes))
 
     for rows in (_ROWS, 211):
         jax.eval_shape(look, np.zeros(4, np.uint32), np.zeros((rows, dim)))
@@ -139,7 +140,7 @@ def _check_observed(trace: Trace, rows: int) -> None:
         raise ValueError(f'Site "y" is a {type(fn).__name__}, with no mean or variance.') from None
 
 
-@jax.jit
+@jit_for_rare_use
 def _probe(target: Target, draw: Draw, data: Data) -> dict[str, Any]:
     """What the model says about the real rows, which are the first."""
     trace = target.trace(draw, data.x, data.y)

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from bayeszoo.inference.chain import Sweep, advance, start, warm_up
 from bayeszoo.inference.checks import prepare
 from bayeszoo.inference.data import as_inputs, pad
+from bayeszoo.inference.density import Density
 from bayeszoo.inference.diagnostics import ConvergenceWarning
 from bayeszoo.inference.posterior import Fit
 from bayeszoo.inference.runtime import numerics
@@ -70,12 +71,14 @@ def fit(
     total = num_chains * (num_warmup + num_samples)
     with numerics(), tqdm(total=total, desc="Sampling", disable=None, leave=False) as bar:
         target = prepare(model, data, owners)
+        density = Density(target, data)
         for rng in np.random.default_rng(seed).spawn(num_chains):
-            chain = start(target, data, sweep, rng)
-            for chain in warm_up(target, data, chain, sweep, rng, num_warmup):  # noqa: B007, B020
+            chain = start(density, sweep, rng)
+            for tuned in warm_up(density, chain, sweep, rng, num_warmup):
+                chain = tuned
                 bar.update()
             for _ in range(num_samples):
-                chain, happened = advance(target, data, chain, sweep, rng)
+                chain, happened = advance(density, chain, sweep, rng)
                 draws.append(chain.draw)
                 stats.append(happened)
                 bar.update()

@@ -1,15 +1,18 @@
 """The partition moves as a NumPyro kernel, for a user's own `MCMC` and `Gibbs`."""
 
+import random
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from numpyro.infer.mcmc import MCMCKernel
 from numpyro.infer.util import log_density
 
-from bayeszoo.inference.partition_moves import move
+from bayeszoo.inference.partition_moves import propose
 from bayeszoo.inference.target import Model, Target, is_latent
 from bayeszoo.models import PartitionPrior
 
@@ -68,14 +71,15 @@ class PartitionMH(MCMCKernel):
         for name in z:
 
             def density(labels: Array, name: str = name) -> Array:
-                value, _ = log_density(
-                    self.model, model_args, model_kwargs or {}, z | {name: labels}
-                )
+                values = z | {name: labels}
+                value, _ = log_density(self.model, model_args, model_kwargs or {}, values)
                 return jnp.where(jnp.isnan(value), -jnp.inf, value)
 
             rng_key, key = jax.random.split(rng_key)
-            moved = move(key, z[name], density, self.num_moves)
-            z[name], accepted = moved.labels, accepted + moved.accepted
+            start = (z[name], density(z[name]))
+            keys = jax.random.split(key, self.num_moves)
+            (z[name], _), changes = jax.lax.scan(partial(_move, density), start, keys)
+            accepted += jnp.sum(changes)
         return PartitionState(z, accepted, rng_key)
 
     def refresh(self, state: PartitionState, model_args: Any, model_kwargs: Any) -> PartitionState:
@@ -83,3 +87,27 @@ class PartitionMH(MCMCKernel):
 
     def wrap_model(self, wrapper: Callable[[Model], Model]) -> "PartitionMH":
         return PartitionMH(wrapper(self.model), self.num_moves)
+
+
+def _move(
+    density: Callable[[Array], Array], state: tuple[Array, Array], key: Array
+) -> tuple[tuple[Array, Array], Array]:
+    labels, lp = state
+    proposal_key, accept_key = jax.random.split(key)
+    shapes = (jax.ShapeDtypeStruct(labels.shape, np.int32), jax.ShapeDtypeStruct((), np.float32))
+    seed = jax.random.bits(proposal_key, (2,), np.uint32)
+    new, log_ratio = jax.pure_callback(
+        _propose, shapes, labels.astype(np.int32), seed, vmap_method="sequential"
+    )
+    new = new.astype(labels.dtype)
+    new_lp = density(new)
+    accept = -jax.random.exponential(accept_key) < new_lp - lp + log_ratio
+    kept = (jnp.where(accept, new, labels), jnp.where(accept, new_lp, lp))
+    return kept, accept & jnp.any(new != labels)
+
+
+def _propose(labels: Array, seed: Array) -> tuple[np.ndarray, np.float32]:
+    """The same proposal that `fit` uses. It runs in Python, on 32-bit values whatever JAX's mode."""
+    choose = random.Random(np.asarray(seed).tobytes()).randrange
+    new, log_ratio = propose(tuple(np.asarray(labels).tolist()), choose)
+    return np.array(new, np.int32), np.float32(log_ratio)

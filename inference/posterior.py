@@ -19,7 +19,7 @@ from bayeszoo.inference.predictive import Prediction, Predictive
 from bayeszoo.inference.runtime import as_key, draw_seed, numerics
 from bayeszoo.inference.target import Draw, Target, take
 
-_DRAWS_AT_ONCE, _POINTS_AT_ONCE = 16, 64
+_DRAWS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,8 +64,7 @@ class Fit:
         x = as_inputs(x, self._data.x.shape[1])
         found = np.empty((3, len(self._draws.position), len(x)))
         for rows, conditioned in self._conditioned() if len(x) else ():
-            pieces = [predictive.moments(conditioned, part) for part in chunks(x, _POINTS_AT_ONCE)]
-            found[:, rows] = np.concatenate(pieces, axis=-1)[..., : len(x)]
+            found[:, rows] = predictive.predict(conditioned, x)
         return Prediction(*found)
 
     @numerics()
@@ -93,7 +92,7 @@ class Fit:
         """R-hat, divergences and any problems; print it."""
         sites, posterior = self._target.sites, self._posterior()
         counts = [f"{name}_num_groups" for name in sites.partitions]
-        others = {name: posterior[name] for name in (*counts, *sites.enumerable)}
+        others = {name: posterior[name] for name in (*counts, *dict(sites.enumerable))}
         return diagnose(
             {name: posterior[name] for name, _ in sites.continuous},
             {name: posterior[f"{name}_same_group"] for name in sites.partitions},
@@ -121,7 +120,10 @@ class Fit:
             "observed_data": {"y": self.y},
             "constant_data": {"x": self._data.x[self._data.observed]},
         }
-        return arviz_calls.from_groups(groups, coords | dict(self._coords), dims)
+        data = arviz_calls.from_groups(groups, coords | dict(self._coords), dims)
+        if self.samples:
+            data.posterior.attrs["health"] = str(self.health)
+        return data
 
     def _partitions(self, size: int) -> np.ndarray | None:
         return self._target.partitions(self._draws, size)

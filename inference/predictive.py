@@ -4,13 +4,16 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
 from bayeszoo.inference import likelihood
-from bayeszoo.inference.data import Data
+from bayeszoo.inference.data import Data, chunks
 from bayeszoo.inference.target import Draw, Target
 from bayeszoo.models import GaussianProcess
+
+POINTS_AT_ONCE = 64
 
 
 class Prediction(NamedTuple):
@@ -92,5 +95,15 @@ def condition(target: Target, data: Data, draws: Draw) -> Predictive:
     return Predictive(target, data, draws, *lax.map(one, draws))
 
 
-moments = jax.jit(Predictive.moments)
 joint = jax.jit(Predictive.joint)
+
+
+@jax.jit
+def _moments(predictive: Predictive, x: Array) -> Array:
+    return jnp.stack(predictive.moments(x))
+
+
+def predict(predictive: Predictive, x: np.ndarray) -> Prediction:
+    """NumPy moments at any number of points, in batches of one compiled shape."""
+    parts = [np.asarray(_moments(predictive, part)) for part in chunks(x, POINTS_AT_ONCE)]
+    return Prediction(*np.concatenate(parts, axis=-1)[..., : len(x)])

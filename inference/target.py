@@ -16,7 +16,7 @@ from numpyro.infer import init_to_sample
 
 from bayeszoo.inference import likelihood
 from bayeszoo.inference.data import Data
-from bayeszoo.inference.runtime import as_key
+from bayeszoo.inference.runtime import as_key, jit_for_rare_use
 from bayeszoo.models.partitions import PartitionPrior, UniformPartition
 
 Model = Callable[..., Any]
@@ -36,8 +36,12 @@ class Sites(NamedTuple):
 
     continuous: tuple[tuple[str, tuple[int, ...]], ...] = ()  # with unconstrained shapes
     partitions: tuple[str, ...] = ()
-    enumerable: tuple[str, ...] = ()
+    enumerable: tuple[tuple[str, tuple[int, ...]], ...] = ()  # with the values of an element
     gaussian: bool = True  # whether "y" is
+
+    @property
+    def discrete(self) -> tuple[str, ...]:
+        return self.partitions + tuple(name for name, _ in self.enumerable)
 
 
 @jax.tree_util.register_static
@@ -158,7 +162,8 @@ def sort_sites(trace: Trace) -> Sites:
         elif not fn.support.is_discrete:
             continuous.append((name, tuple(biject_to(fn.support).inverse_shape(fn.shape()))))
         elif likelihood.unwrap(fn).has_enumerate_support:
-            enumerable.append(name)
+            support = likelihood.unwrap(fn).enumerate_support(expand=False)
+            enumerable.append((name, tuple(np.ravel(support).tolist())))
         else:
             raise ValueError(
                 f"Site {name!r} is discrete, but its values cannot be listed, so it has no "
@@ -168,14 +173,14 @@ def sort_sites(trace: Trace) -> Sites:
     return Sites(tuple(continuous), tuple(partitions), tuple(enumerable), gaussian)
 
 
-@jax.jit
+@jit_for_rare_use
 def _prior_draw(target: Target, seed: Array, x: Array) -> Draw:
     trace = target.prior_trace(as_key(seed), x)
     free = [
         jnp.ravel(biject_to(trace[name]["fn"].support).inv(trace[name]["value"]))
         for name, _ in target.sites.continuous
     ]
-    discrete = target.sites.partitions + target.sites.enumerable
+    discrete = target.sites.discrete
     return Draw(jnp.concatenate([jnp.zeros(0), *free]), {n: trace[n]["value"] for n in discrete})
 
 

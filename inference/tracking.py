@@ -9,6 +9,7 @@ import numpy as np
 from bayeszoo.inference.chain import Chain, Sweep, advance, start, warm_up
 from bayeszoo.inference.checks import prepare
 from bayeszoo.inference.data import Data
+from bayeszoo.inference.density import Density
 from bayeszoo.inference.predictive import Predictive, condition
 from bayeszoo.inference.target import Draw, Model, Target, prior_draws, stack
 
@@ -33,14 +34,15 @@ def follow(
     count = int(np.sum(data.observed))
     if count == 0:
         return condition(target, data, prior_draws(target, data.x, num_draws, rng)), b""
+    density = Density(target, data)
     chain, seen = _load(target, saved)
     # If too much is new, the old state is no guide.
     if chain is None or count > 2 * seen + 8:
-        *_, chain = warm_up(target, data, start(target, data, sweep, rng), sweep, rng, 60)
+        *_, chain = warm_up(density, start(density, sweep, rng), sweep, rng, 60)
         seen = count
     draws = []
     for _ in range(num_draws + min(1 + abs(count - seen), 12)):
-        chain, stats = advance(target, data, chain, sweep, rng, gain=0.4, forget=0.04)
+        chain, stats = advance(density, chain, sweep, rng, gain=0.4, forget=0.04)
         if not np.isfinite(stats["lp"]) and saved:
             return follow(model, data, columns, sweep, b"", num_draws, rng)
         draws.append(chain.draw)
@@ -65,7 +67,7 @@ def _dump(chain: Chain, count: int) -> bytes:
 
 def _load(target: Target, saved: bytes) -> tuple[Chain | None, int]:
     """The saved chain and how many results it had seen; no chain if it does not fit the model."""
-    names = target.sites.partitions + target.sites.enumerable
+    names = target.sites.discrete
     structure = jax.tree.structure(Chain(Draw(0, dict.fromkeys(names, 0)), 0, 0, 0))
     buffer = io.BytesIO(saved)
     try:

@@ -17,13 +17,6 @@ from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 
-def canonical(labels: Array) -> Array:
-    """The same partition, numbered in order of first appearance."""
-    first = jnp.argmax(labels[:, None] == labels, axis=1)
-    opens_group = first == jnp.arange(len(labels))
-    return (jnp.cumsum(opens_group) - 1)[first].astype(labels.dtype)
-
-
 def group_sizes(labels: Array) -> Array:
     """The size of group 0, 1, ..., padded with zeros to one entry a parameter."""
     return jnp.sum(labels[..., None, :] == jnp.arange(labels.shape[-1])[:, None], axis=-1)
