@@ -1,6 +1,7 @@
 """What we believe: surrogates as NumPyro models, and the pieces to write your own."""
 
 from bayeszoo.models.additive_gp import AdditiveGP
+from bayeszoo.models.banner import Banner
 from bayeszoo.models.bayesian_net import BayesianNet
 from bayeszoo.models.gaussian_process import GaussianProcess
 from bayeszoo.models.gp import GP
@@ -13,6 +14,7 @@ __all__ = [
     "RBF",
     "Additive",
     "AdditiveGP",
+    "Banner",
     "BayesianNet",
     "ChineseRestaurant",
     "GaussianProcess",

@@ -1,0 +1,178 @@
+"""Learn a model from a history, leaving every open choice to held-out tasks."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from tqdm import tqdm
+
+from bayeszoo.bo.history import History
+from bayeszoo.bo.learning.corpus import Corpus
+from bayeszoo.bo.learning.model import LearnedModel, LearningReport
+from bayeszoo.inference.meta.settings import TrainingSettings
+from bayeszoo.inference.meta.structure import learn_affinity
+from bayeszoo.inference.meta.training import Trained, train
+from bayeszoo.inference.meta.validation import adapt, calibrate, cautious_scales
+from bayeszoo.inference.runtime import numerics
+from bayeszoo.models import Banner
+
+# Each length is a whole run, as the learning rate must fall before a network shows its worth.
+_LENGTHS = (100, 400, 1_600, 8_000, 64_000)
+_PILOT = 2  # the length at which the scaling is chosen
+_PLENTY = 100  # with this many tasks, the held-out ones are not worth a second run
+
+
+def learn(
+    history: History,
+    *,
+    kind: str = "banner",
+    seed: int = 0,
+    settings: TrainingSettings | None = None,
+) -> LearnedModel:
+    """A model that knows what the past tasks had in common. Print its `report`.
+
+    Args:
+        history: From `read_history`.
+        kind: "banner", or "ablr" for shared features and a linear head alone.
+        settings: An `inference.TrainingSettings`; the defaults need no tuning.
+    """
+    with numerics(), tqdm(desc="Learning", unit=" steps", disable=None, leave=False) as bar:
+        return Learner(history, kind, seed, settings or TrainingSettings(), bar).run()
+
+
+class _Attempt(NamedTuple):
+    """One network, and how it does on the held-out tasks."""
+
+    settings: TrainingSettings
+    trained: Trained
+    z: Any
+    before: Any  # predictions
+    unexplained: float
+
+
+class Learner:
+    """One call of `learn`."""
+
+    def __init__(
+        self, history: History, kind: str, seed: int, settings: TrainingSettings, bar: Any
+    ) -> None:
+        if not isinstance(history, History):
+            raise TypeError(f"learn takes what read_history returns, not {type(history).__name__}.")
+        if kind not in ("banner", "ablr"):
+            raise ValueError(f"The kind must be 'banner' or 'ablr', but it is {kind!r}.")
+        self.history, self.bar, self.rng = history, bar, np.random.default_rng(seed)
+        self.corpus = Corpus(history, self.rng)
+        if kind == "ablr":
+            settings = replace(settings, latent_dim=0, head=True, residual=False, additive=False)
+        elif settings.latent_dim is None:  # the covariance target needs far more tasks than this
+            settings = replace(settings, latent_dim=int(np.clip(len(self.corpus.x) // 3, 1, 6)))
+        self.given = settings
+
+    def run(self) -> LearnedModel:
+        corpus = self.corpus
+        figures: list[Any] = [None] * 3
+        if corpus.held_out:
+            attempt = self._best_attempt()
+            model, left = self._calibrated(attempt)
+            attempt, model, left = self._with_groups(attempt, model, left)
+            settings, trained = attempt.settings, attempt.trained
+            scaled = corpus.scaled(settings.scaling)
+            before = corpus.unexplained(scaled, attempt.before, any_level=True)
+            figures = [corpus.first_pick(attempt.before), max(1 - before, 0), max(1 - left, 0)]
+        else:
+            settings = self._filled(self.given.scaling or "ranks", _LENGTHS[1], 1.0)
+        scaled = corpus.scaled(settings.scaling)
+        if len(corpus.x) < _PLENTY or not corpus.held_out:
+            trained = train(scaled.everything, settings, self.rng, self.bar.update)
+            embeddings = trained.embeddings
+        else:
+            embeddings = np.delete(trained.embeddings, corpus.held_out, axis=0)
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(trained)):
+            raise FloatingPointError("Training diverged. Lower the learning rate.")
+        if corpus.held_out:
+            model = replace(model, network=trained.network)
+        else:
+            model = self._uncalibrated(trained, settings)
+
+        settings = replace(settings, additive=model.affinity is not None)
+        notes = (*corpus.notes, _describe(settings))
+        report = LearningReport(len(corpus.x), len(corpus.held_out), *figures, notes)  # type: ignore[call-arg]
+        space, direction = self.history.space, self.history.direction
+        return LearnedModel(model, space, direction, scaled.scaling, settings, embeddings, report)
+
+    def _best_attempt(self) -> _Attempt:
+        """Choose the scaling; then train for longer, or else shorter, while that helps."""
+        given = self.given
+        pilot = min(given.steps or _LENGTHS[_PILOT], _LENGTHS[_PILOT])
+        kinds = [given.scaling] if given.scaling else ["ranks", "shared"]
+        pilots = [self._attempt(self._filled(kind, pilot, 0.25)) for kind in kinds]
+        # Past tasks may share units by luck, and a new one not. Sharing must win clearly.
+        best = pilots[-1] if pilots[-1].unexplained < 0.5 * pilots[0].unexplained else pilots[0]
+        scaling = str(best.settings.scaling)
+        if given.steps:
+            return self._attempt(self._filled(scaling, given.steps, best.unexplained))
+        for lengths, margin in ((_LENGTHS[_PILOT + 1 :], 0.8), (_LENGTHS[_PILOT - 1 :: -1], 1.0)):
+            for steps in lengths:
+                attempt = self._attempt(self._filled(scaling, steps, best.unexplained))
+                if attempt.unexplained >= margin * best.unexplained:
+                    break
+                best = attempt
+            if best.settings.steps != pilot:
+                break
+        return best
+
+    def _filled(self, scaling: str, steps: int, unexplained: float) -> TrainingSettings:
+        """The less a vector can explain, the more it is blurred, so that tasks overlap."""
+        noise = self.given.embedding_noise
+        noise = min(0.6 * unexplained**0.5, 0.4) if noise is None else noise
+        return replace(self.given, scaling=scaling, steps=steps, embedding_noise=noise)
+
+    def _attempt(self, settings: TrainingSettings) -> _Attempt:
+        scaled = self.corpus.scaled(settings.scaling)
+        trained = train(scaled.training, settings, self.rng, self.bar.update)
+        z, before, after = jax.device_get(adapt(trained.network, scaled.held))
+        return _Attempt(settings, trained, z, before, self.corpus.unexplained(scaled, after))
+
+    def _uncalibrated(self, trained: Trained, settings: TrainingSettings) -> Banner:
+        return Banner(
+            trained.network,
+            cautious_scales(max(self.corpus.columns) + 1),
+            head=settings.head,
+            residual=settings.residual,
+            own_level=settings.scaling != "shared",
+        )
+
+    def _calibrated(self, attempt: _Attempt, partition: Any = None) -> tuple[Banner, float]:
+        scaled = self.corpus.scaled(attempt.settings.scaling)
+        assert scaled.held is not None
+        model = self._uncalibrated(attempt.trained, attempt.settings)
+        model, after = calibrate(model, scaled.held, attempt.z, self.corpus.columns, partition)
+        return model, self.corpus.unexplained(scaled, after)
+
+    def _with_groups(
+        self, attempt: _Attempt, model: Banner, left: float
+    ) -> tuple[_Attempt, Banner, float]:
+        """Make the residual additive, if it has much to do and does that clearly better."""
+        given, corpus = self.given, self.corpus
+        count = max(corpus.columns) + 1
+        rows = np.median([len(losses) for losses in corpus.losses])
+        promising = given.residual and count > 2 and rows > 3 * count and attempt.unexplained > 0.4
+        if not (promising if given.additive is None else given.additive):
+            return attempt, model, left
+        scaling = given.scaling or "standard"  # ranks would bend a sum out of shape
+        tasks = [task for task in corpus.scaled(scaling).training if len(task[1])]
+        affinity, partition = learn_affinity(tasks, corpus.columns, self.rng)
+        other = self._attempt(replace(attempt.settings, scaling=scaling))
+        joined, joined_left = self._calibrated(other, partition)
+        if given.additive or (partition.max() > 0 and joined_left < 0.7 * left):
+            return other, replace(joined, affinity=affinity), joined_left
+        return attempt, model, left
+
+
+def _describe(settings: TrainingSettings) -> str:
+    scaling = (
+        "Tasks share one scale" if settings.scaling == "shared" else "Each task has its own scale"
+    )
+    groups = " A new task inherits which parameters interact." * bool(settings.additive)
+    return f"{scaling}; training took {settings.steps:,} steps.{groups}"

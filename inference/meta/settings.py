@@ -1,0 +1,87 @@
+"""Everything that can be chosen about meta-training."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeszoo.models.network import ACTIVATIONS
+from bayeszoo.models.parts import check_option
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings:
+    """The options of `bo.learn`. None leaves the choice to the history.
+
+    Attributes:
+        steps: Optimiser steps; by default as many as still help on held-out tasks.
+        batch_size: Rows in a step.
+        schedule: How the learning rate falls: "polynomial" or "exponential".
+        exponent: Of the polynomial schedule.
+        learning_rate: At the start.
+        final_ratio: The last learning rate over the first.
+        latent_dim: The length of a task vector; by default from the number of tasks.
+        embedding_init: Task vectors start at "zeros", or from the "prior".
+        embedding_noise: The scale of the noise added to them in the forward pass.
+        regulariser: The weight of the terms that make them look like draws from the prior.
+        depth: Hidden layers before the features.
+        width: Units in each of those.
+        num_features: Features, on which the mean and the head are linear.
+        activation: "silu", "relu", "tanh", "sigmoid" or "rbf".
+        head: Whether a new task gets a Bayesian linear head.
+        residual: Whether it gets a residual GP.
+        additive: Whether that GP is additive, with groups learned from the past tasks.
+        scaling: "shared" by all tasks, or each task's own "ranks" or "standard" scores.
+        num_leapfrog: Infer a new task by plain HMC with this many steps, in place of NUTS.
+        step_size: Where the sampler's step size starts.
+        target_accept_prob: What it is tuned towards.
+    """
+
+    steps: int | None = None
+    batch_size: int = 128
+    schedule: str = "polynomial"
+    exponent: float | None = 2.0
+    learning_rate: float = 8e-3
+    final_ratio: float = 1e-3
+    latent_dim: int | None = None
+    embedding_init: str = "zeros"
+    embedding_noise: float | None = None
+    regulariser: float = 1e-4
+    depth: int = 2
+    width: int = 64
+    num_features: int = 32
+    activation: str = "silu"
+    head: bool = True
+    residual: bool = True
+    additive: bool | None = None
+    scaling: str | None = None
+    num_leapfrog: int | None = None
+    step_size: float = 0.1
+    target_accept_prob: float = 0.8
+
+    def __post_init__(self) -> None:
+        check_option("schedule", self.schedule, ("polynomial", "exponential"))
+        check_option("embedding_init", self.embedding_init, ("zeros", "prior"))
+        check_option("activation", self.activation, tuple(ACTIVATIONS))
+        if self.scaling is not None:
+            check_option("scaling", self.scaling, ("shared", "ranks", "standard"))
+        for name, value in vars(self).items():
+            may_be_zero = name in ("regulariser", "embedding_noise", "latent_dim")
+            if type(value) in (int, float) and not (value > 0 or (value == 0 and may_be_zero)):
+                raise ValueError(f"`{name}` must be positive, but it is {value}.")
+        if self.target_accept_prob >= 1:
+            raise ValueError("`target_accept_prob` must be below 1.")
+        if self.additive and not self.residual:
+            raise ValueError("It is the residual that is additive, so additive=True needs it.")
+
+    def rate(self, progress: np.ndarray) -> np.ndarray:
+        """The learning rate as `progress` goes from 0 to 1."""
+        if self.schedule == "exponential":
+            return np.asarray(self.learning_rate * self.final_ratio**progress)
+        left = (1 - progress) ** (self.exponent or 1.0)
+        return np.asarray(self.learning_rate * (self.final_ratio + (1 - self.final_ratio) * left))
+
+    @property
+    def sampler_options(self) -> dict[str, Any]:
+        names = ("num_leapfrog", "step_size", "target_accept_prob")
+        return {name: getattr(self, name) for name in names}
