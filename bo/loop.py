@@ -1,19 +1,15 @@
 """The ask, evaluate, tell loop, in this process or on an executor."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import (
-    FIRST_COMPLETED,
-    BrokenExecutor,
-    CancelledError,
-    Executor,
-    Future,
-    wait,
-)
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from tqdm import tqdm
 
 from bayeszoo.bo.setup import whole_number
@@ -53,14 +49,19 @@ class Run:
             if executor is not None:
                 # The standard pools know their size; another executor must be told.
                 workers = getattr(executor, "_max_workers", None) if workers is None else workers
-                self._in_parallel(executor, whole_number(workers, "workers", 1))
+                if workers is None:
+                    raise ValueError(
+                        f"A {type(executor).__name__} does not tell its size. Pass `workers`, the "
+                        "number of evaluations to keep running."
+                    )
+                _Pool(self, executor, whole_number(workers, "workers", 1)).work()
             elif workers in (None, 1):
-                while trial := self._next():
-                    self._finish(trial, partial(self.objective, dict(trial.params)))
+                while trial := self.next():
+                    self.finish(trial, partial(self.objective, dict(trial.params)))
             else:
                 raise ValueError("`workers` needs an `executor` to run them on.")
 
-    def _next(self) -> Trial | None:
+    def next(self) -> Trial | None:
         if self.left <= 0 or time.monotonic() >= self.deadline:
             return None
         self.left -= 1
@@ -70,7 +71,7 @@ class Run:
             self.left = 0
             return None
 
-    def _finish(self, trial: Trial, outcome: Callable[[], Any]) -> None:
+    def finish(self, trial: Trial, outcome: Callable[[], Any]) -> None:
         try:
             result = outcome()
         except (KeyboardInterrupt, SystemExit, BrokenExecutor, CancelledError) as error:
@@ -85,7 +86,8 @@ class Run:
         self.bar.update()
         if not self.bar.disable and (best := self.study.best):
             self.bar.set_postfix(best=best.value)
-        if self.callback and self.callback(self.study, trial) is True:
+        answer = self.callback(self.study, trial) if self.callback else None
+        if answer is True or answer is np.True_:
             self.left = 0
 
     def _tell(self, trial: Trial, result: Any) -> Trial:
@@ -98,48 +100,67 @@ class Run:
             error.add_note(f"Trial {trial.number} stays pending. It returned {result!r}.")
             raise
 
-    def _in_parallel(self, executor: Executor, workers: int) -> None:
+
+class _Pool:
+    """Keeps an executor's workers busy: each result is told as it comes, and frees a place."""
+
+    def __init__(self, run: Run, executor: Executor, workers: int) -> None:
+        self.run, self.executor, self.workers = run, executor, workers
+        self.running: dict[Future[Any], Trial] = {}
+        self.errors: list[Exception] = []
+        # `futures.wait` never wakes for a future that the executor's shutdown has cancelled.
+        self.news = threading.Event()
+
+    def work(self) -> None:
         """After an error nothing new starts, but what is running is waited for and recorded."""
-        running: dict[Future[Any], Trial] = {}
-        errors: list[Exception] = []
-
-        def collect() -> None:
-            for future in [future for future in running if future.done()]:
-                try:
-                    self._finish(running.pop(future), future.result)
-                except Exception as error:
-                    errors.append(error)
-
         try:
             while True:
-                collect()
-                if (
-                    len(running) < workers
-                    and not errors
-                    and self._submit(executor, running, errors)
-                ):
+                self.news.clear()
+                self._collect()
+                if len(self.running) < self.workers and not self.errors and self._submit():
                     continue
-                if not running:
+                if not self.running:
                     break
-                wait(running, return_when=FIRST_COMPLETED)
-        finally:  # on Ctrl-C
-            collect()
-            for future, trial in running.items():
-                future.cancel()
-                self.study._end(trial, "dropped", "Interrupted")
-        if errors:
-            raise errors[0]
+                self.news.wait()
+        finally:
+            self._abandon()
+        if self.errors:
+            raise self.errors[0]
 
-    def _submit(
-        self, executor: Executor, running: dict[Future[Any], Trial], errors: list[Exception]
-    ) -> bool:
+    def _submit(self) -> bool:
         """The worker gets the objective and a plain dictionary, so it needs none of our code."""
         trial = None
         try:
-            if trial := self._next():
-                running[executor.submit(self.objective, dict(trial.params))] = trial
-        except Exception as error:
-            errors.append(error)
+            if trial := self.run.next():
+                future = self.executor.submit(self.run.objective, dict(trial.params))
+                self.running[future] = trial
+                future.add_done_callback(lambda _: self.news.set())
+        except BaseException as error:
             if trial:
-                self.study._end(trial, "dropped", f"Never started: {error!r}")
+                self.run.study._end(trial, "dropped", f"Never started: {error!r}")
+            if not isinstance(error, Exception):
+                raise
+            self.errors.append(error)
         return trial is not None
+
+    def _collect(self) -> None:
+        for future in [future for future in self.running if future.done()]:
+            try:
+                self.run.finish(self.running[future], future.result)
+            except Exception as error:
+                self.errors.append(error)
+            del self.running[future]  # only now, so that Ctrl-C in between loses no result
+
+    def _abandon(self) -> None:
+        """On Ctrl-C, which may have hit the workers too: keep what is finished, drop the rest."""
+        self.run.callback, study = None, self.run.study
+        for future in self.running:
+            future.cancel()
+        for future, trial in self.running.items():
+            if study._ledger.trials()[trial.number].state != "pending":
+                continue
+            if future.done():
+                with suppress(Exception, KeyboardInterrupt, SystemExit):  # noted on the trial
+                    self.run.finish(trial, future.result)
+            else:
+                study._end(trial, "dropped", "Interrupted")

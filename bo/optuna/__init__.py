@@ -1,0 +1,9 @@
+"""Any model of the zoo as an Optuna sampler."""
+
+from bayeszoo.bo.history.extras import require
+
+require("optuna", "optuna", "The Optuna sampler")
+
+from bayeszoo.bo.optuna.sampler import Sampler  # noqa: E402  (after the check that it can load)
+
+__all__ = ["Sampler"]

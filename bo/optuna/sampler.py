@@ -1,0 +1,200 @@
+"""Optuna's questions, which come one parameter at a time, answered from one plan for each trial."""
+
+import secrets
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.trial import FrozenTrial, TrialState
+
+from bayeszoo.bo.history.optuna_space import parameter_from_distribution
+from bayeszoo.bo.labels import identity
+from bayeszoo.bo.optuna import spaces
+from bayeszoo.bo.optuna.pinning import PinnedSetup
+from bayeszoo.bo.optuna.trials import settled, snapshot, translate
+from bayeszoo.bo.setup import whole_number
+from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.storage.settings import DEFAULT_MODEL
+from bayeszoo.bo.trial import Direction, parse_direction
+
+# Threads take turns, so that each sees the others' claims. A lock on the sampler would not pickle.
+_LOCK = threading.RLock()
+
+
+class _Plan(NamedTuple):
+    space: Space
+    params: Params
+    promised: Params  # what Optuna holds from `sample_relative`, and will use without asking again
+
+
+class Sampler(optuna.samplers.BaseSampler):
+    """Bayesian optimisation with any model: `optuna.create_study(sampler=Sampler())`.
+
+    Args:
+        model: A NumPyro function `(x, y=None)` or a learned model; by default
+            `models.AdditiveGP()`.
+        seed: With the same seed and results, the same points are suggested. Workers may share one.
+        search_space: Our parameters or Optuna's distributions, by name. It makes parameters and
+            their conditions known before a trial has shown them.
+    """
+
+    def __init__(
+        self,
+        model: Callable[..., Any] | None = None,
+        seed: int | None = None,
+        search_space: Mapping[str, Any] | None = None,
+    ) -> None:
+        if model is not None and not callable(model):
+            raise TypeError(f"The model must be a NumPyro function (x, y=None), not {model!r}.")
+        self._model = model
+        self._seed = secrets.randbits(32) if seed is None else whole_number(seed, "seed", 0)
+        self._learned = dict(getattr(model, "space", None) or {})
+        given = {} if search_space is None else spaces.declared_space(search_space)
+        self._declared = {**self._learned, **given}
+        self._plans: dict[tuple[str, int], _Plan] = {}
+        self._chains: dict[str, bytes] = {}
+        self._chains_belong_to: object = None
+
+    def infer_relative_search_space(
+        self, study: optuna.Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        self._direction(study)
+        return spaces.steady_distributions(snapshot(study))
+
+    def sample_relative(
+        self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        self._direction(study)
+        if not search_space:
+            return {}
+        with _LOCK:
+            trials = snapshot(study)
+            # A wrapper such as PartialFixedSampler withholds the parameters that it sets itself.
+            steady = {} if study.sampler is self else spaces.steady_distributions(trials)
+            withheld = steady.keys() - search_space.keys()
+            pins = {name: t.params[name] for t in trials for name in withheld & t.params.keys()}
+            plan = self._plan(study, trial, trials, search_space, pins)
+            promised = {name: plan.params[name] for name in search_space if name in plan.params}
+            self._plans[study.study_name, trial.number] = plan._replace(promised=promised)
+        return {name: _as_asked(value, search_space[name]) for name, value in promised.items()}
+
+    def sample_independent(
+        self,
+        study: optuna.Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        """Despite the name, the model chooses here too, given the trial's other parameters."""
+        self._direction(study)
+        key = study.study_name, trial.number
+        plan = self._plans.get(key)
+        if plan is None or not _answers(plan, trial, param_name, param_distribution):
+            promised = {} if plan is None else plan.promised
+            promised = {name: value for name, value in promised.items() if name != param_name}
+            with _LOCK:
+                asked = {param_name: param_distribution}
+                plan = self._plan(study, trial, snapshot(study), asked, promised, param_name)
+                self._plans[key] = plan._replace(promised=promised)
+        return _as_asked(plan.params[param_name], param_distribution)
+
+    def before_trial(self, study: optuna.Study, trial: FrozenTrial) -> None:
+        self._plans.pop((study.study_name, trial.number), None)
+
+    def after_trial(
+        self,
+        study: optuna.Study,
+        trial: FrozenTrial,
+        state: TrialState,
+        values: Sequence[float] | None,
+    ) -> None:
+        self._plans.pop((study.study_name, trial.number), None)
+
+    def reseed_rng(self) -> None:
+        """Nothing to do: every trial's random numbers come from the seed and its own number."""
+
+    def posterior(self, study: optuna.Study, **options: Any) -> Any:
+        """The ArviZ object of a full fit to the complete trials, with `inference.fit`'s options."""
+        from bayeszoo.bo.insight import Insight
+
+        direction, trials = self._direction(study), snapshot(study)
+        if not any(trial.state == TrialState.COMPLETE and trial.params for trial in trials):
+            raise ValueError("There is no result to fit yet.")
+        space = spaces.current_space(trials, self._declared, {}, (), self._learned)
+        setup = PinnedSetup(space=space, direction=direction, seed=self._seed)
+        return Insight(setup, translate(trials, space), self._loaded(), b"").fit(options).to_arviz()
+
+    def _plan(
+        self,
+        study: optuna.Study,
+        trial: FrozenTrial,
+        trials: Sequence[FrozenTrial],
+        asked: Mapping[str, BaseDistribution],
+        pins: Params,
+        needed: str | None = None,
+    ) -> _Plan:
+        """A whole point, which keeps `pins` and what the trial already has, and has `needed`."""
+        from bayeszoo.bo.optuna.claiming import suggest_and_claim  # loads JAX
+
+        reached = {*trial.params, needed} if needed else set(trial.params)
+        asked = {**trial.distributions, **asked}
+        space = spaces.current_space(trials, self._declared, asked, reached, self._learned)
+        pins = {name: value for name, value in (pins | settled(trial)).items() if name != needed}
+        setup = PinnedSetup(
+            space=space, direction=self._direction(study), seed=self._seed, pins=pins
+        )
+        finished = (t for t in trials if t.state.is_finished())
+        if (
+            needed
+            and needed not in self._declared
+            and all(needed not in t.params for t in finished)
+        ):
+            # The model can say nothing about it yet, and would compile anew for each newcomer.
+            setup = replace(setup, initial_trials=len(trials) + 1)
+        layout = study.study_name, setup.encoding.modelled, setup.encoding.owners
+        chains = self._chains if layout == self._chains_belong_to else {}
+        found = suggest_and_claim(study, trial, trials, setup, self._loaded(), chains)
+        self._chains, self._chains_belong_to = found.chains, layout
+        return _Plan(space, found.params, {})
+
+    def _loaded(self) -> Any:
+        return DEFAULT_MODEL.load() if self._model is None else self._model
+
+    def _direction(self, study: optuna.Study) -> Direction:
+        """Raises for a study that this sampler cannot serve."""
+        if len(study.directions) > 1:
+            raise ValueError(
+                f"This sampler optimises one objective, but the study has {len(study.directions)}. "
+                "Combine them into one number, or turn all but one into constraints with "
+                "trial.set_constraint."
+            )
+        direction = parse_direction(study.direction.name.lower())
+        learned = getattr(self._model, "direction", None)
+        if learned is not None and parse_direction(learned) != direction:
+            raise ValueError(
+                f"The directions conflict: the study says {direction}, but the model learned to "
+                f"{learned}."
+            )
+        return direction
+
+
+def _answers(plan: _Plan, trial: FrozenTrial, name: str, distribution: BaseDistribution) -> bool:
+    """Whether the trial has gone as planned so far, and the plan's value suits the question."""
+    shared = plan.params.keys() & trial.params.keys()
+    if name not in plan.params or any(
+        identity(plan.params[other]) != identity(trial.params[other]) for other in shared
+    ):
+        return False
+    asked = parameter_from_distribution(distribution)
+    return spaces.still_serves(plan.space[name], plan.params[name], asked)
+
+
+def _as_asked(value: Any, distribution: BaseDistribution) -> Any:
+    """The objective's own option object, or a number of the right type inside the bounds."""
+    if isinstance(distribution, CategoricalDistribution):
+        return next((c for c in distribution.choices if identity(c) == identity(value)), value)
+    parameter = parameter_from_distribution(distribution)
+    return parameter.value(parameter.code(value))

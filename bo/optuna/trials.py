@@ -1,0 +1,100 @@
+"""Optuna's trials as ours, and the claims by which workers keep out of each other's way.
+
+A running trial's parameters appear one by one, as its objective suggests them. So the whole
+point is written beside the trial as soon as it is chosen: that is its *claim*. Samplers have no
+public way to write to the storage; this module uses the one that Optuna's own samplers use.
+"""
+
+import copy
+import math
+from collections.abc import Sequence
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from bayeszoo.bo.labels import identity
+from bayeszoo.bo.parameters import Choice
+from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.trial import State, Trial
+
+_CLAIM, _NOTE = "bayeszoo:point", "bayeszoo:note"
+
+_STATES: dict[TrialState, State] = {
+    TrialState.WAITING: "queued",
+    TrialState.RUNNING: "pending",
+    TrialState.COMPLETE: "complete",
+    TrialState.FAIL: "failed",
+    # Its last value does not compare with a final one, but to ignore it would be to go there again.
+    TrialState.PRUNED: "failed",
+}
+
+
+def snapshot(study: optuna.Study) -> list[FrozenTrial]:
+    """Every trial as it stands. `study.trials` would show only one bracket under Hyperband."""
+    trials = study._storage.get_all_trials(study._study_id, deepcopy=False)
+    return [trial if trial.state.is_finished() else _detached(trial) for trial in trials]
+
+
+def claim(
+    study: optuna.Study, trial: FrozenTrial, space: Space, params: Params, note: str | None
+) -> None:
+    """An option may be any object, so it is written as text."""
+    point = {n: identity(v) if isinstance(space[n], Choice) else v for n, v in params.items()}
+    study._storage.set_trial_system_attr(trial._trial_id, _CLAIM, point)
+    if note:
+        study._storage.set_trial_system_attr(trial._trial_id, _NOTE, note)
+
+
+def settled(trial: FrozenTrial) -> Params:
+    """The values that no sampler can change: those enqueued, and those suggested so far."""
+    return {**trial.system_attrs.get("fixed_params", {}), **trial.params}
+
+
+def translate(trials: Sequence[FrozenTrial], space: Space) -> list[Trial]:
+    """The trials that have a point, under their own numbers."""
+    complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+    limits = sorted({key for trial in complete for key in trial.constraints})
+    found = []
+    for trial in trials:
+        if params := _point(trial, space):
+            value, constraints = None, None
+            if trial.state == TrialState.COMPLETE:
+                value, told = trial.value, trial.constraints
+                constraints = tuple(told.get(key, math.nan) for key in limits)
+            found.append(
+                Trial(trial.number, params, _STATES[trial.state], value, None, constraints)
+            )
+    return found
+
+
+def _point(trial: FrozenTrial, space: Space) -> Params:
+    claimed = _claimed(trial, space)
+    if trial.state == TrialState.COMPLETE:
+        point = dict(trial.params)
+    else:
+        point = claimed | settled(trial)
+        point = {name: point[name] for name in space.active(point) if name in point} | trial.params
+    # Optuna stores the options True and 1 as the same. The claim knows which one was tried.
+    return {
+        name: claimed[name] if name in claimed and claimed[name] == value else value
+        for name, value in point.items()
+        if name in space
+    }
+
+
+def _claimed(trial: FrozenTrial, space: Space) -> Params:
+    point = {}
+    for name, written in trial.system_attrs.get(_CLAIM, {}).items():
+        if isinstance(parameter := space.get(name), Choice):
+            options = {identity(option): option for option in parameter.options}
+            point |= {name: options[written]} if written in options else {}
+        else:
+            point[name] = written
+    return point
+
+
+def _detached(trial: FrozenTrial) -> FrozenTrial:
+    """In memory, another thread may be adding to these very dictionaries."""
+    trial = copy.copy(trial)
+    trial.params, trial.distributions = dict(trial.params), dict(trial.distributions)
+    return trial
