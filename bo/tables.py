@@ -1,31 +1,29 @@
 """A study's trials as a table, and a table's rows as trials."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bayeszoo.bo import results
 from bayeszoo.bo.frames import params_frame
-from bayeszoo.bo.history import read_results
+from bayeszoo.bo.history import Report, Results, Row, read_results
+from bayeszoo.bo.history.request import STATE_NAMES
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.trial import Trial
 
 if TYPE_CHECKING:
     from bayeszoo.bo.study import Study
 
-_CONSTRAINTS = tuple(f"constraint_{index}" for index in range(32))
-
-
-def own_column(space: Space, name: str) -> str:
-    """The header of one of our columns, which gives way if a parameter has its name."""
-    while name in space:
-        name = f"trial_{name}"
-    return name
+_CONSTRAINTS = tuple(f"constraint_{index}" for index in range(100))
 
 
 def trials_frame(space: Space, trials: Sequence[Trial]) -> pd.DataFrame:
+    """One row a trial. A parameter with the name of one of our columns gets `params_` before it."""
+
     def column(values: list[Any], dtype: Any) -> pd.Series:
         return pd.Series(values, dtype=dtype)
 
@@ -38,43 +36,71 @@ def trials_frame(space: Space, trials: Sequence[Trial]) -> pd.DataFrame:
         told = [dict(enumerate(trial.constraints or ())).get(index) for trial in trials]
         after[f"constraint_{index}"] = column(told, float)
     for name, dtype in {"noise": float, "candidate": "Int64", "note": object}.items():
-        if any(getattr(trial, name) is not None for trial in trials):
-            after[name] = column([getattr(trial, name) for trial in trials], dtype)
+        values = [getattr(trial, name) for trial in trials]
+        if any(value is not None for value in values):
+            after[name] = column([math.nan if v is None else v for v in values], dtype)
 
-    frame = params_frame(space, [trial.params for trial in trials])
-    for name in dict.fromkeys(name for t in trials for name in t.params if name not in space):
-        frame[name] = column([t.params.get(name, math.nan) for t in trials], object)  # retired
-    for place, (name, values) in enumerate(before.items()):
-        frame.insert(place, own_column(space, name), values)
-    return frame.assign(**{own_column(space, name): values for name, values in after.items()})
+    params = dict(params_frame(space, [trial.params for trial in trials]).items())
+    retired = dict.fromkeys(name for t in trials for name in t.params if name not in space)
+    params |= {n: column([t.params.get(n, math.nan) for t in trials], object) for n in retired}
+    # The reader would take a retired parameter, which it does not know, for a column of ours.
+    taken = {*before, *after} | (retired.keys() & {"noise", *STATE_NAMES, *_CONSTRAINTS})
+    named = {_header(name, taken, params): values for name, values in params.items()}
+    return pd.DataFrame(before | named | after)
 
 
-def read_rows(study: "Study", source: Any, *extra: str, **options: Any) -> Any:
+def _header(name: str, taken: Collection[str], parameters: Collection[str]) -> str:
+    # Beside a parameter `x`, a column `params_x` or `config/x` would be read as that one.
+    prefixed = re.fullmatch(r"(?i)(?:params?|parameters?|config|hparams?|hp)[_./:](.*)", name)
+    return f"params_{name}" if name in taken or (prefixed and prefixed[1] in parameters) else name
+
+
+def read_rows(study: "Study", source: Any, *extra: str, **options: Any) -> Results:
     """The reader's results, with whatever noise and constraints the table holds."""
-    names = [own_column(study.space, name) for name in (*extra, "noise", *_CONSTRAINTS)]
-    return read_results(source, study.space, extra=names, **options)
+    # Naming the objective makes the reader insist on its column, and say what it found instead.
+    options["objective"] = options.get("objective") or "value"
+    found = read_results(source, study.space, extra=[*extra, "noise", *_CONSTRAINTS], **options)
+    if found.direction not in (None, study.direction):
+        raise ValueError(
+            f"The directions conflict: this study says {study.direction}, but the one to add "
+            f"says {found.direction}."
+        )
+    return found
 
 
-def outcome(space: Space, row: Any) -> tuple[float, float | None, list[float] | None]:
+def outcome(row: Row) -> tuple[float, float | None, list[float] | None]:
     """A row's value (NaN for a failure), noise and constraints."""
     told = [row.extra[name] for name in _CONSTRAINTS if name in row.extra]
     constraints = [math.nan if value is None else value for value in told]
     return (
-        row.value if row.status == "complete" else math.nan,
-        row.extra.get(own_column(space, "noise")),
+        math.nan if row.value is None else row.value,
+        row.extra.get("noise"),
         constraints if any(value is not None for value in told) else None,
     )
 
 
-def add_table(study: "Study", source: Any, **options: Any) -> Any:
-    found = read_rows(study, source, **options)
+@contextmanager
+def blaming(row: Row) -> Iterator[None]:
+    """Put the file and the row before any complaint."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{row.where}: {error}") from error
+
+
+def add_table(study: "Study", source: Any, **options: Any) -> Report:
+    return add_rows(study, read_rows(study, source, **options))
+
+
+def add_rows(study: "Study", found: Results) -> Report:
+    """Every row with a result becomes a new trial, in one transaction."""
     with study._ledger.change() as change:
         for row in found.rows:
-            if row.status != "blank":
-                try:
-                    trial = Trial(len(change.trials), row.params)
-                    trial = results.finished(change.trials, trial, *outcome(study.space, row))
-                except (TypeError, ValueError) as error:
-                    raise ValueError(f"{row.where}: {error}") from error
-                study._put(change, trial)
+            if row.status == "blank":
+                found.report.drop("it has no result", row.where)
+                found.report.kept -= 1
+                continue
+            with blaming(row):
+                trial = Trial(len(change.trials), row.params)
+                study._put(change, results.finished(change.trials, trial, *outcome(row)))
     return found.report

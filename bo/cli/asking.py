@@ -1,0 +1,50 @@
+"""`ask`: the next trials, as a table, as JSON or as a sheet to fill in."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from bayeszoo.bo.cli import files, options, output
+from bayeszoo.bo.study import Study
+
+
+@click.command(short_help="Suggest the next trials.")
+@options.study_file
+@click.option("-n", "--count", type=click.IntRange(1), default=1, help="How many. [default: 1]")
+@click.option("--csv", "as_csv", is_flag=True, help="Print a sheet to fill in and tell.")
+@click.option("-o", "--output", "target", type=options.FILE, help="Write that sheet to a new file.")
+@options.force
+@options.as_json
+def ask(
+    path: Path, count: int, as_csv: bool, target: Path | None, force: bool, as_json: bool
+) -> None:
+    """Suggest trials. They stay pending until they are told or dropped.
+
+    The exit status is 3 if no untried point is left.
+    """
+    if as_csv and as_json:
+        raise click.UsageError("Choose one of --csv and --json.")
+    if target:
+        files.check_output(target, force=force)
+    files.open_study(path)
+    files.cache_compilations()
+    study = Study.open(path)
+    trials = study.ask_batch(count)
+    if len(trials) < count:
+        output.complain("Warning", f"Of the {count} points asked for, {len(trials)} were left.")
+    for trial in trials:
+        if trial.note:
+            output.complain("Warning", f"Trial {trial.number}: {trial.note}")
+
+    if target or as_csv:
+        from bayeszoo.bo.cli.sheets import blank_sheet
+        from bayeszoo.bo.history import write_csv
+
+        write_csv(blank_sheet(study, trials), target or sys.stdout)
+    if as_json:
+        output.print_json(trials)
+    elif target or not as_csv:
+        output.print_trials(study.space, trials)
+        if target:
+            click.echo(f"Fill in the column 'value' of {target}, then tell that file.")

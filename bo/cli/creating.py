@@ -1,0 +1,176 @@
+"""`init` and `learn`: the commands that make a study and a model."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bayeszoo import bo
+from bayeszoo.bo.cli import files, options, output
+from bayeszoo.bo.cli.space_file import read_space
+from bayeszoo.bo.labels import did_you_mean
+from bayeszoo.bo.scaling import SCALERS
+from bayeszoo.bo.setup import ACQUISITIONS
+from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.storage import settings
+from bayeszoo.bo.storage.sqlite import SqliteLedger
+
+_MODELS = settings._BUILT_IN
+
+
+@click.command(short_help="Create a study from a space in TOML.")
+@options.study_file
+@click.argument("space_path", metavar="[SPACE]", type=options.FILE, required=False)
+@click.option(
+    "--direction", type=options.DIRECTION, metavar="minimize|maximize", help="[default: minimize]"
+)
+@click.option(
+    "--model",
+    default="AdditiveGP",
+    show_default=True,
+    metavar="NAME|FILE",
+    help=f"{', '.join(_MODELS)}, or a file from 'bayeszoo learn'.",
+)
+@click.option("--seed", type=click.IntRange(0), help="Makes the suggestions repeatable.")
+@click.option("--candidates", type=options.FILE, help="A table; only its rows are suggested.")
+@click.option("--acquisition", type=click.Choice(ACQUISITIONS), help="[default: log_ei]")
+@click.option("--scaling", type=click.Choice(list(SCALERS)), help="[default: standard]")
+@click.option("--initial-trials", type=click.IntRange(0), help="Results before the model starts.")
+@click.option("--repeats", is_flag=True, help="Let a point be suggested again.")
+@options.table_layout
+@options.as_json
+def init(
+    path: Path,
+    space_path: Path | None,
+    model: str,
+    candidates: Path | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Create the file STUDY, with the parameters in the TOML file SPACE.
+
+    A learned model brings its own space and direction. Otherwise SPACE has one table for each
+    parameter:
+
+    \b
+      [temp]
+      type = "float"        # or "int"; also log = true, or step = 5
+      low = 20
+      high = 80
+      [solvent]
+      type = "choice"
+      options = ["water", "DMSO"]
+    """
+    if path.suffix.lower() == ".toml":
+        raise click.UsageError("The study's file comes first: init study.db space.toml.")
+    if path.expanduser().exists():
+        raise FileExistsError(f"{path} exists, and init never replaces a file.")
+    built_in = _built_in(model)
+    learned = None if built_in else _learned(model)
+    if space_path is None and learned is None:
+        raise click.UsageError("Missing argument 'SPACE'.")
+    space = read_space(space_path) if space_path else Space(learned.space)
+    pool = _pool(candidates, space, given) if candidates else None
+    names = ("direction", "seed", "acquisition", "scaling", "initial_trials", "repeats")
+    study = bo.Study(space, model=learned, candidates=pool, **{name: given[name] for name in names})
+    _create(path.expanduser(), settings.attachments(study._setup, built_in or learned))
+    if as_json:
+        facts = {"direction": study.direction, "seed": study._setup.seed}
+        output.print_json({"path": str(path), **facts, "space": space.to_json()})
+    else:
+        among = f", among {len(pool):,} candidates" if pool else ""
+        click.echo(f"Created {path}, to {study.direction} over {', '.join(space)}{among}.")
+
+
+def _built_in(name: str) -> settings.StoredModel | None:
+    """A built-in model needs no check, so it is stored by name and JAX stays unloaded."""
+    for known in _MODELS:
+        if re.sub("[-_]", "", name).lower() == known.lower():
+            return settings.StoredModel({"kind": "built-in", "name": known, "settings": {}})
+    return None
+
+
+def _learned(name: str) -> Any:
+    if not Path(name).expanduser().is_file():
+        raise ValueError(
+            f"The model {name!r} is no file, and none of {', '.join(_MODELS)}."
+            + did_you_mean(name, _MODELS)
+        )
+    files.cache_compilations()
+    return bo.load_model(name)
+
+
+def _pool(path: Path, space: Space, given: dict[str, Any]) -> list[Params]:
+    from bayeszoo.bo.history import read_results
+    from bayeszoo.bo.tables import blaming
+
+    found = read_results(path, space, **options.reader_options(space, given))
+    if found.report.num_dropped:
+        output.complain("Warning", found.report)
+    points = []
+    for row in found.rows:
+        with blaming(row):
+            points.append(space.clean(row.params))
+    return points
+
+
+def _create(path: Path, attachments: dict[str, bytes]) -> None:
+    files.check_output(path, force=False)
+    path.touch(exist_ok=False)  # of two inits at once, one fails here
+    try:
+        with SqliteLedger(path, create=True).change() as change:
+            change.attachments |= attachments
+    except BaseException:
+        path.unlink()
+        raise
+
+
+@click.command(short_help="Learn a model from past runs.")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("-o", "--output", "target", type=options.FILE, required=True, help="The model file.")
+@click.option("--space", "space_path", type=options.FILE, help="The parameters, in TOML.")
+@click.option("--direction", type=options.DIRECTION, metavar="minimize|maximize")
+@click.option("--task", multiple=True, metavar="HEADER", help="A column that tells tasks apart.")
+@click.option("--kind", type=click.Choice(["banner", "ablr"]), default="banner", show_default=True)
+@click.option("--steps", type=click.IntRange(1), help="The most training steps to take.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="[default: 0]")
+@options.table
+@options.force
+@options.as_json
+def learn(
+    sources: tuple[str, ...],
+    target: Path,
+    space_path: Path | None,
+    steps: int | None,
+    force: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Learn from past runs, for 'bayeszoo init --model'.
+
+    A SOURCE is a table, a study, an Optuna database or a folder of those. Tables need --space and
+    --direction. Without --task, each file or sheet is one task.
+    """
+    from bayeszoo import inference
+
+    files.check_output(target, force=force)
+    if target.exists() and any(Path(s).exists() and target.samefile(s) for s in sources):
+        raise FileExistsError(f"{target} is one of the sources. Choose another name.")
+    files.cache_compilations()
+    space = read_space(space_path) if space_path else None
+    reading = options.reader_options(space or {}, given)
+    history = bo.read_history(
+        list(sources), space, direction=given["direction"], task=given["task"] or None, **reading
+    )
+    if not as_json:
+        click.echo(f"Tasks: {len(history.tasks):,}. {output.in_shell_terms(str(history.report))}")
+    training = None if steps is None else inference.TrainingSettings(steps=steps)
+    model = bo.learn(history, kind=given["kind"], seed=given["seed"], settings=training)
+    model.save(target)
+    if as_json:
+        rows = {"kept": history.report.kept, "dropped": history.report.dropped}
+        facts = {"path": str(target), "tasks": list(history.tasks), "report": str(model.report)}
+        output.print_json(facts | rows)
+    else:
+        click.echo(f"{model.report}\nSaved {target}.")

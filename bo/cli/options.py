@@ -1,0 +1,112 @@
+"""The arguments that several commands share, and the user's text as values."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bayeszoo.bo.labels import did_you_mean
+from bayeszoo.bo.parameters import Choice, Parameter
+from bayeszoo.bo.space import Params
+
+Command = Callable[..., None]
+FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+DIRECTION = click.Choice(["minimize", "maximize", "minimise", "maximise"], case_sensitive=False)
+
+study_file = click.argument("path", metavar="STUDY", type=FILE)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+force = click.option("--force", is_flag=True, help="Replace the output file, unless it is a study.")
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+measurements = _together(
+    click.option("--noise", type=float, help="The result's standard deviation, if known."),
+    click.option(
+        "--constraint",
+        "constraints",
+        type=float,
+        multiple=True,
+        help="A number that is at most 0 if the trial is feasible. Repeat for several.",
+    ),
+)
+table_layout = _together(
+    click.option("--column", nargs=2, multiple=True, metavar="HEADER NAME", help="Map a header."),
+    click.option("--ignore", multiple=True, metavar="HEADER", help="Ignore a column."),
+    click.option(
+        "--label",
+        nargs=3,
+        multiple=True,
+        metavar="NAME TEXT VALUE",
+        help="Read TEXT in the column NAME as VALUE.",
+    ),
+    click.option("--sheet", metavar="NAME", help="The one sheet to read from a workbook."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The mark in 1,234."),
+)
+table = _together(
+    click.option("--objective", metavar="HEADER", help="The column of results. [default: value]"),
+    table_layout,
+)
+
+
+def reader_options(space: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of `table`, as the reader's keyword arguments."""
+    values: dict[str, dict[str, Any]] = {}
+    for name, text, value in given["label"]:
+        if name in space:
+            value = setting(space[name], name, value)
+        else:  # the objective, or a parameter that only the files know
+            with suppress(ValueError):
+                value = float(value)
+        values.setdefault(name, {})[text] = value
+    columns = dict(given["column"]) | dict.fromkeys(given["ignore"])
+    plain = {name: given.get(name) for name in ("objective", "sheet", "decimal")}
+    return plain | {"columns": columns, "values": values}
+
+
+def number(text: str, what: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        hint = " Write decimals with a point." if "," in text else ""
+        raise ValueError(f"{what} must be a number, but it is {text!r}.{hint}") from None
+
+
+def setting(parameter: Parameter, name: str, text: str) -> Any:
+    """An option is written as in JSON or as it is printed, so `1` and `"1"` stay apart."""
+    what = f"Parameter {name!r}"
+    if not isinstance(parameter, Choice):
+        return parameter.clean(number(text, what), what)
+    with suppress(ValueError):
+        return parameter.clean(json.loads(text), what)
+    for fold in (str, str.casefold):
+        matches = [option for option in parameter.options if fold(str(option)) == fold(text)]
+        if len(matches) == 1:
+            return matches[0]
+    return parameter.clean(text, what)
+
+
+def settings(space: Mapping[str, Parameter], pairs: Sequence[str]) -> Params:
+    """`NAME=VALUE` words as parameters. A name or an option may itself hold `=`."""
+    point: Params = {}
+    for pair in pairs:
+        name = max((name for name in space if pair.startswith(f"{name}=")), key=len, default=None)
+        if name is None:
+            if "=" not in pair:
+                raise ValueError(f"Expected NAME=VALUE, but got {pair!r}.")
+            name = pair.partition("=")[0]
+            raise ValueError(f"Unknown parameter {name!r}.{did_you_mean(name, space)}")
+        if name in point:
+            raise ValueError(f"Parameter {name!r} is given twice.")
+        point[name] = setting(space[name], name, pair[len(name) + 1 :])
+    return point

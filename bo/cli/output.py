@@ -1,0 +1,88 @@
+"""What the commands print: tables for people, strict JSON for programs, and one-line complaints."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from bayeszoo.bo.space import Space
+from bayeszoo.bo.trial import Trial
+
+_QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+# The library's messages name keyword arguments as the way out. Here those are options.
+_AS_OPTIONS = {
+    rf"columns=\{{{_QUOTED}: None\}}": r"--ignore \1",
+    rf"columns=\{{{_QUOTED}: {_QUOTED}\}}": r"--column \1 \2",
+    rf"values=\{{{_QUOTED}: \{{(.*?): \.\.\.\}}\}}": r"--label \1 \2 VALUE",
+    r"\bcolumns=": "--column",
+    r"\bvalues=": "--label",
+    r"\bcorrect=True": "--correct",
+    r"\b(objective|sheet|task|decimal|direction)=(?=['\"])": r"--\1 ",
+    r"\b(objective|sheet|task|decimal|direction)=(?=[\s.]|$)": r"--\1",
+    r"Pass the space:": "Pass --space:",
+}
+
+
+def complain(kind: str, message: object) -> None:
+    click.echo(f"{kind}: {' '.join(in_shell_terms(str(message)).splitlines())}", err=True)
+
+
+def in_shell_terms(text: str) -> str:
+    for pattern, option in _AS_OPTIONS.items():
+        text = re.sub(pattern, option, text)
+    return text
+
+
+def print_json(content: Any) -> None:
+    click.echo(as_json(content))
+
+
+def as_json(content: Any) -> str:
+    return json.dumps(_strict(content), allow_nan=False)
+
+
+def _strict(content: Any) -> Any:
+    """JSON has no infinity or NaN, so they become the text "inf", "-inf" and "nan"."""
+    if isinstance(content, Trial):
+        content = vars(content)
+    if isinstance(content, dict):
+        return {str(key): _strict(item) for key, item in content.items()}
+    if isinstance(content, list | tuple):
+        return [_strict(item) for item in content]
+    return str(content) if isinstance(content, float) and not math.isfinite(content) else content
+
+
+def shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).splitlines())
+
+
+def print_table(rows: Sequence[Sequence[Any]], indent: str = "") -> None:
+    cells = [[shown(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_trials(space: Space, trials: Sequence[Trial], *, results: bool = False) -> None:
+    rows = [["number", *space, *(["value"] if results else [])]]
+    for trial in trials:
+        params = [trial.params.get(name, "") for name in space]
+        rows.append([str(trial.number), *params, *([result(trial)] if results else [])])
+    print_table(rows)
+
+
+def result(trial: Trial) -> str:
+    if trial.state != "complete":
+        return trial.state
+    return shown(trial.value) + ("" if trial.feasible else " (infeasible)")
+
+
+def print_best(best: Trial | None) -> None:
+    if best is None:
+        click.echo("Best: none yet.")
+    else:
+        click.echo(f"Best: {result(best)}, in trial {best.number}")
+        print_table(list(best.params.items()), indent="  ")

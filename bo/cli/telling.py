@@ -1,0 +1,187 @@
+"""`tell`, `add` and `drop`: the commands that record what happened."""
+
+import difflib
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bayeszoo.bo import results
+from bayeszoo.bo.cli import files, options, output
+from bayeszoo.bo.study import Study
+from bayeszoo.bo.trial import Trial
+
+
+# Unknown options are let through so that -0.5 is a value; the command refuses the others itself.
+@click.command(short_help="Record results.", context_settings={"ignore_unknown_options": True})
+@options.study_file
+@click.argument("words", metavar="NUMBER VALUE | FILE", nargs=-1, required=True)
+@options.measurements
+@click.option("--set", "used", multiple=True, metavar="NAME=VALUE", help="A condition as used.")
+@click.option("--correct", is_flag=True, help="Replace an earlier result on purpose.")
+@options.table
+@options.as_json
+def tell(
+    path: Path,
+    words: tuple[str, ...],
+    noise: float | None,
+    constraints: tuple[float, ...],
+    used: tuple[str, ...],
+    correct: bool,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Record the result of trial NUMBER, or those in a sheet from 'bayeszoo ask'.
+
+    VALUE is a number, or "failed". A FILE is recorded whole or not at all: a blank result stays
+    pending, edited conditions replace the suggested ones, and rows told before are passed over.
+    """
+    known = [name for option in tell.params for name in option.opts]
+    for word in words:
+        if word.startswith("--"):
+            near = difflib.get_close_matches(word, known, n=1)
+            raise click.NoSuchOption(word, possibilities=near, ctx=click.get_current_context())
+    is_number = re.fullmatch(r"-?\d+", words[0]) is not None
+    if len(words) != (2 if is_number else 1):
+        raise click.UsageError("Expected a trial's number and its value, or one file.")
+    if not is_number and (noise is not None or constraints or used):
+        raise click.UsageError("In a file, give noise, constraints and conditions as columns.")
+    study = files.open_study(path)
+    if is_number:
+        trial = study.tell(
+            int(words[0]),
+            _value(words[1]),
+            noise=noise,
+            constraints=constraints or None,
+            params=options.settings(study.space, used) or None,
+            correct=correct,
+        )
+        _acknowledge(study, trial, as_json)
+    else:
+        _tell_sheet(study, Path(words[0]), reading, correct, as_json)
+
+
+def _tell_sheet(
+    study: Study, sheet: Path, reading: dict[str, Any], correct: bool, as_json: bool
+) -> None:
+    from bayeszoo.bo.cli.sheets import tell_rows
+    from bayeszoo.bo.tables import read_rows
+
+    found = read_rows(study, sheet, "number", **options.reader_options(study.space, reading))
+    if not found.rows:
+        raise ValueError(f"{sheet} has no trial to tell. {found.report}")
+    summary = tell_rows(study, found, correct=correct)
+    report = replace(found.report, partial={}, warnings=[])  # an empty condition is as suggested
+    if as_json:
+        output.print_json(vars(summary) | {"skipped": report.dropped, "notes": report.notes})
+        return
+    click.echo(
+        f"Told {len(summary.told)}, added {len(summary.added)}, already known "
+        f"{len(summary.unchanged)}, still pending {len(summary.pending)}."
+    )
+    for number, edits in summary.edited.items():
+        changes = ", ".join(f"{name} = {output.shown(value)}" for name, value in edits.items())
+        click.echo(f"  Trial {number} now has {changes}.")
+    for remark in str(report).splitlines()[1:]:
+        click.echo(output.in_shell_terms(remark))
+    output.print_best(study.best)
+
+
+@click.command(short_help="Add results that were not asked for.")
+@options.study_file
+@click.argument("words", metavar="FILE... | NAME=VALUE...", nargs=-1, required=True)
+@click.option("--value", metavar="VALUE", help='The result at NAME=VALUE..., or "failed".')
+@options.measurements
+@click.option("--again", is_flag=True, help="Add a table whose results are in the study already.")
+@options.table
+@options.as_json
+def add(
+    path: Path,
+    words: tuple[str, ...],
+    value: str | None,
+    noise: float | None,
+    constraints: tuple[float, ...],
+    again: bool,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Add this task's earlier results: from tables, all or none, or one with --value."""
+    study = files.open_study(path)
+    if value is not None:
+        point = options.settings(study.space, words)
+        trial = study.add(point, _value(value), noise=noise, constraints=constraints or None)
+        _acknowledge(study, trial, as_json)
+    elif noise is not None or constraints or ("=" in words[0] and not Path(words[0]).exists()):
+        raise click.UsageError("Give the result with --value.")
+    else:
+        _add_tables(study, list(words), reading, again, as_json)
+
+
+def _add_tables(
+    study: Study, sources: list[str], reading: dict[str, Any], again: bool, as_json: bool
+) -> None:
+    from bayeszoo.bo.cli.sheets import is_recorded
+    from bayeszoo.bo.tables import add_rows, read_rows
+
+    found = read_rows(study, sources, **options.reader_options(study.space, reading))
+    rows = [row for row in found.rows if row.status != "blank"]
+    if not rows:
+        raise ValueError(f"No row of {', '.join(sources)} has a result.")
+    by_value: dict[float | None, list[Trial]] = {}
+    for trial in study.trials:
+        by_value.setdefault(trial.value, []).append(trial)
+    known = [
+        row
+        for row in rows
+        if any(is_recorded(study.space, trial, row) for trial in by_value.get(row.value, ()))
+    ]
+    if len(known) == len(rows) and not again:
+        raise ValueError("The study holds all these results. If they are repeats, pass --again.")
+    report = add_rows(study, found)
+    if known and not again:
+        remark = f"{len(known)} of the rows, first {known[0].where}, repeat an earlier trial."
+        output.complain("Warning", remark)
+    if as_json:
+        output.print_json({"added": report.kept, "skipped": report.dropped, "notes": report.notes})
+    else:
+        click.echo(output.in_shell_terms(str(report)))
+
+
+@click.command(short_help="Forget trials without blaming their region.")
+@options.study_file
+@click.argument("numbers", metavar="NUMBER...", type=int, nargs=-1, required=True)
+@click.option("--correct", is_flag=True, help="Drop a trial that has a result, on purpose.")
+@options.as_json
+def drop(path: Path, numbers: tuple[int, ...], correct: bool, as_json: bool) -> None:
+    """Forget trials that will not be run, or that went wrong for reasons of their own."""
+    study, dropped = files.open_study(path), []
+    with study._ledger.change() as change:
+        for number in dict.fromkeys(numbers):
+            trial = results.find(change.trials, number)
+            if trial.state == "complete" and not correct:
+                raise ValueError(
+                    f"Trial {number} has the result {trial.value!r}. To drop it, pass --correct."
+                )
+            dropped.append(study._put(change, replace(trial, state="dropped")))
+    if as_json:
+        output.print_json(dropped)
+    else:
+        click.echo(f"Dropped {', '.join(str(trial.number) for trial in dropped)}.")
+
+
+def _value(text: str) -> float:
+    if text.strip().lower() in ("failed", "fail"):
+        return math.nan
+    return options.number(text, 'The result, unless it is "failed",')
+
+
+def _acknowledge(study: Study, trial: Trial, as_json: bool) -> None:
+    if as_json:
+        output.print_json(trial)
+        return
+    best = study.best
+    standing = f" The best is {output.result(best)}, in trial {best.number}." if best else ""
+    click.echo(f"Trial {trial.number}: {output.result(trial)}.{standing}")

@@ -1,0 +1,118 @@
+"""What the pictures share: colours, axes, the user's text, and a scale that outliers cannot ruin."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayeszoo.bo.parameters import Floats
+from bayeszoo.bo.scaling import absurd
+from bayeszoo.bo.study import Study
+from bayeszoo.bo.trial import sign
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+MODEL, BEST, BAD, RESULT = "#0072B2", "#E69F00", "#D55E00", "#555555"
+PANEL_WIDTH, PANEL_HEIGHT = 2.4, 2.0  # inches
+ManyAxes = Axes | Sequence[Axes] | np.ndarray | None
+
+
+def new_figure(width: float, height: float) -> Figure:
+    from matplotlib import pyplot  # only now, so that a caller with a figure needs no backend
+
+    return pyplot.figure(figsize=(width, height), layout="constrained")
+
+
+def one_axes(ax: Axes | None, width: float = 6.0, height: float = 4.2) -> Axes:
+    return new_figure(width, height).add_subplot() if ax is None else ax
+
+
+def grid_shape(count: int, widest: int = 6) -> tuple[int, int]:
+    rows = max(1, math.ceil(count / widest))
+    return rows, max(1, math.ceil(count / rows))
+
+
+def grid_size(count: int) -> tuple[float, float]:
+    rows, columns = grid_shape(count)
+    return max(PANEL_WIDTH * columns, 4.5), max(PANEL_HEIGHT * rows + 0.4, 3)
+
+
+def many_axes(ax: ManyAxes, count: int) -> list[Axes]:
+    """The caller's own axes, or a grid in the place of a single one."""
+    if ax is None or isinstance(ax, Axes):
+        ax = one_axes(ax, *grid_size(count))
+        place, figure = ax.get_subplotspec(), ax.figure
+        if count > 1 and place is not None:
+            ax.remove()
+            grid = place.subgridspec(*grid_shape(count))
+            return [figure.add_subplot(grid[index]) for index in range(count)]
+    given = list(np.ravel(np.array(ax, dtype=object)))
+    if len(given) < count:
+        raise ValueError(f"This picture has {count} panels, but `ax` holds {len(given)}.")
+    return given[:count]
+
+
+def title(ax: Axes, text: str) -> None:
+    ax.set_title(text, loc="left", fontsize="medium", parse_math=False)
+
+
+def say(ax: Axes, heading: str, text: str) -> Axes:
+    """Words in the place of a picture that has nothing to show."""
+    title(ax, heading)
+    ax.text(0.5, 0.5, text, ha="center", va="center", color=RESULT, transform=ax.transAxes)
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def short(label: Any, width: int = 22) -> str:
+    """Cut in the middle, since long names tend to differ at one end."""
+    text = " ".join(str(label).split())
+    half = (width - 1) // 2
+    return text if len(text) <= width else f"{text[:half]}…{text[-half:]}"
+
+
+def why_no_model(study: Study, needed: int = 2) -> str | None:
+    """Why the model has nothing to say, if so. Until two results differ, it has no units."""
+    if all(parameter.count == 1 for parameter in study.space.values()):
+        return "Every parameter is a constant."
+    values = {t.value for t in study.trials if t.value is not None and t.state == "complete"}
+    if sum(map(math.isfinite, values)) < needed:
+        return "No results yet." if not values else "Too few different results so far."
+    return None
+
+
+def has_history(study: Study) -> bool:
+    return study._setup.view(study.model).informed
+
+
+def ordinary_range(study: Study) -> tuple[float, float] | None:
+    """The span of the results, without those so bad that they would flatten the rest."""
+    factor = sign(study.direction)
+    losses = factor * np.array([t.value for t in study.trials if t.state == "complete"], float)
+    losses = losses[~absurd(losses)]
+    if len(losses) == 0:
+        return None
+    # Later results crowd near the best, so the first ones show what is ordinary.
+    level = max(np.median(losses), np.median(losses[:12]))
+    if level > losses.min():
+        losses = losses[losses <= level + 4 * (level - losses.min())]
+    return float(np.min(factor * losses)), float(np.max(factor * losses))
+
+
+def padded(values: Iterable[float], share: float = 0.08) -> tuple[float, float]:
+    """Axis limits around some numbers, which may all be equal."""
+    low, *_, high = sorted([*values] * 2)
+    margin = max(share * (high - low), 1e-12 * abs(low)) if high > low else abs(low) / 10 or 1.0
+    return low - margin, high + margin
+
+
+def mark_off_scale(ax: Axes, x: Floats, y: Floats, limits: tuple[float, float]) -> None:
+    """Triangles on the upper and lower edges, for the values beyond them."""
+    label = "off the scale"
+    for beyond, edge, marker in ((y > limits[1], 1, "^"), (y < limits[0], 0, "v")):
+        if beyond.any():
+            edges = np.full(beyond.sum(), limits[edge])
+            ax.plot(x[beyond], edges, marker, color=RESULT, clip_on=False, label=label)
+            label = "_"

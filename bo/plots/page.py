@@ -1,0 +1,46 @@
+"""All the pictures of a study on one page."""
+
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from bayeszoo.bo.plots import canvas, sections
+from bayeszoo.bo.plots.pairs import interactions
+from bayeszoo.bo.plots.predictions import history_help, leave_one_out
+from bayeszoo.bo.plots.timeline import progress
+from bayeszoo.bo.study import Study
+
+
+def overview(study: Study, *, posterior: Any = None, figure: Figure | None = None) -> Figure:
+    """Progress, interactions, leave-one-out, slices and, for a learned model, the history's help.
+
+    Args:
+        posterior: The result of `study.posterior()`, to take the interactions from.
+        figure: An empty figure to draw on. It is resized to fit.
+    """
+    learned, count = canvas.has_history(study), len(sections.varying(study.space))
+    rows, _ = canvas.grid_shape(min(count, sections.MOST_PANELS))
+    if canvas.why_no_model(study, 0 if learned else 2):
+        rows = 1
+    heights = [4.2 if count <= 15 else 5.2, canvas.PANEL_HEIGHT * rows + 0.6]
+    if figure is None:
+        figure = canvas.new_figure(1, 1)
+    figure.set_size_inches(17 if learned else 13.5, sum(heights))
+    figure.set_layout_engine("constrained")
+    top, bottom = figure.subfigures(2, 1, height_ratios=heights)
+
+    axes = top.subplots(1, 4 if learned else 3)
+    progress(study, ax=axes[0])
+    interactions(study if posterior is None else posterior, ax=axes[1])
+    leave_one_out(study, ax=axes[2])
+    if learned:
+        history_help(study, ax=axes[3])
+    panels = sections.slices(study, ax=bottom.add_subplot())
+    if panels[0].lines:
+        through = "trial (★)" if study.best else "prediction"
+        which = f"; the {len(panels)} with the largest effect" * (len(panels) < count)
+        bottom.suptitle(
+            f"{sections.HEADING} Predictions through the best {through}, with 95% intervals{which}",
+            fontsize="medium",
+        )
+    return figure

@@ -1,0 +1,63 @@
+"""Do predictions match the results? Those from the other results, and those from history alone."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.study import Study
+
+
+def leave_one_out(study: Study, *, ax: Axes | None = None) -> Axes:
+    """Each result against its prediction from all the others, with a 95% interval."""
+    ax, heading = canvas.one_axes(ax, 5, 4.5), "Can the model predict a result?"
+    if reason := canvas.why_no_model(study):
+        return canvas.say(ax, heading, reason)
+    table = study._insight().leave_one_out()
+    inside = _against(ax, study, table, "prediction from the other results")
+    canvas.title(ax, f"{heading}\n{inside} of {len(table)} lie within their 95% interval")
+    return ax
+
+
+def history_help(study: Study, *, ax: Axes | None = None) -> Axes:
+    """Each result against what a learned model predicted before it had seen any."""
+    from bayeszoo.bo.insight import Insight
+
+    ax, heading = canvas.one_axes(ax, 5, 4.5), "Did the history help?"
+    if not canvas.has_history(study):
+        return canvas.say(ax, heading, "This model has learned from no history.")
+    if reason := canvas.why_no_model(study, 1):
+        return canvas.say(ax, heading, reason)
+    trials = study.trials
+    used = [trials[number] for number in study._insight().evidence.numbers]
+    table = Insight(study._setup, [], study.model, b"").predict([trial.params for trial in used])
+    table["value"] = [trial.value for trial in used]
+    inside = _against(ax, study, table, "prediction from the history alone")
+
+    facts = [f"{inside} of {len(table)} as predicted"]
+    if min(table["mean"].nunique(), table["value"].nunique()) > 2:
+        facts.append(f"rank correlation {table['mean'].rank().corr(table['value'].rank()):.2f}")
+    if (trust := study.trust()) is not None:
+        heading += f" Trust is now {trust:.0%}"
+    canvas.title(ax, f"{heading}\n{'; '.join(facts)}")
+    return ax
+
+
+def _against(ax: Axes, study: Study, table: pd.DataFrame, source: str) -> int:
+    """Results along x, predictions along y. Returns how many intervals hold their result."""
+    value, mean, lower, upper = table[["value", "mean", "lower", "upper"]].to_numpy(float).T
+    inside = (lower <= value) & (value <= upper)
+    across = canvas.padded(canvas.ordinary_range(study) or value)
+    visible = (across[0] <= value) & (value <= across[1])
+    limits = canvas.padded([*across, *np.quantile(mean[visible], [0.1, 0.9])], share=0.15)
+    ax.plot(across, across, color=canvas.RESULT, lw=0.8, ls="--")
+    for rows, colour, label in ((inside, canvas.MODEL, "within"), (~inside, canvas.BAD, "outside")):
+        if (rows := rows & visible).any():
+            ax.vlines(value[rows], lower[rows], upper[rows], color=colour, alpha=0.3)
+            ax.plot(value[rows], mean[rows], "o", ms=4, color=colour, label=f"{label} the interval")
+    canvas.mark_off_scale(ax, value[visible], mean[visible], limits)
+    hidden = "" if visible.all() else f" ({np.sum(~visible)} off the scale)"
+    ax.set(xlim=across, ylim=limits, xlabel=f"result{hidden}", ylabel=source)
+    ax.locator_params(nbins=5)
+    ax.legend(fontsize="small", loc="upper left")
+    return int(inside.sum())

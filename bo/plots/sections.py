@@ -1,0 +1,185 @@
+"""What does each parameter do? Predictions along one parameter, with the others held."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogFormatter, MaxNLocator, NullFormatter
+
+from bayeszoo.bo.encoding import Encoding
+from bayeszoo.bo.labels import did_you_mean
+from bayeszoo.bo.parameters import Choice, Floats, Int, Parameter
+from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.study import Study
+from bayeszoo.bo.trial import sign
+
+HEADING = "What does each parameter do?"
+MOST_PANELS = 30
+_MOST_OPTIONS = 12
+_STEPS = 64
+
+
+def slices(
+    study: Study, parameters: Sequence[str] | None = None, *, ax: canvas.ManyAxes = None
+) -> np.ndarray:
+    """The predicted objective along each parameter through the best trial, with a 95% interval.
+
+    By default it shows every parameter, or the 30 with the largest effect. `ax` is one axes for
+    each, or a single one to divide. A parameter that the best trial lacks is shown with its
+    condition switched on. Returns an array of axes.
+    """
+    names = varying(study.space) if parameters is None else chosen(study.space, parameters)
+    if reason := canvas.why_no_model(study, 0 if canvas.has_history(study) else 2):
+        return np.array([canvas.say(canvas.many_axes(ax, 1)[0], HEADING, reason)])
+    through, factor = _centre(study), sign(study.direction)
+    lines = {name: line(study.space, through, name) for name in names}
+    tables = {name: study._insight().predict(lines[name], noisy=False) for name in names}
+    if parameters is None:
+        largest = sorted(names, key=lambda name: -np.ptp(tables[name]["mean"]))[:MOST_PANELS]
+        names = [name for name in names if name in largest]
+
+    best = study.best
+    axes = canvas.many_axes(ax, len(names))
+    limits = _limits(study, pd.concat([tables[name] for name in names]))
+    tried = [trial.params for trial in study.trials if trial.state == "complete"]
+    for name, panel in zip(names, axes, strict=True):
+        parameter, points, table = study.space[name], lines[name], tables[name]
+        if isinstance(parameter, Choice) and parameter.count > _MOST_OPTIONS:
+            rows = np.sort(np.argsort(factor * table["mean"].to_numpy())[:_MOST_OPTIONS])
+            points, table = [points[row] for row in rows], table.iloc[rows]
+            canvas.title(panel, f"best {_MOST_OPTIONS} of {parameter.count}")
+            parameter = Choice([point[name] for point in points])
+        draw_line(panel, name, parameter, points, table)
+        if not isinstance(parameter, Choice):
+            rug = positions(parameter, name, tried)
+            where = panel.get_xaxis_transform()
+            panel.plot(rug, np.full(len(rug), 0.025), "|", color=canvas.RESULT, transform=where)
+        if best and (x := positions(parameter, name, [best.params])).size:
+            panel.plot(x, [best.value or 0.0], "*", ms=11, color=canvas.BEST)
+        if name not in through:
+            panel.set_xlabel(f"{panel.get_xlabel()}\n{_condition(study.space, name, points[0])}")
+        panel.set_ylim(limits)
+    label_left_edge(axes)
+    return np.array(axes)
+
+
+def varying(space: Space) -> list[str]:
+    return [name for name, parameter in space.items() if parameter.count > 1]
+
+
+def chosen(space: Space, names: Sequence[str]) -> list[str]:
+    names = [names] if isinstance(names, str) else list(names)
+    if not names:
+        raise ValueError("The list of parameters to show is empty.")
+    for name in names:
+        if name not in space:
+            raise ValueError(f"Unknown parameter {name!r}.{did_you_mean(name, space)}")
+    return names
+
+
+def line(
+    space: Space, through: Mapping[str, Any], name: str, steps: Floats | None = None
+) -> list[Params]:
+    """Points at those unit positions of `name`. A parameter that `through` lacks is halfway."""
+    encoding, parameter = Encoding(space), space[name]
+    codes = encoding.codes([through])[0]
+    waiting = [name]
+    while waiting:  # meet its conditions, and those of its parents
+        for parent, allowed in space.conditions[waiting.pop()].items():
+            if codes[encoding.position[parent]] not in allowed:
+                inside = (c for c in allowed if 0 <= space[parent].to_unit(np.array(c)) <= 1)
+                codes[encoding.position[parent]] = min(inside)
+            waiting.append(parent)
+    if steps is None:
+        steps = np.linspace(0, 1, _STEPS)
+        if isinstance(parameter, Choice) or parameter.count <= _STEPS:
+            steps = np.linspace(0, 1, 8 * max(int(parameter.count), _STEPS))
+        steps = steps[np.unique(parameter.from_unit(steps), return_index=True)[1]]
+    unit = np.repeat(np.nan_to_num(encoding.to_unit(codes[None]), nan=0.5), len(steps), axis=0)
+    unit[:, encoding.position[name]] = steps
+    return [encoding.params(row) for row in encoding.from_unit(unit)]
+
+
+def positions(parameter: Parameter, name: str, points: Sequence[Params]) -> Floats:
+    """Where points lie along a panel; those that are not on it are left out."""
+    codes = Encoding(Space({name: replace(parameter, when=None)})).codes(points)[:, 0]
+    unit = parameter.to_unit(codes)
+    return np.asarray(codes[(unit > -1e-9) & (unit < 1 + 1e-9)])
+
+
+def draw_line(
+    ax: Axes, name: str, parameter: Parameter, points: Sequence[Params], table: pd.DataFrame
+) -> None:
+    """Predictions at `points`, as a band or, for a choice, as bars."""
+    x = positions(parameter, name, points)
+    if isinstance(parameter, Choice):
+        ax.vlines(x, table["lower"], table["upper"], color=canvas.MODEL, alpha=0.25, lw=7)
+        ax.plot(x, table["mean"], "o", ms=5, color=canvas.MODEL)
+        labels = [canvas.short(option, 14) for option in parameter.options]
+        slant: dict[str, Any] = {}
+        if len(labels) * max(map(len, labels)) > 22:
+            slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        ax.set_xticks(range(len(labels)), labels, parse_math=False, **slant)
+        ax.set_xlim(-0.6, len(labels) - 0.4)
+    else:
+        ax.fill_between(x, table["lower"], table["upper"], color=canvas.MODEL, alpha=0.2, lw=0)
+        ax.plot(x, table["mean"], ".-" if parameter.count <= 20 else "-", color=canvas.MODEL)
+        if parameter.log:
+            ax.set_xscale("log")
+            # Within two decades, the powers of ten alone may leave an axis without numbers.
+            narrow = parameter.high < 100 * parameter.low
+            ax.xaxis.set_minor_formatter(_OneTwoFive() if narrow else NullFormatter())
+            if narrow:
+                ax.xaxis.set_major_formatter(_OneTwoFive())
+        else:
+            ax.xaxis.set_major_locator(MaxNLocator(4, integer=isinstance(parameter, Int)))
+    ax.set_xlabel(canvas.short(name, 28), parse_math=False)
+    ax.tick_params(which="both", labelsize="small")
+
+
+def label_left_edge(axes: Sequence[Axes]) -> None:
+    """The panels have one scale, so only the first of each row needs its numbers."""
+    for ax in axes:
+        place = ax.get_subplotspec()
+        if ax is axes[0] or place is None or place.is_first_col():
+            ax.set_ylabel("value")
+        else:
+            ax.tick_params(labelleft=False)
+
+
+class _OneTwoFive(LogFormatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        low, high = self.axis.get_view_interval() if self.axis else (1, 10)
+        return f"{x:g}" if high < 5 * low or f"{x:e}"[:3] in ("1.0", "2.0", "5.0") else ""
+
+
+def _centre(study: Study) -> Params:
+    """The best trial's parameters; without one, the best prediction among random points."""
+    if best := study.best:
+        return best.params
+    encoding = study._setup.encoding
+    unit = np.random.default_rng(0).random((256, len(study.space)))
+    points = [encoding.params(codes) for codes in encoding.from_unit(unit)]
+    return points[int(np.argmin(sign(study.direction) * study._insight().predict(points)["mean"]))]
+
+
+def _condition(space: Space, name: str, point: Params) -> str:
+    parts = [f"{parent} = {point[parent]}" for parent in space.conditions[name] if parent in point]
+    return f"(if {canvas.short(', '.join(parts), 28)})"
+
+
+def _limits(study: Study, table: pd.DataFrame) -> tuple[float, float]:
+    """The intervals, unless a heavy tail takes them far beyond every mean and ordinary result."""
+    ordinary = canvas.ordinary_range(study)
+    low, high = table["lower"].min(), table["upper"].max()
+    if ordinary and ordinary[0] < ordinary[1]:
+        floor, ceiling = canvas.padded(ordinary, share=0.5)
+        low, high = np.clip([low, high], floor, ceiling)
+    middle = table["mean"].quantile([0.05, 0.95])
+    best = study.best
+    star = [best.value] if ordinary and best and best.value in ordinary else []
+    return canvas.padded([low, high, *middle, *star])

@@ -1,0 +1,57 @@
+"""What is best, and is it still improving?"""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from bayeszoo.bo.parameters import Floats
+from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.study import Study
+from bayeszoo.bo.trial import sign
+
+
+def progress(study: Study, *, ax: Axes | None = None) -> Axes:
+    """Each result and the best so far. Failed, infeasible and off-scale trials are marked."""
+    ax = canvas.one_axes(ax)
+    trials = [trial for trial in study.trials if trial.state in ("complete", "failed")]
+    if not trials:
+        return canvas.say(ax, "What is best?", "No results yet.")
+    numbers = np.array([trial.number for trial in trials], dtype=float)
+    values = np.array([trial.value for trial in trials], dtype=float)
+    eligible = np.array([study._setup.admits(trial) for trial in trials])
+    factor = sign(study.direction)
+    best = factor * np.fmin.accumulate(np.where(eligible, factor * values, np.nan))
+
+    low, high = limits = canvas.padded(canvas.ordinary_range(study) or [0.0], share=0.12)
+    visible = (low <= values) & (values <= high)
+    for rows, label, face in ((eligible, "result", canvas.RESULT), (~eligible, "infeasible", "w")):
+        if (shown := rows & visible).any():
+            x, y = numbers[shown], values[shown]
+            ax.plot(x, y, "o", ms=4, mec=canvas.RESULT, mfc=face, label=label)
+    canvas.mark_off_scale(ax, numbers, values, limits)
+    if (failed := np.isnan(values)).any():
+        edge = np.full(failed.sum(), high if factor > 0 else low)
+        ax.plot(numbers[failed], edge, "x", color=canvas.BAD, clip_on=False, label="failed")
+    if eligible.any():
+        line = np.clip(best, low, high)
+        ax.plot(numbers, line, drawstyle="steps-post", color=canvas.BEST, lw=2, label="best so far")
+
+    ax.set(xlabel="trial", ylabel=f"value ({'lower' if factor > 0 else 'higher'} is better)")
+    ax.set(ylim=limits, xlim=canvas.padded([numbers[0] - 0.5, numbers[-1] + 0.5], share=0.02))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.legend(fontsize="small", loc="upper right" if factor > 0 else "lower right")
+    canvas.title(ax, _verdict(numbers, best))
+    return ax
+
+
+def _verdict(numbers: Floats, best: Floats) -> str:
+    if np.isnan(best[-1]):
+        return "What is best?\nNo feasible result yet"
+    heading = f"What is best? {best[-1]:.5g}, in trial {numbers[np.argmax(best == best[-1])]:.0f}"
+    recent = max(len(best) // 4, 3)
+    if len(best) <= recent or np.isnan(before := best[-recent - 1]):
+        return f"{heading}\nToo early to say whether it is levelling off"
+    gain = "did not improve it"
+    if before != best[-1]:
+        gain = f"improved it by {abs(before - best[-1]):.2g}"
+    return f"{heading}\nThe last {recent} trials {gain}"
