@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
+from bayeszoo.bo.parameters import as_number
 from bayeszoo.bo.setup import whole_number
 from bayeszoo.bo.space import Params, SpaceExhausted
 from bayeszoo.bo.trial import Trial
@@ -36,12 +37,18 @@ class Run:
     ) -> None:
         if not callable(objective):
             raise TypeError(f"The objective must be a function, but it is {objective!r}.")
+        if callback is not None and not callable(callback):
+            raise TypeError(
+                f"`callback` must be a function (study, trial), but it is {callback!r}."
+            )
+        if timeout is not None and not as_number(timeout, "`timeout`") >= 0:
+            raise ValueError(f"`timeout` must be seconds from 0 up, but it is {timeout!r}.")
         self.catch = tuple(catch) if isinstance(catch, tuple | list) else (catch,)
         if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in self.catch):
             raise TypeError(f"`catch` takes exception types, but got {catch!r}.")
         self.study, self.objective, self.callback = study, objective, callback
         self.left = whole_number(budget, "budget", 0)
-        self.deadline = math.inf if timeout is None else time.monotonic() + timeout
+        self.deadline = math.inf if timeout is None else time.monotonic() + float(timeout)
         self.bar = tqdm(total=budget, unit="trial", disable=None)  # shown on a terminal only
 
     def on(self, executor: Executor | None, workers: int | None) -> None:

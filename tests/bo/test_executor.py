@@ -1,6 +1,8 @@
-"""`Study.optimize` on an executor. No model is needed for that, so the points come from the design."""
+"""`Study.optimize`, here and on an executor. The design gives the points, so nothing compiles."""
 
 import multiprocessing
+import os
+import signal
 import threading
 from concurrent.futures import (
     CancelledError,
@@ -11,6 +13,7 @@ from concurrent.futures import (
 )
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -22,6 +25,13 @@ PATIENCE = 60  # seconds; only a failing test waits this long
 @pytest.fixture
 def study():
     return bo.Study({"x": bo.Float(0, 1)}, seed=0, initial_trials=1000)
+
+
+@pytest.fixture(params=["here", "on an executor"])
+def optimize(request, study):
+    """One evaluation at a time, by either of the two loops."""
+    with ThreadPoolExecutor(1) as executor:
+        yield partial(study.optimize, executor=None if request.param == "here" else executor)
 
 
 def states(study):
@@ -96,11 +106,55 @@ def test_after_an_error_the_running_trials_are_kept_and_none_starts(study):
     assert states(study) == ["failed", "complete", "complete"]
 
 
-def test_caught_errors_are_failed_trials(study):
-    with ThreadPoolExecutor(2) as executor:
-        study.optimize(lambda p: 1 / (p["x"] > 0.5), 8, executor=executor, catch=ArithmeticError)
+def test_caught_errors_are_failed_trials(study, optimize):
+    optimize(lambda p: 1 / (p["x"] > 0.5), 8, catch=ArithmeticError)
     assert states(study) == ["complete" if t.params["x"] > 0.5 else "failed" for t in study.trials]
-    assert len(study.trials) == 8
+    assert states(study).count("failed") == 4
+
+
+def test_any_other_error_is_recorded_and_raised(study, optimize):
+    with pytest.raises(ZeroDivisionError):
+        optimize(lambda params: 1 / 0, 8, catch=(KeyError, OSError))
+    assert states(study) == ["failed"]
+    assert "ZeroDivisionError" in study.trials[0].note
+
+
+def test_a_result_may_bring_its_noise_and_constraints(study, optimize):
+    optimize(lambda params: {"value": 1, "noise": 0.5, "constraints": [-2]}, 1)
+    assert [(t.value, t.noise, t.constraints) for t in study.trials] == [(1, 0.5, (-2,))]
+
+
+def test_a_result_that_is_no_number_is_shown_and_can_still_be_told(study, optimize):
+    with pytest.raises(TypeError, match=r"Trial 0 stays pending. It returned \(1, 2\)"):
+        optimize(lambda params: (1, 2), 3)
+    assert study.tell(0, 1).state == "complete"
+
+
+def test_nothing_starts_after_the_timeout(study, optimize, monkeypatch):
+    spent = []
+    monkeypatch.setattr("bayeszoo.bo.loop.time", SimpleNamespace(monotonic=lambda: sum(spent)))
+    optimize(lambda params: spent.append(10) or 1, 100, timeout=25)
+    assert states(study) == ["complete"] * 3
+
+
+def test_the_callback_sees_each_finished_trial_and_may_stop_the_run(study, optimize):
+    seen = []
+    optimize(identity, 100, callback=lambda _, trial: seen.append(trial) or len(seen) == 3)
+    assert seen == study.trials
+    assert states(study) == ["complete"] * 3
+
+
+def test_a_stopped_run_still_records_the_running_trials(study):
+    together = threading.Barrier(3, timeout=PATIENCE)
+    with ThreadPoolExecutor(3) as executor:
+        study.optimize(lambda _: together.wait(), 100, executor=executor, callback=lambda *_: True)
+    assert states(study) == ["complete"] * 3
+
+
+def test_an_error_in_the_callback_costs_no_result(study, optimize):
+    with pytest.raises(ZeroDivisionError):
+        optimize(identity, 5, callback=lambda *_: 1 / 0)
+    assert states(study) == ["complete"]
 
 
 def test_workers_import_no_jax(study):
@@ -120,6 +174,26 @@ def test_a_dead_process_loses_no_finished_result(study):
     assert set(states(study)[3:]) == {"dropped"}
     study.optimize(identity, 2)
     assert states(study).count("complete") == 5
+
+
+def test_a_real_ctrl_c_ends_the_wait_for_an_evaluation(study, optimize):
+    released = threading.Event()
+
+    def objective(params):
+        if len(study.trials) == 3:
+            threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+            released.wait(PATIENCE)
+        return 1
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            optimize(objective, 10)
+    finally:
+        released.set()
+        signal.signal(signal.SIGINT, before)
+    optimize(identity, 1)
+    assert states(study) == ["complete", "complete", "dropped", "complete"]
 
 
 def test_ctrl_c_keeps_what_is_finished_and_drops_the_rest(study):
@@ -167,4 +241,15 @@ def test_the_number_of_workers_must_be_known_and_needs_an_executor(study):
         study.optimize(identity, 1, executor=Scripted(None))
     with pytest.raises(ValueError, match="needs an `executor`"):
         study.optimize(identity, 1, workers=2)
+    assert not study.trials
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"timeout": -1}, {"timeout": "1h"}, {"callback": [print]}, {"catch": True}, {"budget": 2.5}],
+    ids=str,
+)
+def test_bad_arguments_are_named_before_any_evaluation(study, options):
+    with pytest.raises((TypeError, ValueError), match=f"`{next(iter(options))}`"):
+        study.optimize(identity, **{"budget": 1} | options)
     assert not study.trials
