@@ -61,6 +61,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             complain("Error", f"{place}{error.strerror or error}")
-        except (ValueError, TypeError, ImportError, RuntimeError, FloatingPointError) as error:
+        except (ValueError, TypeError, ImportError, RuntimeError, ArithmeticError) as error:
             complain("Error", error)
         return _ERROR

@@ -1,7 +1,7 @@
 """`demo`: the whole job on a built-in test function."""
 
+from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -9,6 +9,7 @@ from bayeszoo import bo
 from bayeszoo.bo.cli import files, output
 
 _PROBLEMS = ("three_hartmann3", "styblinski_tang", "transformed_styblinski_tang", "michalewicz")
+_DRAWS = 200  # in each chain, after as many of warm-up
 
 
 @click.command(short_help="Optimise a built-in test function.")
@@ -30,6 +31,8 @@ def demo(problem: str, budget: int, seed: int, folder: Path) -> None:
     """Minimise a test function of ten inputs, and discover which of them act together."""
     files.cache_compilations()
     folder.mkdir(parents=True, exist_ok=True)
+    target = folder / f"{problem}.png"
+    files.check_output(target, force=True)
 
     from matplotlib.figure import Figure
 
@@ -44,23 +47,13 @@ def demo(problem: str, budget: int, seed: int, folder: Path) -> None:
     output.print_best(study.best)
     click.echo(f"The true minimum is {function.minimum:.6g}.")
 
-    fit = study.posterior(num_warmup=200, num_samples=200)
-    click.echo(f"Found to act together: {_groups_text(_groups(same_group(fit)))}")
-    truth = [[names[index] for index in group] for group in function.groups or ()]
-    click.echo(f"Truly acting together: {_groups_text(truth)}")
+    fit = study.posterior(num_warmup=_DRAWS, num_samples=_DRAWS)
+    chance = same_group(fit)
+    pairs = sorted(combinations(names, 2), key=lambda pair: -chance.loc[pair])
+    likely = [f"{a} and {b} ({chance.loc[a, b]:.0%})" for a, b in pairs if chance.loc[a, b] > 0.5]
+    truth = [" ".join(names[i] for i in group) for group in function.groups or () if len(group) > 1]
+    click.echo(f"Likely to act together: {', '.join(likely) or 'none'}")
+    click.echo(f"The true groups: {'; '.join(truth) or 'each input acts alone'}")
     click.echo(f"Chains: {fit.posterior.attrs['health']}")
-    target = folder / f"{problem}.png"
-    plots.overview(study, posterior=fit, figure=Figure()).savefig(target)
+    files.save_picture(plots.overview(study, posterior=fit, figure=Figure()), target)
     click.echo(f"Saved {target}.")
-
-
-def _groups(chances: Any) -> list[list[str]]:
-    """Parameters that are linked by chances above one half."""
-    from scipy.sparse.csgraph import connected_components
-
-    count, labels = connected_components(chances.to_numpy() > 0.5)
-    return [list(chances.index[labels == label]) for label in range(count)]
-
-
-def _groups_text(groups: list[list[str]]) -> str:
-    return ", ".join(f"({' '.join(group)})" for group in groups if len(group) > 1) or "none"

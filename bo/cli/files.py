@@ -1,14 +1,20 @@
 """The files that commands open, the ones that they must not overwrite, and JAX's cache."""
 
+import io
 import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from bayeszoo.bo.atomic import write_atomically
 from bayeszoo.bo.storage.settings import Absent
 from bayeszoo.bo.storage.sqlite import is_study_file
 from bayeszoo.bo.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def open_study(path: Path) -> Study:
@@ -33,6 +39,12 @@ def check_output(path: Path, *, force: bool) -> None:
         raise FileNotFoundError(f"The folder {path.parent} does not exist.")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise PermissionError(f"There is no permission to write {path}.")
+
+
+def save_picture(figure: "Figure", path: Path) -> None:
+    content = io.BytesIO()
+    figure.savefig(content, format=path.suffix[1:].lower())
+    write_atomically(path, content.getvalue())
 
 
 def cache_compilations() -> None:

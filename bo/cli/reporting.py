@@ -115,5 +115,5 @@ def plot(path: Path, target: Path | None, kind: str) -> None:
         drawn = getattr(plots, kind.replace("-", "_"))(study, ax=figure.add_subplot())
         if kind == "slices":
             figure.set_size_inches(canvas.grid_size(len(drawn)))
-    figure.savefig(target)
+    files.save_picture(figure, target)
     click.echo(f"Saved {target}.")

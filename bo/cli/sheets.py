@@ -45,7 +45,9 @@ def tell_rows(study: Study, found: Results, *, correct: bool) -> Told:
     with study._ledger.change() as change:
         for row, trial in _pairs(study.space, change.trials, found.rows):
             with tables.blaming(row):
-                if trial is None:
+                if trial is None and row.status == "blank":
+                    found.report.drop("it has neither a number nor a result", row.where)
+                elif trial is None:
                     new = Trial(len(change.trials), study.space.clean(row.params))
                     study._put(change, results.finished(change.trials, new, *tables.outcome(row)))
                     summary.added.append(new.number)
@@ -93,7 +95,7 @@ def _pairs(space: Space, trials: list[Trial], rows: list[Row]) -> list[tuple[Row
                 free = (trial for trial in trials if trial.number not in owners)
                 number = _by_conditions(space, list(free), row)
             if number is None:
-                added += [] if row.status == "blank" else [row]
+                added.append(row)
                 continue
             if not float(number).is_integer():
                 raise ValueError(f"A trial's number is a whole number, but this one is {number}.")

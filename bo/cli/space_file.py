@@ -1,5 +1,6 @@
 """A search space in TOML: one table for each parameter."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,12 @@ _OPTIONS = {"options": ((list,), 'a list such as ["a", "b"]')}
 
 def read_space(path: Path) -> Space:
     try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.expanduser().read_text(encoding="utf-8-sig")
+        tables = tomllib.loads(text)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{path} is not valid TOML: {error}.") from None
+        raise ValueError(f"{path} is not valid TOML: {error}{_culprit(text, error)}") from None
     if not tables:
         raise ValueError(f"{path} holds no parameter. Write a table for each: {_EXAMPLE}.")
     parameters = {}
@@ -36,6 +38,13 @@ def read_space(path: Path) -> Space:
         return Space(parameters)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The line, quoted so that a no-break space shows."""
+    found = re.search(r"at line (\d+)", str(error))
+    lines = text.split("\n")
+    return f": {lines[int(found[1]) - 1][:80]!r}." if found else "."
 
 
 def _parameter(name: str, table: Any) -> Parameter:

@@ -3,6 +3,7 @@
 import difflib
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,7 @@ def _tell_sheet(
     if not found.rows:
         raise ValueError(f"{sheet} has no trial to tell. {found.report}")
     summary = tell_rows(study, found, correct=correct)
+    _warn_if_outside(study, [*summary.edited, *summary.added])
     report = replace(found.report, partial={}, warnings=[])  # an empty condition is as suggested
     if as_json:
         output.print_json(vars(summary) | {"skipped": report.dropped, "notes": report.notes})
@@ -140,12 +142,15 @@ def _add_tables(
     ]
     if len(known) == len(rows) and not again:
         raise ValueError("The study holds all these results. If they are repeats, pass --again.")
+    first = len(study.trials)
     report = add_rows(study, found)
+    _warn_if_outside(study, range(first, first + report.kept))
     if known and not again:
         remark = f"{len(known)} of the rows, first {known[0].where}, repeat an earlier trial."
         output.complain("Warning", remark)
     if as_json:
-        output.print_json({"added": report.kept, "skipped": report.dropped, "notes": report.notes})
+        rows = {"added": report.kept, "skipped": report.dropped, "partial": report.partial}
+        output.print_json(rows | {"notes": report.notes})
     else:
         click.echo(output.in_shell_terms(str(report)))
 
@@ -178,7 +183,27 @@ def _value(text: str) -> float:
     return options.number(text, 'The result, unless it is "failed",')
 
 
+def _warn_if_outside(study: Study, numbers: Iterable[int]) -> None:
+    """It is allowed, but it may be 800 typed for 80."""
+    trials, space = study.trials, study.space
+    outside = {
+        number: f"{name} = {output.shown(value)}"
+        for number in numbers
+        for name, value in trials[number].params.items()
+        if name in space and not space[name].contains(value)
+    }
+    if outside:
+        first = min(outside)
+        others = f", as do {len(outside) - 1} more" * (len(outside) > 1)
+        output.complain(
+            "Warning",
+            f"Trial {first} ({outside[first]}) lies outside the bounds{others}. Such a trial "
+            "informs the model, but never counts as the best.",
+        )
+
+
 def _acknowledge(study: Study, trial: Trial, as_json: bool) -> None:
+    _warn_if_outside(study, [trial.number])
     if as_json:
         output.print_json(trial)
         return

@@ -3,14 +3,13 @@
 import math
 import os
 import re
-import secrets
-import shutil
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
+from bayeszoo.bo.atomic import write_atomically
 from bayeszoo.bo.frames import is_missing
 from bayeszoo.bo.history.cells import GUARD, NOTHING, bare, folded
 from bayeszoo.bo.history.numerals import readings
@@ -33,7 +32,7 @@ def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | TextIO) -> N
     text = "".join(",".join(_quoted(_text(cell)) for cell in row) + "\n" for row in rows)
     if isinstance(target, str | os.PathLike):
         # Without a byte-order mark, Excel takes UTF-8 for the local code page.
-        _replace(Path(target), text.encode("ascii" if text.isascii() else "utf-8-sig"))
+        _save(Path(target).expanduser(), text.encode("ascii" if text.isascii() else "utf-8-sig"))
     else:
         target.write(text)
 
@@ -67,22 +66,13 @@ def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def _replace(path: Path, content: bytes) -> None:
-    path = path.expanduser()
-    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        path.write_bytes(content)
-        return
-    real = path.resolve()  # through a link, not over it
-    draft = real.with_name(f".{real.name[:100]}.{secrets.token_hex(4)}.tmp")
+def _save(path: Path, content: bytes) -> None:
     try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if real.exists():
-            shutil.copymode(real, draft)
-        draft.replace(real)
-    except OSError as error:
+        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+            path.write_bytes(content)
+        else:
+            write_atomically(path, content)
+    except OSError as error:  # it would name the draft, or no file at all
+        if error.errno is None:
+            raise
         raise OSError(error.errno, f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        draft.unlink(missing_ok=True)
