@@ -68,5 +68,6 @@ def _model_is_ready(setup: Setup, view: View, evidence: Evidence) -> bool:
         wanted = 0 if view.informed else min(10, 3 + 2 * len(view.encoding.modelled))
     if len(evidence.losses) + len(evidence.failed) < wanted or not view.encoding.modelled:
         return False
-    varied = len(np.unique(evidence.losses)) > 1 or np.any(evidence.constraints > 0)
+    kinds = len(np.unique(evidence.losses)) + (len(evidence.failed) > 0)
+    varied = kinds > 1 or np.any(evidence.constraints > 0)
     return bool(view.informed or wanted == 0 == len(evidence.losses) or varied)

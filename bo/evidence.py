@@ -54,7 +54,8 @@ def gather(setup: Setup, trials: Sequence[Trial]) -> Evidence:
     width = max((len(trial.constraints or ()) for trial in used), default=0)
     constraints = np.full((len(used), width), np.nan)
     for row, trial in zip(constraints, used, strict=True):
-        row[: len(trial.constraints or ())] = trial.constraints or ()
+        told = np.array(trial.constraints or (), dtype=float)
+        row[: len(told)] = np.where(np.isnan(told), np.inf, told)  # unmeasurable is not met
 
     pending = [trial for trial in trials if trial.state in ("pending", "queued")]
     encode = setup.encoding.codes

@@ -46,25 +46,34 @@ def affine(level: float, spread: float) -> Scaling:
 
 
 def raw(losses: Floats) -> Scaling:
-    """No change."""
-    return affine(0.0, 1.0)
+    """No change, not even in the last digit of a tiny loss."""
+    return Scaling(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
 
 
 def standard(losses: Floats) -> Scaling:
     """Zero mean and unit variance, after a bad tail has been drawn in by a logarithm.
 
-    Ordinary results are only shifted and stretched, so a sum stays a sum.
+    Ordinary results are only shifted and stretched, so a sum stays a sum. If the results span
+    decades, the tail's start follows the search down.
     """
     knots = np.unique(losses)
     if len(knots) < 2:
         level = float(knots[0]) if len(knots) else 0.0
         return affine(level, abs(level) or 1.0)
     level = max(np.median(losses), np.median(losses[:_EARLY]))
+    if _spans_decades(losses[:_EARLY] - knots[0]):  # then there is no ordinary spread to keep
+        level = np.median(knots)
     height = level - knots[0] or np.median(knots) - knots[0]
     heights = (knots - knots[0]) / height
     damped = np.minimum(heights, 4) + np.log1p(np.maximum(heights - 4, 0))
     each = damped[np.searchsorted(knots, losses)]
     return _increasing(knots, (damped - each.mean()) / each.std())
+
+
+def _spans_decades(heights: Floats) -> bool:
+    """Whether the five worst are large factors apart, and not only an outlier or two."""
+    worst = np.unique(heights[heights > 0])[-5:]
+    return len(worst) == 5 and bool(np.all(worst[2:] / [5, 30, 100] > worst[0]))
 
 
 def ranks(losses: Floats) -> Scaling:

@@ -21,6 +21,8 @@ Chains = dict[str, bytes]
 
 _ANCHORS = 192
 _PENDING_RADIUS = 0.05  # in the unit cube
+_REACH = 0.7  # a failure rules out this much of the way to the nearest success
+_FORBIDDEN = 1e15  # outweighs any acquisition, even far down the tail of log-EI
 
 
 class _Belief:
@@ -44,7 +46,7 @@ class _Belief:
 
     @cached_property
     def _anchored(self) -> tuple[Floats, Floats]:
-        """An exact draw at points at every distance from the best, as weights to go between them."""
+        """An exact draw at points at every distance from the best, as weights between them."""
         rng, encoding = np.random.default_rng(self._seed), self._view.encoding
         unit = rng.random((_ANCHORS, len(encoding.space)))
         if len(self._leader):
@@ -74,6 +76,30 @@ class _Limit(NamedTuple):
         mean, variance, _ = predict(self.predictive, x)
         z = (self.threshold - mean) / (self.doubt * np.sqrt(variance + 1e-10))
         return acquisition.log_mean_exp(log_ndtr(z))
+
+
+class _Wall(NamedTuple):
+    """Where trials fail: a GP for the lie of the land, and a ball around each failure.
+
+    The objective's model learns nothing there, so it stays keen on going back, and may be sure
+    that nothing else is worth a try. No discount outweighs that, so these are walls. The balls
+    mark an edge more sharply than a GP can, and shrink as successes come closer.
+    """
+
+    limit: _Limit
+    worked: Floats
+    failed: Floats
+    gaps: Floats  # from each failure to the nearest success
+
+    def log_chance(self, x: Floats) -> Floats:
+        chance = self.limit.log_chance(x)
+        safety = cdist(x, self.worked).min(axis=1, initial=1.0, keepdims=True)
+        # Near an edge, keep closer to a success than to a failure. Far from it distances mean
+        # little, least of all in many dimensions, and that rule would end all exploring.
+        near = np.minimum(safety * _REACH / (1 - _REACH), np.minimum(3 * self.gaps, 0.5))
+        depth = np.max(1 - cdist(x, self.failed) / np.maximum(_REACH * self.gaps, near), axis=1)
+        depth = np.maximum(depth, 0) + np.log1p(np.maximum(-chance - 10, 0))
+        return np.asarray(chance - _FORBIDDEN * depth)
 
 
 class Scorer:
@@ -120,7 +146,12 @@ class Scorer:
         self._belief = _Belief(predictive, view, best, self.leaders[:1], seed)
         self._pending = self._unit.columns(evidence.pending)
         self._none_feasible = len(y) > 0 and np.all(np.any(evidence.constraints > 0, axis=1))
-        self._limits = self._failure_limits(evidence) + self._constraint_limits(evidence)
+        self._limits = [
+            self._constraint(f"constraint {index}", evidence.codes, values)
+            for index, values in enumerate(evidence.constraints.T)
+        ]
+        if len(evidence.failed):
+            self._limits.append(self._wall("failure", evidence.codes, evidence.failed))
 
     def __call__(self, codes: Floats) -> Floats:
         x = self._view.encoding.columns(codes)
@@ -136,26 +167,25 @@ class Scorer:
             score += np.sum(np.log((squares + 1e-12) / (1 + squares)), axis=1)
         return np.fmax(score, -1e100)  # NaN too
 
-    def _failure_limits(self, evidence: Evidence) -> tuple[_Limit, ...]:
-        if len(evidence.failed) == 0:
-            return ()
-        worked, failed = (thin(rows, MAX_ROWS // 2) for rows in (evidence.codes, evidence.failed))
-        labels = np.repeat([-1.0, 1.0], [len(worked), len(failed)])
-        # The objective's model learns nothing where trials fail, so it stays keen on going
-        # there. The limit must be a wall, a little on the safe side, and not a mild discount.
-        threshold = max(-0.25, labels.mean() + 0.2)
-        return (self._limit("failure", np.vstack([worked, failed]), labels, threshold, 0.1),)
+    def _constraint(self, name: str, codes: Floats, values: Floats) -> _Limit | _Wall:
+        codes, values = codes[~np.isnan(values)], values[~np.isnan(values)]
+        met = values <= 0
+        # A flag, or max(0, excess), says nothing of how near the edge a feasible point is.
+        if 1 < met.sum() < len(met) and len(np.unique(values[met])) == 1:
+            return self._wall(name, codes[met], codes[~met])
+        largest = 2 * np.max(np.abs(values[np.isfinite(values)]), initial=0.0) or 1.0
+        values = np.clip(values, -largest, largest)
+        scale = scaling.standard(values).forward
+        return self._limit(name, codes, scale(values), float(scale(np.array(0.0))), 1.0)
 
-    def _constraint_limits(self, evidence: Evidence) -> tuple[_Limit, ...]:
-        limits = []
-        for index, values in enumerate(evidence.constraints.T):
-            told = ~np.isnan(values)
-            largest = 2 * np.max(np.abs(values[np.isfinite(values)]), initial=0.0) or 1.0
-            values = np.clip(values[told], -largest, largest)
-            scale = scaling.standard(values).forward
-            threshold, codes = float(scale(np.array(0.0))), evidence.codes[told]
-            limits.append(self._limit(f"constraint {index}", codes, scale(values), threshold, 1.0))
-        return tuple(limits)
+    def _wall(self, name: str, worked: Floats, failed: Floats) -> _Wall:
+        good, bad = self._unit.columns(worked), self._unit.columns(failed[-MAX_ROWS:])
+        gaps = cdist(bad, good).min(axis=1, initial=1.0) + 1e-12
+        worked, failed = thin(worked, MAX_ROWS // 2), thin(failed, MAX_ROWS // 2)
+        labels = np.repeat([-1.0, 1.0], [len(worked), len(failed)])
+        threshold = max(-0.25, labels.mean() + 0.2)
+        limit = self._limit(name, np.vstack([worked, failed]), labels, threshold, 0.1)
+        return _Wall(limit, good, bad, gaps)
 
     def _limit(self, name: str, codes: Floats, y: Floats, threshold: float, doubt: float) -> _Limit:
         data, saved = pad(self._unit.columns(codes), y), self.chains.get(name, b"")
