@@ -53,7 +53,7 @@ class Search:
         if not starts:
             return None
         starts.sort(key=lambda found: -found[0])
-        units = np.array([unit for _, unit in starts[: 4 if self.smooth.sum() < 16 else 2]])
+        units = np.array([unit for _, unit in starts[: 4 if self.smooth.sum() < 8 else 2]])
         # Points on the way back to each start stand in where the polished one is not allowed.
         shares = 1 - np.append(0, np.linspace(0.02, 1, 15) ** 2)[:, None, None]
         polished = self.polish(units, starts[0][0])
@@ -130,6 +130,6 @@ class Search:
             return -float(scores[0].sum()), -slopes.ravel()
 
         flat = units[:, self.smooth].ravel() / _STRIDE
-        options = {"maxfun": 20, "maxls": 6, "ftol": 1e-10, "gtol": 1e-9}
+        options = {"maxfun": 15, "maxls": 6, "ftol": 1e-10, "gtol": 1e-9}
         bounds = [(0, 1 / _STRIDE)] * len(flat)
         return placed(minimize(loss, flat, jac=True, bounds=bounds, options=options).x)

@@ -13,7 +13,7 @@ from bayeszoo.inference.data import Data, chunks
 from bayeszoo.inference.target import Draw, Target
 from bayeszoo.models import GaussianProcess
 
-POINTS_AT_ONCE = 64
+POINTS_AT_ONCE = 32
 
 
 class Prediction(NamedTuple):

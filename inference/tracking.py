@@ -41,7 +41,9 @@ def follow(
         *_, chain = warm_up(density, start(density, sweep, rng), sweep, rng, 60)
         seen = count
     draws = []
-    for _ in range(num_draws + min(1 + abs(count - seen), 12)):
+    # A result moves the posterior less, the more there are already.
+    settling = min(abs(count - seen), 12) + (2 if count <= 32 else -1)
+    for _ in range(num_draws + max(settling, 0)):
         chain, stats = advance(density, chain, sweep, rng, gain=0.4, forget=0.04)
         if not np.isfinite(stats["lp"]) and saved:
             return follow(model, data, columns, sweep, b"", num_draws, rng)
@@ -52,7 +54,7 @@ def follow(
 def _effort(target: Target, rows: int, sweep: Sweep) -> tuple[Sweep, int]:
     """A sweep's length and the number of draws. Both shrink as a density gets dearer."""
     if target.sites.partitions:
-        depth, moves, draws = (4, 30, 4) if rows <= 32 else (3, 20, 4)
+        depth, moves, draws = (4, 30, 4) if rows <= 32 else (3, 20 if rows <= 64 else 14, 4)
     else:
         depth, moves, draws = (5, 0, 16) if rows <= 32 else (4, 0, 8 if rows <= 112 else 4)
     return replace(sweep, max_tree_depth=depth, num_moves=moves), draws

@@ -1,6 +1,7 @@
 """A Gaussian process that discovers which parameters interact."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax.numpy as jnp
@@ -12,7 +13,19 @@ from jax.tree_util import register_static
 from bayeszoo.models import parts
 from bayeszoo.models.gaussian_process import GaussianProcess
 from bayeszoo.models.kernels import Additive
-from bayeszoo.models.partitions import ChineseRestaurant, UniformPartition, group_sizes
+from bayeszoo.models.partitions import (
+    BalancedPartition,
+    ChineseRestaurant,
+    PartitionPrior,
+    UniformPartition,
+    group_sizes,
+)
+
+_PRIORS: dict[str, Callable[[int, float], PartitionPrior]] = {
+    "balanced": lambda size, _: BalancedPartition(size),
+    "uniform": lambda size, _: UniformPartition(size),
+    "chinese_restaurant": ChineseRestaurant,
+}
 
 
 @register_static
@@ -22,19 +35,24 @@ class AdditiveGP:
 
     Args:
         kernel: Within a group: "rbf", "matern52" or "matern32".
-        concentration: Use a Chinese restaurant prior with this concentration (larger means
-            more groups) in place of the uniform one.
+        prior: Over partitions. "balanced" makes every number of groups equally likely, "uniform"
+            every partition (as in the paper), and "chinese_restaurant" favours a few large groups.
+        concentration: Of the Chinese restaurant; larger means more groups.
         partition: Fix the groups, with one label for each parameter.
         warp: Whether to learn a monotone bend of each input.
     """
 
     kernel: str = "rbf"
-    concentration: float | None = None
+    prior: str = "balanced"
+    concentration: float = 1.0
     partition: tuple[int, ...] | None = None
     warp: bool = False
 
     def __post_init__(self) -> None:
         parts.check_option("kernel", self.kernel, tuple(parts.KERNELS))
+        parts.check_option("prior", self.prior, tuple(_PRIORS))
+        if self.concentration != 1 and self.prior != "chinese_restaurant":
+            raise ValueError('A concentration needs prior="chinese_restaurant".')
         if self.partition is not None:
             seen = list(dict.fromkeys(self.partition))
             object.__setattr__(self, "partition", tuple(map(seen.index, self.partition)))
@@ -50,8 +68,7 @@ class AdditiveGP:
 
     def _sample_partition(self, d: int) -> Array:
         if self.partition is None:
-            alpha = self.concentration
-            prior = UniformPartition(d) if alpha is None else ChineseRestaurant(d, alpha)
+            prior = _PRIORS[self.prior](d, self.concentration)
             return jnp.asarray(numpyro.sample("partition", prior))
         if len(self.partition) != d:
             raise ValueError(f"The partition has {len(self.partition)} labels for {d} parameters.")

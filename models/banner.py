@@ -61,9 +61,12 @@ class Banner:
             usual = jnp.log(jnp.clip(typical.residual / 4, 1e-5, 0.1))
             doubt = jax.nn.sigmoid(numpyro.sample("doubt_logit", dist.StudentT(3.0, usual, 0.8)))
             numpyro.deterministic("trust", 1 - doubt)
+            amplitude = jnp.hypot(typical.residual, 1.5 * doubt)
+            kept = (typical.residual / amplitude) ** 2  # the past's lengthscales fade out too
+            reach = typical.lengthscale**kept * (0.2 * len(typical.lengthscale) ** 0.5) ** (1 - kept)
             scales = scales._replace(
-                residual=_around("residual", 1.0, 0.5) * jnp.hypot(typical.residual, 1.5 * doubt),
-                lengthscale=_around("lengthscale", typical.lengthscale, 0.5),
+                residual=amplitude * _around("residual", 1.0, 0.5),
+                lengthscale=reach * _around("stretch", jnp.ones_like(reach), 0.6),
             )
             if self.affinity is not None:
                 partition = numpyro.sample("partition", AffinityPartition(self.affinity))
@@ -82,7 +85,8 @@ class Banner:
     ) -> GaussianProcess:
         """The distribution of y, given the latents."""
         inside = jnp.clip(x, 0, 1)  # the network knows nothing beyond the bounds it learned on
-        mean, features = self.network(inside, z)
+        mean, features, directions = self.network(inside, z)
+        basis = jnp.hstack([directions, scales.head * features / features.shape[1] ** 0.5])
         beyond = jnp.tanh(4 * jnp.sum(jnp.abs(x - inside), axis=1, keepdims=True))
         width, lengthscale = x.shape[1], parts.by_column(scales.lengthscale, columns)
         residual: KernelFunction = Matern52(lengthscale)
@@ -92,14 +96,13 @@ class Banner:
         def kernel(a: Array, b: Array) -> Array:
             total = jnp.full((len(a), len(b)), 2.0 * self.own_level)  # the unknown offset
             if self.head:
-                head = Linear(scales.head**2 / features.shape[1])
-                total += head(a[:, width + 1 :], b[:, width + 1 :])
+                total += Linear()(a[:, width + 1 :], b[:, width + 1 :])
             if self.residual:
                 amplitude = scales.residual**2 + jnp.outer(a[:, width], b[:, width])
                 total += amplitude * residual(a[:, :width], b[:, :width])
             return jnp.asarray(slope**2 * total)
 
-        inputs, noise = jnp.hstack([x, beyond, features]), slope * (scales.noise + 1e-5)
+        inputs, noise = jnp.hstack([x, beyond, basis]), slope * (scales.noise + 1e-5)
         return GaussianProcess(kernel, inputs, slope * (1 - doubt) * mean, noise=noise)
 
 

@@ -82,14 +82,26 @@ class _Seated(PartitionPrior):
 class UniformPartition(_Seated):
     """Every partition of `size` parameters is equally likely."""
 
+    by_count: ClassVar[bool] = False
+
     def seat_log_weights(self, index: Array, members: Array, groups: Array) -> tuple[Array, Array]:
         (size,) = self.event_shape
-        completions = jnp.asarray(_log_completions(size))[size - 1 - index]
+        completions = jnp.asarray(_log_completions(size, self.by_count))[size - 1 - index]
         return completions[groups], completions[groups + 1]
 
     def log_prob(self, value: Array) -> Array:
-        (size,) = self.event_shape
-        return jnp.full(jnp.shape(value)[:-1], -_log_completions(size)[size, 0])
+        table = _log_completions(self.event_shape[0], self.by_count)
+        return jnp.asarray(table[0] - table[-1, 0])[jnp.max(value, axis=-1) + 1]
+
+
+class BalancedPartition(UniformPartition):
+    """Every number of groups is equally likely, and so is every partition with that number.
+
+    Of ten parameters' 115,975 partitions, one says "all apart" and one "all together". Those
+    two are common in practice, and here each gets a tenth of the prior.
+    """
+
+    by_count = True
 
 
 class ChineseRestaurant(_Seated):
@@ -134,10 +146,15 @@ class AffinityPartition(_Seated):
 
 
 @cache
-def _log_completions(size: int) -> NDArray[np.float64]:
-    """`[r, k]` counts the ways to seat r more parameters beside k groups; `[r, 0]` is Bell's."""
-    table = np.zeros((size + 1, size + 2))
+def _log_completions(size: int, by_count: bool) -> NDArray[np.float64]:
+    """`[r, k]` sums the weights of the ways to seat r more parameters beside k groups."""
     log_groups = np.append(-np.inf, np.log(np.arange(1, size + 1)))
+    table = np.zeros((size + 1, size + 2))
+    if by_count:  # k groups weigh one over Stirling's number of the partitions that have k
+        stirling = np.append(0.0, np.full(size, -np.inf))
+        for _ in range(size):
+            stirling = np.logaddexp(log_groups + stirling, np.append(-np.inf, stirling[:-1]))
+        table[0, 1:-1] = -stirling[1:]
     for left in range(1, size + 1):
         table[left, :-1] = np.logaddexp(log_groups + table[left - 1, :-1], table[left - 1, 1:])
     return table

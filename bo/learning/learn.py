@@ -67,14 +67,14 @@ class Learner:
             settings = replace(settings, latent_dim=0, head=True, residual=False, additive=False)
         elif settings.latent_dim is None:  # the covariance target needs far more tasks than this
             settings = replace(settings, latent_dim=int(np.clip(len(self.corpus.x) // 3, 1, 6)))
-        self.given = settings
+        self.given = settings if settings.head else replace(settings, blur=0.0)
 
     def run(self) -> LearnedModel:
         corpus = self.corpus
         figures: list[Any] = [None] * 3
         if corpus.held_out:
-            attempt = self._best_attempt()
-            model, left = self._calibrated(attempt)
+            attempt = self.best_attempt()
+            model, left = self.calibrated(attempt)
             attempt, model, left = self._with_groups(attempt, model, left)
             settings, trained = attempt.settings, attempt.trained
             scaled = corpus.scaled(settings.scaling)
@@ -101,20 +101,20 @@ class Learner:
         space, direction = self.history.space, self.history.direction
         return LearnedModel(model, space, direction, scaled.scaling, settings, embeddings, report)
 
-    def _best_attempt(self) -> _Attempt:
+    def best_attempt(self) -> _Attempt:
         """Choose the scaling; then train for longer, or else shorter, while that helps."""
         given = self.given
         pilot = min(given.steps or _LENGTHS[_PILOT], _LENGTHS[_PILOT])
         kinds = [given.scaling] if given.scaling else ["ranks", "shared"]
-        pilots = [self._attempt(self._filled(kind, pilot, 0.25)) for kind in kinds]
+        pilots = [self.attempt(self._filled(kind, pilot, 0.25)) for kind in kinds]
         # Past tasks may share units by luck, and a new one not. Sharing must win clearly.
         best = pilots[-1] if pilots[-1].unexplained < 0.5 * pilots[0].unexplained else pilots[0]
         scaling = str(best.settings.scaling)
         if given.steps:
-            return self._attempt(self._filled(scaling, given.steps, best.unexplained))
+            return self.attempt(self._filled(scaling, given.steps, best.unexplained))
         for lengths, margin in ((_LENGTHS[_PILOT + 1 :], 0.8), (_LENGTHS[_PILOT - 1 :: -1], 1.0)):
             for steps in lengths:
-                attempt = self._attempt(self._filled(scaling, steps, best.unexplained))
+                attempt = self.attempt(self._filled(scaling, steps, best.unexplained))
                 if attempt.unexplained >= margin * best.unexplained:
                     break
                 best = attempt
@@ -126,12 +126,20 @@ class Learner:
         """The less a vector can explain, the more it is blurred, so that tasks overlap."""
         noise = self.given.embedding_noise
         noise = min(0.6 * unexplained**0.5, 0.4) if noise is None else noise
-        return replace(self.given, scaling=scaling, steps=steps, embedding_noise=noise)
+        blur = 1.0 if self.given.blur is None else self.given.blur
+        return replace(self.given, scaling=scaling, steps=steps, embedding_noise=noise, blur=blur)
 
-    def _attempt(self, settings: TrainingSettings) -> _Attempt:
+    def attempt(self, settings: TrainingSettings, share: float = 1.0) -> _Attempt:
+        """Train on that share of the tasks that are not held out."""
         scaled = self.corpus.scaled(settings.scaling)
-        trained = train(scaled.training, settings, self.rng, self.bar.update)
-        z, before, after = jax.device_get(adapt(trained.network, scaled.held))
+        tasks, held_out = list(scaled.training), self.corpus.held_out
+        used = np.setdiff1d(np.arange(len(tasks)), held_out)
+        for index in np.random.default_rng(0).permutation(used)[max(int(share * len(used)), 2) :]:
+            tasks[index] = (tasks[index][0][:0], tasks[index][1][:0])
+        trained = train(tasks, settings, self.rng, self.bar.update)
+        # The same for every attempt, so that they differ by merit alone.
+        noise = np.random.default_rng(0).standard_normal((len(held_out), settings.latent_dim or 0))
+        z, before, after = jax.device_get(adapt(trained.network, scaled.held, noise))
         return _Attempt(settings, trained, z, before, self.corpus.unexplained(scaled, after))
 
     def _uncalibrated(self, trained: Trained, settings: TrainingSettings) -> Banner:
@@ -143,11 +151,18 @@ class Learner:
             own_level=settings.scaling != "shared",
         )
 
-    def _calibrated(self, attempt: _Attempt, partition: Any = None) -> tuple[Banner, float]:
+    def calibrated(
+        self, attempt: _Attempt, partition: Any = None, *, blind: bool = False
+    ) -> tuple[Banner, float]:
+        """The model with its scales fitted, and the variance that it leaves unexplained.
+
+        If `blind`, the fit does not see the hidden rows.
+        """
         scaled = self.corpus.scaled(attempt.settings.scaling)
         assert scaled.held is not None
         model = self._uncalibrated(attempt.trained, attempt.settings)
-        model, after = calibrate(model, scaled.held, attempt.z, self.corpus.columns, partition)
+        held = scaled.held.without_hidden() if blind else scaled.held
+        model, after = calibrate(model, held, attempt.z, self.corpus.columns, partition)
         return model, self.corpus.unexplained(scaled, after)
 
     def _with_groups(
@@ -163,8 +178,8 @@ class Learner:
         scaling = given.scaling or "standard"  # ranks would bend a sum out of shape
         tasks = [task for task in corpus.scaled(scaling).training if len(task[1])]
         affinity, partition = learn_affinity(tasks, corpus.columns, self.rng)
-        other = self._attempt(replace(attempt.settings, scaling=scaling))
-        joined, joined_left = self._calibrated(other, partition)
+        other = self.attempt(replace(attempt.settings, scaling=scaling))
+        joined, joined_left = self.calibrated(other, partition)
         if given.additive or (partition.max() > 0 and joined_left < 0.7 * left):
             return other, replace(joined, affinity=affinity), joined_left
         return attempt, model, left

@@ -23,6 +23,8 @@ class TrainingSettings:
         latent_dim: The length of a task vector; by default from the number of tasks.
         embedding_init: Task vectors start at "zeros", or from the "prior".
         embedding_noise: The scale of the noise added to them in the forward pass.
+        blur: How much of a task's vector is left to the head, which integrates it out exactly.
+            More makes sampling easier, and less follows very curved families more closely.
         regulariser: The weight of the terms that make them look like draws from the prior.
         depth: Hidden layers before the features.
         width: Units in each of those.
@@ -46,6 +48,7 @@ class TrainingSettings:
     latent_dim: int | None = None
     embedding_init: str = "zeros"
     embedding_noise: float | None = None
+    blur: float | None = None
     regulariser: float = 1e-4
     depth: int = 2
     width: int = 64
@@ -66,7 +69,7 @@ class TrainingSettings:
         if self.scaling is not None:
             check_option("scaling", self.scaling, ("shared", "ranks", "standard"))
         for name, value in vars(self).items():
-            may_be_zero = name in ("regulariser", "embedding_noise", "latent_dim")
+            may_be_zero = name in ("regulariser", "embedding_noise", "blur", "latent_dim")
             if type(value) in (int, float) and not (value > 0 or (value == 0 and may_be_zero)):
                 raise ValueError(f"`{name}` must be positive, but it is {value}.")
         if self.target_accept_prob >= 1:

@@ -1,6 +1,7 @@
 """Fit the shared network, and one vector for each past task, with Adam."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -33,6 +34,7 @@ class _Batch(NamedTuple):
     y: Any
     task: Any
     jitter: Any  # added to the task vectors
+    blur: Any  # N(0, I) draws that split each vector between the network and the head
     rate: Any
     weight: Any  # of the regulariser
 
@@ -61,23 +63,35 @@ def train(
         rows = starts[task] + (rng.random(task.shape) * sizes[task]).astype(int)
         progress = np.minimum((done + np.arange(_BLOCK)) / steps, 1.0)
         rate = settings.rate(progress) * np.minimum((done + 1 + np.arange(_BLOCK)) / 30, 1.0)
-        jitter = spread * rng.standard_normal((*task.shape, size), np.float32)
+        jitter, blur = rng.standard_normal((2, *task.shape, size), np.float32)
         # The regulariser comes in once the vectors have found an order that is worth keeping.
         weight = settings.regulariser * np.minimum(10 * progress, 1.0)
-        batches = _Batch(x[rows], y[rows], task, jitter, *_as_float32((rate, weight)))
+        batches = _Batch(x[rows], y[rows], task, spread * jitter, blur, *_as_float32((rate, weight)))
         # Sorting costs more than a step, and the order changes slowly.
-        order = np.argsort(np.argsort(np.asarray(state[0].embeddings), axis=0), axis=0)
-        state = _run_block(state, batches, (order + 1).astype(np.float32))
+        ranks = np.zeros(embeddings.shape, np.float32)
+        ranks[sizes > 0] = 1 + np.asarray(state[0].embeddings)[sizes > 0].argsort(0).argsort(0)
+        state = _run_block(state, batches, ranks)
         report(_BLOCK)
     return Trained(*jax.tree.map(lambda leaf: np.asarray(leaf, float), state[0]))
 
 
+def split(embedding: Array, noise: Array, blur: Array) -> tuple[Array, Array]:
+    """A rotation into the network's vector z and the head's weights w.
+
+    If the embedding and the noise are N(0, I), so are z and w, independently; and z + blur w
+    depends on the embedding alone. So the head learns to finish what z only roughly says.
+    """
+    norm = jnp.sqrt(1 + blur**2)
+    return (embedding + blur * noise) / norm, (blur * embedding - noise) / norm
+
+
 def regulariser(embeddings: Array, ranks: Array) -> Array:
     """How far the vectors' marginals and covariance are from N(0, I). For a true sample from
-    the prior, its mean is 1. `ranks` count from 1 down each column."""
-    count, size = embeddings.shape
-    cdf = jnp.mean((ndtr(embeddings) - ranks / count) ** 2)
-    centred = embeddings - embeddings.mean(axis=0)
+    the prior, its mean is 1. `ranks` count from 1 down each column; a row of 0 takes no part."""
+    used = ranks > 0
+    count, size = jnp.sum(used[:, 0]).astype(embeddings.dtype), embeddings.shape[1]
+    cdf = jnp.sum(used * (ndtr(embeddings) - ranks / count) ** 2) / (count * size)
+    centred = used * (embeddings - jnp.sum(used * embeddings, axis=0) / count)
     covariance = jnp.mean((centred.T @ centred / count - jnp.eye(size, dtype=centred.dtype)) ** 2)
     expected_cdf = (count + 1) / (6 * count**2)
     expected_covariance = (size * (count - 1) + count) / (size * count**2)
@@ -85,10 +99,13 @@ def regulariser(embeddings: Array, ranks: Array) -> Array:
 
 
 def _loss(weights: Trained, batch: _Batch, ranks: Array) -> Array:
-    mean, features = weights.network(batch.x, weights.embeddings[batch.task] + batch.jitter)
-    if weights.network.latent_dim == 0:
-        return _head_loss(batch.y - mean, features)
-    return jnp.mean((batch.y - mean) ** 2) + batch.weight * regulariser(weights.embeddings, ranks)
+    network = replace(weights.network, blur=lax.stop_gradient(weights.network.blur))
+    z, w = split(weights.embeddings[batch.task] + batch.jitter, batch.blur, network.blur)
+    mean, features, directions = network(batch.x, z)
+    errors = batch.y - mean - jnp.sum(directions * w, axis=1)
+    if network.latent_dim == 0:
+        return _head_loss(errors, features)
+    return jnp.mean(errors**2) + batch.weight * regulariser(weights.embeddings, ranks)
 
 
 def _head_loss(errors: Array, features: Array) -> Array:
@@ -124,7 +141,7 @@ def _initial_network(
         for a, b in pairwise(widths)
     )
     readout = rng.normal(0, 0.01, (settings.num_features + 1, latent_dim + 1))
-    return Network(layers, readout, settings.activation)
+    return Network(layers, readout, settings.blur, settings.activation)
 
 
 _as_float32 = partial(jax.tree.map, lambda leaf: np.asarray(leaf, np.float32))

@@ -1,5 +1,6 @@
 """Meet held-out tasks as new ones: find their vectors, and the scales of what is left over."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,11 +11,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from scipy.optimize import minimize
+from scipy.special import logsumexp
+from scipy.stats import norm
 
 from bayeszoo.inference import likelihood
+from bayeszoo.inference.chain import Sweep
 from bayeszoo.inference.data import Data, pad
-from bayeszoo.inference.meta.training import Task
+from bayeszoo.inference.meta.settings import TrainingSettings
+from bayeszoo.inference.meta.training import Task, split
+from bayeszoo.inference.predictive import predict
 from bayeszoo.inference.target import stack
+from bayeszoo.inference.tracking import follow
 from bayeszoo.models.banner import Banner, Scales
 from bayeszoo.models.network import Network
 
@@ -35,33 +42,46 @@ class HeldOut(NamedTuple):
         hidden = data.observed & (np.arange(size) % 3 == 1)
         return cls(data, data.observed & ~hidden, hidden)
 
+    def without_hidden(self) -> "HeldOut":
+        return self._replace(data=self.data._replace(observed=self.shown))
+
 
 @jax.jit
-def adapt(network: Network, held: HeldOut) -> tuple[Array, Array, Array]:
-    """Each task's most probable vector given its shown rows, and the means without and with it."""
+def adapt(network: Network, held: HeldOut, noise: Array) -> tuple[Array, Array, Array]:
+    """A likely vector for each task given its shown rows, and the means before and after them.
+
+    `noise` is one N(0, I) draw a task, to blur its vector as in training.
+    """
     size = network.latent_dim
 
-    def one(x: Array, y: Array, shown: Array) -> tuple[Array, Array, Array]:
-        def errors(z: Array) -> Array:
-            return jnp.where(shown, network(x, z)[0] - y, 0.0)
+    def ridge(basis: Array, errors: Array, variance: Any, offset: Any = 0.0) -> Array:
+        curvature = basis.T @ basis + variance * jnp.eye(basis.shape[1])
+        return jnp.asarray(jnp.linalg.solve(curvature, basis.T @ errors + variance * offset))
 
-        def gauss_newton(index: Array, z: Array) -> Array:
-            error, slopes = errors(z), jax.jacfwd(errors)(z)
-            variance = error @ error / jnp.maximum(shown.sum() - size, 1) + 1e-10
-            curvature = slopes.T @ slopes + variance * jnp.eye(size)
-            step = jnp.linalg.solve(curvature, slopes.T @ error + variance * z)
-            return z - step * jnp.minimum(0.7, 1 / (jnp.linalg.norm(step) + 1e-12))
+    def one(x: Array, y: Array, shown: Array, noise: Array) -> tuple[Array, Array, Array]:
+        def errors(embedding: Array) -> Array:
+            z, w = split(embedding, jnp.zeros(size), network.blur)
+            mean, _, directions = network(x, z)
+            return jnp.where(shown, y - mean - directions @ w, 0.0)
+
+        def variance(error: Array) -> Array:
+            return error @ error / jnp.maximum(shown.sum() - size, 1) + 1e-10
+
+        def gauss_newton(index: Array, embedding: Array) -> Array:
+            error = errors(embedding)
+            step = ridge(jax.jacfwd(errors)(embedding), error, variance(error), embedding)
+            return embedding - step * jnp.minimum(0.7, 1 / (jnp.linalg.norm(step) + 1e-12))
 
         origin = jnp.zeros(size)
+        before, basis, _ = network(x, origin)
+        z, mean, left = origin, before, 0.01 * basis.shape[1]  # with no vector, a head adapts
         if size:
-            z = lax.fori_loop(0, 16, gauss_newton, origin)
-            return z, network(x, origin)[0], network(x, z)[0]
-        mean, features = network(x, origin)  # with no vector, a ridge head adapts
-        seen = features * shown[:, None]
-        ridge = seen.T @ seen + 0.01 * seen.shape[1] * jnp.eye(seen.shape[1])
-        return origin, mean, mean + features @ jnp.linalg.solve(ridge, seen.T @ (y - mean))
+            embedding = lax.fori_loop(0, 16, gauss_newton, origin)
+            z, left = split(embedding, noise, network.blur)[0], variance(errors(embedding))
+            mean, _, basis = network(x, z)
+        return z, before, mean + basis @ ridge(basis * shown[:, None], y - mean, left)
 
-    return jax.vmap(one)(held.data.x, held.data.y, held.shown)
+    return jax.vmap(one)(held.data.x, held.data.y, held.shown, noise)
 
 
 def cautious_scales(count: int) -> Scales:
@@ -92,6 +112,28 @@ def calibrate(
     return model, np.asarray(_predict_hidden(model, held, z, partition, columns))
 
 
+def unseen_log_likelihood(
+    model: Banner,
+    held: HeldOut,
+    columns: tuple[int, ...],
+    settings: TrainingSettings,
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    """The mean log density of hidden rows, after sampling as an ask would on 1 to 16 shown ones;
+    and the median seconds of that sampling."""
+    scores, seconds, sweep = [], [], Sweep(**settings.sampler_options)
+    for index, count in zip(range(len(held.shown)), 2 * (1, 2, 4, 8, 16), strict=False):
+        x, y, hidden = held.data.x[index], held.data.y[index], held.hidden[index]
+        shown = np.flatnonzero(held.shown[index])[:count]
+        start = time.perf_counter()
+        predictive, _ = follow(model, pad(x[shown], y[shown]), columns, sweep, b"", None, rng)
+        seconds.append(time.perf_counter() - start)
+        mean, variance, noise = predict(predictive, x[hidden])
+        densities = norm.logpdf(y[hidden], mean, np.sqrt(variance + noise))
+        scores.append(np.mean(logsumexp(densities, axis=0, b=1 / len(mean))))
+    return float(np.mean(scores)), float(np.median(seconds))
+
+
 def _scales(flat: Any) -> Scales:
     return Scales(flat[0], flat[1], flat[2:-1], flat[-1])
 
@@ -114,4 +156,4 @@ def _predict_hidden(model: Banner, held: HeldOut, z: Array, partition: Any, colu
         weights = jnp.linalg.solve(covariance, likelihood.residual(process, data))
         return process.mean + process.function_covariance @ weights
 
-    return jax.vmap(one)(held.data._replace(observed=held.shown), z)
+    return jax.vmap(one)(held.without_hidden().data, z)

@@ -1,0 +1,32 @@
+# Needs only Python 3.11 or later. uv goes into .tools/, and the project into .venv/.
+
+PYTHON ?= python3
+UV := .tools/uv/bin/uv
+RUN := $(UV) run --frozen
+export UV_COMPILE_BYTECODE := 1
+
+.PHONY: demo test test-integration lint test-wheel
+
+demo: $(UV)
+	$(RUN) python examples/tune_gradient_boosting.py
+
+test: $(UV)
+	$(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-integration: $(UV)
+	$(if $(ARGS),,tests/integration/install-postgres)
+	$(RUN) --group integration pytest -m integration $(or $(ARGS),tests/integration)
+
+lint: $(UV)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+# The built wheel, on the oldest Python that we support, away from the source.
+test-wheel: $(UV)
+	tests/wheel/run $(abspath $(UV))
+
+$(UV):
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet uv

@@ -1,0 +1,115 @@
+"""Search the meta-learner's own settings, as in section D of the BaNNER paper's supplement."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from bayeszoo.bo.history import History
+from bayeszoo.bo.learning.learn import Learner
+from bayeszoo.inference.meta.settings import TrainingSettings
+from bayeszoo.inference.meta.validation import unseen_log_likelihood
+from bayeszoo.inference.runtime import numerics
+from bayeszoo.models.network import ACTIVATIONS
+
+_WHOLE = 32
+_FIDELITIES = (1, 2, 4, 8, 16, 32)  # in 32nds, of the tasks and of the epochs
+
+
+def tune_learner(
+    history: History,
+    *,
+    timeout: float = 600.0,
+    trials: int | None = None,
+    max_sampling_seconds: float = 5.0,
+    settings: TrainingSettings | None = None,
+    seed: int = 0,
+) -> TrainingSettings:
+    """The settings for `learn` under which held-out tasks' unseen rows are most likely.
+
+    Optuna's TPE proposes settings, and Hyperband stops the poor ones while they are cheap. The
+    settings that `learn` would choose are always tried first and in full, so the answer is
+    never worse than they are on those tasks.
+
+    Args:
+        timeout: Seconds after which no further training run starts.
+        trials: The most settings to try besides the first.
+        max_sampling_seconds: Drop settings that take longer than this to infer one task.
+        settings: Where to start. Its scaling, steps, head and residual hold for every trial.
+    """
+    try:
+        import optuna
+    except ImportError as error:
+        raise ImportError("tune_learner needs Optuna: pip install 'bayeszoo[optuna]'") from error
+    deadline = time.monotonic() + timeout
+    with numerics(), tqdm(desc="Tuning", unit=" steps", disable=None, leave=False) as bar:
+        learner = Learner(history, "banner", seed, settings or TrainingSettings(), bar)
+        if not learner.corpus.held_out:
+            raise ValueError("Tuning needs at least 3 past tasks, and one with 6 rows to hold out.")
+        start = learner.best_attempt().settings
+        best = (_score(learner, start, _WHOLE)[0], start)
+
+        def objective(trial: optuna.Trial) -> float:
+            nonlocal best
+            candidate = _propose(trial, start)
+            for fidelity in _FIDELITIES:
+                score, seconds = _score(learner, candidate, fidelity)
+                if seconds > max_sampling_seconds or not math.isfinite(score):
+                    raise optuna.TrialPruned
+                trial.report(score, fidelity)
+                if fidelity < _WHOLE and (trial.should_prune() or time.monotonic() > deadline):
+                    raise optuna.TrialPruned
+            best = max(best, (score, candidate), key=lambda scored: scored[0])
+            return score
+
+        search = optuna.create_study(
+            study_name=f"bayeszoo learner {seed}",  # Hyperband's brackets depend on the name
+            direction="maximize",
+            sampler=optuna.samplers.TPESampler(seed=seed),
+            pruner=optuna.pruners.HyperbandPruner(1, _WHOLE, reduction_factor=2),
+        )
+        search.optimize(objective, n_trials=trials, timeout=max(deadline - time.monotonic(), 0))
+    return best[1]
+
+
+def _propose(trial: Any, start: TrainingSettings) -> TrainingSettings:
+    """Sizes come from short lists, since each new shape must be compiled."""
+    fixed_length = trial.suggest_categorical("fixed_length", [False, True])
+    return replace(
+        start,
+        schedule=trial.suggest_categorical("schedule", ["polynomial", "exponential"]),
+        exponent=trial.suggest_float("exponent", 0.1, 5, log=True),
+        learning_rate=trial.suggest_float("learning_rate", 1e-4, 3e-2, log=True),
+        final_ratio=trial.suggest_float("final_ratio", 1e-4, 1, log=True),
+        latent_dim=trial.suggest_categorical("latent_dim", [2, 4, 6, 10, 16]),
+        embedding_init=trial.suggest_categorical("embedding_init", ["zeros", "prior"]),
+        embedding_noise=trial.suggest_float("embedding_noise", 1e-5, 1, log=True),
+        blur=trial.suggest_float("blur", 0.05, 2, log=True) if start.head else 0.0,
+        regulariser=trial.suggest_float("regulariser", 1e-5, 1e-1, log=True),
+        depth=trial.suggest_int("depth", 1, 3),
+        width=trial.suggest_categorical("width", [16, 32, 64, 128]),
+        num_features=trial.suggest_categorical("num_features", [16, 32, 64]),
+        activation=trial.suggest_categorical("activation", list(ACTIVATIONS)),
+        num_leapfrog=trial.suggest_int("num_leapfrog", 1, 32, log=True) if fixed_length else None,
+        step_size=trial.suggest_float("step_size", 1e-3, 0.3, log=True),
+        target_accept_prob=trial.suggest_float("target_accept_prob", 0.5, 0.9),
+    )
+
+
+def _score(learner: Learner, settings: TrainingSettings, fidelity: int) -> tuple[float, float]:
+    """The held-out log-likelihood, and the seconds that inferring one task takes."""
+    share = fidelity / _WHOLE
+    # Fewer epochs over fewer tasks: the steps fall with the square.
+    steps = math.ceil((settings.steps or 1) * share**2)
+    attempt = learner.attempt(replace(settings, steps=steps), share)
+    held = learner.corpus.scaled(settings.scaling).held
+    assert held is not None
+    model, _ = learner.calibrated(attempt, blind=True)
+    rng = np.random.default_rng(0)  # every setting meets the same luck
+    try:
+        return unseen_log_likelihood(model, held, learner.corpus.columns, settings, rng)
+    except (FloatingPointError, ValueError):  # training diverged
+        return -math.inf, 0.0

@@ -1,0 +1,29 @@
+"""The additive GP finds structure where there is some, and a run compiles little."""
+
+import warnings
+
+import arviz as az
+import numpy as np
+import pytest
+
+from bayeszoo import bo, models
+from bayeszoo.bo.problems import PROBLEMS
+
+
+def test_a_run_compiles_once_for_each_size(compilations):
+    space = {"a": bo.Float(0, 1), "b": bo.Float(0, 1)}
+
+    def run(study, budget):
+        with compilations() as seen:
+            study.optimize(lambda p: np.sin(9 * p["a"]) + np.cos(7 * p["b"]), budget)
+        return len(seen)
+
+    def new_study(seed):  # a model that no other test has compiled
+        return bo.Study(space, model=models.AdditiveGP(prior="uniform"), seed=seed)
+
+    study = new_study(0)
+    assert 0 < run(study, 8) <= 8
+    assert run(study, 25) == 0
+    assert run(study, 1) == 4  # at 33 rows: the density, its gradient, conditioning, prediction
+    assert run(study, 3) == 0
+    assert run(new_study(1), 10) == 0  # equal models share their code

@@ -1,0 +1,71 @@
+import jax
+import numpy as np
+import pytest
+from scipy.stats import multivariate_normal
+from sklearn.gaussian_process import kernels as reference
+
+from bayeszoo import models
+
+pytestmark = pytest.mark.usefixtures("float64")
+
+RNG = np.random.default_rng(0)
+A, B, LENGTHS = RNG.random((6, 3)), RNG.random((4, 3)), np.array([0.3, 1.0, 2.0])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (models.RBF(LENGTHS, 2.0), 2.0 * reference.RBF(LENGTHS)),
+        (models.Matern32(LENGTHS), reference.Matern(LENGTHS, nu=1.5)),
+        (models.Matern52(0.4), reference.Matern(0.4, nu=2.5)),
+        (models.Linear(3.0), 3.0 * reference.DotProduct(0.0)),
+        (
+            np.float64(2) * models.RBF(0.5) * models.Linear() + 1.0,
+            2.0 * reference.RBF(0.5) * reference.DotProduct(0.0) + 1.0,
+        ),
+        ((lambda a, b: a @ b.T) + models.RBF(), reference.DotProduct(0.0) + reference.RBF()),
+    ],
+)
+def test_kernels_match_scikit_learn(ours, theirs):
+    np.testing.assert_allclose(ours(A, B), theirs(A, B), rtol=1e-9)
+
+
+@pytest.mark.parametrize("width", [5, 20])  # on either side of the switch to one group at a time
+def test_an_additive_kernel_is_the_sum_over_its_groups(width):
+    rng = np.random.default_rng(1)
+    a, lengths, shares = rng.random((6, width)), 0.5 + rng.random(width), rng.random(width - 1)
+    columns = np.array([0, *range(width - 1)])  # the first parameter has two columns
+    labels = np.arange(width - 1) % 3
+    kernel = models.Additive(labels, lengths, shares, models.Matern52, tuple(columns))
+    expected = 0
+    for group in range(3):
+        own = labels[columns] == group
+        part = reference.Matern(lengths[own], nu=2.5)(a[:, own], a[:2, own])
+        expected += shares[labels == group].sum() * part
+    np.testing.assert_allclose(jax.jit(kernel.__call__)(a, a[:2]), expected, rtol=1e-9)
+
+
+def test_the_density_and_its_written_out_gradient_are_exact():
+    y = np.linspace(-1, 1, 6)
+
+    def ours(length, mean):
+        return models.GaussianProcess(models.Matern52(length), A, mean, noise=0.2).log_prob(y)
+
+    def exact(length, mean):
+        covariance = reference.Matern(length, nu=2.5)(A) + 0.04 * np.eye(6)
+        return multivariate_normal(np.full(6, mean), covariance).logpdf(y)
+
+    value, slopes = jax.jit(jax.value_and_grad(ours, (0, 1)))(0.7, 0.3)
+    step = 1e-6
+    assert value == pytest.approx(exact(0.7, 0.3))
+    assert slopes[0] == pytest.approx((exact(0.7 + step, 0.3) - exact(0.7 - step, 0.3)) / 2 / step)
+    assert slopes[1] == pytest.approx((exact(0.7, 0.3 + step) - exact(0.7, 0.3 - step)) / 2 / step)
+
+
+def test_wrong_shapes_are_named():
+    with pytest.raises(ValueError, match=r"mean.*\(6,\).*\(6, 1\)"):
+        models.GaussianProcess(models.RBF(), A, A[:, :1], noise=0.1)
+    with pytest.raises(ValueError, match="each of 3 columns"):
+        models.RBF(np.ones(2))(A, B)
+    with pytest.raises(TypeError, match="not its values"):
+        models.GaussianProcess(np.eye(6), A, noise=0.1)
