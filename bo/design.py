@@ -11,6 +11,13 @@ from bayeszoo.bo.space import Params, SpaceExhausted
 from bayeszoo.bo.trial import Trial
 
 _PATIENCE = 2**16  # design points to try before giving up on a feasibility function
+_APART = 0.02  # in the unit cube
+
+
+def is_apart(setup: Setup, params: Params, others: Sequence[Trial]) -> bool:
+    """Workers that ask at the same moment see the same results, and so nearly the same point."""
+    x = setup.encoding.columns(setup.encoding.codes([params, *(t.params for t in others)]))
+    return bool(np.all(np.linalg.norm(x[1:] - x[0], axis=1) > _APART))
 
 
 class Openings:
@@ -75,4 +82,5 @@ class Openings:
         return self.encoding.keys(codes[None])[0] not in self._tried
 
     def _is_feasible(self, codes: Floats) -> bool:
-        return self.setup.feasible is None or bool(self.setup.feasible(self.encoding.params(codes)))
+        feasible = self.setup.feasible
+        return feasible is None or bool(feasible(self.encoding.params(codes)))

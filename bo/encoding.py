@@ -36,7 +36,7 @@ class Encoding:
 
     def codes(self, points: Sequence[Mapping[str, Any]]) -> Floats:
         items = list(self.space.items())
-        rows = [[_code(p, point, name) for name, p in items] for point in points]
+        rows = [[p.code(at[name]) if name in at else np.nan for name, p in items] for at in points]
         return np.array(rows, dtype=float).reshape(len(points), len(items))
 
     def params(self, codes: Floats) -> Params:
@@ -85,11 +85,3 @@ class Encoding:
         """Equal for points that are the same for every practical purpose."""
         unit = np.nan_to_num(np.round(self.to_unit(codes), 7), nan=np.inf) + 0.0  # no -0.0
         return [row.tobytes() for row in unit]
-
-
-def _code(parameter: Any, point: Mapping[str, Any], name: str) -> float:
-    """NaN also for an earlier result whose parameter has since changed its kind."""
-    try:
-        return float(parameter.code(point[name]))
-    except (KeyError, TypeError, ValueError):
-        return np.nan

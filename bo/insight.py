@@ -55,7 +55,7 @@ class Insight:
         table = self.predict([trial.params for trial in trials], noisy=False)
         row = int(np.argmin(sign(self.setup.direction) * table["mean"]))
         figures = {name: float(value) for name, value in table.iloc[row].items()}
-        return Recommendation(trials[row].number, dict(trials[row].params), **figures)
+        return Recommendation(trials[row].number, trials[row].copy().params, **figures)
 
     def leave_one_out(self) -> pd.DataFrame:
         """Each result's `value`, beside the prediction from all the others; by trial number."""

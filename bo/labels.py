@@ -18,6 +18,15 @@ def identity(option: Any) -> str:
     return repr(option)
 
 
+def fresh(option: Any) -> Any:
+    """A copy of a list or a dictionary, so that changing it cannot change the space."""
+    if type(option) is list:
+        return [fresh(item) for item in option]
+    if type(option) is dict:
+        return {key: fresh(item) for key, item in option.items()}
+    return option
+
+
 def to_json(option: Any) -> Any:
     """A JSON value from which `from_json` rebuilds `option` with its type."""
     if isinstance(option, np.generic):

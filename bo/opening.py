@@ -3,13 +3,12 @@
 import os
 import secrets
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bayeszoo import inference
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
 from bayeszoo.bo.setup import Setup
 from bayeszoo.bo.space import Params, Space
@@ -17,6 +16,7 @@ from bayeszoo.bo.storage import settings
 from bayeszoo.bo.storage.ledger import Ledger
 from bayeszoo.bo.storage.sqlite import SqliteLedger
 from bayeszoo.bo.trial import parse_direction
+from bayeszoo.inference import forking  # noqa: F401  (watches from before JAX is started)
 
 PathLike = str | os.PathLike[str]
 
@@ -44,19 +44,27 @@ def settle(
     setup = Setup(**chosen)
     if candidates is not None:
         setup = replace(setup, pool=_pool(setup.space, candidates))
-    if "model" in given or (given and model is not settings.DEFAULT_MODEL):
-        _check_model(setup, model.load() if isinstance(model, settings.StoredModel) else model)
+    is_stored = isinstance(model, settings.StoredModel)
+    if given and not (is_stored and model.description == settings.DEFAULT_MODEL.description):
+        check_model(setup, model.load() if is_stored else model)
 
     if path is not None and given:
         attachments = settings.attachments(setup, model)
         if not exists:
             ledger = SqliteLedger(path, create=True)
-            if ledger.attachment("settings") is not None:  # another process got there first
-                return settle(path, given, need_functions=need_functions)
-        if any(ledger.attachment(name) != content for name, content in attachments.items()):
-            with ledger.change() as change:
-                change.attachments |= attachments | {"chains": b""}
+        if not _store(ledger, attachments, is_new=not stored):
+            return settle(path, given, need_functions=need_functions)
     return ledger, setup, model
+
+
+def _store(ledger: Ledger, attachments: dict[str, bytes], *, is_new: bool) -> bool:
+    """False if another process has created the study meanwhile; its seed must then be ours."""
+    with ledger.change() as change:
+        if is_new and ledger.attachment("settings") is not None:
+            return False
+        if any(ledger.attachment(name) != content for name, content in attachments.items()):
+            change.attachments |= attachments | {"chains": b""}
+    return True
 
 
 def _direction(given: Mapping[str, Any], stored: Mapping[str, Any], model: Any) -> str:
@@ -75,6 +83,11 @@ def _direction(given: Mapping[str, Any], stored: Mapping[str, Any], model: Any) 
 def _pool(space: Space, candidates: Any) -> list[Params]:
     from bayeszoo.bo.frames import as_points
 
+    if isinstance(candidates, str | Mapping) or not isinstance(candidates, Sized):
+        raise TypeError(
+            "`candidates` must be a DataFrame or a list of dictionaries, but it is a "
+            f"{type(candidates).__name__}."
+        )
     check_limit(len(candidates), MAX_POOL_ROWS, "rows in the pool")
     pool = as_points(space, candidates, "of the pool")
     outside = [row for row, point in enumerate(pool) if not space.contains(point)]
@@ -89,10 +102,16 @@ def _pool(space: Space, candidates: Any) -> list[Params]:
     return pool
 
 
-def _check_model(setup: Setup, model: Any) -> None:
+def check_model(setup: Setup, model: Any, *, known_noise: bool = False) -> None:
     """Now, before the first evaluations are spent."""
+    from bayeszoo.inference.checks import prepare
+    from bayeszoo.inference.data import pad
+    from bayeszoo.inference.runtime import numerics
+
     view = setup.view(model)
     if view.encoding.modelled:
         unit = np.random.default_rng(0).random((8, len(setup.space)))
         x = view.encoding.columns(view.encoding.from_unit(unit))
-        inference.check_model(view.model, columns=view.encoding.owners, x=x)
+        data = pad(x, np.zeros(len(x)), 1.0 if known_noise else None)
+        with numerics():
+            prepare(view.model, data, view.encoding.owners)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import islice
 from numbers import Real
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeszoo.bo.labels import did_you_mean, identity
+from bayeszoo.bo.limits import MAX_COLUMNS
 
 Floats = NDArray[np.float64]
 Conditions = Mapping[str, Sequence[Any]]
@@ -43,6 +45,8 @@ class Number:
             object.__setattr__(self, field, self.clean(getattr(self, field), f"{kind}'s {field}"))
         if self.low > self.high:
             raise ValueError(f"{kind}'s bounds are reversed: low {self.low} > high {self.high}.")
+        if not math.isfinite(self.high - self.low):
+            raise ValueError(f"{kind}'s range from {self.low} to {self.high} is too wide.")
         if self.log and self.low <= 0:
             raise ValueError(f"A log range must be above zero, but low is {self.low}.")
         if self.step is not None and self.step <= 0:
@@ -63,10 +67,11 @@ class Number:
         return math.floor((self.high - self.low) / self.step + 1e-9) + 1
 
     def contains(self, value: Any) -> bool:
-        return bool(self.low <= value <= self.high)
+        return isinstance(value, Real) and float(self.low) <= float(value) <= float(self.high)
 
     def code(self, value: Any) -> float:
-        return float(value)
+        """NaN for an earlier result from when the parameter was a `Choice`."""
+        return float(value) if isinstance(value, Real) else math.nan
 
     def value(self, code: float) -> Any:
         if self.step is not None:  # in decimal, so that three steps of 0.1 are 0.3
@@ -149,7 +154,9 @@ class Choice:
         if isinstance(self.options, str | set | frozenset) or not np.iterable(self.options):
             raise TypeError(f"Choice takes a list of options, but got {self.options!r}.")
         plain = (o.item() if isinstance(o, np.generic) else o for o in self.options)
-        object.__setattr__(self, "options", tuple(plain))
+        object.__setattr__(self, "options", tuple(islice(plain, MAX_COLUMNS + 1)))
+        if len(self.options) > MAX_COLUMNS:
+            raise ValueError(f"The limit is {MAX_COLUMNS:,} options. For a count, use an Int.")
         if not self.options:
             raise ValueError("Choice needs at least one option.")
         for position, option in enumerate(self.options):

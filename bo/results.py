@@ -10,6 +10,7 @@ import numpy as np
 
 from bayeszoo.bo.labels import identity
 from bayeszoo.bo.parameters import as_number
+from bayeszoo.bo.setup import Setup
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.trial import Trial
 
@@ -23,7 +24,10 @@ def find(trials: Sequence[Trial], trial: Trial | int) -> Trial:
         raise ValueError(f"There is no trial {number}; the study has {len(trials)}.")
     found = trials[int(number)]
     if isinstance(trial, Trial) and found.state == "pending" and not _overlaps(trial, found):
-        raise ValueError(f"This is not the study's trial {number}: its parameters are others.")
+        raise ValueError(
+            f"This is not the study's trial {number}: its parameters are others. If you changed "
+            f"them on purpose, use tell({number}, value, params=...)."
+        )
     return found
 
 
@@ -31,6 +35,18 @@ def _overlaps(given: Trial, stored: Trial) -> bool:
     """A user may have taken parameters out of their copy, or added some, but changed none."""
     shared = given.params.keys() & stored.params.keys()
     return all(identity(given.params[name]) == identity(stored.params[name]) for name in shared)
+
+
+def next_queued(setup: Setup, trials: Sequence[Trial]) -> Trial | None:
+    """The first queued trial, as pending; or as dropped, if the space has since shrunk past it."""
+    queued = next((trial for trial in trials if trial.state == "queued"), None)
+    if queued is None:
+        return None
+    if not setup.space.contains(queued.params):
+        return replace(queued, state="dropped", note="Queued, but outside today's space.")
+    rows = [] if setup.pool is None else setup.listed_keys
+    key = setup.encoding.keys(setup.encoding.codes([queued.params]))[0]
+    return replace(queued, state="pending", candidate=rows.index(key) if key in rows else None)
 
 
 def told(

@@ -1,6 +1,7 @@
 """A whole optimisation in one call."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from bayeszoo.bo.loop import Objective
@@ -15,7 +16,7 @@ def minimize(
 ) -> Study:
     """Look for the lowest `objective(params)` in `budget` evaluations, and return the study.
 
-    The options are those of `Study` and of `Study.optimize`; `seed` is 0 unless given.
+    The options are those of `Study` and of `Study.optimize`; `seed` is 0 unless given or stored.
     """
     return _optimize("minimize", objective, space, budget, options)
 
@@ -35,7 +36,9 @@ def _optimize(
     options: dict[str, Any],
 ) -> Study:
     run = {name: options.pop(name) for name in _OF_THE_RUN if name in options}
-    study = Study(space, direction=direction, **({"seed": 0} | options))
+    if options.get("path") is None or not Path(options["path"]).expanduser().exists():
+        options.setdefault("seed", 0)
+    study = Study(space, direction=direction, **options)
     try:
         return study.optimize(objective, budget, **run)
     except BaseException as error:  # the caller never gets the study otherwise

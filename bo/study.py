@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from bayeszoo.bo import results
 from bayeszoo.bo.limits import MAX_TRIALS, check_limit
 from bayeszoo.bo.loop import Objective, Run
-from bayeszoo.bo.opening import PathLike, settle
+from bayeszoo.bo.opening import PathLike, check_model, settle
 from bayeszoo.bo.parameters import Parameter
 from bayeszoo.bo.setup import whole_number
 from bayeszoo.bo.space import Params, Space, SpaceExhausted
 from bayeszoo.bo.storage import chains
 from bayeszoo.bo.storage.ledger import Change
-from bayeszoo.bo.storage.settings import StoredModel
+from bayeszoo.bo.storage.settings import Absent, StoredModel
 from bayeszoo.bo.trial import Direction, Recommendation, Trial, sign
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from bayeszoo.bo.insight import Insight
 
-_RETRIES = 2  # then a suggestion made on slightly old news is kept, if its point is still new
+_RETRIES = 2  # then a suggestion made on slightly old news is kept, if nobody has gone near it
 
 
 class Study:
@@ -129,22 +129,23 @@ class Study:
 
     def ask(self) -> Trial:
         """The next trial: a queued one, or else a suggestion. May raise `SpaceExhausted`."""
-        from bayeszoo.bo.design import Openings
+        from bayeszoo.bo.design import is_apart
         from bayeszoo.bo.driver import suggest
 
         attempt = 0
         while True:
             with self._ledger.change() as change:
+                while queued := results.next_queued(self._setup, change.trials):
+                    change.put(queued)
+                    if queued.state == "pending":
+                        return queued.copy()
                 known = list(change.trials)
-                if queued := next((t for t in known if t.state == "queued"), None):
-                    return self._put(change, replace(queued, state="pending"))
             check_limit(len(known) + 1, MAX_TRIALS, "trials")
             warm = chains.unpack(self._ledger.attachment("chains"))
             found = suggest(self._setup, known, self.model, warm, len(known))  # outside the lock
             with self._ledger.change() as change:
-                if len(change.trials) == len(known) or (
-                    attempt >= _RETRIES and Openings(self._setup, change.trials).has(found.params)
-                ):
+                news = change.trials[len(known) :]
+                if not news or (attempt >= _RETRIES and is_apart(self._setup, found.params, news)):
                     change.attachments["chains"] = chains.pack(found.chains)
                     trial = Trial(len(change.trials), found.params, candidate=found.candidate)
                     return self._put(change, replace(trial, note=found.note))
@@ -152,7 +153,8 @@ class Study:
 
     def ask_batch(self, count: int) -> list[Trial]:
         """`count` trials, spread apart; fewer if the space runs out after the first."""
-        check_limit(whole_number(count, "count", 1), MAX_TRIALS, "trials")
+        started = sum(trial.state != "queued" for trial in self._ledger.trials())
+        check_limit(started + whole_number(count, "count", 1), MAX_TRIALS, "trials")
         batch = [self.ask()]
         try:
             while len(batch) < count:
@@ -179,6 +181,7 @@ class Study:
             params: The conditions really used, where they differ from those suggested.
             correct: Replace an earlier result on purpose. The trial's note keeps the old one.
         """
+        self._check_noise(noise)
         with self._ledger.change() as change:
             told = results.told(
                 self.space, change.trials, trial, value, noise, constraints, params, correct
@@ -194,6 +197,7 @@ class Study:
         constraints: Any = None,
     ) -> Trial:
         """Record a result that was not asked for. Its numbers may lie outside the bounds."""
+        self._check_noise(noise)
         with self._ledger.change() as change:
             trial = Trial(len(change.trials), self.space.clean(params))
             added = results.finished(change.trials, trial, value, noise, constraints)
@@ -288,6 +292,11 @@ class Study:
             warm = chains.unpack(self._ledger.attachment("chains")).get("objective", b"")
             self._cached_insight = Insight(self._setup, trials, self.model, warm)
         return self._cached_insight
+
+    def _check_noise(self, noise: float | None) -> None:
+        """Now, or else every later ask would fail. A stored model is ours, and so Gaussian."""
+        if noise is not None and not isinstance(self._model, StoredModel | Absent):
+            check_model(self._setup, self._model, known_noise=True)
 
     def _eligible(self) -> list[Trial]:
         return [trial for trial in self._ledger.trials() if self._setup.admits(trial)]

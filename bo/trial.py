@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from bayeszoo.bo.labels import fresh
+
 State = Literal["queued", "pending", "complete", "failed", "dropped"]
 Direction = Literal["minimize", "maximize"]
 
@@ -38,7 +40,7 @@ class Trial:
 
     def copy(self) -> "Trial":
         """A snapshot whose `params` can be changed without harm."""
-        return replace(self, params=dict(self.params))
+        return replace(self, params=fresh(self.params))
 
 
 @dataclass(frozen=True)

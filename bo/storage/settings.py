@@ -28,7 +28,7 @@ class Absent:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise MissingFunction(
             f"This study uses your own function {self.name}, and code is never stored. Pass it "
-            f"again: Study.open(path, {self.argument}={self.name})."
+            f"again: Study.open(path, {self.argument}=...)."
         )
 
 
@@ -57,8 +57,12 @@ DEFAULT_MODEL = StoredModel({"kind": "built-in", "name": "AdditiveGP", "settings
 
 def read(ledger: Ledger) -> dict[str, Any]:
     """The stored arguments of `Setup`, and "model"; empty for a new study."""
-    text = ledger.attachment("settings")
+    # Trials first: a file that another process is creating gets its settings before any trial.
+    has_trials, text = bool(ledger.trials()), ledger.attachment("settings")
+    where = getattr(ledger, "path", "the study")
     if text is None:
+        if has_trials:
+            raise ValueError(f"The settings of {where} are missing, so the file is damaged.")
         return {}
     try:
         stored, pool = json.loads(text), json.loads(ledger.attachment("pool") or b"null")
@@ -71,7 +75,7 @@ def read(ledger: Ledger) -> dict[str, Any]:
                 own = entry["kind"] == "function"
                 found[name] = Absent(name, entry["name"]) if own else StoredModel(entry, ledger)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise ValueError(f"The study's settings are damaged: {error!r}.") from error
+        raise ValueError(f"The settings of {where} are damaged: {error!r}.") from error
     return found
 
 

@@ -10,11 +10,12 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+from urllib.parse import quote
 
 from bayeszoo.bo import labels
 from bayeszoo.bo.storage.ledger import Change, Ledger
-from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.trial import State, Trial
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = 0x425A4F4F  # "BZOO"
@@ -46,9 +47,13 @@ class SqliteLedger(Ledger):
             raise FileNotFoundError(f"There is no study at {self.path}.")
         if not self.path.parent.is_dir():
             raise FileNotFoundError(f"The folder {self.path.parent} does not exist.")
-        with self._connect() as db:
+        with self._connect(create) as db:
             db.execute("BEGIN IMMEDIATE" if create else "BEGIN")
-            if create and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                if self.path.stat().st_size == 1:  # SQLite takes any single byte for an empty file
+                    raise ValueError(f"{self.path} is not a bayeszoo study.")
+                if not create:
+                    raise ValueError(f"{self.path} is empty: it holds no study yet.")
                 for statement in _SCHEMA:
                     db.execute(statement)
             if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
@@ -66,8 +71,9 @@ class SqliteLedger(Ledger):
             return self._refresh(db)
 
     def attachment(self, name: str) -> bytes | None:
+        query = "SELECT CAST(content AS BLOB) FROM attachments WHERE name = ?"
         with self._connect() as db:
-            row = db.execute("SELECT content FROM attachments WHERE name = ?", [name]).fetchone()
+            row = db.execute(query, [name]).fetchone()
         return bytes(row[0]) if row else None
 
     @contextmanager
@@ -96,17 +102,22 @@ class SqliteLedger(Ledger):
         return list(self._trials)
 
     @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
+    def _connect(self, create: bool = False) -> Iterator[sqlite3.Connection]:
         """Closing the connection rolls back whatever was not committed."""
+        name = quote(os.fsencode(self.path.as_posix()).removeprefix(b"/"))
+        uri = f"file:///{name}?mode={'rwc' if create else 'rw'}"
         try:
             with (
                 self._lock,
-                closing(sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None)) as db,
+                closing(sqlite3.connect(uri, _WAIT_SECONDS, isolation_level=None, uri=True)) as db,
             ):
+                db.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut too
                 yield db
-        except sqlite3.OperationalError as error:
-            raise OSError(f"Cannot use {self.path}: {error}. Nothing was changed.") from error
         except sqlite3.DatabaseError as error:
+            # A missing table or bad text is "operational" too, but is no fault of the disk's.
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+            if isinstance(error, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR:
+                raise OSError(f"Cannot use {self.path}: {error}. Nothing was changed.") from error
             raise ValueError(f"{self.path} is damaged, or is not a study: {error}.") from error
 
 
@@ -121,4 +132,9 @@ def _load(number: int, text: str) -> Trial:
     record["params"] = {name: labels.from_json(value) for name, value in record["params"].items()}
     if record["constraints"] is not None:
         record["constraints"] = tuple(record["constraints"])
-    return Trial(number, **record)
+    trial = Trial(number, **record)
+    if trial.state not in get_args(State):
+        raise ValueError(f"its state is {trial.state!r}")
+    if trial.state == "complete" and type(trial.value) not in (int, float):
+        raise ValueError(f"its value is {trial.value!r}")
+    return trial

@@ -1,0 +1,131 @@
+"""Kills, a full disk and other processes lose nothing that a study has acknowledged.
+
+Each test runs in a new process, which imports once and forks its workers before JAX starts.
+"""
+
+import json
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from bayeszoo import bo
+
+pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and POSIX signals")
+
+PRELUDE = """
+        import json, os, random, resource, signal, sys, time, traceback
+        import bayeszoo.bo.driver
+        from bayeszoo import bo
+
+        def open_study():
+            return bo.Study({"x": bo.Float(0, 1)}, path=sys.argv[1], initial_trials=10**6)
+
+        def step(study):
+            trial = study.ask()
+            told = study.tell(trial, 2 * trial.params["x"])
+            os.write(1, f"{json.dumps([told.number, told.value])}\\n".encode())
+
+        def start(work):
+            if pid := os.fork():
+                return pid
+            try:
+                work()
+                os._exit(0)
+            except BaseException:
+                traceback.print_exc()
+                os._exit(1)
+"""
+
+
+def check(path, printed):
+    """The file is sound, and holds every result that was acknowledged. Returns those."""
+    acknowledged = [json.loads(line) for line in printed.splitlines()]
+    trials = bo.Study.open(path).trials
+    assert [[number, trials[number].value] for number, _ in acknowledged] == acknowledged
+    assert all(t.state == "pending" or t.value == 2 * t.params["x"] for t in trials)
+    assert len({trial.params["x"] for trial in trials}) == len(trials)
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    return acknowledged
+
+
+def test_50_kills_at_random_moments(tmp_path, run_python):
+    code = """
+        def work():
+            study = open_study()
+            step(study)
+            os.write(writer, b".")
+            while True:
+                step(study)
+
+        rng = random.Random(0)
+        for _ in range(50):
+            reader, writer = os.pipe()
+            pid = start(work)
+            os.close(writer)
+            assert os.read(reader, 1)
+            time.sleep(rng.uniform(0, 0.05))
+            os.kill(pid, signal.SIGKILL)
+            assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGKILL
+            assert bo.Study.open(sys.argv[1]).trials
+    """
+    path = tmp_path / "study.db"
+    assert len(check(path, run_python(PRELUDE + code, path))) >= 50
+
+
+def test_a_full_disk(tmp_path, run_python):
+    """Room runs out while the file is being created, in the journal, and in the file itself."""
+    code = """
+        _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+        for room in (0, 3000, 9000, 18000, 25000, 33000, 45000):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, most))
+            study = None
+            try:
+                study = open_study()
+                for _ in range(2000):
+                    step(study)
+                sys.exit("The disk never filled up.")
+            except OSError as error:
+                assert "study.db" in str(error) and "Nothing was changed" in str(error), error
+            resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
+            if study:
+                assert study.trials == bo.Study.open(sys.argv[1]).trials
+                step(study)
+    """
+    path = tmp_path / "study.db"
+    assert len(check(path, run_python(PRELUDE + code, path))) > 20
+
+
+def test_four_processes_create_one_file_and_finish_100_trials(tmp_path, run_python):
+    code = """
+        def work():
+            os.read(reader, 1)
+            study = open_study()
+            for _ in range(25):
+                step(study)
+
+        reader, writer = os.pipe()
+        workers = [start(work) for _ in range(4)]
+        os.write(writer, b"....")
+        assert [os.waitpid(pid, 0)[1] for pid in workers] == [0] * 4
+    """
+    path = tmp_path / "study.db"
+    acknowledged = check(path, run_python(PRELUDE + code, path))
+    assert sorted(number for number, _ in acknowledged) == list(range(100))
+
+
+def test_an_ask_that_is_overtaken_thinks_again(tmp_path):
+    """The feasibility function runs while the point is being chosen, outside the lock."""
+    path, space, rivals = tmp_path / "study.db", {"x": bo.Float(0, 1)}, []
+
+    def overtake(params):
+        if len(rivals) < 5:
+            rivals.append(other.ask())
+        return True
+
+    other = bo.Study(space, path=path, seed=0, feasible=bool)
+    trial = bo.Study.open(path, feasible=overtake).ask()
+    assert trial.number == 5
+    assert trial.params not in [rival.params for rival in rivals]

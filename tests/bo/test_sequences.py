@@ -1,0 +1,99 @@
+"""Any order of ask, tell, drop and reopen leaves a file and a study in memory in step."""
+
+import math
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from bayeszoo import bo
+
+SPACE = {"kind": bo.Choice([None, True, 1]), "n": bo.Int(1, 4, when={"kind": [True]})}
+POINTS = [{"kind": None}, {"kind": 1}, *({"kind": True, "n": n} for n in range(1, 5))]
+values = st.floats() | st.just(math.nan)
+positions = st.integers(0, 99)
+
+
+def outcome(value):
+    return ("failed", None) if math.isnan(value) else ("complete", value)
+
+
+class Campaign(RuleBasedStateMachine):
+    """`expected` is the plain truth: (point, state, value) for each trial."""
+
+    def __init__(self):
+        super().__init__()
+        self.folder = tempfile.TemporaryDirectory()
+        self.path, self.expected = Path(self.folder.name) / "study.db", []
+        self.studies = [
+            bo.Study(SPACE, seed=0, initial_trials=999, path=path) for path in (None, self.path)
+        ]
+
+    def teardown(self):
+        self.folder.cleanup()
+
+    def refused(self, kind, action):
+        for study in self.studies:
+            with pytest.raises(kind):
+                action(study)
+
+    @rule()
+    def ask(self):
+        states = [state for _, state, _ in self.expected]
+        used = {repr(point) for point, state, _ in self.expected if state != "dropped"}
+        if "queued" not in states and len(used) == len(POINTS):
+            self.refused(bo.SpaceExhausted, bo.Study.ask)
+            return
+        trial, _ = (study.ask() for study in self.studies)
+        if "queued" in states:
+            assert trial.number == states.index("queued")
+            self.expected[trial.number][1] = "pending"
+        else:
+            assert repr(trial.params) not in used
+            self.expected.append([trial.params, "pending", None])
+
+    @precondition(lambda self: self.expected)
+    @rule(position=positions, value=values, correct=st.booleans())
+    def tell(self, position, value, correct):
+        number = position % len(self.expected)
+        if self.expected[number][1] not in ("pending", "queued") and not correct:
+            self.refused(ValueError, lambda study: study.tell(number, value))
+            return
+        for study in self.studies:
+            study.tell(number, value, correct=correct)
+        self.expected[number][1:] = outcome(value)
+
+    @precondition(lambda self: self.expected)
+    @rule(position=positions)
+    def drop(self, position):
+        for study in self.studies:
+            study.drop(position % len(self.expected))
+        self.expected[position % len(self.expected)][1] = "dropped"
+
+    @rule(point=st.sampled_from(POINTS), value=st.none() | values)
+    def add_or_enqueue(self, point, value):
+        for study in self.studies:
+            study.enqueue(point) if value is None else study.add(point, value)
+        self.expected.append([point, *(("queued", None) if value is None else outcome(value))])
+
+    @rule(with_space=st.booleans())
+    def reopen(self, with_space):
+        path = self.path
+        self.studies[1] = bo.Study(SPACE, path=path) if with_space else bo.Study.open(path)
+
+    @invariant()
+    def both_hold_the_truth(self):
+        complete = [value for _, state, value in self.expected if state == "complete"]
+        for study in self.studies:
+            assert repr([[t.params, t.state, t.value] for t in study.trials]) == repr(self.expected)
+            assert [trial.number for trial in study.trials] == list(range(len(self.expected)))
+            assert (study.best and study.best.value) == min(complete, default=None)
+
+
+TestCampaign = Campaign.TestCase
+TestCampaign.settings = settings(
+    derandomize=True, database=None, deadline=None, max_examples=25, stateful_step_count=30
+)
