@@ -1,4 +1,4 @@
-"""What the pictures share: colours, axes, the user's text, and a scale that outliers cannot ruin."""
+"""What the pictures share: colours, axes, the user's text, and a scale safe from outliers."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -46,15 +46,24 @@ def interactions(source: Study | Any, *, ax: Axes | None = None) -> Axes:
     image = ax.imshow(matrix, cmap=colours, vmin=0, vmax=top)
     ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=meaning)
     text: dict[str, Any] = {"fontsize": 9 if len(names) <= 15 else 6, "parse_math": False}
-    ax.set_xticks(range(len(names)), names, rotation=90, **text)
+    slant = {"rotation": 45 if len(names) <= 15 else 90, "ha": "right", "va": "center"}
+    ax.set_xticks(range(len(names)), names, rotation_mode="anchor", **(text | slant))
     ax.set_yticks(range(len(names)), names, **text)
     for row, column in np.argwhere(np.isfinite(matrix)) if len(names) <= 10 else ():
         colour = "w" if matrix[row, column] > 0.55 * top else "k"
         label = f"{matrix[row, column]:.2f}".removeprefix("0").replace("1.00", "1")
         ax.text(column, row, label, ha="center", va="center", color=colour, fontsize=7)
     among = f"\nThe {len(kept)} that interact most, of {len(table)}" * (len(kept) < len(table))
-    canvas.title(ax, _HEADING + among)
+    canvas.title(ax, _HEADING + among + _caution(source, len(table)))
     return ax
+
+
+def _caution(source: Study | Any, parameters: int) -> str:
+    if isinstance(source, Study):
+        results = sum(trial.state == "complete" for trial in source.trials)
+    else:
+        results = source.observed_data["y"].size
+    return "\nFew results, so this is largely the prior" * (results < 2 * parameters)
 
 
 def same_group(fit: Any) -> pd.DataFrame:

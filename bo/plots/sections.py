@@ -119,10 +119,14 @@ def draw_line(
     if isinstance(parameter, Choice):
         ax.vlines(x, table["lower"], table["upper"], color=canvas.MODEL, alpha=0.25, lw=7)
         ax.plot(x, table["mean"], "o", ms=5, color=canvas.MODEL)
-        labels = [canvas.short(option, 14) for option in parameter.options]
+        labels = [canvas.short(option, 16) for option in parameter.options]
         slant: dict[str, Any] = {}
-        if len(labels) * max(map(len, labels)) > 22:
-            slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        if len(labels) * max(map(len, labels)) > 26:
+            slant = {
+                "rotation": 30 if len(labels) <= 6 else 60,
+                "ha": "right",
+                "rotation_mode": "anchor",
+            }
         ax.set_xticks(range(len(labels)), labels, parse_math=False, **slant)
         ax.set_xlim(-0.6, len(labels) - 0.4)
     else:
@@ -136,7 +140,8 @@ def draw_line(
             if narrow:
                 ax.xaxis.set_major_formatter(_OneTwoFive())
         else:
-            ax.xaxis.set_major_locator(MaxNLocator(4, integer=isinstance(parameter, Int)))
+            whole = isinstance(parameter, Int)
+            ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
     ax.set_xlabel(canvas.short(name, 28), parse_math=False)
     ax.tick_params(which="both", labelsize="small")
 

@@ -39,7 +39,7 @@ def progress(study: Study, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="trial", ylabel=f"value ({'lower' if factor > 0 else 'higher'} is better)")
     ax.set(ylim=limits, xlim=canvas.padded([numbers[0] - 0.5, numbers[-1] + 0.5], share=0.02))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.legend(fontsize="small", loc="upper right" if factor > 0 else "lower right")
+    ax.legend(fontsize="small", loc="best")
     canvas.title(ax, _verdict(numbers, best))
     return ax
 

@@ -1,0 +1,75 @@
+"""The demo and the two examples, from end to end on small budgets."""
+
+import os
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+
+from bayeszoo import bo
+from bayeszoo.bo.problems import PROBLEMS, Problem
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+pytestmark = pytest.mark.filterwarnings("ignore:The chains disagree")
+
+
+@pytest.fixture
+def short_chains(monkeypatch):
+    full = bo.Study.posterior
+
+    def short(study, **_):
+        return full(study, num_chains=2, num_warmup=20, num_samples=10)
+
+    monkeypatch.setattr(bo.Study, "posterior", short)
+
+
+def test_demo(shell, short_chains, monkeypatch):
+    # Three inputs, as in the tests of the plots, so that they share compiled code.
+    bowl = Problem(lambda x: (x[0] - x[1]) ** 2 + x[2], ((0, 1),) * 3, 0.0, ((0, 1), (2,)))
+    monkeypatch.setitem(PROBLEMS, "three_hartmann3", bowl)
+    text = shell("demo --budget 12 -o pictures")
+    assert float(text.split("Best: ")[1].split(",")[0]) < 0.2
+    assert "Likely to act together: " in text and "The true groups: x0 x1\n" in text
+    assert "R-hat" in text
+    assert Path("pictures/three_hartmann3.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_tune_gradient_boosting(tmp_path, short_chains, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["example", "6"])
+    pyplot.switch_backend("agg")
+    found = runpy.run_path(str(EXAMPLES / "tune_gradient_boosting.py"))
+    pyplot.close("all")
+    assert len(found["space"]) >= 8 and len(found["study"].trials) == 6
+    assert found["study"].best.value < 0.3  # always guessing the base rate gives 0.66
+    text = capsys.readouterr().out
+    assert all(words in text for words in ("Best log loss", "act together", "R-hat"))
+    assert (tmp_path / "output" / "gradient_boosting.png").stat().st_size > 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It is a script for sh.")
+def test_a_lab_campaign_from_the_shell_stops_and_goes_on(tmp_path):
+    for name, module in {"bayeszoo": "-m bayeszoo.bo.cli", "python3": ""}.items():
+        launcher = tmp_path / name
+        launcher.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} {module} "$@"\n')
+        launcher.chmod(0o755)
+    env = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
+    env |= {"PATH": f"{tmp_path}:{env['PATH']}", "XDG_CACHE_HOME": str(tmp_path / "cache")}
+
+    def one_batch():
+        command = ["sh", EXAMPLES / "lab" / "run.sh", tmp_path / "lab", "1", "400"]
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    assert "Learned from 12 past tasks" in one_batch()
+    assert any((tmp_path / "cache" / "bayeszoo" / "jax").iterdir())
+    (tmp_path / "lab" / "coupling.model").unlink()  # the study has its own copy
+    assert "8 complete" in one_batch()
+    trials = bo.Study.open(tmp_path / "lab" / "study.db").trials
+    assert len({str(trial.params) for trial in trials}) == 8
+    assert max(trial.value for trial in trials[:4]) > 60  # the past rows average about 20
