@@ -1,0 +1,5 @@
+"""A run that leaves these tests out must not import them: their engines may not be installed."""
+
+
+def pytest_ignore_collect(config):
+    return "not integration" in config.getoption("markexpr") or None
