@@ -26,7 +26,7 @@ with tempfile.TemporaryDirectory() as folder:
         past.optimize(partial(objective, shift=shift), n_trials=25)
     history = bo.read_history(storage)  # one task a study, with their space and direction
 
-model = bo.learn(history, seed=0, settings=inference.TrainingSettings(steps=300))  # a short lesson
+model = bo.learn(history, seed=0, settings=inference.TrainingSettings(steps=400))  # a short lesson
 
 study = optuna.create_study(sampler=Sampler(model, seed=0))
 study.optimize(partial(objective, shift=0.0), n_trials=5)

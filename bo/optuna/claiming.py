@@ -8,19 +8,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import optuna
 from optuna.trial import FrozenTrial
 
-from bayeszoo.bo.design import Openings
+from bayeszoo.bo.design import Openings, is_apart
 from bayeszoo.bo.driver import Suggestion, suggest
 from bayeszoo.bo.optuna.pinning import PinnedSetup
 from bayeszoo.bo.optuna.trials import claim, snapshot, translate
 from bayeszoo.bo.scoring import Chains
-from bayeszoo.bo.space import Params, SpaceExhausted
+from bayeszoo.bo.space import SpaceExhausted
 from bayeszoo.bo.trial import Trial
 
-_NEAR = 0.02  # in the unit cube
 _RETRIES_IF_NEAR = 2  # then a point that is close to another, but not the same, is kept
 
 
@@ -50,7 +48,7 @@ def suggest_and_claim(
         claim(study, trial, setup.space, point, found.note)
         before, known = known, others(snapshot(study))
         news = _news(before, known)
-        crowded = attempt < _RETRIES_IF_NEAR and _is_near(setup, found.params, news)
+        crowded = attempt < _RETRIES_IF_NEAR and not is_apart(setup, found.params, news)
         if setup.repeats or (not crowded and Openings(setup, news).has(found.params)):
             return found._replace(params=point)
         chains, attempt = found.chains, attempt + 1
@@ -60,9 +58,3 @@ def _news(before: Sequence[Trial], after: Sequence[Trial]) -> list[Trial]:
     """The trials whose point has appeared or moved."""
     points = {trial.number: trial.params for trial in before}
     return [trial for trial in after if points.get(trial.number) != trial.params]
-
-
-def _is_near(setup: PinnedSetup, params: Params, trials: Sequence[Trial]) -> bool:
-    """Workers that choose at the same moment see the same results, and so the same best point."""
-    x = setup.encoding.columns(setup.encoding.codes([params, *(t.params for t in trials)]))
-    return bool(np.any(np.linalg.norm(x[1:] - x[0], axis=1) < _NEAR))

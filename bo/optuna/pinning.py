@@ -54,7 +54,7 @@ class PinnedSetup(Setup):
         if points is None:
             return None
         codes, wanted = self.encoding.codes(points), self.encoding.codes([held])
-        return codes[np.all((codes == wanted) | np.isnan(codes + wanted), axis=1)]  # type: ignore[no-any-return]
+        return codes[np.all((codes == wanted) | np.isnan(codes + wanted), axis=1)]
 
     def admits(self, trial: Trial) -> bool:
         """As in Optuna, a trial may be the best though it lacks a parameter or a constraint."""

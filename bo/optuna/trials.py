@@ -8,12 +8,13 @@ public way to write to the storage; this module uses the one that Optuna's own s
 import copy
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from bayeszoo.bo.labels import identity
-from bayeszoo.bo.parameters import Choice
+from bayeszoo.bo.parameters import Choice, Parameter
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.trial import State, Trial
 
@@ -78,12 +79,20 @@ def _point(trial: FrozenTrial, space: Space) -> Params:
     return {
         name: claimed[name] if name in claimed and claimed[name] == value else value
         for name, value in point.items()
-        if name in space
+        if name in space and _has_a_code(space[name], value)
     }
 
 
+def _has_a_code(parameter: Parameter, value: Any) -> bool:
+    """Optuna enqueues anything. The trial that it fails must not fail all the later ones too."""
+    try:
+        return math.isfinite(parameter.code(value))
+    except (TypeError, ValueError):
+        return False
+
+
 def _claimed(trial: FrozenTrial, space: Space) -> Params:
-    point = {}
+    point: Params = {}
     for name, written in trial.system_attrs.get(_CLAIM, {}).items():
         if isinstance(parameter := space.get(name), Choice):
             options = {identity(option): option for option in parameter.options}

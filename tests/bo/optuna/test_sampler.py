@@ -1,4 +1,4 @@
-"""The sampler, used as an Optuna script uses it. The tests share few shapes, since each compiles."""
+"""The sampler, used as an Optuna script uses it. The tests share shapes, since each compiles."""
 
 import math
 import pickle
@@ -6,6 +6,8 @@ import subprocess
 import sys
 
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
@@ -31,6 +33,11 @@ def grid(trial):
     return (trial.suggest_int("x", 0, 3) - 1) ** 2 + (trial.suggest_int("y", 0, 3) - 2) ** 2
 
 
+def plane(x, y=None):
+    slope = numpyro.sample("slope", dist.Normal(0, 3).expand([x.shape[1]]).to_event(1))
+    numpyro.sample("y", dist.Normal((x - 0.5) @ slope, 0.3), obs=y)
+
+
 def points(trials):
     return [tuple(trial.params.values()) for trial in trials]
 
@@ -49,6 +56,12 @@ def test_suggests_what_a_study_suggests():
     theirs.optimize(bowl, n_trials=10)
     ours = bo.minimize(lambda params: bowl(optuna.trial.FixedTrial(params)), space, budget=10)
     assert points(theirs.trials) == points(ours.trials)
+
+
+def test_the_users_own_model_chooses():
+    study = new_study(model=plane)
+    study.optimize(bowl, n_trials=8)
+    assert study.trials[-1].params == {"x": 0, "y": 1}  # a plane sees no bowl, only its tilt
 
 
 def test_no_value_is_left_to_independent_sampling_even_on_an_edge(monkeypatch):
@@ -73,6 +86,18 @@ def test_conditional_parameters_are_modelled():
     study.optimize(objective, n_trials=22)
     assert study.best_value < 1e-5
     assert sum(trial.params["kind"] == "a" for trial in study.trials[10:]) >= 9
+
+
+def test_a_model_that_knows_its_space_chooses_the_branch_from_trial_zero():
+    def informed(x, y=None):  # the columns are kind="a", kind="b", a and b
+        level = numpyro.sample("level", dist.Normal(0, 0.01))
+        numpyro.sample("y", dist.Normal(level + x[:, 0] + (x[:, 3] - 0.8) ** 2, 1), obs=y)
+
+    informed.space = {"kind": bo.Choice(["a", "b"])}
+    informed.space |= {name: bo.Float(0, 1, when={"kind": [name]}) for name in "ab"}
+    trial = new_study(model=informed).ask()
+    assert trial.suggest_categorical("kind", ["b", "a"]) == "b"
+    assert trial.suggest_float("b", 0, 1) == pytest.approx(0.8, abs=0.02)
 
 
 @pytest.mark.parametrize(("low", "high", "best"), [(0.5, 0.8, 0.5), (-2, 1, 0.3), (2, 3, 2)])
@@ -118,18 +143,18 @@ def test_trials_that_have_suggested_only_one_parameter_are_pending_whole():
     assert pdist(points(running)).min() > 0.02
 
 
-@pytest.mark.parametrize("pruned", [False, True])
-def test_keeps_away_from_failed_and_pruned_trials(pruned):
+def test_keeps_away_from_failed_and_pruned_trials():
     def objective(trial):
-        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
-        if x > 0.7 and pruned:
+        x = trial.suggest_float("x", 0, 1)
+        if x > 0.8 and trial.number % 2:
             trial.report(-100.0, step=0)  # a partial value, which must not pass for a result
             raise optuna.TrialPruned
-        return math.nan if x > 0.7 else (y - 0.5) ** 2 - x
+        return math.nan if x > 0.8 else -x
 
     study = new_study()
     study.optimize(objective, n_trials=25)
-    assert study.best_value < -0.6
+    assert {trial.state.name for trial in study.trials} == {"COMPLETE", "FAIL", "PRUNED"}
+    assert study.best_value < -0.77
     assert sum(trial.state != TrialState.COMPLETE for trial in study.trials[10:]) <= 8
 
 
@@ -153,7 +178,7 @@ def test_constraints_are_modelled():
 def test_the_free_parameter_is_chosen_for_the_enqueued_one():
     def valley(trial):
         x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
-        return (y - x) ** 2 + 0.2 * x
+        return (y - x) ** 2
 
     study = new_study()
     for x, y in np.random.default_rng(0).random((24, 2)).tolist():
@@ -161,6 +186,13 @@ def test_the_free_parameter_is_chosen_for_the_enqueued_one():
     study.enqueue_trial({"x": 0.75})
     study.optimize(valley, n_trials=25)
     assert study.trials[-1].params == {"x": 0.75, "y": pytest.approx(0.75, abs=0.15)}
+
+
+def test_a_mistyped_enqueued_value_fails_only_its_own_trial():
+    study = new_study()
+    study.enqueue_trial({"x": 0.5, "y": "half"})
+    study.optimize(bowl, n_trials=3, catch=ValueError)
+    assert [trial.state.name for trial in study.trials] == ["FAIL", "COMPLETE", "COMPLETE"]
 
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
@@ -248,14 +280,13 @@ def test_a_fallback_is_recorded_on_the_trial(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::bayeszoo.inference.ConvergenceWarning")
 def test_the_posterior_has_the_complete_trials_under_their_own_numbers():
-    study = new_study()
+    study = new_study(model=plane)
     with pytest.raises(ValueError, match="no result"):
         study.sampler.posterior(study)
     study.tell(study.ask(SQUARE), state=TrialState.PRUNED)
     study.optimize(bowl, n_trials=6)
     found = study.sampler.posterior(study, num_chains=1, num_warmup=20, num_samples=10)
-    assert found["posterior"].sizes["draw"] == 10
-    assert list(found["posterior"]["parameter"].values) == ["x", "y"]
+    assert found["posterior"]["slope"].shape == (1, 10, 2)
     assert list(found["observed_data"]["point"].values) == [1, 2, 3, 4, 5, 6]
 
 
