@@ -78,8 +78,8 @@ class AdditiveGP:
 def sample_additive_kernel(partition: Array, columns: parts.Columns, base: str) -> Additive:
     """Each parameter has a lengthscale and a share of variance, whichever group it is in."""
     d = len(partition)
-    reach = numpyro.sample("reach", dist.LogNormal(math.log(0.25), 0.6))
-    stretch = parts.sample_each("stretch", dist.LogNormal(0.0, 0.7), d)
+    reach = numpyro.sample("reach", dist.LogNormal(math.log(0.2), 0.9))
+    stretch = parts.sample_each("stretch", dist.LogNormal(0.0, 0.6), d)
     share = parts.sample_each("share", dist.LogNormal(-math.log(d), 1.0), d)
 
     # Distances grow with the root of a group's size, and so do its lengthscales.

@@ -51,7 +51,7 @@ class Banner:
     def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
         size, typical = self.network.latent_dim, self.typical
         z = parts.sample_each("z", dist.Normal(), size) if size else jnp.zeros(0)
-        scales = typical._replace(noise=_around("noise", typical.noise, 1.0))
+        scales = typical._replace(noise=_around("noise", typical.noise / 2, 1.0))
         if self.head:
             scales = scales._replace(head=_around("head", typical.head, 0.5))
         doubt, partition = jnp.zeros(()), None
@@ -63,14 +63,17 @@ class Banner:
             numpyro.deterministic("trust", 1 - doubt)
             amplitude = jnp.hypot(typical.residual, 1.5 * doubt)
             kept = (typical.residual / amplitude) ** 2  # the past's lengthscales fade out too
-            reach = typical.lengthscale**kept * (0.2 * len(typical.lengthscale) ** 0.5) ** (1 - kept)
+            reach = typical.lengthscale**kept * (0.2 * len(typical.lengthscale) ** 0.5) ** (
+                1 - kept
+            )
             scales = scales._replace(
                 residual=amplitude * _around("residual", 1.0, 0.5),
                 lengthscale=reach * _around("stretch", jnp.ones_like(reach), 0.6),
             )
             if self.affinity is not None:
                 partition = numpyro.sample("partition", AffinityPartition(self.affinity))
-        slope = _around("slope", 1.3, 0.6) if self.own_level else 1.0
+        # A search's results crowd near the best, so their own scaling stretches them.
+        slope = _around("slope", 2.2, 0.8) if self.own_level else 1.0
         numpyro.sample("y", self.process(x, z, scales, columns, partition, doubt, slope), obs=y)
 
     def process(

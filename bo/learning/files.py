@@ -93,7 +93,9 @@ def from_bytes(content: bytes, name: str) -> LearnedModel:
 def _build(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> LearnedModel:
     settings, space = TrainingSettings(**header["settings"]), Space.from_json(header["space"])
     layers = tuple(arrays[f"layer_{index}"] for index in range(settings.depth + 1))
-    network = Network(layers, arrays["readout"], np.array(settings.blur, float), settings.activation)
+    network = Network(
+        layers, arrays["readout"], np.array(settings.blur, float), settings.activation
+    )
     widths = [len(Encoding(space).owners) + network.latent_dim, *(a.shape[-1] for a in layers)]
     if [len(matrix) - 1 for matrix in (*layers, network.readout)] != widths:
         raise ValueError("its weights do not fit its space")

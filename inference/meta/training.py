@@ -66,7 +66,9 @@ def train(
         jitter, blur = rng.standard_normal((2, *task.shape, size), np.float32)
         # The regulariser comes in once the vectors have found an order that is worth keeping.
         weight = settings.regulariser * np.minimum(10 * progress, 1.0)
-        batches = _Batch(x[rows], y[rows], task, spread * jitter, blur, *_as_float32((rate, weight)))
+        batches = _Batch(
+            x[rows], y[rows], task, spread * jitter, blur, *_as_float32((rate, weight))
+        )
         # Sorting costs more than a step, and the order changes slowly.
         ranks = np.zeros(embeddings.shape, np.float32)
         ranks[sizes > 0] = 1 + np.asarray(state[0].embeddings)[sizes > 0].argsort(0).argsort(0)

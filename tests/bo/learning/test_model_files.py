@@ -1,0 +1,74 @@
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bayeszoo import bo
+
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "model-v1.zip"
+
+
+def test_a_loaded_model_suggests_the_same(family, model, tmp_path):
+    model.save(tmp_path / "model")
+    loaded = bo.load_model(tmp_path / "model")
+    first, second = (
+        bo.minimize(family.task(0), family.space, budget=3, model=m) for m in (model, loaded)
+    )
+    assert first.trials == second.trials
+    assert (loaded.settings, loaded.report) == (model.settings, model.report)
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_study_reopens_from_its_own_file(family, model, tmp_path):
+    task, path = family.task(0), tmp_path / "study.db"
+    bo.minimize(task, family.space, budget=2, model=model, path=path)
+    resumed = bo.Study.open(path).optimize(task, 2)
+    assert resumed.trials == bo.minimize(task, family.space, budget=4, model=model).trials
+
+
+def test_the_first_format_opens_whole(tmp_path):
+    model = bo.load_model(FIXTURE)
+    assert list(model.space) == ["rate", "depth", "kind"]
+    assert model.space["kind"].options == ("a", None, 1)
+    assert (model.direction, model.report.tasks, model.settings.additive) == ("maximize", 6, True)
+    with zipfile.ZipFile(FIXTURE) as archive, archive.open("affinity.npy") as member:
+        np.testing.assert_array_equal(model.surrogate.affinity, np.load(member))
+    mean = model.surrogate.network(np.array([[0.5, 0.5, 1, 0, 0]]), np.ones(2)).mean
+    assert float(mean[0]) == pytest.approx(FIXTURE_MEAN, abs=0.005)
+    trial = bo.Study(model.space, model=model, seed=0).ask()
+    assert trial.params["kind"] is None  # the best option in every past task
+
+
+def rewritten(path, **changes):
+    with zipfile.ZipFile(FIXTURE) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            if name == "model.json":
+                content = json.dumps(json.loads(content) | changes)
+            new.writestr(name, content)
+    return path
+
+
+def test_a_newer_file_and_a_wrong_space_say_which(tmp_path):
+    with pytest.raises(ValueError, match="newer format version 99"):
+        bo.load_model(rewritten(tmp_path / "new", version=99))
+    space = {"rate": {"type": "float", "low": 0, "high": 1, "log": False, "step": None}}
+    with pytest.raises(ValueError, match="do not fit its space"):
+        bo.load_model(rewritten(tmp_path / "other", space=space))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda b: b[: len(b) // 2],
+        lambda b: b[:3000] + b"oops" + b[3004:],
+        lambda b: b"",
+        bytes.upper,
+    ],
+)
+def test_a_damaged_file_is_named(tmp_path, damage):
+    (tmp_path / "broken").write_bytes(damage(FIXTURE.read_bytes()))
+    with pytest.raises(ValueError, match=r"broken .*damaged"):
+        bo.load_model(tmp_path / "broken")

@@ -1,0 +1,85 @@
+"""The examples and the manual's Python blocks run, and say what they claim to."""
+
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")
+
+
+def example(name):
+    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+
+
+def page(name):
+    names = {}
+    for block in re.findall(r"^```python\n(.*?)^```", (ROOT / name).read_text(), re.M | re.S):
+        exec(compile(block, name, "exec"), names)
+    return names
+
+
+def test_own_model():
+    assert example("own_model")["study"].best.value < -0.6  # the minimum is near -0.76
+
+
+def test_read_chains():
+    lengthscale = example("read_chains")["data"].posterior["lengthscale"].median(("chain", "draw"))
+    assert lengthscale.sel(parameter="fast") < lengthscale.sel(parameter="slow")
+    assert Path("output/trace.png").exists()
+
+
+def test_additive_structure():
+    together = example("additive_structure")["together"]
+    pairs = {a + b for a in "abcde" for b in "abcde" if a < b and together.loc[a, b] > 0.5}
+    assert pairs == {"ab", "cd"}
+
+
+def test_compare_models():
+    assert example("compare_models")["table"].index[0] == "additive"
+
+
+def test_learn_from_history():
+    names = example("learn_from_history")
+    assert names["warm"].best.value < names["cold"].best.value
+
+
+def test_the_readme():
+    assert page("README.md")["study"].best.value < 0.05
+
+
+def test_writing_a_model():
+    names = page("docs/writing-a-model.md")
+    assert names["table"].index[0] == "kinetics"
+    assert names["study"].best.value > 0.97 * max(
+        names["run_reactor"]({"kelvin": kelvin, "minutes": minutes})
+        for kelvin in range(300, 401, 2)
+        for minutes in range(1, 61)
+    )
+
+
+def test_reading_chains():
+    assert page("docs/chains.md")["prediction"].mean.shape == (1200, 2)
+
+
+def test_learning_from_history():
+    assert page("docs/history.md")["study"].trust() > 0.5
+
+
+def test_campaigns():
+    assert page("docs/campaigns.md")["study"].trials
+
+
+@pytest.mark.parametrize("path", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+def test_links_lead_somewhere(path):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text())
+    assert [target for target in targets if not (path.parent / target).exists()] == []
