@@ -26,6 +26,7 @@ class Evidence(NamedTuple):
     eligible: NDArray[np.bool_]  # feasible, and inside today's space
     failed: Floats  # codes
     pending: Floats  # codes
+    setbacks: int  # how many of the last four finished trials are among the failures
 
     def scaled(self, view: View) -> tuple[Floats, Floats, Floats, Scaling]:
         """The model's `x`, `y` and known noise, and the scaling that gave them."""
@@ -58,6 +59,8 @@ def gather(setup: Setup, trials: Sequence[Trial]) -> Evidence:
         row[: len(told)] = np.where(np.isnan(told), np.inf, told)  # unmeasurable is not met
 
     pending = [trial for trial in trials if trial.state in ("pending", "queued")]
+    lost = {trial.number for trial in failed}
+    latest = [trial for trial in trials if trial.state in ("complete", "failed")][-4:]
     encode = setup.encoding.codes
     return Evidence(
         numbers=np.array([trial.number for trial in used], dtype=int),
@@ -68,6 +71,7 @@ def gather(setup: Setup, trials: Sequence[Trial]) -> Evidence:
         eligible=np.array([setup.admits(trial) for trial in used], bool),
         failed=encode([trial.params for trial in failed]),
         pending=encode([trial.params for trial in pending[-MAX_ROWS // 2 :]]),
+        setbacks=sum(trial.number in lost for trial in latest),
     )
 
 

@@ -90,15 +90,19 @@ class _Wall(NamedTuple):
     worked: Floats
     failed: Floats
     gaps: Floats  # from each failure to the nearest success
+    wary: bool  # whether trials fail so often that it looks like an edge, and not like bad luck
 
     def log_chance(self, x: Floats) -> Floats:
         chance = self.limit.log_chance(x)
-        safety = cdist(x, self.worked).min(axis=1, initial=1.0, keepdims=True)
-        # Near an edge, keep closer to a success than to a failure. Far from it distances mean
-        # little, least of all in many dimensions, and that rule would end all exploring.
-        near = np.minimum(safety * _REACH / (1 - _REACH), np.minimum(3 * self.gaps, 0.5))
-        depth = np.max(1 - cdist(x, self.failed) / np.maximum(_REACH * self.gaps, near), axis=1)
-        depth = np.maximum(depth, 0) + np.log1p(np.maximum(-chance - 10, 0))
+        radii = _REACH * self.gaps
+        if self.wary:
+            # Near the edge, keep closer to a success than to a failure. Far from it distances
+            # mean little, least of all in many dimensions, and that would end all exploring.
+            safety = cdist(x, self.worked).min(axis=1, initial=1.0, keepdims=True)
+            near = np.minimum(3 * self.gaps, 0.5)
+            radii = np.maximum(radii, np.minimum(safety * _REACH / (1 - _REACH), near))
+        depth = np.maximum(np.max(1 - cdist(x, self.failed) / radii, axis=1), 0)
+        depth += np.log1p(np.maximum(-chance - 50, 0))
         return np.asarray(chance - _FORBIDDEN * depth)
 
 
@@ -146,12 +150,12 @@ class Scorer:
         self._belief = _Belief(predictive, view, best, self.leaders[:1], seed)
         self._pending = self._unit.columns(evidence.pending)
         self._none_feasible = len(y) > 0 and np.all(np.any(evidence.constraints > 0, axis=1))
-        self._limits = [
+        self._limits: list[_Limit | _Wall] = [
             self._constraint(f"constraint {index}", evidence.codes, values)
             for index, values in enumerate(evidence.constraints.T)
         ]
         if len(evidence.failed):
-            self._limits.append(self._wall("failure", evidence.codes, evidence.failed))
+            self._limits.append(self._wall(evidence))
 
     def __call__(self, codes: Floats) -> Floats:
         x = self._view.encoding.columns(codes)
@@ -167,25 +171,22 @@ class Scorer:
             score += np.sum(np.log((squares + 1e-12) / (1 + squares)), axis=1)
         return np.fmax(score, -1e100)  # NaN too
 
-    def _constraint(self, name: str, codes: Floats, values: Floats) -> _Limit | _Wall:
+    def _constraint(self, name: str, codes: Floats, values: Floats) -> _Limit:
         codes, values = codes[~np.isnan(values)], values[~np.isnan(values)]
-        met = values <= 0
-        # A flag, or max(0, excess), says nothing of how near the edge a feasible point is.
-        if 1 < met.sum() < len(met) and len(np.unique(values[met])) == 1:
-            return self._wall(name, codes[met], codes[~met])
         largest = 2 * np.max(np.abs(values[np.isfinite(values)]), initial=0.0) or 1.0
         values = np.clip(values, -largest, largest)
         scale = scaling.standard(values).forward
         return self._limit(name, codes, scale(values), float(scale(np.array(0.0))), 1.0)
 
-    def _wall(self, name: str, worked: Floats, failed: Floats) -> _Wall:
+    def _wall(self, evidence: Evidence) -> _Wall:
+        worked, failed = evidence.codes, evidence.failed
         good, bad = self._unit.columns(worked), self._unit.columns(failed[-MAX_ROWS:])
         gaps = cdist(bad, good).min(axis=1, initial=1.0) + 1e-12
         worked, failed = thin(worked, MAX_ROWS // 2), thin(failed, MAX_ROWS // 2)
         labels = np.repeat([-1.0, 1.0], [len(worked), len(failed)])
-        threshold = max(-0.25, labels.mean() + 0.2)
-        limit = self._limit(name, np.vstack([worked, failed]), labels, threshold, 0.1)
-        return _Wall(limit, good, bad, gaps)
+        threshold = max(0.0, labels.mean() + 0.2)
+        limit = self._limit("failure", np.vstack([worked, failed]), labels, threshold, 0.1)
+        return _Wall(limit, good, bad, gaps, wary=evidence.setbacks > 1)
 
     def _limit(self, name: str, codes: Floats, y: Floats, threshold: float, doubt: float) -> _Limit:
         data, saved = pad(self._unit.columns(codes), y), self.chains.get(name, b"")

@@ -86,3 +86,8 @@ def test_ordinary_results_are_only_shifted_and_stretched():
 def test_the_better_half_keeps_a_share_of_the_range(name):
     scores = scaling.standard(LOSSES[name]).forward(LOSSES[name])
     assert np.median(scores) - scores.min() > 0.05 * np.ptp(scores)
+
+
+def test_a_stand_in_for_infinity_is_told_from_a_merely_bad_result():
+    assert list(scaling.absurd(np.append(ORDINARY, [50, 1e9, 1e50]))[-3:]) == [False, True, True]
+    assert not scaling.absurd(1e50 * ORDINARY).any()

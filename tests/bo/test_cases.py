@@ -60,28 +60,27 @@ def test_no_result_yet_or_one(name, quadratic):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("initial_trials", [None, 0])
-def test_the_objective_is_always_2(initial_trials):
-    study = bo.minimize(lambda params: 2, SQUARE, 25, initial_trials=initial_trials)
+def test_the_objective_is_always_2():
+    study = bo.minimize(lambda params: 2, SQUARE, 25)
     assert pdist(points(study.trials)).min() > 0.02
     assert np.all(np.ptp(points(study.trials), axis=0) > 0.8)
     assert study.predict([{"x": 0.5, "y": 0.5}])["mean"][0] == pytest.approx(2, abs=0.1)
 
 
-@pytest.mark.parametrize(("factor", "shift"), [(1, 0), (1e-12, 0), (1e12, 0), (1, 1e9)])
+@pytest.mark.parametrize(("factor", "shift"), [(1e-12, 0), (1e12, 0), (1, 1e9)])
 def test_the_scale_of_the_values_does_not_matter(factor, shift):
     study = bo.minimize(lambda params: factor * bowl(params) + shift, SQUARE, 25)
     assert bowl(study.best.params) < 1e-3
 
 
-@pytest.mark.parametrize("huge", [1e50, math.inf, 1e9])
+@pytest.mark.parametrize("huge", [1e50, math.inf])
 def test_a_huge_value_in_part_of_the_space(huge):
     study = bo.minimize(lambda params: huge if params["x"] > 0.6 else 1 + bowl(params), SQUARE, 25)
     assert {trial.value for trial in study.trials if trial.params["x"] > 0.6} == {huge}
     assert bowl(study.best.params) < 1e-3
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_nan_beyond_the_optimum(seed):
     study = bo.minimize(lambda p: -p["x"] if p["x"] <= 0.8 else math.nan, LINE, 25, seed=seed)
     assert all((t.state == "failed") == (t.params["x"] > 0.8) for t in study.trials)

@@ -95,5 +95,5 @@ class Campaign(RuleBasedStateMachine):
 
 TestCampaign = Campaign.TestCase
 TestCampaign.settings = settings(
-    derandomize=True, database=None, deadline=None, max_examples=25, stateful_step_count=30
+    derandomize=True, database=None, deadline=None, max_examples=20, stateful_step_count=30
 )

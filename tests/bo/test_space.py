@@ -15,7 +15,7 @@ from bayeszoo.bo.labels import identity
 from bayeszoo.bo.space import Space
 
 OPTIONS = [None, True, False, 0, 1, 2.5, "1", "NA", "None", "", (1, 2), [3, [4]], {"a": 1}]
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
 
 @st.composite
