@@ -33,7 +33,7 @@ def error(params):
     return -cross_val_score(model, x, y, cv=3, scoring="neg_log_loss").mean()
 
 
-budget = int(sys.argv[1]) if len(sys.argv) > 1 else 48
+budget = int(sys.argv[1]) if len(sys.argv) > 1 else 32
 print(f"Tuning {len(space)} hyperparameters in {budget} evaluations.")
 study = bo.minimize(error, space, budget=budget)
 
@@ -42,7 +42,7 @@ for name, value in study.best.params.items():
     print(f"  {name:21}{value:.4g}" if isinstance(value, float) else f"  {name:21}{value}")
 
 # A full fit: four chains, started apart. ArviZ's functions take it as it is.
-fit = study.posterior(num_warmup=150, num_samples=200)
+fit = study.posterior()
 chance = fit.posterior["partition_same_group"].mean(("chain", "draw")).to_pandas()
 pairs = sorted(combinations(space, 2), key=lambda pair: -chance.loc[pair])
 print("\nMost likely to act together:")

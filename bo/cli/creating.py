@@ -67,7 +67,7 @@ def init(
     if path.expanduser().exists():
         raise FileExistsError(f"{path} exists, and init never replaces a file.")
     built_in = _built_in(model)
-    learned = None if built_in else _learned(model)
+    learned: Any = None if built_in else _learned(model)
     if space_path is None and learned is None:
         raise click.UsageError("Missing argument 'SPACE'.")
     space = read_space(space_path) if space_path else Space(learned.space)

@@ -149,8 +149,8 @@ def _add_tables(
         remark = f"{len(known)} of the rows, first {known[0].where}, repeat an earlier trial."
         output.complain("Warning", remark)
     if as_json:
-        rows = {"added": report.kept, "skipped": report.dropped, "partial": report.partial}
-        output.print_json(rows | {"notes": report.notes})
+        facts = {"added": report.kept, "skipped": report.dropped, "partial": report.partial}
+        output.print_json(facts | {"notes": report.notes})
     else:
         click.echo(output.in_shell_terms(str(report)))
 

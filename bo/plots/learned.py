@@ -28,13 +28,13 @@ def embeddings(model: Any, *, ax: Axes | None = None) -> Axes:
     reach = max(3.0, 1.05 * np.abs(vectors).max())
     levels = np.append(np.linspace(0, 1, len(vectors) + 1), 1)
     for index, column in enumerate(vectors.T):
-        label = "_" if index else "each dimension of the task vectors"
+        label = "_" if index else "each dimension"
         steps = [-reach, *np.sort(column), reach]
         ax.step(steps, levels, where="post", color=canvas.MODEL, alpha=0.5, lw=1, label=label)
     grid = np.linspace(-reach, reach, 200)
-    ax.plot(grid, ndtr(grid), "k--", label="standard normal prior")
-    ax.set(xlabel="coordinate", ylabel="share of past tasks below")
-    ax.legend(fontsize="small", loc="upper left")
+    ax.plot(grid, ndtr(grid), "k--", label="prior")
+    ax.set(xlabel="task vector", ylabel="share of past tasks below")
+    ax.legend(fontsize="small", loc="lower right")
     canvas.title(ax, heading)
     return ax
 
@@ -68,7 +68,8 @@ def adaptation(
     grid, seen = sections.line(study.space, at, name), sections.line(study.space, at, name, steps)
     curve = [float(objective(dict(point))) for point in grid] if truth else []
 
-    axes, values, extent = canvas.many_axes(ax, len(counts)), [], list(curve)
+    axes, extent = canvas.many_axes(ax, len(counts)), list(curve)
+    values: list[float] = []
     for count, panel in zip(sorted(counts), axes, strict=True):
         for point in seen[len(values) : count]:
             values.append(float(objective(dict(point))))
@@ -77,14 +78,15 @@ def adaptation(
         sections.draw_line(panel, name, kind, grid, table)
         if truth:
             style = "k_" if isinstance(kind, Choice) else "k--"
-            panel.plot(sections.positions(kind, name, grid), curve, style, lw=1)
+            panel.plot(sections.positions(kind, name, grid), curve, style, lw=1, label="objective")
         x = sections.positions(kind, name, seen[:count])
-        panel.plot(x, values, "o", ms=4, color=canvas.BAD)
+        panel.plot(x, values, "o", ms=4, color=canvas.BAD, label="seen")
         canvas.title(panel, f"After {count} point{'s' * (count != 1)}")
         extent += [table["lower"].quantile(0.1), table["upper"].quantile(0.9), *table["mean"]]
     for panel in axes:
         panel.set_ylim(canvas.padded(v for v in extent + values if abs(v) < 1e30))
     sections.label_left_edge(axes)
+    axes[-1].legend(fontsize="small", loc="best")
     return np.array(axes)
 
 

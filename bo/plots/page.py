@@ -27,7 +27,8 @@ def overview(study: Study, *, posterior: Any = None, figure: Figure | None = Non
         figure = canvas.new_figure(1, 1)
     figure.set_size_inches(17 if learned else 13.5, sum(heights))
     figure.set_layout_engine("constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=heights)
+    grid = figure.add_gridspec(2, 1, height_ratios=heights)
+    top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
 
     axes = top.subplots(1, 4 if learned else 3)
     progress(study, ax=axes[0])

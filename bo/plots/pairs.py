@@ -46,8 +46,8 @@ def interactions(source: Study | Any, *, ax: Axes | None = None) -> Axes:
     image = ax.imshow(matrix, cmap=colours, vmin=0, vmax=top)
     ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=meaning)
     text: dict[str, Any] = {"fontsize": 9 if len(names) <= 15 else 6, "parse_math": False}
-    slant = {"rotation": 45 if len(names) <= 15 else 90, "ha": "right", "va": "center"}
-    ax.set_xticks(range(len(names)), names, rotation_mode="anchor", **(text | slant))
+    slant = text | {"rotation": 45 if len(names) <= 15 else 90, "ha": "right", "va": "center"}
+    ax.set_xticks(range(len(names)), names, rotation_mode="anchor", **slant)
     ax.set_yticks(range(len(names)), names, **text)
     for row, column in np.argwhere(np.isfinite(matrix)) if len(names) <= 10 else ():
         colour = "w" if matrix[row, column] > 0.55 * top else "k"
@@ -89,7 +89,7 @@ def _strengths(insight: "Insight") -> pd.DataFrame:
 
     def redrawn(*which: int) -> np.ndarray:
         moved = np.isin(range(start.shape[1]), [encoding.position[names[i]] for i in which])
-        return np.where(moved, other, start)
+        return np.asarray(np.where(moved, other, start))
 
     def predicted(groups: list[np.ndarray]) -> np.ndarray:
         x = encoding.columns(encoding.from_unit(np.concatenate(groups)))

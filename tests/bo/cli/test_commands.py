@@ -151,6 +151,15 @@ def test_plot_works_before_any_result(shell, study, kind):
     assert Path("s.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_status_recommends_a_trial_with_an_interval(shell):
+    study = bo.Study({name: bo.Float(0, 1) for name in "abc"}, path="s.db", seed=0)
+    for trial in study.ask_batch(8):
+        study.tell(trial, 100 + 10 * trial.params["a"])
+    advice = shell.json("status s.db --recommend")["recommended"]
+    assert advice["lower"] < study.trials[advice["number"]].value < advice["upper"] < 105
+    assert f"Recommended: trial {advice['number']}" in shell("status s.db --recommend")
+
+
 def test_only_the_commands_that_run_a_model_import_jax(shell, study):
     shell("ask s.db -n 3 -o batch.csv")
     lines = ["--help", "ask --help", "init t.db space.toml", "tell s.db 0 1", "tell s.db batch.csv"]
