@@ -55,4 +55,5 @@ def _log_unit_improvement(z: Floats) -> Floats:
     near, far = np.maximum(z, -1.0), np.maximum(-z, 1.0)
     direct = np.log(np.exp(-(near**2) / 2) / np.sqrt(2 * np.pi) + near * ndtr(near))
     ratio = np.where(far < 1e4, 1 - far * np.sqrt(np.pi / 2) * erfcx(far / 2**0.5), far**-2)
-    return np.where(z > -1, direct, np.log(ratio) - (far**2 + np.log(2 * np.pi)) / 2)
+    tail = np.log(ratio) - (far**2 + np.log(2 * np.pi)) / 2
+    return np.asarray(np.where(z > -1, direct, tail))

@@ -77,4 +77,5 @@ def gather(setup: Setup, trials: Sequence[Trial]) -> Evidence:
 
 def thin(rows: np.ndarray, count: int) -> np.ndarray:
     """At most `count` rows, evenly spaced."""
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
+    places = np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)
+    return np.asarray(rows[places])

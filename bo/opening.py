@@ -34,7 +34,8 @@ def settle(
     if "space" not in given and not stored:
         raise ValueError(f"{path} holds no study yet. Create it with Study(space, path=...).")
 
-    chosen = {"seed": secrets.randbits(32), "model": settings.DEFAULT_MODEL} | stored | dict(given)
+    defaults: dict[str, Any] = {"seed": secrets.randbits(32), "model": settings.DEFAULT_MODEL}
+    chosen = defaults | stored | dict(given)
     for value in chosen.values() if need_functions else ():
         if isinstance(value, settings.Absent):
             value()

@@ -83,7 +83,7 @@ def finished(
     """`trial` with its result. NaN makes it a failure."""
     if value is None:
         raise TypeError("The result is None. Give a number, or NaN for a failed trial.")
-    if isinstance(value, list | tuple | Mapping) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple | Mapping) or getattr(value, "ndim", 0) > 0:
         raise TypeError(f"There is one objective, so a result is one number, but got {value!r}.")
     number = as_number(value, "The result")
     if noise is not None:

@@ -169,7 +169,7 @@ class Scorer:
             score += sum(limit.log_chance(unit) for limit in self._limits)
             squares = cdist(unit, self._pending, "sqeuclidean") / _PENDING_RADIUS**2
             score += np.sum(np.log((squares + 1e-12) / (1 + squares)), axis=1)
-        return np.fmax(score, -1e100)  # NaN too
+        return np.asarray(np.fmax(score, -1e100))  # NaN too
 
     def _constraint(self, name: str, codes: Floats, values: Floats) -> _Limit:
         codes, values = codes[~np.isnan(values)], values[~np.isnan(values)]

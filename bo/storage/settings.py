@@ -9,6 +9,7 @@ from bayeszoo.bo import labels
 from bayeszoo.bo.setup import Setup
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.storage.ledger import Ledger
+from bayeszoo.bo.trial import parse_direction
 
 _PLAIN = ("direction", "seed", "scaling", "num_draws", "initial_trials", "repeats")
 _BUILT_IN = ("GP", "AdditiveGP", "SaasGP", "BayesianNet")
@@ -67,6 +68,7 @@ def read(ledger: Ledger) -> dict[str, Any]:
     try:
         stored, pool = json.loads(text), json.loads(ledger.attachment("pool") or b"null")
         found = {name: stored[name] for name in _PLAIN}
+        found["direction"] = parse_direction(stored["direction"])
         found["space"] = Space.from_json(stored["space"])
         found["pool"] = pool and [{k: labels.from_json(v) for k, v in r.items()} for r in pool]
         for name in ("model", "acquisition", "feasible"):

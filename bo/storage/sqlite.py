@@ -64,6 +64,8 @@ class SqliteLedger(Ledger):
                     f"{self.path} has the newer format version {version}, and this bayeszoo "
                     f"reads up to {FORMAT_VERSION}. Upgrade bayeszoo."
                 )
+            if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise ValueError(f"{self.path} is damaged: {' '.join(verdict.split())}.")
             db.execute("COMMIT")
 
     def trials(self) -> list[Trial]:
@@ -113,7 +115,7 @@ class SqliteLedger(Ledger):
             ):
                 db.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut too
                 yield db
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             # A missing table or bad text is "operational" too, but is no fault of the disk's.
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
             if isinstance(error, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR:

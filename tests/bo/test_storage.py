@@ -149,6 +149,7 @@ def foreign(path):
         ("DELETE FROM attachments", "settings.*missing"),
         ("DROP TABLE trials", "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b"TAB", b"\xffAB")), "damaged"),
         (lambda path: path.write_text("x,value\n0.5,1\n"), "not a study"),
         (lambda path: path.write_text("\n"), "not a bayeszoo study"),
         (foreign, "not a bayeszoo study"),
