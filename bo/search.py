@@ -58,7 +58,7 @@ class Search:
         shares = 1 - np.append(0, np.linspace(0.02, 1, 15) ** 2)[:, None, None]
         polished = self.polish(units, starts[0][0])
         between = (units + shares * (polished - units)).reshape(-1, len(self.free))
-        return self.encoding.from_unit(self.best(between, 1)[0][1][None])[0]
+        return self.encoding.from_unit(self.best(between, 1)[0][1][None]).ravel()
 
     def best(self, units: Floats, count: int) -> list[tuple[float, Floats]]:
         """The highest scores among the allowed points, with their positions."""

@@ -4,6 +4,8 @@ A `GaussianProcess` and a `MultivariateNormal` are *joint*: their rows are corre
 distribution is *pointwise*, with one factor a row.
 """
 
+from typing import TypeAlias
+
 import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
@@ -13,7 +15,7 @@ from jax.scipy.linalg import cho_solve
 from bayeszoo.inference.data import Data
 from bayeszoo.models.gaussian_process import GaussianProcess, normal_log_density, with_noise
 
-Distribution = dist.Distribution
+Distribution: TypeAlias = dist.Distribution
 
 
 def unwrap(fn: Distribution) -> Distribution:

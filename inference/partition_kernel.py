@@ -107,7 +107,7 @@ def _move(
 
 
 def _propose(labels: Array, seed: Array) -> tuple[np.ndarray, np.float32]:
-    """The same proposal that `fit` uses. It runs in Python, on 32-bit values whatever JAX's mode."""
+    """The proposal that `fit` uses. It runs in Python, on 32-bit values whatever JAX's mode."""
     choose = random.Random(np.asarray(seed).tobytes()).randrange
     new, log_ratio = propose(tuple(np.asarray(labels).tolist()), choose)
     return np.array(new, np.int32), np.float32(log_ratio)

@@ -187,7 +187,8 @@ def _prior_draw(target: Target, seed: Array, x: Array) -> Draw:
 def prior_draws(target: Target, x: np.ndarray, count: int, rng: np.random.Generator) -> Draw:
     """Independent draws from the prior, stacked. One row of `x` is all that they need."""
     seeds = rng.integers(2**32, size=(count, 4), dtype=np.uint32)
-    return stack([_prior_draw(target, seed, np.repeat(x[:1], 2, axis=0)) for seed in seeds])
+    rows = np.repeat(x[:1], 2, axis=0)
+    return Draw(*stack([_prior_draw(target, seed, rows) for seed in seeds]))
 
 
 def stack(items: list[Any]) -> Any:

@@ -70,7 +70,7 @@ def _dump(chain: Chain, count: int) -> bytes:
 def _load(target: Target, saved: bytes) -> tuple[Chain | None, int]:
     """The saved chain and how many results it had seen; no chain if it does not fit the model."""
     names = target.sites.discrete
-    structure = jax.tree.structure(Chain(Draw(0, dict.fromkeys(names, 0)), 0, 0, 0))
+    structure: Any = jax.tree.structure(Chain(Draw(0, dict.fromkeys(names, 0)), 0, 0, 0))
     buffer = io.BytesIO(saved)
     try:
         count, *leaves = (np.load(buffer) for _ in range(structure.num_leaves + 1))

@@ -75,7 +75,7 @@ class GaussianProcess(dist.Distribution):
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         white = jax.random.normal(key, (*sample_shape, len(self.loc)))
-        return self.loc + white @ jnp.linalg.cholesky(self.covariance_matrix).T
+        return self.loc + jnp.matmul(white, jnp.linalg.cholesky(self.covariance_matrix).T)
 
     def log_prob(self, value: Array) -> Array:
         density = jnp.vectorize(normal_log_density, signature="(n,n),(n)->()")

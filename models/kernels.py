@@ -139,7 +139,7 @@ class Additive(Kernel):
             add = lambda: total + kernel(a * inside, b * inside)  # noqa: E731
             return lax.cond(inside.any(), add, lambda: total), None
 
-        step = jax.checkpoint(add_group, prevent_cse=False)  # type: ignore[attr-defined]
+        step = jax.checkpoint(add_group, prevent_cse=False)
         return lax.scan(step, jnp.zeros((len(a), len(b)), a.dtype), (members, variances))[0]
 
 

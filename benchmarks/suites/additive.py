@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bayeszoo.bo.problems import PROBLEMS, Problem
+from bayeszoo.bo.problems.functions import HIDDEN_INPUTS
 from benchmarks import report
 from benchmarks.loop import Optimiser, minimise
 from benchmarks.methods import cold
@@ -38,7 +40,16 @@ def _measure(name: str, method: str, seed: int, options: Options) -> Record:
     budget, pending = (PENDING_BUDGET, NUM_PENDING) if method == "pending_8" else (BUDGET, 1)
     optimiser = _optimiser(method, problem, seed)
     trace = minimise(optimiser, problem, QUICK_BUDGET if options.quick else budget, pending)
+    if (name, method) == ("hidden_hartmann6", "saas"):
+        trace["found"] = _active_on_top(optimiser)
     return trace | {"minimum": problem.minimum}
+
+
+def _active_on_top(study: Any) -> int:
+    """How many of the six most relevant inputs are really active."""
+    posterior = study.posterior(num_chains=2, num_warmup=100, num_samples=100).posterior
+    top = np.argsort(-posterior["relevance"].median(("chain", "draw")).to_numpy())[:6]
+    return len(set(top) & set(HIDDEN_INPUTS))
 
 
 def _plan(options: Options) -> Iterator[Run]:
@@ -85,6 +96,8 @@ def _report(records: list[Record], folder: Path) -> Iterator[str]:
         lambda runs: report.spread(_final(runs)),
     )
     yield report.pivot("CPU seconds of an ask in a run's second half.", records, report.ask_seconds)
+    if found := [run["found"] for run in records if "found" in run]:
+        yield f"Active inputs among the six that saas ranks highest, by seed: {found}."
     yield report.bars("Regret against its targets.", _bars(records))
     yield report.plot(records, report.regret, "regret", folder / "regret.png")
 

@@ -1,4 +1,4 @@
-"""A learned model as one file: a zip of JSON and NumPy arrays, which `docs/formats.md` describes."""
+"""A learned model as one file: a zip of JSON and NumPy arrays. See `docs/formats.md`."""
 
 import dataclasses
 import io

@@ -19,7 +19,7 @@ from bayeszoo.models import Banner
 
 # Each length is a whole run, as the learning rate must fall before a network shows its worth.
 _LENGTHS = (100, 400, 1_600, 8_000, 64_000)
-_PILOT = 2  # the length at which the scaling is chosen
+_PILOTS = (1_600, 8_000)  # for choosing the scaling; the second settles a close call
 _PLENTY = 100  # with this many tasks, the held-out ones are not worth a second run
 
 
@@ -65,8 +65,8 @@ class Learner:
         self.corpus = Corpus(history, self.rng)
         if kind == "ablr":
             settings = replace(settings, latent_dim=0, head=True, residual=False, additive=False)
-        elif settings.latent_dim is None:  # the covariance target needs far more tasks than this
-            settings = replace(settings, latent_dim=int(np.clip(len(self.corpus.x) // 3, 1, 6)))
+        elif settings.latent_dim is None:
+            settings = replace(settings, latent_dim=_latent_dim(len(self.corpus.x)))
         self.given = settings if settings.head else replace(settings, blur=0.0)
 
     def run(self) -> LearnedModel:
@@ -103,16 +103,13 @@ class Learner:
 
     def best_attempt(self) -> _Attempt:
         """Choose the scaling; then train for longer, or else shorter, while that helps."""
-        given = self.given
-        pilot = min(given.steps or _LENGTHS[_PILOT], _LENGTHS[_PILOT])
-        kinds = [given.scaling] if given.scaling else ["ranks", "shared"]
-        pilots = [self.attempt(self._filled(kind, pilot, 0.25)) for kind in kinds]
-        # Past tasks may share units by luck, and a new one not. Sharing must win clearly.
-        best = pilots[-1] if pilots[-1].unexplained < 0.5 * pilots[0].unexplained else pilots[0]
-        scaling = str(best.settings.scaling)
-        if given.steps:
-            return self.attempt(self._filled(scaling, given.steps, best.unexplained))
-        for lengths, margin in ((_LENGTHS[_PILOT + 1 :], 0.8), (_LENGTHS[_PILOT - 1 :: -1], 1.0)):
+        best = self._pilot()
+        scaling, pilot = str(best.settings.scaling), best.settings.steps or 0
+        if self.given.steps:
+            settings = self._filled(scaling, self.given.steps, best.unexplained)
+            return best if settings == best.settings else self.attempt(settings)
+        longer, shorter = [n for n in _LENGTHS if n > pilot], [n for n in _LENGTHS if n < pilot]
+        for lengths, margin in ((longer, 0.8), (shorter[::-1], 1.0)):
             for steps in lengths:
                 attempt = self.attempt(self._filled(scaling, steps, best.unexplained))
                 if attempt.unexplained >= margin * best.unexplained:
@@ -121,6 +118,23 @@ class Learner:
             if best.settings.steps != pilot:
                 break
         return best
+
+    def _pilot(self) -> _Attempt:
+        """A short run under the better scaling."""
+        kinds = [self.given.scaling] if self.given.scaling else ["ranks", "shared"]
+        left = 0.25
+        for length in _PILOTS:
+            steps = min(self.given.steps or length, length)
+            tried = [self.attempt(self._filled(kind, steps, left)) for kind in kinds]
+            own, shared = tried[0], tried[-1]
+            left = shared.unexplained
+            # Past tasks may share units by luck, and a new one not. Sharing must win clearly,
+            # or else fit so closely that it cannot be luck.
+            if left < (1.0 if left < 0.01 else 0.5) * own.unexplained:
+                return shared
+            if left > 0.05 or own is shared or steps < length:
+                break
+        return own
 
     def _filled(self, scaling: str, steps: int, unexplained: float) -> TrainingSettings:
         """The less a vector can explain, the more it is blurred, so that tasks overlap."""
@@ -191,3 +205,8 @@ def _describe(settings: TrainingSettings) -> str:
     )
     groups = " A new task inherits which parameters interact." * bool(settings.additive)
     return f"{scaling}; training took {settings.steps:,} steps.{groups}"
+
+
+def _latent_dim(tasks: int) -> int:
+    """The vectors can look like draws from the prior only if there are many more than this."""
+    return max(1, min(tasks // 3, 6), min(tasks // 20, 12))

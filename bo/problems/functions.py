@@ -32,6 +32,7 @@ class Problem:
 
 _TANG_MINIMISER, _TANG_MINIMUM = -2.903534027771178, -39.16616570377142
 _TANG_BLOCKS = ((0, 4, 7), (1, 8), (2, 5), (3,), (6,), (9,))
+HIDDEN_INPUTS = (3, 11, 19, 27, 35, 43)
 _HARTMANN_WEIGHTS = (1.0, 1.2, 3.0, 3.2)
 _HARTMANN_WIDTHS = {
     3: [[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]],
@@ -89,8 +90,8 @@ def three_hartmann3(x: Floats) -> Floats:
 
 
 def hidden_hartmann6(x: Floats) -> Floats:
-    """Hartmann6 on inputs 3, 11, 19, 27, 35 and 43 of 50."""
-    return hartmann(x[..., 3:44:8])
+    """Hartmann6 on six inputs of 50."""
+    return hartmann(x[..., HIDDEN_INPUTS])
 
 
 _ALONE = tuple((i,) for i in range(10))

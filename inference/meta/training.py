@@ -107,7 +107,8 @@ def _loss(weights: Trained, batch: _Batch, ranks: Array) -> Array:
     errors = batch.y - mean - jnp.sum(directions * w, axis=1)
     if network.latent_dim == 0:
         return _head_loss(errors, features)
-    return jnp.mean(errors**2) + batch.weight * regulariser(weights.embeddings, ranks)
+    penalty: Array = batch.weight * regulariser(weights.embeddings, ranks)
+    return jnp.mean(errors**2) + penalty
 
 
 def _head_loss(errors: Array, features: Array) -> Array:

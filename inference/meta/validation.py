@@ -74,7 +74,8 @@ def adapt(network: Network, held: HeldOut, noise: Array) -> tuple[Array, Array, 
 
         origin = jnp.zeros(size)
         before, basis, _ = network(x, origin)
-        z, mean, left = origin, before, 0.01 * basis.shape[1]  # with no vector, a head adapts
+        # With no vector, the features adapt instead.
+        z, mean, left = origin, before, jnp.array(0.01 * basis.shape[1])
         if size:
             embedding = lax.fori_loop(0, 16, gauss_newton, origin)
             z, left = split(embedding, noise, network.blur)[0], variance(errors(embedding))
@@ -154,6 +155,6 @@ def _predict_hidden(model: Banner, held: HeldOut, z: Array, partition: Any, colu
         process = model.process(data.x, z, model.typical, columns, partition)
         covariance = likelihood.covariance(process, data, data.observed)
         weights = jnp.linalg.solve(covariance, likelihood.residual(process, data))
-        return process.mean + process.function_covariance @ weights
+        return process.mean + jnp.matmul(process.function_covariance, weights)
 
     return jax.vmap(one)(held.without_hidden().data, z)

@@ -1,13 +1,8 @@
-"""The additive GP finds structure where there is some, and a run compiles little."""
+"""A run compiles little."""
 
-import warnings
-
-import arviz as az
 import numpy as np
-import pytest
 
 from bayeszoo import bo, models
-from bayeszoo.bo.problems import PROBLEMS
 
 
 def test_a_run_compiles_once_for_each_size(compilations):

@@ -1,0 +1,110 @@
+"""Is the inference right? Structure from full fits, model ranking, and an ask's short chain."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from bayeszoo import bo
+from bayeszoo.bo.problems import PROBLEMS
+from benchmarks.methods.peers import random_params
+from benchmarks.runner import Options, Record, Selection, Suite, grid
+
+_QUICK_FIT = {"num_chains": 2, "num_warmup": 20, "num_samples": 20}
+_AGREEMENT_BUDGET, _PROBES = 60, 200
+
+
+def _at_random(name: str, count: int, seed: int) -> bo.Study:
+    problem, rng = PROBLEMS[name], np.random.default_rng([4, seed])
+    study = bo.Study(problem.space, seed=seed)
+    for _ in range(count):
+        params = random_params(problem.space, rng)
+        study.add(params, problem(params))
+    return study
+
+
+def _blocks(seed: int, quick: bool) -> Record:
+    import arviz
+
+    study = _at_random("three_hartmann3", 20 if quick else 200, seed)
+    data = study.posterior(**(_QUICK_FIT if quick else {}))
+    chance = data.posterior["partition_same_group"].mean(("chain", "draw")).to_numpy()
+    pairs = list(combinations(range(9), 2))  # the tenth input does nothing, so it may go anywhere
+    return {
+        "least chance within a block": min(chance[i, j] for i, j in pairs if i // 3 == j // 3),
+        "most chance across blocks": max(chance[i, j] for i, j in pairs if i // 3 != j // 3),
+        "R-hat of lp": float(arviz.rhat(data.sample_stats["lp"].to_numpy())),
+        "divergent share": float(data.sample_stats["diverging"].mean()),
+    }
+
+
+def _compare(name: str, seed: int) -> Record:
+    from bayeszoo import models
+
+    zoo = (models.AdditiveGP(), models.GP(), models.SaasGP(), models.BayesianNet())
+    table = _at_random(name, 100, seed).compare({type(model).__name__: model for model in zoo})
+    return {"best first": table[["elpd", "dse", "high_pareto_k"]].round(1).to_dict("index")}
+
+
+def _agreement(seed: int) -> Record:
+    """The draws that the next ask would use, beside as many from a full fit, against that fit."""
+    from bayeszoo.bo.acquisition import _log_unit_improvement, log_mean_exp
+    from bayeszoo.inference.chain import Sweep
+    from bayeszoo.inference.data import pad
+    from bayeszoo.inference.predictive import predict
+    from bayeszoo.inference.runtime import numerics
+    from bayeszoo.inference.tracking import follow
+
+    problem, rng = PROBLEMS["transformed_styblinski_tang"], np.random.default_rng(seed)
+    seen = bo.minimize(problem, problem.space, _AGREEMENT_BUDGET, seed=seed)._insight()
+    # Around the best result, which is where an ask decides.
+    x = np.clip(seen.x[np.argmin(seen.y)] + 0.1 * rng.standard_normal((_PROBES, 10)), 0, 1)
+    with numerics():
+        data, columns = pad(seen.x, seen.y), seen.view.encoding.owners
+        short = predict(
+            follow(seen.view.model, data, columns, Sweep(), seen.chain, None, rng)[0], x
+        )
+    full = seen.fit({}).predict(x)
+
+    def summary(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
+        gain = np.log(variance) / 2 + _log_unit_improvement((seen.y.min() - mean) / variance**0.5)
+        return mean.mean(0), np.sqrt(mean.var(0) + variance.mean(0)), log_mean_exp(gain)
+
+    def against_full(mean: np.ndarray, variance: np.ndarray) -> list[float]:
+        (centre, sd, gain), (true_centre, true_sd, true_gain) = summary(mean, variance), reference
+        error = np.sqrt(np.mean(((centre - true_centre) / true_sd) ** 2))
+        return [error, np.median(sd / true_sd), np.exp(true_gain[gain.argmax()] - true_gain.max())]
+
+    reference = summary(*full[:2])
+    subsets = rng.integers(len(full.mean), size=(50, len(short.mean)))
+    ideal = np.median([against_full(full.mean[s], full.variance[s]) for s in subsets], axis=0)
+    names = ("error of the mean, in sd", "ratio of sd", "share of the best EI")
+    rows = zip(names, against_full(*short[:2]), ideal, strict=True)
+    return {name: {"ask": round(a, 2), "as many full draws": round(b, 2)} for name, a, b in rows}
+
+
+def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
+    if problem == "blocks":
+        return {"found": _blocks(seed, options.quick)}
+    if problem == "agreement":
+        return {"found": _agreement(seed)}
+    return {"found": _compare(problem.removeprefix("compare."), seed)}
+
+
+def _report(records: list[Record], folder: Path) -> Iterator[str]:
+    for run in records:
+        yield f"{run['problem']}, seed {run['seed']}: {json.dumps(run['found'])}"
+
+
+_PROBLEMS = ["blocks", "compare.styblinski_tang", "compare.hartmann6", "agreement"]
+SUITE = Suite(
+    methods=["default"],
+    problems=_PROBLEMS,
+    default=Selection(["default"], _PROBLEMS, 1),
+    quick=Selection(["default"], ["blocks"], 1),
+    plan=partial(grid, _measure),
+    report=_report,
+)
