@@ -46,7 +46,8 @@ def interactions(source: Study | Any, *, ax: Axes | None = None) -> Axes:
     image = ax.imshow(matrix, cmap=colours, vmin=0, vmax=top)
     ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=meaning)
     text: dict[str, Any] = {"fontsize": 9 if len(names) <= 15 else 6, "parse_math": False}
-    slant = text | {"rotation": 45 if len(names) <= 15 else 90, "ha": "right", "va": "center"}
+    slant = text.copy()
+    slant.update(rotation=45 if len(names) <= 15 else 90, ha="right", va="center")
     ax.set_xticks(range(len(names)), names, rotation_mode="anchor", **slant)
     ax.set_yticks(range(len(names)), names, **text)
     for row, column in np.argwhere(np.isfinite(matrix)) if len(names) <= 10 else ():
