@@ -64,7 +64,7 @@ class Run:
                 _Pool(self, executor, whole_number(workers, "workers", 1)).work()
             elif workers in (None, 1):
                 while trial := self.next():
-                    self.finish(trial, partial(self.objective, dict(trial.params)))
+                    self.finish(trial, partial(self.objective, trial.copy().params))
             else:
                 raise ValueError("`workers` needs an `executor` to run them on.")
 
@@ -139,7 +139,7 @@ class _Pool:
         trial = None
         try:
             if trial := self.run.next():
-                future = self.executor.submit(self.run.objective, dict(trial.params))
+                future = self.executor.submit(self.run.objective, trial.copy().params)
                 self.running[future] = trial
                 future.add_done_callback(lambda _: self.news.set())
         except BaseException as error:

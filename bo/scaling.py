@@ -50,10 +50,11 @@ def raw(losses: Floats) -> Scaling:
     return Scaling(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
 
 
-def standard(losses: Floats) -> Scaling:
+def standard(losses: Floats, ordinary: float = 4.0) -> Scaling:
     """Zero mean and unit variance, after a bad tail has been drawn in by a logarithm.
 
-    Ordinary results are only shifted and stretched, so a sum stays a sum. If the results span
+    Ordinary results are only shifted and stretched, so a sum stays a sum. They reach
+    `ordinary` times as far above the best result as the median does. If the results span
     decades, the tail's start follows the search down.
     """
     knots = np.unique(losses)
@@ -65,7 +66,7 @@ def standard(losses: Floats) -> Scaling:
         level = np.median(knots)
     height = level - knots[0] or np.median(knots) - knots[0]
     heights = (knots - knots[0]) / height
-    damped = np.minimum(heights, 4) + np.log1p(np.maximum(heights - 4, 0))
+    damped = np.minimum(heights, ordinary) + np.log1p(np.maximum(heights - ordinary, 0))
     each = damped[np.searchsorted(knots, losses)]
     return _increasing(knots, (damped - each.mean()) / each.std())
 

@@ -89,7 +89,8 @@ class Corpus:
         if len(losses) > 256:  # quantiles stand for the rest, in an order that favours none
             losses = np.quantile(losses, np.linspace(0, 1, 257), method="nearest")
         losses = losses[np.argsort(np.arange(len(losses)) * 0.618034 % 1)]
-        return scaling.standard(losses) if kind == "shared" else scaling.ranks(losses)
+        # A bend would hide how simply the tasks differ, so only wild results are drawn in.
+        return scaling.standard(losses, ordinary=30) if kind == "shared" else scaling.ranks(losses)
 
     def _typical_spread(self) -> float:
         return float(np.median([np.std(losses) for losses in self.losses]))

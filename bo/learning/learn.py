@@ -18,7 +18,7 @@ from bayeszoo.inference.runtime import numerics
 from bayeszoo.models import Banner
 
 # Each length is a whole run, as the learning rate must fall before a network shows its worth.
-_LENGTHS = (100, 400, 1_600, 8_000, 64_000)
+_LENGTHS = (100, 400, 1_600, 8_000, 48_000)
 _PILOTS = (1_600, 8_000)  # for choosing the scaling; the second settles a close call
 _PLENTY = 100  # with this many tasks, the held-out ones are not worth a second run
 
