@@ -65,8 +65,14 @@ class Corpus:
         ]
         return Scaled(learned, tasks, training, HeldOut.of(held) if held else None)
 
-    def unexplained(self, scaled: Scaled, predictions: Floats, *, any_level: bool = False) -> float:
-        """The share of variance left on hidden rows, in a unit that is fair to every scaling."""
+    def unexplained(
+        self, scaled: Scaled, predictions: Floats, *, any_level: bool = False, fair: bool = False
+    ) -> float:
+        """The share of variance left on hidden rows.
+
+        Ranks are measured as ranks, so that no outlier decides; unless `fair` asks for the one
+        unit in which all scalings compare.
+        """
         assert scaled.held is not None
         errors = []
         for index, guesses, hidden in zip(
@@ -74,6 +80,8 @@ class Corpus:
         ):
             losses = self.losses[index]
             common, own = scaling.standard(losses).forward, scaled.scaling(losses)
+            if scaled.scaling.kind == "ranks" and not fair:
+                common = own.forward
             error = common(own.inverse(guesses[hidden])) - common(losses[np.flatnonzero(hidden)])
             errors.append(min(np.var(error) if any_level else np.mean(error**2), 4.0))
         return float(np.nan_to_num(np.mean(errors), nan=4.0))

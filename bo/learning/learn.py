@@ -10,6 +10,7 @@ from tqdm import tqdm
 from bayeszoo.bo.history import History
 from bayeszoo.bo.learning.corpus import Corpus
 from bayeszoo.bo.learning.model import LearnedModel, LearningReport
+from bayeszoo.bo.parameters import Floats
 from bayeszoo.inference.meta.settings import TrainingSettings
 from bayeszoo.inference.meta.structure import learn_affinity
 from bayeszoo.inference.meta.training import Trained, train
@@ -49,6 +50,7 @@ class _Attempt(NamedTuple):
     z: Any
     before: Any  # predictions
     unexplained: float
+    fair: float  # the same, to compare with another scaling
 
 
 class Learner:
@@ -74,11 +76,11 @@ class Learner:
         figures: list[Any] = [None] * 3
         if corpus.held_out:
             attempt = self.best_attempt()
-            model, left = self.calibrated(attempt)
-            attempt, model, left = self._with_groups(attempt, model, left)
+            attempt, model, after = self._with_groups(attempt, *self.calibrated(attempt))
             settings, trained = attempt.settings, attempt.trained
             scaled = corpus.scaled(settings.scaling)
             before = corpus.unexplained(scaled, attempt.before, any_level=True)
+            left = corpus.unexplained(scaled, after)
             figures = [corpus.first_pick(attempt.before), max(1 - before, 0), max(1 - left, 0)]
         else:
             settings = self._filled(self.given.scaling or "ranks", _LENGTHS[1], 1.0)
@@ -109,8 +111,12 @@ class Learner:
             settings = self._filled(scaling, self.given.steps, best.unexplained)
             return best if settings == best.settings else self.attempt(settings)
         longer, shorter = [n for n in _LENGTHS if n > pilot], [n for n in _LENGTHS if n < pilot]
-        for lengths, margin in ((longer, 0.8), (shorter[::-1], 1.0)):
+        # With few held-out tasks a small gain may be luck, and overfitting costs more.
+        clearly = 0.8 if len(self.corpus.held_out) >= 8 else 0.6
+        for lengths, margin in ((longer, clearly), (shorter[::-1], 1.0)):
             for steps in lengths:
+                if steps == _LENGTHS[-1]:
+                    best = self._sharpened(best)
                 attempt = self.attempt(self._filled(scaling, steps, best.unexplained))
                 if attempt.unexplained >= margin * best.unexplained:
                     break
@@ -130,18 +136,31 @@ class Learner:
             left = shared.unexplained
             # Past tasks may share units by luck, and a new one not. Sharing must win clearly,
             # or else fit so closely that it cannot be luck.
-            if left < (1.0 if left < 0.01 else 0.5) * own.unexplained:
+            if left < (1.0 if left < 0.01 else 0.5) * own.fair:
                 return shared
             if left > 0.05 or own is shared or steps < length:
                 break
         return own
 
+    def _sharpened(self, best: _Attempt) -> _Attempt:
+        """Use less blur from now on, if tasks differ in ways that are far from linear."""
+        if self.given.blur is not None or not self.given.latent_dim or best.unexplained > 0.1:
+            return best
+        sharper = self.attempt(replace(best.settings, blur=0.3))
+        if sharper.unexplained > 0.6 * best.unexplained:
+            return best
+        self.given = replace(self.given, blur=0.3)
+        return sharper
+
     def _filled(self, scaling: str, steps: int, unexplained: float) -> TrainingSettings:
-        """The less a vector can explain, the more it is blurred, so that tasks overlap."""
-        noise = self.given.embedding_noise
-        noise = min(0.6 * unexplained**0.5, 0.4) if noise is None else noise
-        blur = 1.0 if self.given.blur is None else self.given.blur
-        return replace(self.given, scaling=scaling, steps=steps, embedding_noise=noise, blur=blur)
+        """The less a vector can explain, the more it is shaken and held to the prior."""
+        defaults: dict[str, Any] = {
+            "embedding_noise": min(0.6 * unexplained**0.5, 0.4),
+            "regulariser": min(1e-4 + 0.08 * unexplained, 0.02),
+            "blur": 1.0,
+        }
+        chosen = {name: v for name, v in defaults.items() if getattr(self.given, name) is None}
+        return replace(self.given, scaling=scaling, steps=steps, **chosen)
 
     def attempt(self, settings: TrainingSettings, share: float = 1.0) -> _Attempt:
         """Train on that share of the tasks that are not held out."""
@@ -154,7 +173,8 @@ class Learner:
         # The same for every attempt, so that they differ by merit alone.
         noise = np.random.default_rng(0).standard_normal((len(held_out), settings.latent_dim or 0))
         z, before, after = jax.device_get(adapt(trained.network, scaled.held, noise))
-        return _Attempt(settings, trained, z, before, self.corpus.unexplained(scaled, after))
+        left = (self.corpus.unexplained(scaled, after, fair=fair) for fair in (False, True))
+        return _Attempt(settings, trained, z, before, *left)
 
     def _uncalibrated(self, trained: Trained, settings: TrainingSettings) -> Banner:
         return Banner(
@@ -167,8 +187,8 @@ class Learner:
 
     def calibrated(
         self, attempt: _Attempt, partition: Any = None, *, blind: bool = False
-    ) -> tuple[Banner, float]:
-        """The model with its scales fitted, and the variance that it leaves unexplained.
+    ) -> tuple[Banner, Floats]:
+        """The model with its scales fitted, and its predictions for the held-out tasks.
 
         If `blind`, the fit does not see the hidden rows.
         """
@@ -176,27 +196,28 @@ class Learner:
         assert scaled.held is not None
         model = self._uncalibrated(attempt.trained, attempt.settings)
         held = scaled.held.without_hidden() if blind else scaled.held
-        model, after = calibrate(model, held, attempt.z, self.corpus.columns, partition)
-        return model, self.corpus.unexplained(scaled, after)
+        return calibrate(model, held, attempt.z, self.corpus.columns, partition)
 
     def _with_groups(
-        self, attempt: _Attempt, model: Banner, left: float
-    ) -> tuple[_Attempt, Banner, float]:
+        self, attempt: _Attempt, model: Banner, after: Floats
+    ) -> tuple[_Attempt, Banner, Floats]:
         """Make the residual additive, if it has much to do and does that clearly better."""
         given, corpus = self.given, self.corpus
         count = max(corpus.columns) + 1
         rows = np.median([len(losses) for losses in corpus.losses])
         promising = given.residual and count > 2 and rows > 3 * count and attempt.unexplained > 0.4
         if not (promising if given.additive is None else given.additive):
-            return attempt, model, left
+            return attempt, model, after
         scaling = given.scaling or "standard"  # ranks would bend a sum out of shape
         tasks = [task for task in corpus.scaled(scaling).training if len(task[1])]
         affinity, partition = learn_affinity(tasks, corpus.columns, self.rng)
         other = self.attempt(replace(attempt.settings, scaling=scaling))
-        joined, joined_left = self.calibrated(other, partition)
+        joined, joined_after = self.calibrated(other, partition)
+        left = corpus.unexplained(corpus.scaled(attempt.settings.scaling), after, fair=True)
+        joined_left = corpus.unexplained(corpus.scaled(scaling), joined_after, fair=True)
         if given.additive or (partition.max() > 0 and joined_left < 0.7 * left):
-            return other, replace(joined, affinity=affinity), joined_left
-        return attempt, model, left
+            return other, replace(joined, affinity=affinity), joined_after
+        return attempt, model, after
 
 
 def _describe(settings: TrainingSettings) -> str:

@@ -49,7 +49,7 @@ class TrainingSettings:
     embedding_init: str = "zeros"
     embedding_noise: float | None = None
     blur: float | None = None
-    regulariser: float = 1e-4
+    regulariser: float | None = None
     depth: int = 2
     width: int = 64
     num_features: int = 32

@@ -65,7 +65,7 @@ def train(
         rate = settings.rate(progress) * np.minimum((done + 1 + np.arange(_BLOCK)) / 30, 1.0)
         jitter, blur = rng.standard_normal((2, *task.shape, size), np.float32)
         # The regulariser comes in once the vectors have found an order that is worth keeping.
-        weight = settings.regulariser * np.minimum(10 * progress, 1.0)
+        weight = (settings.regulariser or 0.0) * np.minimum(10 * progress, 1.0)
         batches = _Batch(
             x[rows], y[rows], task, spread * jitter, blur, *_as_float32((rate, weight))
         )
