@@ -55,7 +55,8 @@ def follow(
 def _effort(target: Target, rows: int, sweep: Sweep) -> tuple[Sweep, int]:
     """A sweep's length and the number of draws. Both shrink as a density gets dearer."""
     if target.sites.partitions:
-        depth, moves, draws = (4, 30, 4) if rows <= 32 else (3, 20 if rows <= 64 else 14, 4)
+        depth, draws = 4 if rows <= 32 else 3, 4 if rows <= 160 else 3
+        moves = 30 if rows <= 32 else 20 if rows <= 64 else 14
     else:
         depth, moves, draws = (5, 0, 16) if rows <= 32 else (4, 0, 8 if rows <= 112 else 4)
     return replace(sweep, max_tree_depth=depth, num_moves=moves), draws
