@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from bayeszoo.inference.runtime import as_key
 from bayeszoo.inference.target import Target
 
 Shapes = dict[str, tuple[int, ...]]
@@ -45,9 +43,9 @@ def name_axes(target: Target, columns: tuple[int, ...]) -> dict[str, list[str]]:
 def _shapes(target: Target, width: int) -> Shapes:
     found: Shapes = {}
 
-    def look(seed: jax.Array) -> None:
-        trace = target.prior_trace(as_key(seed), jnp.zeros((211, width)))
+    def look() -> None:
+        trace = target.prior_trace(jax.random.key(0), jnp.zeros((211, width)))
         found.update({name: jnp.shape(site["value"]) for name, site in trace.items()})
 
-    jax.eval_shape(look, np.zeros(4, np.uint32))
+    jax.eval_shape(look)
     return found

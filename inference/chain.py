@@ -79,6 +79,7 @@ def advance(
     mass matrix; with both at zero the posterior is exactly invariant."""
     draw, lp = _update_discrete(density, chain.draw, heat, sweep.num_moves, rng)
     if not density.target.sites.continuous:
+        lp = lp if draw.discrete else density.value(draw, heat)
         return chain._replace(draw=draw), {"lp": lp, "energy": -lp, "diverging": False}
 
     trajectory = Trajectory(

@@ -11,7 +11,7 @@ from jax import Array
 
 from bayeszoo.inference import likelihood
 from bayeszoo.inference.data import Data, as_inputs, pad
-from bayeszoo.inference.runtime import as_key, jit_for_rare_use, numerics
+from bayeszoo.inference.runtime import jit_for_rare_use, numerics
 from bayeszoo.inference.target import (
     Draw,
     Model,
@@ -88,15 +88,15 @@ def _check_structure(target: Target, dim: int) -> Sites:
     """Trace at two sizes that no layer or kernel is likely to share, without computing."""
     found: list[tuple[Sites, dict[str, tuple[int, ...]]]] = []
 
-    def look(seed: Array, x: Array) -> None:
-        trace = target.prior_trace(as_key(seed), x)
+    def look(x: Array) -> None:
+        trace = target.prior_trace(jax.random.key(0), x)
         _check_observed(trace, len(x))
         shapes = {name: jnp.shape(site["value"]) for name, site in trace.items() if is_latent(site)}
         with jax.ensure_compile_time_eval():  # a discrete site's values are needed as numbers
             found.append((sort_sites(trace), shapes))
 
     for rows in (_ROWS, 211):
-        jax.eval_shape(look, np.zeros(4, np.uint32), np.zeros((rows, dim)))
+        jax.eval_shape(look, np.zeros((rows, dim)))
     (sites, few), (_, many) = found
     for name in many:
         if few.get(name) != many[name]:

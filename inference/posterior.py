@@ -16,7 +16,7 @@ from bayeszoo.inference.axes import name_axes
 from bayeszoo.inference.data import Data, as_inputs, chunks
 from bayeszoo.inference.diagnostics import Health, diagnose
 from bayeszoo.inference.predictive import Prediction, Predictive
-from bayeszoo.inference.runtime import as_key, draw_seed, numerics
+from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.target import Draw, Target, take
 
 _DRAWS_AT_ONCE = 16
@@ -143,8 +143,7 @@ class Fit:
     def _pointwise(self) -> np.ndarray:
         """Leave-one-out mean, variance and log density, and a replicate: `(4, draws, rows)`."""
         with numerics():
-            seed = draw_seed(np.random.default_rng(0))
-            found = np.array(_pointwise(self._target, self._data, self._draws, seed))
+            found = np.array(_pointwise(self._target, self._data, self._draws))
         return found[..., self._data.observed]
 
     def _conditioned(self) -> Iterator[tuple[np.ndarray, Predictive]]:
@@ -159,9 +158,9 @@ def _values(target: Target, x: Array, draws: Draw) -> Any:
 
 
 @jax.jit
-def _pointwise(target: Target, data: Data, draws: Draw, seed: Array) -> Any:
+def _pointwise(target: Target, data: Data, draws: Draw) -> Any:
     def one(state: tuple[Draw, Array]) -> tuple[Array, ...]:
         fn = target.observed(state[0], data.x)
         return *likelihood.leave_one_out(fn, data), likelihood.replicate(fn, data, state[1])
 
-    return lax.map(one, (draws, jax.random.split(as_key(seed), len(draws.position))))
+    return lax.map(one, (draws, jax.random.split(jax.random.key(0), len(draws.position))))

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from functools import cache, partial
 
 import jax
-import numpy as np
 import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls, so that it can be found)
 from threadpoolctl import ThreadpoolController
 
@@ -33,11 +32,7 @@ def numerics() -> Iterator[None]:
 jit_for_rare_use = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 
 
-def draw_seed(rng: np.random.Generator) -> np.ndarray:
-    """Raw words from which `as_key` makes a JAX key inside compiled code."""
-    return rng.integers(2**32, size=4, dtype=np.uint32)
-
-
 def as_key(seed: jax.Array) -> jax.Array:
+    """A key from four 32-bit words, for prior draws. It cannot draw from a Poisson."""
     # This generator compiles much faster than the default, whose rounds are unrolled at each use.
     return jax.random.wrap_key_data(seed, impl="unsafe_rbg")

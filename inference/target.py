@@ -87,7 +87,7 @@ class Target:
         def start(site: Site) -> Any:
             fn = site.get("fn")
             if isinstance(fn, PartitionPrior) and type(fn).sample is PartitionPrior.sample:
-                site = site | {"fn": UniformPartition(*fn.event_shape)}
+                return UniformPartition(*fn.event_shape).sample(site["kwargs"]["rng_key"])
             return init_to_sample(site) if is_latent(site) else None
 
         model = handlers.substitute(handlers.seed(self.call, key), substitute_fn=start)

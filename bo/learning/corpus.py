@@ -84,7 +84,9 @@ class Corpus:
                 common = own.forward
             error = common(own.inverse(guesses[hidden])) - common(losses[np.flatnonzero(hidden)])
             errors.append(min(np.var(error) if any_level else np.mean(error**2), 4.0))
-        return float(np.nan_to_num(np.mean(errors), nan=4.0))
+        # Among many tasks, the odd one whose vector was not found must not decide either.
+        kept = np.sort(np.nan_to_num(errors, nan=4.0))[: len(errors) - len(errors) // 12]
+        return float(np.mean(kept))
 
     def first_pick(self, predictions: Floats) -> float:
         """The share of a held-out task's rows that beat the one predicted to be best."""

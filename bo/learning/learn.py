@@ -68,7 +68,7 @@ class Learner:
         if kind == "ablr":
             settings = replace(settings, latent_dim=0, head=True, residual=False, additive=False)
         elif settings.latent_dim is None:
-            settings = replace(settings, latent_dim=_latent_dim(len(self.corpus.x)))
+            settings = replace(settings, latent_dim=_latent_dim(self.corpus))
         self.given = settings if settings.head else replace(settings, blur=0.0)
 
     def run(self) -> LearnedModel:
@@ -228,6 +228,8 @@ def _describe(settings: TrainingSettings) -> str:
     return f"{scaling}; training took {settings.steps:,} steps.{groups}"
 
 
-def _latent_dim(tasks: int) -> int:
-    """The vectors can look like draws from the prior only if there are many more than this."""
-    return max(1, min(tasks // 3, 6), min(tasks // 20, 12))
+def _latent_dim(corpus: Corpus) -> int:
+    """A vector needs several rows for each entry to pin it down, and the vectors can look like
+    draws from the prior only if there are many more of them than entries."""
+    tasks, rows = len(corpus.x), int(np.median([len(losses) for losses in corpus.losses]))
+    return max(1, min(tasks // 3, 6), min(tasks // 20, rows // 4, 12))

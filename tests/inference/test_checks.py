@@ -100,7 +100,7 @@ def test_chains_in_two_modes_get_one_warning():
     def model(x, y=None):
         observe(dist.Normal(level() ** 2, 0.02), y)
 
-    with pytest.warns(inference.ConvergenceWarning, match="disagree about level") as caught:
+    with pytest.warns(inference.ConvergenceWarning, match="disagree about .*level") as caught:
         inference.fit(model, np.eye(3), [4, 4, 4], num_chains=8, num_warmup=60, num_samples=60)
     assert len(caught) == 1
 
