@@ -158,6 +158,8 @@ class Learner:
             "embedding_noise": min(0.6 * unexplained**0.5, 0.4),
             "regulariser": min(1e-4 + 0.08 * unexplained, 0.02),
             "blur": 1.0,
+            # Where the network's size is the limit, and not noise, spend it on the good rows.
+            "focus": 1.5 if unexplained < 0.01 else 0.0,
         }
         chosen = {name: v for name, v in defaults.items() if getattr(self.given, name) is None}
         return replace(self.given, scaling=scaling, steps=steps, **chosen)

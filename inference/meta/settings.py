@@ -23,6 +23,7 @@ class TrainingSettings:
         latent_dim: The length of a task vector; by default from the number of tasks.
         embedding_init: Task vectors start at "zeros", or from the "prior".
         embedding_noise: The scale of the noise added to them in the forward pass.
+        focus: How much more often a task's good rows are trained on; 0 treats all rows alike.
         blur: How much of a task's vector is left to the head, which integrates it out exactly.
             More makes sampling easier, and less follows very curved families more closely.
         regulariser: The weight of the terms that make them look like draws from the prior.
@@ -48,6 +49,7 @@ class TrainingSettings:
     latent_dim: int | None = None
     embedding_init: str = "zeros"
     embedding_noise: float | None = None
+    focus: float | None = None
     blur: float | None = None
     regulariser: float | None = None
     depth: int = 2
@@ -69,7 +71,7 @@ class TrainingSettings:
         if self.scaling is not None:
             check_option("scaling", self.scaling, ("shared", "ranks", "standard"))
         for name, value in vars(self).items():
-            may_be_zero = name in ("regulariser", "embedding_noise", "blur", "latent_dim")
+            may_be_zero = name in ("regulariser", "embedding_noise", "blur", "focus", "latent_dim")
             if type(value) in (int, float) and not (value > 0 or (value == 0 and may_be_zero)):
                 raise ValueError(f"`{name}` must be positive, but it is {value}.")
         if self.target_accept_prob >= 1:

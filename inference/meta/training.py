@@ -49,6 +49,8 @@ def train(
     table, so that runs with and without held-out tasks share compiled code."""
     steps, size, spread = settings.steps, settings.latent_dim, settings.embedding_noise
     assert steps is not None and size is not None and spread is not None
+    if settings.focus:  # best first
+        tasks = [(x[np.argsort(y)], np.sort(y)) for x, y in tasks]
     x, y = (np.concatenate(arrays).astype(np.float32) for arrays in zip(*tasks, strict=True))
     sizes = np.array([len(values) for _, values in tasks])
     starts, chances = np.cumsum(sizes) - sizes, np.sqrt(sizes) / np.sqrt(sizes).sum()
@@ -60,7 +62,8 @@ def train(
     state = weights, _initial_moments(weights)
     for done in range(0, steps, _BLOCK):
         task = np.repeat(rng.choice(len(tasks), shape, p=chances), together, axis=1)
-        rows = starts[task] + (rng.random(task.shape) * sizes[task]).astype(int)
+        places = rng.random(task.shape) ** (1 + (settings.focus or 0.0))
+        rows = starts[task] + (places * sizes[task]).astype(int)
         progress = np.minimum((done + np.arange(_BLOCK)) / steps, 1.0)
         rate = settings.rate(progress) * np.minimum((done + 1 + np.arange(_BLOCK)) / 30, 1.0)
         jitter, blur = rng.standard_normal((2, *task.shape, size), np.float32)

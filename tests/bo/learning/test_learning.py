@@ -92,11 +92,10 @@ def test_another_space_or_direction_is_refused(family, model):
 
 
 def test_tasks_near_a_hundredth_and_near_a_thousand_both_inform_the_first_ask(learn):
-    frame = bowls([0.01, 1000] * 15)
+    frame = bowls([0.01, 1000] * 15, rows=32)
     small = frame.task % 2 == 0
     # Each half knows only one side of the valley, and alone would go to an end of the range.
-    frame["value"] = frame.value.where(small == (frame.x0 < 0.7), np.where(small, 0.01, 1000))
-    model = learn(frame)
+    model = learn(frame[small == (frame.x0 < 0.7)])
     assert model.settings.scaling == "ranks"
     assert first_ask(model) == pytest.approx(0.7, abs=0.12)
 
