@@ -26,6 +26,6 @@ _ROWS: dict[str, tuple[Any, ...]] = {
 # Keyword arguments of `inference.TrainingSettings`. The paper's model has a head and no residual.
 PRESETS: dict[str, dict[str, Any]] = {
     name: {field: row[column] for field, row in _ROWS.items() if row[column] is not None}
-    | {"head": True, "residual": False, "blur": 0.0}
+    | {"head": True, "residual": False, "blur": 0.0, "focus": 0.0}
     for column, name in enumerate(_COLUMNS)
 }

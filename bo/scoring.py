@@ -31,12 +31,18 @@ class _Belief:
     def __init__(
         self, predictive: Predictive, view: View, best: Floats, leader: Floats, seed: int
     ) -> None:
-        self.best = best[:, None]
+        # A history is there to give a good result soon, so the first 15 asks explore less.
+        asked = int(np.sum(predictive.data.observed | predictive.data.pending))
+        self._spread = min(0.4 + asked / 25, 1.0) if view.informed else 1.0
+        self.best = self._narrowed(best[:, None])
         self._predictive, self._view, self._leader, self._seed = predictive, view, leader, seed
 
     def moments(self, x: Floats) -> tuple[Floats, Floats]:
         mean, variance, _ = predict(self._predictive, x)
-        return self._view.orientation * mean, variance
+        return self._narrowed(self._view.orientation * mean), self._spread**2 * variance
+
+    def _narrowed(self, draws: Floats) -> Floats:
+        return np.asarray(draws + (1 - self._spread) * (draws.mean(axis=0) - draws))
 
     def path(self, x: Floats) -> Floats:
         anchors, weights = self._anchored

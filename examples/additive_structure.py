@@ -19,4 +19,4 @@ together = data.posterior["partition_same_group"].mean(("chain", "draw")).to_pan
 print("The chance that two parameters share a group:", together.round(2), sep="\n")
 
 Path("output").mkdir(exist_ok=True)
-bo.plots.interactions(study, posterior=data).figure.savefig("output/interactions.png")
+bo.plots.interactions(data).figure.savefig("output/interactions.png")

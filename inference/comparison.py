@@ -5,11 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
 from bayeszoo.inference import arviz_calls
 from bayeszoo.inference.posterior import Fit
 
 _PARETO_K = 0.7
+_MEMORISED = 0.4  # effective latents for each result; passing through every one gives about 0.5
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
@@ -18,7 +20,8 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     `elpd` is the summed log density of the left-out points, and `se` its standard error.
     `elpd_diff` is the distance to the best, and `dse` that distance's standard error: a gap
     under about twice `dse` decides nothing. `reliable` is False, and a warning says so, where
-    some point's Pareto k exceeds 0.7, because leaving that point out changes the fit too much.
+    some point's Pareto k exceeds 0.7, because leaving that point out changes the fit too much;
+    or where `p_loo`, the effective number of latents, shows that a model has memorised the results.
     """
     if not isinstance(fits, Mapping) or not fits:
         raise ValueError("compare takes a dictionary of fits, such as {'gp': a, 'additive': b}.")
@@ -31,7 +34,7 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
         if len(fit.y) < 2:
             raise ValueError("Comparing models needs at least two results.")
     scored = {name: _loo(fit) for name, fit in fits.items()}
-    best = max((points for points, _ in scored.values()), key=np.sum)
+    best = max((points for points, *_ in scored.values()), key=np.sum)
     table = pd.DataFrame(
         [
             {
@@ -39,27 +42,40 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
                 "se": np.sqrt(len(points) * points.var()),
                 "elpd_diff": np.sum(points - best),
                 "dse": np.sqrt(len(points) * np.var(points - best)),
+                "p_loo": absorbed,
                 "high_pareto_k": int(np.sum(k > _PARETO_K)),
-                "reliable": not np.any(k > _PARETO_K),
+                "reliable": not np.any(k > _PARETO_K) and absorbed <= _MEMORISED * len(points),
             }
-            for points, k in scored.values()
+            for points, k, absorbed in scored.values()
         ],
         index=pd.Index(list(scored), name="model"),
     ).sort_values("elpd", ascending=False)
-    doubtful = table.high_pareto_k[~table.reliable]
-    if len(doubtful):
-        counts = ", ".join(f"{count} of {name!r}" for name, count in doubtful.items())
-        warnings.warn(
-            f"LOO is unreliable at points whose Pareto k is above {_PARETO_K} ({counts}), and "
-            "tends to flatter those models. Trust only large differences.",
-            stacklevel=2,
-        )
+    if not table.reliable.all():
+        warnings.warn(_doubts(table, len(best)), stacklevel=2)
     return table
 
 
-def _loo(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+def _doubts(table: pd.DataFrame, results: int) -> str:
+    counts = ", ".join(f"{n} of {name!r}" for name, n in table.high_pareto_k.items() if n)
+    sentences = [
+        f"LOO is unreliable at points whose Pareto k is above {_PARETO_K} ({counts}), and "
+        "tends to flatter those models."
+    ] * bool(counts)
+    sentences += [
+        f"{name!r} fits about {absorbed:.0f} latents to {results} results, so it may have "
+        "memorised them: disregard its rank, and test it on results that it has not seen."
+        for name, absorbed in table.p_loo.items()
+        if absorbed > _MEMORISED * results
+    ]
+    return " ".join(sentences)
+
+
+def _loo(fit: Fit) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each point's log density and Pareto k, and the effective number of latents."""
     data = fit.to_arviz()
     density = np.asarray(data.log_likelihood["y"])
     if np.all(density == density[:1, :1]):  # with no latent to reweight, the answer is exact
-        return density[0, 0], np.zeros(density.shape[-1])
-    return arviz_calls.loo(data)
+        return density[0, 0], np.zeros(density.shape[-1]), 0.0
+    points, k = arviz_calls.loo(data)
+    within = logsumexp(density, axis=(0, 1), b=1 / density[..., 0].size)
+    return points, k, float(np.sum(within - points))

@@ -68,7 +68,7 @@ def test_writing_a_model():
 
 
 def test_reading_chains():
-    assert page("docs/chains.md")["prediction"].mean.shape == (1000, 2)
+    assert page("docs/chains.md")["prediction"].mean.shape == (500, 2)
 
 
 def test_learning_from_history():

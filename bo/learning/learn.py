@@ -49,6 +49,7 @@ class _Attempt(NamedTuple):
     trained: Trained
     z: Any
     before: Any  # predictions
+    error: float  # the root mean square of what is left, in scaled units
     unexplained: float
     fair: float  # the same, to compare with another scaling
 
@@ -176,7 +177,9 @@ class Learner:
         noise = np.random.default_rng(0).standard_normal((len(held_out), settings.latent_dim or 0))
         z, before, after = jax.device_get(adapt(trained.network, scaled.held, noise))
         left = (self.corpus.unexplained(scaled, after, fair=fair) for fair in (False, True))
-        return _Attempt(settings, trained, z, before, *left)
+        assert scaled.held is not None
+        errors = np.nan_to_num(after - scaled.held.data.y, nan=1.0)[scaled.held.hidden]
+        return _Attempt(settings, trained, z, before, float(np.sqrt(np.mean(errors**2))), *left)
 
     def _uncalibrated(self, trained: Trained, settings: TrainingSettings) -> Banner:
         return Banner(
@@ -198,7 +201,7 @@ class Learner:
         assert scaled.held is not None
         model = self._uncalibrated(attempt.trained, attempt.settings)
         held = scaled.held.without_hidden() if blind else scaled.held
-        return calibrate(model, held, attempt.z, self.corpus.columns, partition)
+        return calibrate(model, held, attempt.z, attempt.error, self.corpus.columns, partition)
 
     def _with_groups(
         self, attempt: _Attempt, model: Banner, after: Floats

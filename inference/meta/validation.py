@@ -91,10 +91,19 @@ def cautious_scales(count: int) -> Scales:
 
 
 def calibrate(
-    model: Banner, held: HeldOut, z: Any, columns: tuple[int, ...], partition: Any = None
+    model: Banner,
+    held: HeldOut,
+    z: Any,
+    error: float,
+    columns: tuple[int, ...],
+    partition: Any = None,
 ) -> tuple[Banner, np.ndarray]:
     """The model with the scales that fit the held-out tasks best, and its predictions for their
-    hidden rows. A prior keeps the scales cautious when there are few rows."""
+    hidden rows. A prior keeps the scales cautious when there are few rows.
+
+    `error` is the size of what `adapt` left unexplained. It caps the residual, since a huge and
+    very smooth one fits dense rows as well, but would drown the first few results of a new task.
+    """
     cautious = cautious_scales(max(columns) + 1)
     centre = np.log(np.hstack(cautious))
     spread = np.hstack(Scales(1.5, 1.0, np.full(max(columns) + 1, 0.7), 1.5))
@@ -108,6 +117,7 @@ def calibrate(
         return offsets @ offsets / 2 - weight * value, offsets / spread - weight * slopes
 
     bounds = [(middle - 9, middle + 2.5) for middle in centre]
+    bounds[1] = (bounds[1][0], np.clip(np.log(2 * error + 1e-12), *bounds[1]))
     logs = minimize(loss, centre, jac=True, bounds=bounds, options={"maxfun": 50}).x
     model = replace(model, typical=_scales(np.exp(logs)))
     return model, np.asarray(_predict_hidden(model, held, z, partition, columns))

@@ -96,6 +96,23 @@ def test_compare_says_when_pareto_k_is_high():
         assert not inference.compare({"line": fit}).reliable["line"]
 
 
+def test_compare_says_when_a_model_has_memorised_the_results():
+    def model(x, y=None):
+        weights = numpyro.sample("weights", dist.Normal(0, 5).expand([8]))
+        observe(dist.Normal(x @ weights, 0.1), y)
+
+    with pytest.warns(UserWarning, match="'table' fits about .* memorised"):
+        inference.compare({"table": inference.fit(model, np.eye(8), np.arange(8), num_chains=2)})
+
+
+def test_counts_are_results_too():
+    def model(x, y=None):
+        observe(dist.Poisson(numpyro.sample("rate", dist.Gamma(2, 1)) + 0 * x[:, 0]), y)
+
+    data = inference.fit(model, np.eye(3), [4, 6, 8]).to_arviz()
+    assert float(data.posterior_predictive["y"].mean()) == pytest.approx(20 / 4, rel=0.06)
+
+
 def test_chains_in_two_modes_get_one_warning():
     def model(x, y=None):
         observe(dist.Normal(level() ** 2, 0.02), y)
