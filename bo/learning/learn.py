@@ -19,7 +19,7 @@ from bayeszoo.inference.runtime import numerics
 from bayeszoo.models import Banner
 
 # Each length is a whole run, as the learning rate must fall before a network shows its worth.
-_LENGTHS = (100, 400, 1_600, 8_000, 48_000)
+_LENGTHS = (100, 400, 1_600, 8_000, 96_000)
 _PILOTS = (1_600, 8_000)  # for choosing the scaling; the second settles a close call
 _PLENTY = 100  # with this many tasks, the held-out ones are not worth a second run
 
@@ -160,7 +160,7 @@ class Learner:
             "regulariser": min(1e-4 + 0.08 * unexplained, 0.02),
             "blur": 1.0,
             # Where the network's size is the limit, and not noise, spend it on the good rows.
-            "focus": 1.5 if unexplained < 0.01 else 0.0,
+            "focus": 0.7 if unexplained < 0.01 else 0.0,
         }
         chosen = {name: v for name, v in defaults.items() if getattr(self.given, name) is None}
         return replace(self.given, scaling=scaling, steps=steps, **chosen)

@@ -20,7 +20,7 @@ class TrainingSettings:
         exponent: Of the polynomial schedule.
         learning_rate: At the start.
         final_ratio: The last learning rate over the first.
-        latent_dim: The length of a task vector; by default from the number of tasks.
+        latent_dim: The length of a task vector; by default from the history's size.
         embedding_init: Task vectors start at "zeros", or from the "prior".
         embedding_noise: The scale of the noise added to them in the forward pass.
         focus: How much more often a task's good rows are trained on; 0 treats all rows alike.
