@@ -8,6 +8,7 @@ import pytest
 from bayeszoo import bo
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "model-v1.zip"
+FIXTURE_MEAN = 0.5015  # what its network gave at one point when it was saved
 
 
 def test_a_loaded_model_suggests_the_same(family, model, tmp_path):
