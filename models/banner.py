@@ -66,9 +66,12 @@ class Banner:
             reach = typical.lengthscale**kept * (0.2 * len(typical.lengthscale) ** 0.5) ** (
                 1 - kept
             )
+            # A chain that could call every surprise noise would never come to doubt.
+            loudest = 10 * typical.noise + 2 * doubt
             scales = scales._replace(
                 residual=amplitude * _around("residual", 1.0, 0.5),
                 lengthscale=reach * _around("stretch", jnp.ones_like(reach), 0.6),
+                noise=loudest * jnp.tanh(scales.noise / loudest),
             )
             if self.affinity is not None:
                 partition = numpyro.sample("partition", AffinityPartition(self.affinity))
@@ -97,7 +100,7 @@ class Banner:
             residual = Additive(partition, lengthscale, 1 / len(partition), RBF, columns)
 
         def kernel(a: Array, b: Array) -> Array:
-            total = jnp.full((len(a), len(b)), 2.0 * self.own_level)  # the unknown offset
+            total = jnp.full((len(a), len(b)), 2.0 if self.own_level else doubt**2)  # an offset
             if self.head:
                 total += Linear()(a[:, width + 1 :], b[:, width + 1 :])
             if self.residual:
