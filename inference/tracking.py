@@ -31,8 +31,10 @@ def follow(
     """
     target = prepare(model, data, columns)
     sweep, affordable = _effort(target, len(data.y), sweep)
-    num_draws = num_draws or affordable
     count = int(np.sum(data.observed))
+    # A posterior is widest at the start, where a few draws would misplace the best point.
+    wide = count < (1 if target.sites.partitions else 3)
+    num_draws = num_draws or (96 if wide else affordable)
     if count == 0:
         return condition(target, data, prior_draws(target, data.x, num_draws, rng)), b""
     density = Density(target, data)
