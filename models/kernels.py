@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,9 @@ KernelFunction = Callable[[Array, Array], Array]
 
 # Up to this many columns, holding every column's distances at once is quickest.
 _FEW_COLUMNS = 16
+
+# A GPU's default product keeps three digits of a float32, too few for a Cholesky factor.
+_dot = partial(jnp.matmul, precision="highest")
 
 
 class Kernel(ABC):
@@ -52,7 +56,7 @@ class Linear(Kernel):
     variance: ArrayLike = 1.0
 
     def __call__(self, a: Array, b: Array) -> Array:
-        return (_rows(a) * self.variance) @ _rows(b).T
+        return _dot(_rows(a) * self.variance, _rows(b).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +134,8 @@ class Additive(Kernel):
             )
         if a.shape[1] <= _FEW_COLUMNS:
             squares = ((a.T[:, :, None] - b.T[:, None, :]) ** 2).reshape(a.shape[1], -1)
-            return (variances @ self.base.profile(members @ squares)).reshape(len(a), len(b))
+            correlations = self.base.profile(_dot(members, squares))
+            return _dot(variances, correlations).reshape(len(a), len(b))
 
         # One group at a time, skipping the empty ones: memory does not grow with the columns.
         def add_group(total: Array, group: tuple[Array, Array]) -> tuple[Array, None]:
@@ -160,7 +165,7 @@ def _scaled(x: Array, lengthscale: ArrayLike) -> Array:
 def _squared_distances(a: Array, b: Array) -> Array:
     origin = lax.stop_gradient(b[:1])  # nearby, so that the expansion below loses few digits
     a, b = a - origin, b - origin
-    return jnp.sum(a**2, axis=1)[:, None] + jnp.sum(b**2, axis=1) - 2 * a @ b.T
+    return jnp.sum(a**2, axis=1)[:, None] + jnp.sum(b**2, axis=1) - _dot(2 * a, b.T)
 
 
 def _safe_root(square: Array) -> Array:

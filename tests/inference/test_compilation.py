@@ -11,14 +11,15 @@ def test_a_run_compiles_once_for_each_size(compilations):
     def run(study, budget):
         with compilations() as seen:
             study.optimize(lambda p: np.sin(9 * p["a"]) + np.cos(7 * p["b"]), budget)
-        return len(seen)
+        return sorted(seen)
 
     def new_study(seed):  # a model that no other test has compiled
         return bo.Study(space, model=models.AdditiveGP(prior="uniform"), seed=seed)
 
     study = new_study(0)
-    assert 0 < run(study, 8) <= 8
-    assert run(study, 25) == 0
-    assert run(study, 1) == 4  # at 33 rows: the density, its gradient, conditioning, prediction
-    assert run(study, 3) == 0
-    assert run(new_study(1), 10) == 0  # equal models share their code
+    assert 0 < len(run(study, 8)) <= 8
+    assert run(study, 25) == []
+    at_33_rows = run(study, 1)  # the density, its gradient, conditioning and prediction
+    assert len(at_33_rows) == 4, at_33_rows
+    assert run(study, 3) == []
+    assert run(new_study(1), 10) == []  # equal models share their code
