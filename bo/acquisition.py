@@ -18,6 +18,7 @@ class Belief(Protocol):
     """The predictive of the noise-free objective, in the model's units, with lower better."""
 
     best: Floats  # (draws, 1): the lowest mean at a feasible result or a pending point
+    exploration: float  # the share of the predictive's spread that is worth exploring, up to 1
 
     def moments(self, x: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance at the rows of `x`, each `(draws, points)`."""
@@ -31,7 +32,9 @@ def log_ei(belief: Belief, x: Floats) -> Floats:
     mean, variance = belief.moments(x)
     # A pointwise model's draws have no variance. A sliver of their spread keeps this smooth.
     sd = np.sqrt(variance + 1e-3 * np.var(mean, axis=0) + 1e-16 * belief.best**2 + 1e-60)
-    return log_mean_exp(np.log(sd) + _log_unit_improvement((belief.best - mean) / sd))
+    gain, sd = belief.best - mean, belief.exploration * sd
+    gain += (1 - belief.exploration) * (gain.mean(axis=0) - gain)
+    return log_mean_exp(np.log(sd) + _log_unit_improvement(gain / sd))
 
 
 def confidence_bound(belief: Belief, x: Floats, width: float = 2.0) -> Floats:

@@ -12,7 +12,7 @@ from bayeszoo.bo.evidence import MAX_ROWS, Evidence, thin
 from bayeszoo.bo.parameters import Floats
 from bayeszoo.bo.setup import Setup, View
 from bayeszoo.inference.chain import Sweep
-from bayeszoo.inference.data import chunks, pad
+from bayeszoo.inference.data import Data, chunks, pad
 from bayeszoo.inference.predictive import POINTS_AT_ONCE, Predictive, joint, predict
 from bayeszoo.inference.tracking import follow
 from bayeszoo.models import GP
@@ -31,18 +31,12 @@ class _Belief:
     def __init__(
         self, predictive: Predictive, view: View, best: Floats, leader: Floats, seed: int
     ) -> None:
-        # A history is there to give a good result soon, so the first 15 asks explore less.
-        asked = int(np.sum(predictive.data.observed | predictive.data.pending))
-        self._spread = min(0.4 + asked / 25, 1.0) if view.informed else 1.0
-        self.best = self._narrowed(best[:, None])
+        self.best, self.exploration = best[:, None], _exploration(view, predictive.data)
         self._predictive, self._view, self._leader, self._seed = predictive, view, leader, seed
 
     def moments(self, x: Floats) -> tuple[Floats, Floats]:
         mean, variance, _ = predict(self._predictive, x)
-        return self._narrowed(self._view.orientation * mean), self._spread**2 * variance
-
-    def _narrowed(self, draws: Floats) -> Floats:
-        return np.asarray(draws + (1 - self._spread) * (draws.mean(axis=0) - draws))
+        return self._view.orientation * mean, variance
 
     def path(self, x: Floats) -> Floats:
         anchors, weights = self._anchored
@@ -69,6 +63,16 @@ class _Belief:
     def _joint(self, anchors: Floats, x: Floats) -> tuple[Floats, Floats]:
         mean, covariance = joint(self._predictive, np.vstack([anchors, x]), -1)
         return np.asarray(mean), np.asarray(covariance)
+
+
+def _exploration(view: View, data: Data) -> float:
+    """Plain expected improvement would explore for longer than a budget lasts in two cases."""
+    count = int(np.sum(data.observed | data.pending))
+    if view.informed:  # a history is there to give a good result soon
+        return min(0.4 + count / 25, 1.0)
+    # With many parameters, somewhere is always unknown enough to beat refining the best point.
+    # So every other ask refines.
+    return float(np.clip(3 / len(view.encoding.modelled), 0.35, 1.0)) if count % 2 else 1.0
 
 
 class _Limit(NamedTuple):

@@ -10,9 +10,10 @@ from scipy.stats import norm
 from bayeszoo.bo import acquisition, scaling
 
 
-def belief(mean, variance, best=0.0):
+def belief(mean, variance, best=0.0, exploration=1.0):
     mean, variance = np.broadcast_arrays(np.atleast_2d(mean), variance)
-    return SimpleNamespace(best=np.full((len(mean), 1), best), moments=lambda x: (mean, variance))
+    best = np.full((len(mean), 1), best)
+    return SimpleNamespace(best=best, exploration=exploration, moments=lambda x: (mean, variance))
 
 
 def expected_improvement(mean, sd, best):
@@ -29,6 +30,11 @@ def test_log_ei_averages_the_improvement_over_draws():
     mean = np.array([[0.0, 1.0, 2.0], [0.5, 0.0, 1.0]])
     exact = np.log(expected_improvement(mean, 1.0, 0.0).mean(axis=0))
     assert acquisition.log_ei(belief(mean, 1.0), None) == pytest.approx(exact, abs=1e-3)
+
+
+def test_less_exploration_narrows_the_whole_mixture():
+    narrowed = acquisition.log_ei(belief([[-1.0], [3.0]], 4.0, exploration=0.5), None)
+    assert narrowed == pytest.approx(acquisition.log_ei(belief([[0.0], [2.0]], 1.0), None))
 
 
 def test_log_ei_never_underflows():
