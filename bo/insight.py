@@ -77,6 +77,11 @@ class Insight:
         return None if draws is None else float(np.mean(draws))
 
     def fit(self, options: Mapping[str, Any], view: View | None = None) -> Fit:
+        if given := [name for name in ("noise", "columns") if name in options]:
+            raise TypeError(
+                f"A study supplies `{given[0]}` itself: columns come from its space, and known "
+                "noise from `tell(..., noise=)`."
+            )
         view = view or self.view
         x, y, noise, _ = self.evidence.scaled(view)
         if len(y) == 0:

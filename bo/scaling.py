@@ -104,7 +104,10 @@ def absurd(losses: Floats) -> NDArray[np.bool_]:
         found |= np.abs(losses) > 1e30
     knots = np.unique(losses[~found])
     early_below = np.searchsorted(np.unique(losses[~found][:_EARLY]), knots[:-1], side="right")
-    cliffs = (early_below >= 3) & (np.diff(knots) > 1e4 * (knots[:-1] - knots[:1]))
+    below = np.maximum(knots[:-1] - knots[:1], np.abs(knots[:-1]))  # near ties make no cliff
+    # Nor do results that are nearly zero: a stand-in is large, or else always the same.
+    artificial = (knots[1:] >= 1e3) | (knots[1:] == knots[-1:])
+    cliffs = (early_below >= 3) & (np.diff(knots) > 1e4 * below) & artificial
     return found | (losses > knots[np.argmax(cliffs)]) if cliffs.any() else found
 
 
@@ -115,7 +118,7 @@ class LearnedScaling:
     Attributes:
         kind: "shared" for one map over all tasks; "ranks" or "standard" for one a task.
         pooled: The map for the whole history. A task's own takes over from its first result.
-        spread: The typical spread within a past task, lent to a task that has shown none.
+        spread: The typical spread within a past task, lent to a task that has shown little.
     """
 
     kind: str
@@ -129,7 +132,18 @@ class LearnedScaling:
             return self.pooled
         if np.ptp(losses) == 0:
             return affine(float(losses[0]), self.spread)
-        return SCALERS[self.kind](losses)
+        return self._widened(SCALERS[self.kind](losses), len(losses))
+
+    def _widened(self, own: Scaling, count: int) -> Scaling:
+        """Beyond a task's first few results, which may nearly tie, the past spread still counts."""
+        slope = np.ptp(own.losses) / np.ptp(own.scores)
+        if count > _EARLY or slope >= self.spread:
+            return own
+        reach = 4 * slope * (self.spread / slope) ** (4 / count**2)
+        return Scaling(
+            np.hstack([own.losses[0] - reach, own.losses, own.losses[-1] + reach]),
+            np.hstack([own.scores[0] - 4, own.scores, own.scores[-1] + 4]),
+        )
 
     def _shared(self, losses: Floats) -> Scaling:
         """The pooled map, with results far worse than any past one drawn in."""

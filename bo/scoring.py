@@ -67,7 +67,7 @@ class _Belief:
 
 def _exploration(view: View, data: Data) -> float:
     """Plain expected improvement would explore for longer than a budget lasts in two cases."""
-    count = int(np.sum(data.observed | data.pending))
+    count = np.count_nonzero(np.logical_or(data.observed, data.pending))
     if view.informed:  # a history is there to give a good result soon
         return min(0.4 + count / 25, 1.0)
     # With many parameters, somewhere is always unknown enough to beat refining the best point.

@@ -70,7 +70,7 @@ class Setup:
         if frame is not None:
             frame = Space(frame)
             _check_same_parameters(self.space, frame)
-        if callable(own) and self.scaling is not None:
+        if own is not None and self.scaling not in (None, own):
             raise ValueError("This model carries its own scaling, so leave `scaling` out.")
         scaling = self.scaling or own or "standard"
         if not callable(scaling):

@@ -42,7 +42,7 @@ class Study:
         acquisition: "log_ei", "confidence_bound", "thompson", or your own function.
         feasible: A function of the parameters that says whether they may be suggested.
         initial_trials: How many results come from the Sobol design; by default at most 10.
-        num_draws: How many posterior draws an ask averages over; by default 4 to 16.
+        num_draws: How many posterior draws an ask averages over; by default fewer as results grow.
         repeats: Whether a point may be suggested again.
     """
 

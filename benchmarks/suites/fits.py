@@ -46,7 +46,9 @@ def _compare(name: str, seed: int) -> Record:
 
     zoo = (models.AdditiveGP(), models.GP(), models.SaasGP(), models.BayesianNet())
     table = _at_random(name, 100, seed).compare({type(model).__name__: model for model in zoo})
-    return {"best first": table[["elpd", "dse", "p_loo", "high_pareto_k"]].round(1).to_dict("index")}
+    return {
+        "best first": table[["elpd", "dse", "p_loo", "high_pareto_k"]].round(1).to_dict("index")
+    }
 
 
 def _agreement(seed: int) -> Record:

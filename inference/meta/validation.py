@@ -26,6 +26,7 @@ from bayeszoo.models.banner import Banner, Scales
 from bayeszoo.models.network import Network
 
 MAX_ROWS = 96
+_DRAWS = 16
 
 
 class HeldOut(NamedTuple):
@@ -136,8 +137,11 @@ def unseen_log_likelihood(
     for index, count in zip(range(len(held.shown)), 2 * (1, 2, 4, 8, 16), strict=False):
         x, y, hidden = held.data.x[index], held.data.y[index], held.hidden[index]
         shown = np.flatnonzero(held.shown[index])[:count]
+        data = pad(x[shown], y[shown])
+        if not seconds:  # compiling is not sampling
+            follow(model, data, columns, sweep, b"", _DRAWS, rng)
         start = time.perf_counter()
-        predictive, _ = follow(model, pad(x[shown], y[shown]), columns, sweep, b"", None, rng)
+        predictive, _ = follow(model, data, columns, sweep, b"", _DRAWS, rng)
         seconds.append(time.perf_counter() - start)
         mean, variance, noise = predict(predictive, x[hidden])
         densities = norm.logpdf(y[hidden], mean, np.sqrt(variance + noise))

@@ -195,6 +195,17 @@ def test_a_pool_runs_out():
         study.ask()
 
 
+def test_a_study_overrules_neither_a_models_scaling_nor_its_own_noise():
+    def physical(x, y=None):
+        raise AssertionError("Nothing here needs the model to run.")
+
+    physical.scaling, space = "raw", {"x": bo.Float(0, 1)}
+    with pytest.raises(ValueError, match="its own scaling"):
+        bo.Study(space, model=physical, scaling="standard")
+    with pytest.raises(TypeError, match="supplies `noise` itself"):
+        bo.Study(space).posterior(noise=0.1)
+
+
 def test_raw_scaling_hands_the_model_the_users_units_and_sign():
     def reactor(x, y=None):
         peak = numpyro.sample("peak", dist.Normal(350, 30))

@@ -46,14 +46,14 @@ def test_a_misleading_history_is_let_go(family, model):
 
 def test_intervals_cover_and_narrow(family, model):
     covered, widths = np.zeros((2, 3))
-    for seed in range(8):
+    for seed in range(20):
         task, study = family.task(seed), bo.Study(family.space, model=model, seed=seed)
         truth, rng = np.array([task(point) for point in GRID]), np.random.default_rng(seed)
         for place, more in enumerate((0, 2, 6)):
             for row in rng.choice(len(GRID), more):
                 study.add(GRID[row], truth[row])
             table = study.predict(GRID)
-            covered[place] += np.mean((table.lower <= truth) & (truth <= table.upper)) / 8
+            covered[place] += np.mean((table.lower <= truth) & (truth <= table.upper)) / 20
             widths[place] += np.mean(table.upper - table.lower)
     assert covered.min() >= 0.88
     assert widths[2] <= widths[0] / 2
