@@ -138,7 +138,7 @@ def unseen_log_likelihood(
         x, y, hidden = held.data.x[index], held.data.y[index], held.hidden[index]
         shown = np.flatnonzero(held.shown[index])[:count]
         data = pad(x[shown], y[shown])
-        if not seconds:  # compiling is not sampling
+        if index == 0:  # compiling is not sampling
             follow(model, data, columns, sweep, b"", _DRAWS, rng)
         start = time.perf_counter()
         predictive, _ = follow(model, data, columns, sweep, b"", _DRAWS, rng)
