@@ -104,7 +104,7 @@ def _build(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> LearnedMode
     banner = Banner(
         network,
         Scales(*(arrays[name] for name in Scales._fields)),
-        arrays.get("affinity"),
+        arrays["affinity"] if settings.additive else None,
         head=settings.head,
         residual=settings.residual,
         own_level=settings.scaling != "shared",
