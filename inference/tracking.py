@@ -30,8 +30,8 @@ def follow(
     decision, but they are no converged sample: `fit` gives that.
     """
     target = prepare(model, data, columns)
-    sweep, affordable = _effort(target, len(data.y), sweep)
     count = int(np.sum(data.observed))
+    sweep, affordable = _effort(target, len(data.y), count, sweep)
     # A posterior is widest at the start, where a few draws would misplace the best point.
     wide = count < (1 if target.sites.partitions else 3)
     num_draws = num_draws or (96 if wide else affordable)
@@ -54,13 +54,14 @@ def follow(
     return condition(target, data, stack(draws[-num_draws:])), _dump(chain, count)
 
 
-def _effort(target: Target, rows: int, sweep: Sweep) -> tuple[Sweep, int]:
+def _effort(target: Target, rows: int, count: int, sweep: Sweep) -> tuple[Sweep, int]:
     """A sweep's length and the number of draws. Both shrink as a density gets dearer."""
     if target.sites.partitions:
         depth, draws = 4 if rows <= 32 else 3, 4 if rows <= 160 else 3
         moves = 30 if rows <= 32 else 20 if rows <= 64 else 14
     else:
-        depth, moves, draws = (5, 0, 16) if rows <= 32 else (4, 0, 8 if rows <= 112 else 4)
+        depth, moves = 5 if count < 16 else 4, 0
+        draws = 16 if rows <= 32 else 8 if rows <= 112 else 4
     return replace(sweep, max_tree_depth=depth, num_moves=moves), draws
 
 
