@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from bayeszoo.bo.parameters import Parameter
+from bayeszoo.bo.space import Parameter
 from benchmarks.runner import Record
 
 Params = dict[str, Any]

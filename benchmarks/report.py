@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeszoo.bo.parameters import Floats
+from bayeszoo.bo.space import Floats
 from benchmarks.runner import Record
 
 Trace = Callable[[Record], Floats]

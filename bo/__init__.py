@@ -3,18 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bayeszoo.bo.parameters import Choice, Float, Int
-from bayeszoo.bo.shortcuts import maximize, minimize
-from bayeszoo.bo.space import SpaceExhausted
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.space import Choice, Float, Int, SpaceExhausted
+from bayeszoo.bo.study.shortcuts import maximize, minimize
+from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
 
 if TYPE_CHECKING:
-    from bayeszoo.bo.history import History, read_history
     from bayeszoo.bo.learning.files import load_model
     from bayeszoo.bo.learning.learn import learn
     from bayeszoo.bo.learning.model import LearnedModel
     from bayeszoo.bo.learning.tuning import tune_learner
+    from bayeszoo.bo.tables import History, read_history
 
 __all__ = [
     "Choice",
@@ -34,8 +33,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "History": "history",
-    "read_history": "history",
+    "History": "tables",
+    "read_history": "tables",
     "LearnedModel": "learning.model",
     "learn": "learning.learn",
     "load_model": "learning.files",

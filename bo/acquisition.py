@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import erfcx, ndtr
 
-from bayeszoo.bo.parameters import Floats
+from bayeszoo.bo.space import Floats
 
 __all__ = ["Belief", "confidence_bound", "log_ei", "thompson"]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from bayeszoo.bo.labels import fresh
+from bayeszoo.bo.space.labels import fresh
 
 State = Literal["queued", "pending", "complete", "failed", "dropped"]
 Direction = Literal["minimize", "maximize"]

@@ -8,11 +8,11 @@ from bayeszoo.inference import forking  # noqa: F401  (starts watching for forks
 if TYPE_CHECKING:
     from bayeszoo.inference.checks import check_model
     from bayeszoo.inference.comparison import compare
-    from bayeszoo.inference.diagnostics import ConvergenceWarning
+    from bayeszoo.inference.diagnostics.health import ConvergenceWarning
     from bayeszoo.inference.fitting import fit, prior_predictive
-    from bayeszoo.inference.meta.settings import TrainingSettings
-    from bayeszoo.inference.partition_kernel import PartitionMH
     from bayeszoo.inference.posterior import Fit
+    from bayeszoo.inference.samplers.partition_kernel import PartitionMH
+    from bayeszoo.inference.training_settings import TrainingSettings
 
 __all__ = [
     "ConvergenceWarning",
@@ -26,10 +26,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "ConvergenceWarning": "diagnostics",
+    "ConvergenceWarning": "diagnostics.health",
     "Fit": "posterior",
-    "PartitionMH": "partition_kernel",
-    "TrainingSettings": "meta.settings",
+    "PartitionMH": "samplers.partition_kernel",
+    "TrainingSettings": "training_settings",
     "check_model": "checks",
     "compare": "comparison",
     "fit": "fitting",

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayeszoo.inference import likelihood
+from bayeszoo.inference import observed as likelihood
 from bayeszoo.inference.data import Data, as_inputs, pad
 from bayeszoo.inference.runtime import jit_for_rare_use, numerics
 from bayeszoo.inference.target import (

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from bayeszoo.inference import arviz_calls
+from bayeszoo.inference.diagnostics import arviz_calls
 from bayeszoo.inference.posterior import Fit
 
 _PARETO_K = 0.7

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from bayeszoo.inference.chain import Sweep, advance, start, warm_up
 from bayeszoo.inference.checks import prepare
 from bayeszoo.inference.data import as_inputs, pad
-from bayeszoo.inference.density import Density
-from bayeszoo.inference.diagnostics import ConvergenceWarning
+from bayeszoo.inference.diagnostics.health import ConvergenceWarning
 from bayeszoo.inference.posterior import Fit
 from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.samplers.density import Density
+from bayeszoo.inference.samplers.sweep import Sweep, advance, start, warm_up
 from bayeszoo.inference.target import Model, prior_draws, stack
 
 

@@ -11,10 +11,12 @@ from jax import Array, lax
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from bayeszoo.inference import arviz_calls, likelihood, predictive
-from bayeszoo.inference.axes import name_axes
+from bayeszoo.inference import observed as likelihood
+from bayeszoo.inference import predictive
 from bayeszoo.inference.data import Data, as_inputs, chunks
-from bayeszoo.inference.diagnostics import Health, diagnose
+from bayeszoo.inference.diagnostics import arviz_calls
+from bayeszoo.inference.diagnostics.axes import name_axes
+from bayeszoo.inference.diagnostics.health import Health, diagnose
 from bayeszoo.inference.predictive import Prediction, Predictive
 from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.target import Draw, Target, take

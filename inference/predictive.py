@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from bayeszoo.inference import likelihood
+from bayeszoo.inference import observed as likelihood
 from bayeszoo.inference.data import Data, chunks
 from bayeszoo.inference.target import Draw, Target
 from bayeszoo.models import GaussianProcess

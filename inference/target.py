@@ -14,7 +14,7 @@ from numpyro import handlers
 from numpyro.distributions import biject_to
 from numpyro.infer import init_to_sample
 
-from bayeszoo.inference import likelihood
+from bayeszoo.inference import observed as likelihood
 from bayeszoo.inference.data import Data
 from bayeszoo.inference.runtime import as_key, jit_for_rare_use
 from bayeszoo.models.partitions import PartitionPrior, UniformPartition

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import norm, rankdata
 
 from bayeszoo import bo
-from bayeszoo.bo.parameters import Floats
+from bayeszoo.bo.space import Floats
 from benchmarks.loop import Parameters, Params
 
 

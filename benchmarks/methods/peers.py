@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayeszoo import bo
-from bayeszoo.bo.parameters import Floats, Parameter
+from bayeszoo.bo.space import Floats, Parameter
 from benchmarks.loop import Optimiser, Parameters, Params
 
 Factory = Callable[[Parameters, int], Optimiser]

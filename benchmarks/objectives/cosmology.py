@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo import bo
-from bayeszoo.bo.parameters import Floats
+from bayeszoo.bo.space import Floats
 from benchmarks.loop import Params
 
 # A flat model of the survey's time, with typical galaxy settings. It is a check on the

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo import bo
-from bayeszoo.bo.parameters import Parameter
 from bayeszoo.bo.problems import FAMILIES
+from bayeszoo.bo.space import Parameter
 from benchmarks.loop import Parameters
 
 NUM_FOLDS, MAX_TASKS_FOR_ALL_FOLDS = 3, 40

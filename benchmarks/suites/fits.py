@@ -54,11 +54,11 @@ def _compare(name: str, seed: int) -> Record:
 def _agreement(seed: int) -> Record:
     """The draws that the next ask would use, beside as many from a full fit, against that fit."""
     from bayeszoo.bo.acquisition import _log_unit_improvement, log_mean_exp
-    from bayeszoo.inference.chain import Sweep
     from bayeszoo.inference.data import pad
     from bayeszoo.inference.predictive import predict
     from bayeszoo.inference.runtime import numerics
-    from bayeszoo.inference.tracking import follow
+    from bayeszoo.inference.samplers.sweep import Sweep
+    from bayeszoo.inference.warm_start import follow
 
     problem, rng = PROBLEMS["transformed_styblinski_tang"], np.random.default_rng(seed)
     seen = bo.minimize(problem, problem.space, _AGREEMENT_BUDGET, seed=seed)._insight()

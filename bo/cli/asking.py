@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from bayeszoo.bo.cli import files, options, output
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.study.study import Study
 
 
 @click.command(short_help="Suggest the next trials.")
@@ -39,7 +39,7 @@ def ask(
 
     if target or as_csv:
         from bayeszoo.bo.cli.sheets import blank_sheet
-        from bayeszoo.bo.history import write_csv
+        from bayeszoo.bo.tables import write_csv
 
         write_csv(blank_sheet(study, trials), target or sys.stdout)
     if as_json:

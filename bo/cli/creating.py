@@ -9,10 +9,10 @@ import click
 from bayeszoo import bo
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.cli.space_file import read_space
-from bayeszoo.bo.labels import did_you_mean
-from bayeszoo.bo.scaling import SCALERS
-from bayeszoo.bo.setup import ACQUISITIONS
+from bayeszoo.bo.driver.scaling import SCALERS
+from bayeszoo.bo.settings import ACQUISITIONS
 from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage import settings
 from bayeszoo.bo.storage.sqlite import SqliteLedger
 
@@ -102,8 +102,8 @@ def _learned(name: str) -> Any:
 
 
 def _pool(path: Path, space: Space, given: dict[str, Any]) -> list[Params]:
-    from bayeszoo.bo.history import read_results
-    from bayeszoo.bo.tables import blaming
+    from bayeszoo.bo.study.sheets import blaming
+    from bayeszoo.bo.tables import read_results
 
     found = read_results(path, space, **options.reader_options(space, given))
     if found.report.num_dropped:

@@ -8,10 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bayeszoo.bo.atomic import write_atomically
+from bayeszoo.bo.storage.files import is_study_file, write_atomically
 from bayeszoo.bo.storage.settings import Absent
-from bayeszoo.bo.storage.sqlite import is_study_file
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.study.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,9 +8,8 @@ from typing import Any
 
 import click
 
-from bayeszoo.bo.labels import did_you_mean
-from bayeszoo.bo.parameters import Choice, Parameter
-from bayeszoo.bo.space import Params
+from bayeszoo.bo.space import Choice, Parameter, Params
+from bayeszoo.bo.space.labels import did_you_mean
 
 Command = Callable[..., None]
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)

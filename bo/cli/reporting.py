@@ -8,7 +8,7 @@ import click
 
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.storage.settings import Absent, StoredModel
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.study.study import Study
 
 _LATEST = 10
 _PICTURES = ("overview", "progress", "interactions", "slices", "leave-one-out", "history-help")
@@ -73,7 +73,7 @@ def export(path: Path, target: Path | None, pending: bool, force: bool, as_json:
         return
 
     from bayeszoo.bo.cli.sheets import blank_sheet
-    from bayeszoo.bo.history import write_csv
+    from bayeszoo.bo.tables import write_csv
 
     if target:
         files.check_output(target, force=force)

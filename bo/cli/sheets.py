@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.bo import results, tables
-from bayeszoo.bo.history import Results, Row
-from bayeszoo.bo.labels import identity
-from bayeszoo.bo.parameters import Float, Parameter
-from bayeszoo.bo.space import Params, Space
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.space import Float, Parameter, Params, Space
+from bayeszoo.bo.space.labels import identity
+from bayeszoo.bo.study import recording as results
+from bayeszoo.bo.study import sheets as tables
+from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.tables import Results, Row
 from bayeszoo.bo.trial import Trial
 
 # A spreadsheet saves the digits that it shows. A smaller share of a range is not an edit.

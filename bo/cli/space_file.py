@@ -5,9 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from bayeszoo.bo import labels
-from bayeszoo.bo.parameters import Choice, Float, Int, Parameter
-from bayeszoo.bo.space import Space
+from bayeszoo.bo.space import Choice, Float, Int, Parameter, Space, labels
 
 _KINDS: dict[str, type[Parameter]] = {"float": Float, "int": Int, "choice": Choice}
 _EXAMPLE = '[temp] with type = "float", low = 20 and high = 80'

@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from bayeszoo.bo import results
 from bayeszoo.bo.cli import files, options, output
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.study import recording as results
+from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
 
 
@@ -69,7 +69,7 @@ def _tell_sheet(
     study: Study, sheet: Path, reading: dict[str, Any], correct: bool, as_json: bool
 ) -> None:
     from bayeszoo.bo.cli.sheets import tell_rows
-    from bayeszoo.bo.tables import read_rows
+    from bayeszoo.bo.study.sheets import read_rows
 
     found = read_rows(study, sheet, "number", **options.reader_options(study.space, reading))
     if not found.rows:
@@ -126,7 +126,7 @@ def _add_tables(
     study: Study, sources: list[str], reading: dict[str, Any], again: bool, as_json: bool
 ) -> None:
     from bayeszoo.bo.cli.sheets import is_recorded
-    from bayeszoo.bo.tables import add_rows, read_rows
+    from bayeszoo.bo.study.sheets import add_rows, read_rows
 
     found = read_rows(study, sources, **options.reader_options(study.space, reading))
     rows = [row for row in found.rows if row.status != "blank"]

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeszoo.bo import scaling
-from bayeszoo.bo.encoding import Encoding
-from bayeszoo.bo.history import History
-from bayeszoo.bo.parameters import Floats
-from bayeszoo.bo.scaling import LearnedScaling
+from bayeszoo.bo.driver import scaling
+from bayeszoo.bo.driver.sentinels import find_sentinels
+from bayeszoo.bo.learning.scaling import TAIL, LearnedScaling
+from bayeszoo.bo.learning.training import Task
+from bayeszoo.bo.learning.validation import MAX_ROWS, HeldOut
+from bayeszoo.bo.space import Floats
+from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.tables import History
 from bayeszoo.bo.trial import sign
-from bayeszoo.inference.meta.training import Task
-from bayeszoo.inference.meta.validation import MAX_ROWS, HeldOut
 
 _MOST_HELD_OUT = 24
 
@@ -37,7 +38,7 @@ class Corpus:
         for name, task in history.tasks.items():
             order = rng.permutation(len(task.values))
             losses = sign(history.direction) * np.asarray(task.values, float)[order]
-            ordinary = losses[~scaling.absurd(losses)]
+            ordinary = losses[~find_sentinels(losses)]
             if len(np.unique(ordinary)) < 2:
                 flat.append(name)
                 continue
@@ -79,7 +80,7 @@ class Corpus:
             self.held_out, predictions, scaled.held.hidden, strict=True
         ):
             losses = self.losses[index]
-            common, own = scaling.standard(losses).forward, scaled.scaling(losses)
+            common, own = scaling.standard(losses, TAIL).forward, scaled.scaling(losses)
             if scaled.scaling.kind == "ranks" and not fair:
                 common = own.forward
             error = common(own.inverse(guesses[hidden])) - common(losses[np.flatnonzero(hidden)])
@@ -100,7 +101,11 @@ class Corpus:
             losses = np.quantile(losses, np.linspace(0, 1, 257), method="nearest")
         losses = losses[np.argsort(np.arange(len(losses)) * 0.618034 % 1)]
         # A bend would hide how simply the tasks differ, so only wild results are drawn in.
-        return scaling.standard(losses, ordinary=30) if kind == "shared" else scaling.ranks(losses)
+        return (
+            scaling.standard(losses, TAIL._replace(ordinary=30))
+            if kind == "shared"
+            else scaling.ranks(losses)
+        )
 
     def _typical_spread(self) -> float:
         return float(np.median([np.std(losses) for losses in self.losses]))

@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from bayeszoo.bo.atomic import write_atomically
-from bayeszoo.bo.encoding import Encoding
+from bayeszoo.bo.driver.scaling import Scaling
 from bayeszoo.bo.learning.model import LearnedModel, LearningReport
+from bayeszoo.bo.learning.scaling import LearnedScaling
 from bayeszoo.bo.limits import MAX_FILE_BYTES, check_limit
-from bayeszoo.bo.scaling import LearnedScaling, Scaling
 from bayeszoo.bo.space import Space
+from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.storage.files import read_file, write_atomically
 from bayeszoo.bo.trial import parse_direction
-from bayeszoo.inference.meta.settings import TrainingSettings
+from bayeszoo.inference.training_settings import TrainingSettings
 from bayeszoo.models.banner import Banner, Scales
 from bayeszoo.models.network import Network
 
@@ -33,9 +34,7 @@ def save_model(model: LearnedModel, path: str | os.PathLike[str]) -> None:
 
 def load_model(path: str | os.PathLike[str]) -> LearnedModel:
     """Read what `LearnedModel.save` wrote. No code is run."""
-    file = Path(path).expanduser()
-    check_limit(file.stat().st_size, MAX_FILE_BYTES, f"bytes in {file}")
-    return from_bytes(file.read_bytes(), str(file))
+    return from_bytes(read_file(path), str(Path(path).expanduser()))
 
 
 def to_bytes(model: LearnedModel) -> bytes:

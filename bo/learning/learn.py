@@ -7,15 +7,15 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from bayeszoo.bo.history import History
 from bayeszoo.bo.learning.corpus import Corpus
 from bayeszoo.bo.learning.model import LearnedModel, LearningReport
-from bayeszoo.bo.parameters import Floats
-from bayeszoo.inference.meta.settings import TrainingSettings
-from bayeszoo.inference.meta.structure import learn_affinity
-from bayeszoo.inference.meta.training import Trained, train
-from bayeszoo.inference.meta.validation import adapt, calibrate, cautious_scales
+from bayeszoo.bo.learning.structure import learn_affinity
+from bayeszoo.bo.learning.training import Trained, train
+from bayeszoo.bo.learning.validation import adapt, calibrate, cautious_scales
+from bayeszoo.bo.space import Floats
+from bayeszoo.bo.tables import History
 from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.training_settings import TrainingSettings
 from bayeszoo.models import Banner
 
 # Each length is a whole run, as the learning rate must fall before a network shows its worth.

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bayeszoo.bo.encoding import Encoding
-from bayeszoo.bo.scaling import LearnedScaling
+from bayeszoo.bo.learning.scaling import LearnedScaling
 from bayeszoo.bo.space import Space
+from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.trial import Direction
-from bayeszoo.inference.meta.settings import TrainingSettings
+from bayeszoo.inference.training_settings import TrainingSettings
 from bayeszoo.models import Banner
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from bayeszoo.bo.history import History
 from bayeszoo.bo.learning.learn import Learner
-from bayeszoo.inference.meta.settings import TrainingSettings
-from bayeszoo.inference.meta.validation import unseen_log_likelihood
+from bayeszoo.bo.learning.validation import unseen_log_likelihood
+from bayeszoo.bo.tables import History
 from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.training_settings import TrainingSettings
 from bayeszoo.models.network import ACTIVATIONS
 
 _WHOLE = 32

@@ -1,6 +1,6 @@
 """Any model of the zoo as an Optuna sampler."""
 
-from bayeszoo.bo.history.extras import require
+from bayeszoo.bo.tables.extras import require
 
 require("optuna", "optuna", "The Optuna sampler")
 

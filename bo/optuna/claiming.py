@@ -11,11 +11,11 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial
 
-from bayeszoo.bo.design import Openings, is_apart
-from bayeszoo.bo.driver import Suggestion, suggest
+from bayeszoo.bo.driver.region import Openings, is_apart
+from bayeszoo.bo.driver.scoring import Chains
+from bayeszoo.bo.driver.suggest import Suggestion, suggest
 from bayeszoo.bo.optuna.pinning import PinnedSetup
 from bayeszoo.bo.optuna.trials import claim, snapshot, translate
-from bayeszoo.bo.scoring import Chains
 from bayeszoo.bo.space import SpaceExhausted
 from bayeszoo.bo.trial import Trial
 

@@ -10,11 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeszoo.bo.encoding import Encoding
 from bayeszoo.bo.limits import MAX_TRIALS
-from bayeszoo.bo.parameters import Choice, Floats
-from bayeszoo.bo.setup import Setup
-from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.settings import Setup
+from bayeszoo.bo.space import Choice, Floats, Params, Space
+from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.trial import Trial
 
 

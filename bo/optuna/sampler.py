@@ -10,14 +10,14 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from bayeszoo.bo.history.optuna_space import parameter_from_distribution
-from bayeszoo.bo.labels import identity
 from bayeszoo.bo.optuna import spaces
 from bayeszoo.bo.optuna.pinning import PinnedSetup
 from bayeszoo.bo.optuna.trials import settled, snapshot, translate
-from bayeszoo.bo.setup import whole_number
+from bayeszoo.bo.settings import whole_number
 from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.storage.settings import DEFAULT_MODEL
+from bayeszoo.bo.tables.optuna_space import parameter_from_distribution
 from bayeszoo.bo.trial import Direction, parse_direction
 
 # Threads take turns, so that each sees the others' claims. A lock on the sampler would not pickle.
@@ -118,7 +118,7 @@ class Sampler(optuna.samplers.BaseSampler):
 
     def posterior(self, study: optuna.Study, **options: Any) -> Any:
         """The ArviZ object of a full fit to the complete trials, with `inference.fit`'s options."""
-        from bayeszoo.bo.insight import Insight
+        from bayeszoo.bo.study.insight import Insight
 
         direction, trials = self._direction(study), snapshot(study)
         if not any(trial.state == TrialState.COMPLETE and trial.params for trial in trials):

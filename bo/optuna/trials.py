@@ -13,9 +13,8 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from bayeszoo.bo.labels import identity
-from bayeszoo.bo.parameters import Choice, Parameter
-from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.space import Choice, Parameter, Params, Space
+from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.trial import State, Trial
 
 _CLAIM, _NOTE = "bayeszoo:point", "bayeszoo:note"

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeszoo.bo.parameters import Floats
-from bayeszoo.bo.scaling import absurd
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.driver.sentinels import find_sentinels
+from bayeszoo.bo.space import Floats
+from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import sign
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -91,7 +91,7 @@ def ordinary_range(study: Study) -> tuple[float, float] | None:
     """The span of the results, without those so bad that they would flatten the rest."""
     factor = sign(study.direction)
     losses = factor * np.array([t.value for t in study.trials if t.state == "complete"], float)
-    losses = losses[~absurd(losses)]
+    losses = losses[~find_sentinels(losses)]
     if len(losses) == 0:
         return None
     # Later results crowd near the best, so the first ones show what is ordinary.

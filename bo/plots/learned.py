@@ -7,10 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtr
 
-from bayeszoo.bo.parameters import Choice
 from bayeszoo.bo.plots import canvas, sections
-from bayeszoo.bo.space import Params
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.space import Choice, Params
+from bayeszoo.bo.study.study import Study
 
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples stay evenly spread, however many are taken
 

@@ -8,7 +8,7 @@ from bayeszoo.bo.plots import canvas, sections
 from bayeszoo.bo.plots.pairs import interactions
 from bayeszoo.bo.plots.predictions import history_help, leave_one_out
 from bayeszoo.bo.plots.timeline import progress
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.study.study import Study
 
 
 def overview(study: Study, *, posterior: Any = None, figure: Figure | None = None) -> Figure:

@@ -9,10 +9,10 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from bayeszoo.bo.plots import canvas
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.study.study import Study
 
 if TYPE_CHECKING:
-    from bayeszoo.bo.insight import Insight
+    from bayeszoo.bo.study.insight import Insight
 
 _HEADING = "Which parameters act together?"
 _MOST = 40  # names that stay legible

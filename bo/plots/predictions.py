@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayeszoo.bo.plots import canvas
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.study.study import Study
 
 
 def leave_one_out(study: Study, *, ax: Axes | None = None) -> Axes:
@@ -21,7 +21,7 @@ def leave_one_out(study: Study, *, ax: Axes | None = None) -> Axes:
 
 def history_help(study: Study, *, ax: Axes | None = None) -> Axes:
     """Each result against what a learned model predicted before it had seen any."""
-    from bayeszoo.bo.insight import Insight
+    from bayeszoo.bo.study.insight import Insight
 
     ax, heading = canvas.one_axes(ax, 5, 4.5), "Did the history help?"
     if not canvas.has_history(study):

@@ -9,12 +9,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, MaxNLocator, NullFormatter
 
-from bayeszoo.bo.encoding import Encoding
-from bayeszoo.bo.labels import did_you_mean
-from bayeszoo.bo.parameters import Choice, Floats, Int, Parameter
 from bayeszoo.bo.plots import canvas
-from bayeszoo.bo.space import Params, Space
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.space import Choice, Floats, Int, Parameter, Params, Space
+from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import sign
 
 HEADING = "What does each parameter do?"

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayeszoo.bo.parameters import Floats
 from bayeszoo.bo.plots import canvas
-from bayeszoo.bo.study import Study
+from bayeszoo.bo.space import Floats
+from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import sign
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.stats import qmc
 
-from bayeszoo.bo.parameters import Float, Floats
 from bayeszoo.bo.problems.functions import Problem, hartmann
+from bayeszoo.bo.space import Float, Floats
 
 Ranges = tuple[tuple[float, float], ...]
 

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from scipy.stats import ortho_group
 
-from bayeszoo.bo.parameters import Float, Floats
+from bayeszoo.bo.space import Float, Floats
 
 
 @dataclass(frozen=True)

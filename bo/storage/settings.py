@@ -3,13 +3,14 @@
 import dataclasses
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from bayeszoo.bo import labels
-from bayeszoo.bo.setup import Setup
-from bayeszoo.bo.space import Space
+from bayeszoo.bo.settings import Setup
+from bayeszoo.bo.space import Space, labels
+from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.ledger import Ledger
-from bayeszoo.bo.trial import parse_direction
+from bayeszoo.bo.storage.sqlite import SqliteLedger
+from bayeszoo.bo.trial import Direction, Trial, parse_direction
 
 _PLAIN = ("direction", "seed", "scaling", "num_draws", "initial_trials", "repeats")
 _BUILT_IN = ("GP", "AdditiveGP", "SaasGP", "BayesianNet")
@@ -79,6 +80,22 @@ def read(ledger: Ledger) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"The settings of {where} are damaged: {error!r}.") from error
     return found
+
+
+class StoredStudy(NamedTuple):
+    """What another reader needs of a study's file."""
+
+    space: Space
+    direction: Direction
+    trials: list[Trial]
+
+
+def read_study(path: PathLike) -> StoredStudy:
+    """The study in that file, which is not changed."""
+    ledger = SqliteLedger(path, create=False)
+    if not (stored := read(ledger)):
+        raise ValueError(f"{path} holds no study yet.")
+    return StoredStudy(stored["space"], stored["direction"], ledger.trials())
 
 
 def attachments(setup: Setup, model: Any) -> dict[str, bytes]:

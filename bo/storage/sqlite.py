@@ -13,27 +13,20 @@ from pathlib import Path
 from typing import Any, get_args
 from urllib.parse import quote
 
-from bayeszoo.bo import labels
+from bayeszoo.bo.space import labels
+from bayeszoo.bo.storage.files import APPLICATION_ID
 from bayeszoo.bo.storage.ledger import Change, Ledger
 from bayeszoo.bo.trial import State, Trial
 
 FORMAT_VERSION = 1
-_APPLICATION_ID = 0x425A4F4F  # "BZOO"
 _WAIT_SECONDS = 120
 _SCHEMA = (
     "CREATE TABLE trials (number INTEGER PRIMARY KEY, revision INTEGER NOT NULL, record TEXT)",
     "CREATE INDEX trials_by_revision ON trials (revision)",
     "CREATE TABLE attachments (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
-
-
-def is_study_file(path: Path) -> bool:
-    """Whether the file's header marks it as one of our studies."""
-    with path.open("rb") as file:
-        header = file.read(72)
-    return header.startswith(b"SQLite format 3") and header[68:] == _APPLICATION_ID.to_bytes(4)
 
 
 class SqliteLedger(Ledger):
@@ -56,7 +49,7 @@ class SqliteLedger(Ledger):
                     raise ValueError(f"{self.path} is empty: it holds no study yet.")
                 for statement in _SCHEMA:
                     db.execute(statement)
-            if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+            if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
                 raise ValueError(f"{self.path} is not a bayeszoo study.")
             version = db.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT_VERSION:

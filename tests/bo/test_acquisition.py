@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from bayeszoo.bo import acquisition, scaling
+from bayeszoo.bo import acquisition
+from bayeszoo.bo.driver import scaling
 
 
 def belief(mean, variance, best=0.0, exploration=1.0):

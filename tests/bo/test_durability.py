@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and 
 
 PRELUDE = """
         import json, os, random, resource, signal, sys, time, traceback
-        import bayeszoo.bo.driver
+        import bayeszoo.bo.driver.suggest
         from bayeszoo import bo
 
         def open_study():

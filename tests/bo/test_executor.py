@@ -132,7 +132,9 @@ def test_a_result_that_is_no_number_is_shown_and_can_still_be_told(study, optimi
 
 def test_nothing_starts_after_the_timeout(study, optimize, monkeypatch):
     spent = []
-    monkeypatch.setattr("bayeszoo.bo.loop.time", SimpleNamespace(monotonic=lambda: sum(spent)))
+    monkeypatch.setattr(
+        "bayeszoo.bo.study.loop.time", SimpleNamespace(monotonic=lambda: sum(spent))
+    )
     optimize(lambda params: spent.append(10) or 1, 100, timeout=25)
     assert states(study) == ["complete"] * 3
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo
-from bayeszoo.bo import evidence, limits
-from bayeszoo.bo.setup import Setup
+from bayeszoo.bo import limits
+from bayeszoo.bo.driver import outcomes as evidence
+from bayeszoo.bo.settings import Setup
 from bayeszoo.bo.space import Space
 
 LINE = {"x": bo.Float(0, 1)}
@@ -34,7 +35,7 @@ def test_pool_rows():
 def test_trials(monkeypatch):
     with pytest.raises(ValueError, match="limit is 20,000"):
         bo.Study(LINE).ask_batch(10**9)
-    monkeypatch.setattr("bayeszoo.bo.study.MAX_TRIALS", 3)
+    monkeypatch.setattr("bayeszoo.bo.study.study.MAX_TRIALS", 3)
     study = bo.Study(LINE)
     study.ask_batch(2)
     with pytest.raises(ValueError, match="4 trials, and the limit is 3"):

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from bayeszoo import bo, inference, models
 from bayeszoo.bo import plots
-from bayeszoo.bo.insight import Insight
 from bayeszoo.bo.problems import FAMILIES
+from bayeszoo.bo.study.insight import Insight
 
 # A name that mathtext cannot parse, a log scale, and a parameter that the best trial lacks.
 SPACE = {

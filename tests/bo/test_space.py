@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayeszoo import bo
-from bayeszoo.bo.encoding import Encoding
-from bayeszoo.bo.frames import as_points, params_frame
-from bayeszoo.bo.labels import identity
 from bayeszoo.bo.space import Space
+from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.space.frames import as_points, params_frame
+from bayeszoo.bo.space.labels import identity
 
 OPTIONS = [None, True, False, 0, 1, 2.5, "1", "NA", "None", "", (1, 2), [3, [4]], {"a": 1}]
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo
-from bayeszoo.bo.history import write_csv
+from bayeszoo.bo.tables import write_csv
 
 SPACE = {
     "x": bo.Float(0, 1),

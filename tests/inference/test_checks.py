@@ -7,7 +7,7 @@ import numpyro.distributions as dist
 import pytest
 
 from bayeszoo import inference, models
-from bayeszoo.inference.diagnostics import diagnose
+from bayeszoo.inference.diagnostics.health import diagnose
 
 
 def observe(fn, y):

@@ -12,7 +12,7 @@ from scipy.stats import norm
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from bayeszoo import inference, models
-from bayeszoo.inference.hamiltonian import Trajectory
+from bayeszoo.inference.samplers.hamiltonian import Trajectory
 
 RNG = np.random.default_rng(0)
 X, NEW, NOISE = RNG.random((12, 2)), 2 * RNG.random((5, 2)), 0.3

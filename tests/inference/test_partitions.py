@@ -15,7 +15,7 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal, norm
 
 from bayeszoo import inference, models
-from bayeszoo.inference.partition_moves import canonical, move, propose
+from bayeszoo.inference.samplers.partition_moves import canonical, move, propose
 from bayeszoo.models.partitions import AffinityPartition, BalancedPartition
 
 ALL = sorted({canonical(labels) for labels in itertools.product(range(5), repeat=5)})

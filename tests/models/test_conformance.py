@@ -15,8 +15,8 @@ from bayeszoo import bo, inference, models
 from bayeszoo.inference import predictive
 from bayeszoo.inference.checks import prepare
 from bayeszoo.inference.data import pad
-from bayeszoo.inference.density import Density
 from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.target import prior_draws, take
 from bayeszoo.models.banner import Scales
 from bayeszoo.models.network import Network

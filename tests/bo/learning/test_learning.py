@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo, inference, models
+from bayeszoo.bo.learning.training import regulariser, split
 from bayeszoo.inference import TrainingSettings
-from bayeszoo.inference.meta.training import regulariser, split
 
 GRID = [{"x0": x} for x in np.linspace(0, 1, 101)]
 

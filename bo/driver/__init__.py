@@ -1,0 +1,1 @@
+"""From the trials so far to the next point. Importing the package itself loads no JAX."""

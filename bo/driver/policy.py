@@ -1,0 +1,122 @@
+"""Every tuned number in an ask, by name.
+
+Code reads them as `policy.NAME` when it runs, so a benchmark can change one and measure it. None
+reaches a saved model. Distances are in the unit cube. Priors belong to their models, the numbers
+of `learn` to `learning/policy.py`, and guards against rounding to the lines that they guard.
+"""
+
+from typing import NamedTuple
+
+# The design
+
+MOST_DESIGN_POINTS = 10  # the model takes over after min(this, base + per parameter * d) results
+DESIGN_BASE, DESIGN_PER_PARAMETER = 3, 2
+DESIGN_PATIENCE = 2**16  # Sobol points to try before giving up on a feasibility function
+
+# What the models see
+
+MOST_RESULTS = 512  # a GP's cost is cubic: beyond this, the best half and an even sample
+MOST_PENDING = 256  # the latest pending trials that a model is conditioned on
+
+
+class Tail(NamedTuple):
+    """Where the standard scaling starts to draw in bad results."""
+
+    early: int  # this many first results come from a design, and show the ordinary spread
+    ordinary: float  # the tail starts this many typical heights above the best
+    decades: tuple[float, float, float]  # the three worst over the fifth worst, if decades apart
+
+
+TAIL = Tail(early=12, ordinary=4.0, decades=(5.0, 30.0, 100.0))
+
+ALWAYS_SENTINEL = 1e30  # a result beyond this stands for infinity,
+LARGEST_ORDINARY = 1e20  # provided that some result is smaller than this
+CLIFF_RATIO = 1e4  # so does one above a gap of this many times the size of all below it,
+RESULTS_BELOW_CLIFF = 3  # if this many different early results lie below the gap,
+SMALLEST_SENTINEL = 1e3  # and it is this large, or the single worst value
+
+# The chain that asks carry. A sweep is the discrete moves and one NUTS transition.
+
+
+class Budget(NamedTuple):
+    """The work of an ask with up to `rows` rows, pending ones included."""
+
+    rows: float
+    draws: int
+    tree_depth: int
+    moves: int = 0  # proposals for each partition, in a sweep
+
+
+PARTITION_BUDGETS = (  # for a model that samples a partition
+    Budget(rows=32, draws=4, tree_depth=4, moves=30),
+    Budget(rows=64, draws=4, tree_depth=3, moves=20),
+    Budget(rows=160, draws=4, tree_depth=3, moves=14),
+    Budget(rows=float("inf"), draws=3, tree_depth=3, moves=14),
+)
+PLAIN_BUDGETS = (  # for any other
+    Budget(rows=32, draws=16, tree_depth=4),
+    Budget(rows=112, draws=8, tree_depth=4),
+    Budget(rows=float("inf"), draws=4, tree_depth=4),
+)
+DEEPER_BELOW = 16  # with fewer results, a model without a partition gets trees one level deeper
+WIDE_DRAWS = 96  # draws while the posterior is at its widest, where a few would mislead:
+WIDE_BELOW, WIDE_BELOW_WITH_PARTITION = 3, 1  # that is, with fewer results than this
+WARM_UP_SWEEPS = 60  # for a new chain
+RESTART_FACTOR, RESTART_MARGIN = 2, 8  # a new chain once results exceed factor * seen + margin
+MOST_BURN_IN = 12  # before the draws, one sweep for each new result, up to this many,
+EARLY_BURN_IN, LATE_BURN_IN = 2, -1  # and so many more, since a result matters less among many:
+EARLY_UP_TO = 32  # the first figure up to this many results, and the second beyond
+STEP_SIZE_RATE = 0.4  # how fast the step size follows the acceptance rate between asks
+MASS_RATE = 0.04  # the weight of each draw in the moving estimate of the mass matrix
+INSIGHT_DRAWS, PRIOR_INSIGHT_DRAWS = 48, 480  # behind `predict` and the plots; with no result
+
+# The acquisition
+
+REFINING_PARAMETERS = 3  # every other ask keeps this many over d of the predictive's spread,
+LEAST_EXPLORATION = 0.35  # but no less than this share
+LEARNED_EXPLORATION = 0.4  # a learned model starts with this share,
+LEARNED_EXPLORATION_TRIALS = 25  # and gains one over this with each trial
+NO_INCUMBENT_MARGIN = 20  # with no result, improve on a value this far above every mean
+PATH_ANCHORS = 192  # Thompson sampling draws its function exactly at this many points,
+PATH_REACH = (0.01, 30.0)  # moved this share of the way from the incumbent, capped at all of it
+
+# Constraints and failures
+
+LIMIT_DRAWS = 4  # draws of the GP of a constraint, or of failure
+CONSTRAINT_CLIP = 2  # an unmeasurable constraint counts as this many times the largest measured
+FAILURE_MARGIN = 0.2  # on labels of -1 and 1, failure starts this far above their mean, or at 0
+FAILURE_SPREAD = 0.1  # the share of that GP's spread that counts, which sharpens its edge
+FAILURE_RADIUS = 0.7  # a failure rules out this much of the way to the nearest success
+RECENT_TRIALS, RECENT_FAILURES = 4, 2  # so many failures among so many trials suggest an edge
+EDGE_GAPS, EDGE_RADIUS = 3, 0.5  # then a ball may grow to this many gaps, and to this radius
+BARRIER = 1e15  # the cost of entering a ball; it outweighs even the far tail of log-EI
+BARRIER_LOG_CHANCE = -50  # it is also paid where the log chance of success is below this
+PENDING_RADIUS = 0.05  # points this near a pending trial lose half of their worth
+
+# Workers that ask at the same moment
+
+LEAST_DISTANCE = 0.02  # two simultaneous suggestions nearer than this count as one
+RETRIES = 2  # how often a suggestion is computed again because another worker was quicker
+
+# The search
+
+SCORE_ALL = 2048  # a finite space of at most this many points is scored whole
+INCUMBENTS = 5  # the best results, around which the search looks
+RANDOM_POINTS, RANDOM_POINTS_ALONE = 128, 512  # scattered points; with no incumbent
+NEARBY_POINTS = 128  # perturbations of the incumbents
+RANDOM_STARTS, NEARBY_STARTS = 1, 2  # how many of each kind go on as starting points
+PERTURBATION_LOG10 = (-2.5, -0.5)  # the range of a perturbation's log10 standard deviation
+PERTURBED_NUMBERS = 12  # a perturbation moves about this many numbers,
+PERTURBED_CHOICES = 0.3  # redraws this share of the choices,
+LEAST_STEP = 0.7  # and has a standard deviation of at least this much of a parameter's step
+MOST_GROUPS, MOST_AXES = 32, 16  # groups searched in turn; single parameters, if none are known
+AXIS_POINTS, GROUP_POINTS = 64, 128  # points tried for one parameter; for a larger group
+STRATIFIED_SHARE = 0.75  # this share of them fills the group's box, and the rest stay near
+EDGE_OVERHANG = 0.02  # the box is this much too large on each side, so that the edges are hit
+SMOOTH_VALUES = 8  # a number with more values than this is refined by gradient
+REFINED_STARTS, REFINED_STARTS_IF_MANY = 4, 2  # starting points that are refined,
+MANY_PARAMETERS = 8  # the second figure from this many such numbers on
+REFINE_EVALUATIONS, LINE_SEARCH_STEPS = 15, 6  # L-BFGS-B's budget
+FIRST_STEP = 0.03  # the length of its first step
+DIFFERENCE_STEP = 1e-5  # for the slopes, which come from finite differences
+RETREAT_POINTS, LEAST_RETREAT = 15, 0.02  # if the end is not allowed, points on the way back

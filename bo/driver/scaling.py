@@ -1,0 +1,105 @@
+"""From losses (results with lower better) to the numbers that a model sees, and back."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.policy import Tail
+from bayeszoo.bo.space import Floats
+
+
+class Scaling(NamedTuple):
+    """An increasing map through knots: linear between them, and linear beyond."""
+
+    losses: Floats
+    scores: Floats
+
+    def forward(self, losses: Floats) -> Floats:
+        """What the model sees of those losses."""
+        return _through(self.losses, self.scores, losses)
+
+    def inverse(self, scores: Floats) -> Floats:
+        """The losses that the model's numbers stand for."""
+        return _through(self.scores, self.losses, scores)
+
+
+Scaler = Callable[[Floats], Scaling]  # fits a scaling to the losses so far, in order of arrival
+
+
+def _through(knots: Floats, images: Floats, at: Floats) -> Floats:
+    # A tail's slope comes from half of the knots, as the outermost two may nearly tie.
+    above, below = len(knots) // 2, (len(knots) - 1) // 2
+    low = (images[above] - images[0]) / (knots[above] - knots[0])
+    high = (images[-1] - images[below]) / (knots[-1] - knots[below])
+    tails = low * np.minimum(at - knots[0], 0) + high * np.maximum(at - knots[-1], 0)
+    return np.asarray(np.interp(at, knots, images) + tails)
+
+
+def affine(level: float, spread: float) -> Scaling:
+    """`(loss - level) / spread`."""
+    spread = max(spread, 1e-12 * abs(level))  # wide enough for the two knots to differ
+    return Scaling(np.array([level - spread, level + spread]), np.array([-1.0, 1.0]))
+
+
+def raw(losses: Floats) -> Scaling:
+    """No change, not even in the last digit of a tiny loss."""
+    return Scaling(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+
+
+def standard(losses: Floats, tail: Tail | None = None) -> Scaling:
+    """Zero mean and unit variance, after a bad tail has been drawn in by a logarithm.
+
+    With h a loss's height above the best, in units of the typical height, and c = `tail.ordinary`:
+
+        min(h, c) + log(1 + max(h - c, 0))
+
+    Ordinary results are only shifted and stretched, so a sum stays a sum. If the results span
+    decades there is no ordinary spread to keep, and the tail's start follows the search down.
+    """
+    tail, knots = tail or policy.TAIL, np.unique(losses)
+    if len(knots) < 2:
+        return _constant(knots)
+    level = typical_loss(losses, tail)
+    if _spans_decades(losses[: tail.early] - knots[0], tail.decades):
+        level = float(np.median(knots))
+    height = level - knots[0] or np.median(knots) - knots[0]
+    heights = (knots - knots[0]) / height
+    damped = np.minimum(heights, tail.ordinary) + np.log1p(np.maximum(heights - tail.ordinary, 0))
+    each = damped[np.searchsorted(knots, losses)]
+    return increasing(knots, (damped - each.mean()) / each.std())
+
+
+def typical_loss(losses: Floats, tail: Tail) -> float:
+    """The median, or that of the first results if it is worse: later ones crowd near the best."""
+    return float(max(np.median(losses), np.median(losses[: tail.early])))
+
+
+def _spans_decades(heights: Floats, factors: tuple[float, float, float]) -> bool:
+    """Whether the five worst are large factors apart, and not only an outlier or two."""
+    worst = np.unique(heights[heights > 0])[-5:]
+    return len(worst) == 5 and bool(np.all(worst[2:] / factors > worst[0]))
+
+
+def ranks(losses: Floats) -> Scaling:
+    """Normal scores, `Phi^-1((rank - 1/2) / n)`; ties share their middle rank."""
+    knots, counts = np.unique(losses, return_counts=True)
+    if len(knots) < 2:
+        return _constant(knots)
+    return Scaling(knots, ndtri((np.cumsum(counts) - counts / 2) / len(losses)))
+
+
+def _constant(knots: Floats) -> Scaling:
+    level = float(knots[0]) if len(knots) else 0.0
+    return affine(level, abs(level) or 1.0)
+
+
+def increasing(losses: Floats, scores: Floats) -> Scaling:
+    """The map through those knots, without the ones that rounding has made level."""
+    scores, first = np.unique(scores, return_index=True)
+    return Scaling(losses[first], scores)
+
+
+SCALERS: dict[str, Scaler] = {"standard": standard, "ranks": ranks, "raw": raw}

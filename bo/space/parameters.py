@@ -1,0 +1,200 @@
+"""The three kinds of parameter, and how each is spread over the unit interval."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from decimal import Decimal
+from functools import cached_property
+from itertools import islice
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeszoo.bo.limits import MAX_COLUMNS
+from bayeszoo.bo.space.labels import did_you_mean, identity
+
+Floats = NDArray[np.float64]
+Conditions = Mapping[str, Sequence[Any]]
+
+
+def as_number(value: Any, what: str) -> float:
+    """`value` as a Python float, if it is one Python, NumPy or JAX number."""
+    if isinstance(value, Real | Decimal):
+        return float(value)
+    if getattr(value, "shape", None) == () and not isinstance(value, str | bytes):
+        return as_number(value.item(), what)
+    raise TypeError(f"{what} must be one number, but it is {value!r}.")
+
+
+@dataclass(frozen=True)
+class Number:
+    """What `Float` and `Int` share. A number's code is its own value."""
+
+    low: float
+    high: float
+    _: KW_ONLY
+    log: bool = False
+    step: float | None = None
+    when: Conditions | None = None
+
+    def __post_init__(self) -> None:
+        kind = type(self).__name__
+        for field in ("low", "high") if self.step is None else ("low", "high", "step"):
+            object.__setattr__(self, field, self.clean(getattr(self, field), f"{kind}'s {field}"))
+        if self.low > self.high:
+            raise ValueError(f"{kind}'s bounds are reversed: low {self.low} > high {self.high}.")
+        if not math.isfinite(self.high - self.low):
+            raise ValueError(f"{kind}'s range from {self.low} to {self.high} is too wide.")
+        if self.log and self.low <= 0:
+            raise ValueError(f"A log range must be above zero, but low is {self.low}.")
+        if self.step is not None and self.step <= 0:
+            raise ValueError(f"{kind}'s step must be positive, but it is {self.step}.")
+
+    def clean(self, value: Any, what: str) -> float:
+        """`value` as a plain Python number. It may lie outside the bounds."""
+        number = as_number(value, what)
+        if not math.isfinite(number):
+            raise ValueError(f"{what} must be finite, but it is {number}.")
+        return number
+
+    @cached_property
+    def count(self) -> float:
+        """How many values there are."""
+        if self.step is None:
+            return 1 if self.low == self.high else math.inf
+        return math.floor((self.high - self.low) / self.step + 1e-9) + 1
+
+    def contains(self, value: Any) -> bool:
+        return isinstance(value, Real) and float(self.low) <= float(value) <= float(self.high)
+
+    def code(self, value: Any) -> float:
+        """NaN for an earlier result from when the parameter was a `Choice`."""
+        return float(value) if isinstance(value, Real) else math.nan
+
+    def value(self, code: float) -> Any:
+        if self.step is not None:  # in decimal, so that three steps of 0.1 are 0.3
+            steps = round((code - self.low) / self.step)
+            code = float(Decimal(str(self.low)) + steps * Decimal(str(self.step)))
+        return min(max(float(code), self.low), self.high)
+
+    def from_unit(self, unit: Floats, *, rounded: bool = True) -> Floats:
+        """Codes for positions in [0, 1]."""
+        low, high = self._span
+        codes = low + unit * (high - low)
+        codes = np.exp(codes) if self.log else codes
+        if self.step is None:  # the logarithm must not cost an edge its last digit
+            codes = np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, codes))
+        elif rounded:
+            steps = np.clip(np.round((codes - self.low) / self.step), 0, self.count - 1)
+            codes = self.low + steps * self.step
+        return codes
+
+    def to_unit(self, codes: Floats) -> Floats:
+        """Positions for codes; outside [0, 1] for a value outside the bounds."""
+        low, high = self._span
+        if self.log:
+            codes = np.log(np.where(codes > 0, codes, np.nan))
+        return (codes - low) / (high - low or 1.0)
+
+    @cached_property
+    def _span(self) -> tuple[float, float]:
+        low, high = self.low, self.high
+        if self.step is not None:  # half a step more at each end gives the ends their fair share
+            low, high = low - self.step / 2, low + (self.count - 0.5) * self.step
+        return (math.log(low), math.log(high)) if self.log else (low, high)
+
+
+@dataclass(frozen=True)
+class Float(Number):
+    """A real number from `low` to `high`, both included.
+
+    `log=True` searches evenly in the logarithm, and `step` keeps to `low + k * step`.
+    `when={"kernel": ["poly"]}` makes the parameter exist only for those values of another.
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.log and self.step is not None:
+            raise ValueError("A Float takes log=True or a step, not both.")
+
+
+@dataclass(frozen=True)
+class Int(Number):
+    """A whole number from `low` to `high`, both included. The options are those of `Float`."""
+
+    _: KW_ONLY
+    step: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.log and self.step != 1:
+            raise ValueError("An Int takes log=True or a step, not both.")
+
+    def clean(self, value: Any, what: str) -> int:
+        number = super().clean(value, what)
+        if not number.is_integer():
+            raise ValueError(f"{what} must be a whole number, but it is {number}.")
+        return value if type(value) is int else int(number)
+
+    def value(self, code: float) -> Any:
+        return int(super().value(code))
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of several unordered `options`. An option's code is its position."""
+
+    options: Sequence[Any]
+    _: KW_ONLY
+    when: Conditions | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.options, str | set | frozenset) or not np.iterable(self.options):
+            raise TypeError(f"Choice takes a list of options, but got {self.options!r}.")
+        plain = (o.item() if isinstance(o, np.generic) else o for o in self.options)
+        object.__setattr__(self, "options", tuple(islice(plain, MAX_COLUMNS + 1)))
+        if len(self.options) > MAX_COLUMNS:
+            raise ValueError(f"The limit is {MAX_COLUMNS:,} options. For a count, use an Int.")
+        if not self.options:
+            raise ValueError("Choice needs at least one option.")
+        for position, option in enumerate(self.options):
+            if self.code(option) != position:
+                raise ValueError(f"Choice lists the option {option!r} twice.")
+
+    def clean(self, value: Any, what: str) -> Any:
+        """The option that equals `value`."""
+        if not self.contains(value):
+            raise ValueError(
+                f"{what} must be one of {list(self.options)!r}, but it is {value!r}."
+                + did_you_mean(value, self.options)
+            )
+        return self.value(self.code(value))
+
+    @property
+    def count(self) -> float:
+        return len(self.options)
+
+    def contains(self, value: Any) -> bool:
+        return identity(value) in self._positions
+
+    def code(self, value: Any) -> float:
+        """The option's position, or -1 if it is not on offer."""
+        return self._positions.get(identity(value), -1)
+
+    def value(self, code: float) -> Any:
+        return self.options[int(code)]
+
+    def from_unit(self, unit: Floats, *, rounded: bool = True) -> Floats:
+        return np.clip(np.floor(unit * self.count), 0.0, self.count - 1)
+
+    def to_unit(self, codes: Floats) -> Floats:
+        return (codes + 0.5) / self.count
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {identity(option): position for position, option in enumerate(self.options)}
+
+
+Parameter = Float | Int | Choice

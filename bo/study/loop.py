@@ -1,0 +1,172 @@
+"""The ask, evaluate, tell loop, in this process or on an executor."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from tqdm import tqdm
+
+from bayeszoo.bo.settings import whole_number
+from bayeszoo.bo.space import Params, SpaceExhausted, as_number
+from bayeszoo.bo.trial import Trial
+
+if TYPE_CHECKING:
+    from bayeszoo.bo.study.study import Study
+
+Objective = Callable[[Params], Any]
+
+
+class Run:
+    """One call of `Study.optimize`."""
+
+    def __init__(
+        self,
+        study: "Study",
+        objective: Objective,
+        budget: int,
+        timeout: float | None,
+        callback: Callable[["Study", Trial], Any] | None,
+        catch: Any,
+    ) -> None:
+        if not callable(objective):
+            raise TypeError(f"The objective must be a function, but it is {objective!r}.")
+        if callback is not None and not callable(callback):
+            raise TypeError(
+                f"`callback` must be a function (study, trial), but it is {callback!r}."
+            )
+        if timeout is not None and not as_number(timeout, "`timeout`") >= 0:
+            raise ValueError(f"`timeout` must be seconds from 0 up, but it is {timeout!r}.")
+        self.catch = tuple(catch) if isinstance(catch, tuple | list) else (catch,)
+        if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in self.catch):
+            raise TypeError(f"`catch` takes exception types, but got {catch!r}.")
+        self.study, self.objective, self.callback = study, objective, callback
+        self.left = whole_number(budget, "budget", 0)
+        self.deadline = math.inf if timeout is None else time.monotonic() + float(timeout)
+        self.bar = tqdm(total=budget, unit="trial", disable=None)  # shown on a terminal only
+
+    def on(self, executor: Executor | None, workers: int | None) -> None:
+        with self.bar:
+            if executor is not None:
+                # The standard pools know their size; another executor must be told.
+                workers = getattr(executor, "_max_workers", None) if workers is None else workers
+                if workers is None:
+                    raise ValueError(
+                        f"A {type(executor).__name__} does not tell its size. Pass `workers`, the "
+                        "number of evaluations to keep running."
+                    )
+                _Pool(self, executor, whole_number(workers, "workers", 1)).work()
+            elif workers in (None, 1):
+                while trial := self.next():
+                    self.finish(trial, partial(self.objective, trial.copy().params))
+            else:
+                raise ValueError("`workers` needs an `executor` to run them on.")
+
+    def next(self) -> Trial | None:
+        if self.left <= 0 or time.monotonic() >= self.deadline:
+            return None
+        self.left -= 1
+        try:
+            return self.study.ask()
+        except SpaceExhausted:
+            self.left = 0
+            return None
+
+    def finish(self, trial: Trial, outcome: Callable[[], Any]) -> None:
+        try:
+            result = outcome()
+        except (KeyboardInterrupt, SystemExit, BrokenExecutor, CancelledError) as error:
+            self.study._end(trial, "dropped", f"Interrupted: {error!r}")  # not the point's fault
+            raise
+        except Exception as error:
+            trial = self.study._end(trial, "failed", repr(error))
+            if not isinstance(error, self.catch):
+                raise
+        else:
+            trial = self._tell(trial, result)
+        self.bar.update()
+        if not self.bar.disable and (best := self.study.best):
+            self.bar.set_postfix(best=best.value)
+        answer = self.callback(self.study, trial) if self.callback else None
+        if answer is True or answer is np.True_:
+            self.left = 0
+
+    def _tell(self, trial: Trial, result: Any) -> Trial:
+        try:
+            if isinstance(result, Mapping) and "value" in result:
+                return self.study.tell(trial, **result)
+            return self.study.tell(trial, result)
+        except (TypeError, ValueError, OSError) as error:
+            # The evaluation has been paid for, so its result must not vanish with the error.
+            error.add_note(f"Trial {trial.number} stays pending. It returned {result!r}.")
+            raise
+
+
+class _Pool:
+    """Keeps an executor's workers busy: each result is told as it comes, and frees a place."""
+
+    def __init__(self, run: Run, executor: Executor, workers: int) -> None:
+        self.run, self.executor, self.workers = run, executor, workers
+        self.running: dict[Future[Any], Trial] = {}
+        self.errors: list[Exception] = []
+        # `futures.wait` never wakes for a future that the executor's shutdown has cancelled.
+        self.news = threading.Event()
+
+    def work(self) -> None:
+        """After an error nothing new starts, but what is running is waited for and recorded."""
+        try:
+            while True:
+                self.news.clear()
+                self._collect()
+                if len(self.running) < self.workers and not self.errors and self._submit():
+                    continue
+                if not self.running:
+                    break
+                self.news.wait()
+        finally:
+            self._abandon()
+        if self.errors:
+            raise self.errors[0]
+
+    def _submit(self) -> bool:
+        """The worker gets the objective and a plain dictionary, so it needs none of our code."""
+        trial = None
+        try:
+            if trial := self.run.next():
+                future = self.executor.submit(self.run.objective, trial.copy().params)
+                self.running[future] = trial
+                future.add_done_callback(lambda _: self.news.set())
+        except BaseException as error:
+            if trial:
+                self.run.study._end(trial, "dropped", f"Never started: {error!r}")
+            if not isinstance(error, Exception):
+                raise
+            self.errors.append(error)
+        return trial is not None
+
+    def _collect(self) -> None:
+        for future in [future for future in self.running if future.done()]:
+            try:
+                self.run.finish(self.running[future], future.result)
+            except Exception as error:
+                self.errors.append(error)
+            del self.running[future]  # only now, so that Ctrl-C in between loses no result
+
+    def _abandon(self) -> None:
+        """On Ctrl-C, which may have hit the workers too: keep what is finished, drop the rest."""
+        self.run.callback, study = None, self.run.study
+        for future in self.running:
+            future.cancel()
+        for future, trial in self.running.items():
+            if study._ledger.trials()[trial.number].state != "pending":
+                continue
+            if future.done():
+                with suppress(Exception, KeyboardInterrupt, SystemExit):  # noted on the trial
+                    self.run.finish(trial, future.result)
+            else:
+                study._end(trial, "dropped", "Interrupted")

@@ -1,0 +1,47 @@
+"""A whole optimisation in one call."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from bayeszoo.bo.space import Parameter
+from bayeszoo.bo.study.loop import Objective
+from bayeszoo.bo.study.study import Study
+
+_OF_THE_RUN = ("executor", "workers", "timeout", "callback", "catch")
+
+
+def minimize(
+    objective: Objective, space: Mapping[str, Parameter], budget: int = 50, **options: Any
+) -> Study:
+    """Look for the lowest `objective(params)` in `budget` evaluations, and return the study.
+
+    The options are those of `Study` and of `Study.optimize`; `seed` is 0 unless given or stored.
+    """
+    return _optimize("minimize", objective, space, budget, options)
+
+
+def maximize(
+    objective: Objective, space: Mapping[str, Parameter], budget: int = 50, **options: Any
+) -> Study:
+    """As `minimize`, for the highest value."""
+    return _optimize("maximize", objective, space, budget, options)
+
+
+def _optimize(
+    direction: str,
+    objective: Objective,
+    space: Mapping[str, Parameter],
+    budget: int,
+    options: dict[str, Any],
+) -> Study:
+    run = {name: options.pop(name) for name in _OF_THE_RUN if name in options}
+    if options.get("path") is None or not Path(options["path"]).expanduser().exists():
+        options.setdefault("seed", 0)
+    study = Study(space, direction=direction, **options)
+    try:
+        return study.optimize(objective, budget, **run)
+    except BaseException as error:  # the caller never gets the study otherwise
+        error.study = study  # type: ignore[attr-defined]
+        error.add_note("The trials so far are in this exception's `study` attribute.")
+        raise

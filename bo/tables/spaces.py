@@ -1,0 +1,63 @@
+"""The smallest space that covers several others."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from bayeszoo.bo.space import Choice, Conditions, Float, Int, Parameter, Space
+from bayeszoo.bo.space.labels import identity
+
+
+def union(spaces: Iterable[Space]) -> Space:
+    """Every parameter of any of the spaces, with the widest range and all the options."""
+    merged: dict[str, Parameter] = {}
+    for space in spaces:
+        for name, parameter in space.items():
+            merged[name] = widest(name, merged.get(name, parameter), parameter)
+    return Space(merged)
+
+
+def widest(name: str, a: Parameter, b: Parameter) -> Parameter:
+    """A parameter that has the values of both, and exists wherever either does."""
+    when = _either(a.when, b.when)
+    if isinstance(a, Choice) and isinstance(b, Choice):
+        return Choice(distinct([*a.options, *b.options]), when=when)
+    if a == b:
+        return a
+    a, b = _as_range(name, a, b), _as_range(name, b, a)
+    low, high = min(a.low, b.low), max(a.high, b.high)
+    log = (a.log or b.log) and low > 0
+    if isinstance(a, Int) and isinstance(b, Int):
+        step = 1 if log else math.gcd(a.step, b.step, int(a.low - b.low))
+        return Int(low, high, log=log, step=step, when=when)
+    if a.step is not None and a.step == b.step and not log:
+        offset = (a.low - b.low) / a.step
+        if math.isclose(offset, round(offset), abs_tol=1e-9):
+            return Float(low, high, step=a.step, when=when)
+    return Float(low, high, log=log, when=when)
+
+
+def distinct(options: Iterable[Any]) -> list[Any]:
+    found: dict[str, Any] = {}
+    for option in options:
+        found.setdefault(identity(option), option)
+    return list(found.values())
+
+
+def _as_range(name: str, parameter: Parameter, other: Parameter) -> Float | Int:
+    if not isinstance(parameter, Choice):
+        return parameter
+    kinds = {type(option) for option in parameter.options}
+    if not kinds <= {int, float}:
+        raise ValueError(
+            f"Parameter {name!r} is {replace(parameter, when=None)} in one run and {other} in "
+            "another. Read both with one space."
+        )
+    return (Int if kinds == {int} else Float)(min(parameter.options), max(parameter.options))
+
+
+def _either(a: Conditions | None, b: Conditions | None) -> Conditions | None:
+    if not a or not b:
+        return None
+    return {parent: distinct([*a[parent], *b[parent]]) for parent in a if parent in b} or None

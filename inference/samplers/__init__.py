@@ -1,0 +1,1 @@
+"""Markov transitions, and the adaptation that tunes them."""

@@ -1,0 +1,221 @@
+"""Other tools' exports, and studies read directly."""
+
+import json
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace
+
+import optuna
+import pandas as pd
+import pytest
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV
+from sklearn.tree import DecisionTreeClassifier
+
+from bayeszoo import bo
+from bayeszoo.bo.space import Space
+from bayeszoo.bo.storage.sqlite import SqliteLedger
+from bayeszoo.bo.tables import read_history, read_results
+from bayeszoo.bo.tables.optuna_space import infer_space, parameter_from_distribution
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+SPACE = {
+    "rate": bo.Float(1e-4, 1, log=True),
+    "kernel": bo.Choice(["rbf", "poly", None]),
+    "degree": bo.Int(2, 5, when={"kernel": ["poly"]}),
+    "number": bo.Int(1, 3),  # Optuna's export has a column of its own by this name
+}
+
+
+def objective(trial):
+    rate = trial.suggest_float("rate", 1e-4, 1, log=True)
+    kernel = trial.suggest_categorical("kernel", ["rbf", "poly", None])
+    if trial.number == 3:
+        raise ArithmeticError
+    if kernel == "poly":
+        rate += trial.suggest_int("degree", 2, 5)
+    trial.report(rate * trial.suggest_int("number", 1, 3), 0)
+    if trial.number == 5:
+        raise optuna.TrialPruned
+    return rate
+
+
+def searched(function=objective, seed=0, trials=20, **options):
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed), **options)
+    study.optimize(function, trials, catch=ArithmeticError)
+    return study
+
+
+def assert_same_trials(task, study):
+    complete = study.get_trials(states=[optuna.trial.TrialState.COMPLETE])
+    assert task.params == [trial.params for trial in complete]
+    assert task.values.tolist() == [trial.value for trial in complete]
+
+
+def test_optuna_table(tmp_path):
+    study = searched()
+    study.ask()
+    study.trials_dataframe().to_csv(tmp_path / "trials.csv")
+    frames = [study.trials_dataframe(multi_index=multi) for multi in (False, True)]
+    for source in (tmp_path / "trials.csv", *frames):
+        history = read_history(source, SPACE, objective="value", direction="minimize")
+        assert_same_trials(*history.tasks.values(), study)
+        assert set(history.report.dropped) == {
+            "the trial failed",
+            "the trial is pruned",
+            "the trial is running",
+        }
+
+
+def test_optuna_database_is_read_and_left_alone(tmp_path):
+    path = tmp_path / "optuna.db"
+    options = {"storage": f"sqlite:///{path}", "direction": "maximize", "trials": 12}
+    studies = [searched(seed=seed, study_name=name, **options) for seed, name in enumerate("ab")]
+    optuna.create_study(storage=options["storage"], study_name="empty", direction="maximize")
+    before = path.read_bytes()
+    for source in (studies, path, options["storage"], tmp_path):
+        history = read_history(source)
+        assert (dict(history.space), history.direction) == (SPACE, "maximize")
+        assert list(history.tasks) == ["a", "b"]
+        assert_same_trials(history.tasks["b"], studies[1])
+    assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
+    with pytest.raises(ValueError, match="Pass one study"):
+        read_results(path, SPACE)
+    with pytest.raises(ValueError, match="directions conflict"):
+        read_history(path, direction="minimize")
+
+
+def test_reading_never_sets_up_a_database(tmp_path):
+    path = tmp_path / "other.db"
+    with pytest.raises(FileNotFoundError):
+        read_history(f"sqlite:///{path}")
+    assert not path.exists()
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("CREATE TABLE samples (name TEXT)")
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match="nor an Optuna database"):
+        read_history(f"sqlite:///{path}")
+    assert path.read_bytes() == before
+
+
+def test_one_of_several_objectives():
+    study = searched(lambda t: (t.suggest_float("x", 0, 1), 2), directions=["minimize", "maximize"])
+    with pytest.raises(ValueError, match="2 objectives"):
+        read_history(study)
+    history = read_history(study, objective="values_1")
+    assert history.direction == "maximize" and set(history.to_frame().value) == {2}
+
+
+def test_distributions():
+    assert parameter_from_distribution(FloatDistribution(0, 1, step=0.25)) == bo.Float(
+        0, 1, step=0.25
+    )
+    assert parameter_from_distribution(IntDistribution(1, 9, log=True)) == bo.Int(1, 9, log=True)
+    assert parameter_from_distribution(CategoricalDistribution([1, "1", 1])) == bo.Choice([1, "1"])
+
+
+def test_inferred_ranges_and_conditions():
+    def network(trial):
+        trial.suggest_int("seed", 0, 900)
+        trial.suggest_float("rate", 0, 1 if trial.number < 5 else 2)
+        layers = trial.suggest_int("layers", 1, 4)
+        for layer in range(layers):
+            trial.suggest_int(f"width_{layer}", 8, 64, step=8)
+        if trial.suggest_categorical("solver", ["sgd", "adam"]) == "sgd":
+            if trial.suggest_categorical("momentum", [True, False]):
+                trial.suggest_float("beta", 0, 1)
+            if layers > 2:
+                trial.suggest_float("clip", 0, 1)
+        if trial.number > 30:
+            trial.suggest_float("added_later", 0, 1)
+        return 0
+
+    space = infer_space(searched(network, trials=60).trials)
+    assert space["rate"] == bo.Float(0, 2)
+    assert {name: p.when for name, p in space.items() if p.when} == {
+        "width_1": {"layers": [2, 3, 4]},
+        "width_2": {"layers": [3, 4]},
+        "width_3": {"layers": [4]},
+        "momentum": {"solver": ["sgd"]},
+        "beta": {"momentum": [True]},
+        "clip": {"solver": ["sgd"], "layers": [3, 4]},
+    }
+
+
+def test_scikit_learn(tmp_path):
+    grid = {"max_depth": [None, 2], "class_weight": [None, {0: 2}], "min_samples_leaf": [1, 9]}
+    search = GridSearchCV(DecisionTreeClassifier(random_state=0), grid, cv=2)
+    results = search.fit(*load_iris(return_X_y=True)).cv_results_
+    space = {name: bo.Choice(options) for name, options in grid.items()}
+    pd.DataFrame(results).to_csv(tmp_path / "cv.csv")
+    for source in (results, [results], pd.DataFrame(results), tmp_path / "cv.csv"):
+        history = read_history(source, space, objective="mean_test_score", direction="maximize")
+        (task,) = history.tasks.values()
+        assert task.params == results["params"]
+        assert task.values.tolist() == results["mean_test_score"].tolist()
+
+
+class ReLU:
+    pass
+
+
+# Written here in the layout of each tool's export, since the tools are too large to install.
+EXPORTS = {
+    "ray": """loss,training_iteration,trial_id,config/rate,config/layers,config/act
+0.5,9,a_0,0.1,"[32, 32]",{relu}
+,9,a_1,0.2,[64],NA""",
+    "mlflow": """run_id,status,metrics.loss,params.rate,params.layers,params.act
+f3,FINISHED,0.5,0.1,"(32, 32)",{relu}
+e1,KILLED,0.7,0.2,"(64,)",None""",
+    "wandb": '''"Name","State","Notes","act","layers","rate","loss"
+"calm-1","finished","-","{relu}","[32,32]","0.1","0.5"
+"warm-2","crashed","-","NA","[64]","0.2","0.9"''',
+    "ax": """trial_index,arm_name,trial_status,loss,rate,layers,act
+0,0_0,COMPLETED,0.5,0.1,"[32, 32]",ReLU
+1,1_0,EARLY_STOPPED,0.8,0.2,[64],NA""",
+}
+
+
+@pytest.mark.parametrize("tool", EXPORTS)
+def test_layouts_of_other_tools(tmp_path, tool):
+    space = {
+        "rate": bo.Float(0, 1),
+        "layers": bo.Choice([(32, 32), (64,)]),
+        "act": bo.Choice([ReLU, "NA", None]),
+    }
+    (tmp_path / "runs.csv").write_text(EXPORTS[tool].format(relu=ReLU))
+    history = read_history(tmp_path / "runs.csv", space, objective="loss", direction="minimize")
+    assert history.tasks["runs"].params == [{"rate": 0.1, "layers": (32, 32), "act": ReLU}]
+    assert history.report.num_dropped == 1
+
+
+@pytest.mark.parametrize("budget", ["n_resources", "training_iteration"])
+def test_mixed_budgets(budget):
+    frame = pd.DataFrame({"x": [0.1, 0.2], "value": [1, 2], budget: [10, 30], "run": ["a", "b"]})
+    with pytest.warns(UserWarning, match=f"'{budget}' varies within task 'table'"):
+        read_history(frame, {"x": bo.Float(0, 1)}, direction="minimize")
+    read_history(frame, {"x": bo.Float(0, 1)}, direction="minimize", task="run")
+
+
+def test_our_own_studies(tmp_path):
+    space = Space({"value": bo.Float(0, 1), "label": bo.Choice([None, 1, "1", "", (1, 2)])})
+    points = [{"value": 0.5, "label": label} for label in space["label"].options]
+    trials = [bo.Trial(n, p, "complete", n, 0.1, (-1.0,)) for n, p in enumerate(points)]
+    for state in ("failed", "pending", "dropped"):
+        trials.append(bo.Trial(len(trials), points[0], state))
+    with SqliteLedger(tmp_path / "old.db", create=True).change() as change:
+        settings = {"space": space.to_json(), "direction": "maximize"}
+        change.attachments["settings"] = json.dumps(settings).encode()
+        for trial in trials:
+            change.put(trial)
+    live = SimpleNamespace(space=space, direction="maximize", trials=trials)
+    for source in (tmp_path / "old.db", live):
+        history = read_history(source)
+        (task,) = history.tasks.values()
+        assert (task.params, task.values.tolist()) == (points, [0, 1, 2, 3, 4])
+        assert (history.space, history.direction) == (space, "maximize")
+        rows = read_results(source, space, extra=["noise", "constraint_0"]).rows
+        assert [row.status for row in rows[4:]] == ["complete", "failed", "blank"]
+        assert rows[0].extra == {"noise": 0.1, "constraint_0": -1}
