@@ -1,9 +1,10 @@
 """Acquisitions: NumPy functions `(belief, x) -> scores`, where higher is better.
 
 The driver adds to each score the log probability that the point is feasible. Pass your own as
-`Study(acquisition=...)`; keep it smooth, since the best points are polished by their slopes.
+`Study(acquisition=...)`; keep it smooth, since the best points are refined by their slopes.
 """
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -28,7 +29,16 @@ class Belief(Protocol):
 
 
 def log_ei(belief: Belief, x: Floats) -> Floats:
-    """The logarithm of the expected improvement, averaged over the draws."""
+    """The logarithm of the expected improvement, averaged over the draws (Ament et al. 2023).
+
+        log mean of  sd * (pdf(z) + z cdf(z)),  with z = (best - mean) / sd
+
+    The predictive is first narrowed around its mean, to `belief.exploration` of its spread.
+
+    Args:
+        belief: The objective's predictive.
+        x: The points, as the model's columns.
+    """
     mean, variance = belief.moments(x)
     # A pointwise model's draws have no variance. A sliver of their spread keeps this smooth.
     sd = np.sqrt(variance + 1e-3 * np.var(mean, axis=0) + 1e-16 * belief.best**2 + 1e-60)
@@ -38,19 +48,34 @@ def log_ei(belief: Belief, x: Floats) -> Floats:
 
 
 def confidence_bound(belief: Belief, x: Floats, width: float = 2.0) -> Floats:
-    """How low the objective may plausibly be: `width` standard deviations below its mean."""
+    """How low the objective may plausibly be: `width * sd - mean`, over all the draws.
+
+    Args:
+        belief: The objective's predictive.
+        x: The points, as the model's columns.
+        width: In standard deviations; more explores more.
+    """
     mean, variance = belief.moments(x)
     return np.asarray(width * np.sqrt(variance.mean(0) + mean.var(0)) - mean.mean(0))
 
 
 def thompson(belief: Belief, x: Floats) -> Floats:
-    """Thompson sampling: go to the minimum of one function drawn from the posterior."""
+    """Thompson sampling: go to the minimum of one function drawn from the posterior.
+
+    Args:
+        belief: The objective's predictive.
+        x: The points, as the model's columns.
+    """
     return -belief.path(x)
 
 
+Acquisition = Callable[[Belief, Floats], Floats]
+BUILT_IN: dict[str, Acquisition] = {f.__name__: f for f in (log_ei, confidence_bound, thompson)}
+
+
 def log_mean_exp(logs: Floats) -> Floats:
-    top = logs.max(axis=0)
-    return np.asarray(top + np.log(np.mean(np.exp(logs - top), axis=0)))
+    """The logarithm of the mean over draws, of numbers given as logarithms."""
+    return np.asarray(np.logaddexp.reduce(logs, axis=0) - np.log(len(logs)))
 
 
 def _log_unit_improvement(z: Floats) -> Floats:

@@ -29,18 +29,25 @@ class Trial:
     state: State = "pending"
     value: float | None = None
     noise: float | None = None
-    constraints: tuple[float, ...] | None = None
+    constraints: tuple[float, ...] | dict[str, float] | None = None
     candidate: int | None = None
     note: str | None = None
 
     @property
     def feasible(self) -> bool:
         """Whether no outcome constraint is broken."""
-        return all(value <= 0 for value in self.constraints or ())
+        return all(value <= 0 for value in named_constraints(self).values())
 
     def copy(self) -> "Trial":
         """A snapshot whose `params` can be changed without harm."""
         return replace(self, params=fresh(self.params))
+
+
+def named_constraints(trial: Trial) -> dict[str, float]:
+    """The constraints that were told, by name. In a list, a constraint's name is its position."""
+    if isinstance(trial.constraints, dict):
+        return trial.constraints
+    return {str(index): value for index, value in enumerate(trial.constraints or ())}
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayeszoo.inference import observed as likelihood
 from bayeszoo.inference.data import Data, as_inputs, pad
+from bayeszoo.inference.observed import observe
 from bayeszoo.inference.runtime import jit_for_rare_use, numerics
 from bayeszoo.inference.target import (
     Draw,
@@ -24,7 +24,6 @@ from bayeszoo.inference.target import (
     sort_sites,
     take,
 )
-from bayeszoo.models import GaussianProcess
 
 _ROWS, _PADDED_ROWS = 5, 7
 _TRIES = 8  # a heavy-tailed prior may overflow now and then; a faulty model does so mostly
@@ -39,6 +38,12 @@ def check_model(
 
     The model is run on random points of the unit cube in `dim` columns, or on rows of `x` if
     it expects other units. `fit` and `Study` do this themselves.
+
+    Args:
+        model: A NumPyro function `(x, y=None)`.
+        dim: The number of columns, unless `x` is given.
+        columns: The parameter of each column, for a model that asks for `columns`.
+        x: Rows to try it on.
     """
     x = np.random.default_rng(0).random((_ROWS, dim)) if x is None else as_inputs(x)
     prepare(model, pad(x, np.zeros(len(x))), columns)
@@ -68,7 +73,7 @@ def prepare(model: Model, data: Data, columns: tuple[int, ...] | None) -> Target
                 "Use `jnp.where` and `jax.numpy` instead."
             ) from error
         _passed[key] = sites
-    if np.any(data.noise >= 0) and not _passed[key].gaussian:
+    if np.any(data.noise >= 0) and not _passed[key].observed.gaussian:
         raise ValueError(
             'Known noise needs a Gaussian "y": a GaussianProcess, MultivariateNormal or Normal.'
         )
@@ -121,15 +126,16 @@ def _check_observed(trace: Trace, rows: int) -> None:
     site = trace["y"]
     if not site["is_observed"]:
         raise ValueError('Site "y" is not observed. Give it `obs=y`.')
-    fn, shape = likelihood.unwrap(site["fn"]), tuple(site["fn"].shape())
-    allowed = [(rows,)] if likelihood.is_joint(fn) else [(), (1,), (rows,)]
+    observed, shape = observe(site["fn"]), tuple(site["fn"].shape())
+    fn = observed.fn
+    allowed = [(rows,)] if observed.joint else [(), (1,), (rows,)]
     if shape not in allowed or jnp.shape(site["value"]) != (rows,):
         raise ValueError(
             f'Expected site "y" to have shape ({rows},) for {rows} points, but its distribution '
             f"has {shape} and its value {jnp.shape(site['value'])}. A mean of shape (n, 1) needs "
             "`[:, 0]`, and a joint distribution takes no plate."
         )
-    if fn.event_shape and not likelihood.is_joint(fn):
+    if fn.event_shape and not observed.joint:
         raise ValueError(
             f'Site "y" is a {type(fn).__name__}. It must be a GaussianProcess, a '
             "MultivariateNormal, or a distribution with one factor a point."
@@ -144,15 +150,13 @@ def _check_observed(trace: Trace, rows: int) -> None:
 def _probe(target: Target, draw: Draw, data: Data) -> dict[str, Any]:
     """What the model says about the real rows, which are the first."""
     trace = target.trace(draw, data.x, data.y)
-    fn = likelihood.unwrap(trace["y"]["fn"])
+    observed = observe(trace["y"]["fn"])
+    fn = observed.fn
     moments = jnp.stack(jnp.broadcast_arrays(fn.mean, fn.variance, data.y)[:2])
     found = {"moments": moments[:, :_ROWS], "used": jnp.all(trace["y"]["value"] == data.y)}
-    if isinstance(fn, GaussianProcess):
-        cross = fn.kernel(fn.inputs[1:_ROWS], fn.inputs[:_ROWS])
-        found["cross"] = jnp.stack([cross, fn.function_covariance[1:_ROWS, :_ROWS]])
-    if not likelihood.is_joint(fn):  # our made-up results may lie outside its support
+    if not observed.joint:  # our made-up results may lie outside its support
         data = data._replace(y=jnp.where(fn.support(data.y), data.y, 1.0))
-    return found | {"terms": log_terms(trace, data)}
+    return found | {"terms": log_terms(trace, data), "cross": observed.kernel_blocks(_ROWS)}
 
 
 def _check_numbers(target: Target, x: np.ndarray) -> None:
@@ -195,7 +199,7 @@ def _describe_fault(plain: dict[str, Any], padded: dict[str, Any]) -> str | None
             "repeated. Each row must be treated alone: avoid `x.mean(0)`, `y.std()`, `len(x)` "
             "and the like, and use fixed numbers instead."
         )
-    if "cross" in plain and differ(*plain["cross"]):
+    if plain["cross"] and differ(*plain["cross"]):
         return (
             "The kernel's entry [i, j] must depend on a[i] and b[j] alone. Give noise to "
             "`GaussianProcess(noise=...)`, not to the kernel."

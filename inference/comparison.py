@@ -22,6 +22,9 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     under about twice `dse` decides nothing. `reliable` is False, and a warning says so, where
     some point's Pareto k exceeds 0.7, because leaving that point out changes the fit too much;
     or where `p_loo`, the effective number of latents, shows that a model has memorised the results.
+
+    Args:
+        fits: Fits to the same results, by name.
     """
     if not isinstance(fits, Mapping) or not fits:
         raise ValueError("compare takes a dictionary of fits, such as {'gp': a, 'additive': b}.")
@@ -44,28 +47,34 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
                 "dse": np.sqrt(len(points) * np.var(points - best)),
                 "p_loo": absorbed,
                 "high_pareto_k": int(np.sum(k > _PARETO_K)),
-                "reliable": not np.any(k > _PARETO_K) and absorbed <= _MEMORISED * len(points),
+                "reliable": not np.any(k > _PARETO_K) and not _has_memorised(absorbed, len(points)),
             }
             for points, k, absorbed in scored.values()
         ],
         index=pd.Index(list(scored), name="model"),
     ).sort_values("elpd", ascending=False)
     if not table.reliable.all():
-        warnings.warn(_doubts(table, len(best)), stacklevel=2)
+        warnings.warn(_warning(table, len(best)), stacklevel=2)
     return table
 
 
-def _doubts(table: pd.DataFrame, results: int) -> str:
+def _has_memorised(p_loo: float, results: int) -> bool:
+    return p_loo > _MEMORISED * results
+
+
+def _warning(table: pd.DataFrame, results: int) -> str:
     counts = ", ".join(f"{n} of {name!r}" for name, n in table.high_pareto_k.items() if n)
-    sentences = [
-        f"LOO is unreliable at points whose Pareto k is above {_PARETO_K} ({counts}), and "
-        "tends to flatter those models."
-    ] * bool(counts)
+    sentences = []
+    if counts:
+        sentences.append(
+            f"LOO is unreliable at points whose Pareto k is above {_PARETO_K} ({counts}), and "
+            "tends to flatter those models."
+        )
     sentences += [
         f"{name!r} fits about {absorbed:.0f} latents to {results} results, so it may have "
         "memorised them: disregard its rank, and test it on results that it has not seen."
         for name, absorbed in table.p_loo.items()
-        if absorbed > _MEMORISED * results
+        if _has_memorised(absorbed, results)
     ]
     return " ".join(sentences)
 

@@ -6,18 +6,18 @@ from functools import cached_property
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from bayeszoo.inference import observed as likelihood
-from bayeszoo.inference import predictive
 from bayeszoo.inference.data import Data, as_inputs, chunks
 from bayeszoo.inference.diagnostics import arviz_calls
 from bayeszoo.inference.diagnostics.axes import name_axes
 from bayeszoo.inference.diagnostics.health import Health, diagnose
-from bayeszoo.inference.predictive import Prediction, Predictive
+from bayeszoo.inference.observed import Prediction
+from bayeszoo.inference.predictive import Predictive, condition
 from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.target import Draw, Target, take
 
@@ -62,21 +62,29 @@ class Fit:
         """`mean` and `variance` of the noise-free function, and `noise_variance`: `(draws, m)`.
 
         A MultivariateNormal cannot be split, so all of its spread is in `variance`.
+
+        Args:
+            x: The points, `(m, d)`.
         """
         x = as_inputs(x, self._data.x.shape[1])
         found = np.empty((3, len(self._draws.position), len(x)))
         for rows, conditioned in self._conditioned() if len(x) else ():
-            found[:, rows] = predictive.predict(conditioned, x)
+            found[:, rows] = conditioned.moments(x)
         return Prediction(*found)
 
     @numerics()
     def sample(self, x: ArrayLike, seed: int = 0) -> np.ndarray:
-        """One joint draw of the noise-free function at `x` for each draw: `(draws, m)`."""
+        """One joint draw of the noise-free function at `x` for each draw: `(draws, m)`.
+
+        Args:
+            x: The points, `(m, d)`.
+            seed: Of the random numbers.
+        """
         x, rng = as_inputs(x, self._data.x.shape[1]), np.random.default_rng(seed)
         found = np.empty((len(self._draws.position), len(x)))
         for rows, conditioned in self._conditioned() if len(x) else ():
             for index, row in enumerate(rows):
-                mean, covariance = jax.device_get(predictive.joint(conditioned, x, index))
+                mean, covariance = conditioned.joint(x, index)
                 values, vectors = np.linalg.eigh(covariance)  # it is often singular
                 found[row] = mean + vectors @ rng.normal(scale=np.sqrt(np.maximum(values, 0)))
         return found
@@ -127,9 +135,6 @@ class Fit:
             data.posterior.attrs["health"] = str(self.health)
         return data
 
-    def _partitions(self, size: int) -> np.ndarray | None:
-        return self._target.partitions(self._draws, size)
-
     def _posterior(self) -> dict[str, np.ndarray]:
         values = dict(self.samples)
         for name in self._target.sites.partitions:
@@ -151,7 +156,7 @@ class Fit:
     def _conditioned(self) -> Iterator[tuple[np.ndarray, Predictive]]:
         """A few draws at a time, since each holds a matrix of rows by rows."""
         for rows in chunks(np.arange(len(self._draws.position)), _DRAWS_AT_ONCE):
-            yield rows, predictive.condition(self._target, self._data, take(self._draws, rows))
+            yield rows, condition(self._target, self._data, take(self._draws, rows))
 
 
 @jax.jit
@@ -162,7 +167,8 @@ def _values(target: Target, x: Array, draws: Draw) -> Any:
 @jax.jit
 def _pointwise(target: Target, data: Data, draws: Draw) -> Any:
     def one(state: tuple[Draw, Array]) -> tuple[Array, ...]:
-        fn = target.observed(state[0], data.x)
-        return *likelihood.leave_one_out(fn, data), likelihood.replicate(fn, data, state[1])
+        site = target.observed(state[0], data.x)
+        fn, replicated = site.leave_one_out(data), site.replicate(data, state[1])
+        return tuple(jnp.broadcast_arrays(fn.mean, fn.variance, fn.log_prob(data.y), replicated))
 
     return lax.map(one, (draws, jax.random.split(jax.random.key(0), len(draws.position))))

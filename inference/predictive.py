@@ -1,109 +1,69 @@
-"""The posterior predictive that a set of draws gives: a pytree to jit and differentiate."""
+"""The posterior predictive that a set of draws gives."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.linalg import solve_triangular
 
-from bayeszoo.inference import observed as likelihood
 from bayeszoo.inference.data import Data, chunks
-from bayeszoo.inference.target import Draw, Target
-from bayeszoo.models import GaussianProcess
+from bayeszoo.inference.observed import Factor, Prediction
+from bayeszoo.inference.target import Draw, Target, take
 
-POINTS_AT_ONCE = 32
-
-
-class Prediction(NamedTuple):
-    """One row a draw and one column a point."""
-
-    mean: Any  # of the noise-free function
-    variance: Any
-    noise_variance: Any
-
-
-class _Factor(NamedTuple):
-    """What conditioning a joint site leaves behind, for one draw."""
-
-    inputs: Array | None  # what a GaussianProcess's kernel saw
-    whitener: Array  # the inverse Cholesky factor, with zeros for the padding
-    white: Array  # the whitened residuals
+POINTS_AT_ONCE = 32  # every prediction has this shape, so that it is compiled once
 
 
 class Predictive(NamedTuple):
-    """Draws, each conditioned on the data. Call its methods inside `jit`."""
+    """Draws, each conditioned on the data. It takes and gives NumPy; use it inside `numerics`."""
 
     target: Target
     data: Data
     draws: Draw
-    factors: _Factor | None  # None for a pointwise site
+    factors: Factor
     fitted: Array  # (draws, rows): the function's mean at the data's own rows
 
-    def moments(self, x: Array) -> Prediction:
-        def one(state: tuple[Draw, _Factor | None]) -> Prediction:
-            return self._conditional(*state, x, joint=False)
+    def moments(self, x: np.ndarray) -> Prediction:
+        """The predictive at the rows of `x`, under each draw."""
+        parts = [np.asarray(_moments(self, part)) for part in chunks(x, POINTS_AT_ONCE)]
+        return Prediction(*np.concatenate(parts, axis=-1)[..., : len(x)])
 
-        found: Prediction = lax.map(one, (self.draws, self.factors))
-        return found
-
-    def joint(self, x: Array, index: Array | int) -> tuple[Array, Array]:
+    def joint(self, x: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
         """The function's mean and covariance matrix at `x`, under one draw."""
-        draw, factor = jax.tree.map(lambda leaf: leaf[index], (self.draws, self.factors))
-        return self._conditional(draw, factor, x, joint=True)[:2]
+        mean, covariance = _joint(self, x, index)
+        return np.asarray(mean), np.asarray(covariance)
 
-    def _conditional(self, draw: Draw, factor: _Factor | None, x: Array, joint: bool) -> Prediction:
-        zeros = jnp.zeros(len(x))
-        if factor is None:
-            fn = self.target.observed(draw, x)
-            certain = jnp.diag(zeros) if joint else zeros
-            return Prediction(fn.mean + zeros, certain, fn.variance + zeros)
-        if factor.inputs is not None:
-            fn = self.target.observed(draw, x)
-            mean, noise, cross = fn.mean, fn.noise**2, fn.kernel(fn.inputs, factor.inputs)
-            prior = fn.function_covariance if joint else fn.function_variance
-        else:
-            old = len(self.data.x)
-            fn = self.target.observed(draw, jnp.vstack([self.data.x, x]))
-            mean, noise, cross = fn.mean[old:], zeros, fn.covariance_matrix[old:, :old]
-            prior = fn.covariance_matrix[old:, old:]
-            prior = prior if joint else jnp.diagonal(prior)
-        seen = cross @ factor.whitener.T
-        spread = prior - seen @ seen.T if joint else jnp.maximum(prior - jnp.sum(seen**2, 1), 0.0)
-        return Prediction(mean + seen @ factor.white, spread, noise)
+    def against(self, x: np.ndarray, anchors: np.ndarray, index: int) -> tuple[np.ndarray, ...]:
+        """Under one draw, the mean at `x`, and the covariances `(anchors, x)`."""
+        count = len(anchors)
+        parts = [self.joint(np.vstack([anchors, p]), index) for p in chunks(x, POINTS_AT_ONCE)]
+        mean = np.concatenate([mean[count:] for mean, _ in parts])
+        cross = np.hstack([covariance[:count, count:] for _, covariance in parts])
+        return mean[: len(x)], cross[:, : len(x)]
+
+    def partitions(self, size: int) -> np.ndarray | None:
+        """The draws of the model's partition of `size` parameters, if it samples one."""
+        sampled = (np.asarray(self.draws.discrete[name]) for name in self.target.sites.partitions)
+        return next((labels for labels in sampled if labels.shape[1:] == (size,)), None)
 
 
 @jax.jit
 def condition(target: Target, data: Data, draws: Draw) -> Predictive:
-    """Factorise once for each draw. A pending row is believed to return the draw's own mean."""
-
-    def one(draw: Draw) -> tuple[_Factor | None, Array]:
-        fn = target.observed(draw, data.x)
-        if not likelihood.is_joint(fn):
-            return None, fn.mean + jnp.zeros_like(data.y)
-        keep = data.observed | data.pending
-        cholesky = jnp.linalg.cholesky(likelihood.covariance(fn, data, keep))
-        whitener = solve_triangular(cholesky, jnp.diag(keep.astype(float)), lower=True)
-        white = jnp.where(data.observed, whitener @ likelihood.residual(fn, data), 0.0)
-        fitted = fn.mean + cholesky @ white
-        if not isinstance(fn, GaussianProcess):
-            return _Factor(None, whitener, white), fitted
-        noise = likelihood.noise_of(fn, data)
-        return _Factor(fn.inputs, whitener, white), fitted - noise**2 * (white @ whitener)
-
-    return Predictive(target, data, draws, *lax.map(one, draws))
+    """Factorise once for each draw."""
+    factors, fitted = lax.map(lambda draw: target.observed(draw, data.x).condition(data), draws)
+    return Predictive(target, data, draws, factors, fitted)
 
 
-joint = jax.jit(Predictive.joint)
+def _predict(of: Predictive, one: tuple[Draw, Factor], x: Array, joint: bool) -> Prediction:
+    (draw, factor), kind = one, of.target.sites.observed
+    return kind.predict(lambda at: of.target.observed(draw, at).fn, of.data, factor, x, joint)
 
 
 @jax.jit
-def _moments(predictive: Predictive, x: Array) -> Array:
-    return jnp.stack(predictive.moments(x))
+def _moments(of: Predictive, x: Array) -> Array:
+    return jnp.stack(lax.map(lambda one: _predict(of, one, x, False), (of.draws, of.factors)))
 
 
-def predict(predictive: Predictive, x: np.ndarray) -> Prediction:
-    """NumPy moments at any number of points, in batches of one compiled shape."""
-    parts = [np.asarray(_moments(predictive, part)) for part in chunks(x, POINTS_AT_ONCE)]
-    return Prediction(*np.concatenate(parts, axis=-1)[..., : len(x)])
+@jax.jit
+def _joint(of: Predictive, x: Array, index: Array) -> tuple[Array, Array]:
+    return _predict(of, take((of.draws, of.factors), index), x, True)[:2]

@@ -14,8 +14,8 @@ from numpyro import handlers
 from numpyro.distributions import biject_to
 from numpyro.infer import init_to_sample
 
-from bayeszoo.inference import observed as likelihood
 from bayeszoo.inference.data import Data
+from bayeszoo.inference.observed import Observed, Pointwise, observe, unwrap
 from bayeszoo.inference.runtime import as_key, jit_for_rare_use
 from bayeszoo.models.partitions import PartitionPrior, UniformPartition
 
@@ -37,7 +37,7 @@ class Sites(NamedTuple):
     continuous: tuple[tuple[str, tuple[int, ...]], ...] = ()  # with unconstrained shapes
     partitions: tuple[str, ...] = ()
     enumerable: tuple[tuple[str, tuple[int, ...]], ...] = ()  # with the values of an element
-    gaussian: bool = True  # whether "y" is
+    observed: type[Observed] = Pointwise  # the kind of "y"
 
     @property
     def discrete(self) -> tuple[str, ...]:
@@ -111,20 +111,17 @@ class Target:
         model = handlers.substitute(self.call, substitute_fn=fill)
         return dict(handlers.trace(model).get_trace(x, jnp.full(len(x), 0.5) if y is None else y))
 
-    def observed(self, draw: Draw, x: Array) -> likelihood.Distribution:
-        """The distribution of "y" at `x`."""
-        return likelihood.unwrap(self.trace(draw, x)["y"]["fn"])
+    def observed(self, draw: Draw, x: Array) -> Observed:
+        """The site "y" at `x`."""
+        return observe(self.trace(draw, x)["y"]["fn"])
 
-    def log_density(self, draw: Draw, data: Data, heat: Array | float = 1.0) -> Array:
-        """The unconstrained log joint, with the likelihood raised to the power `heat`."""
+    def log_density(
+        self, draw: Draw, data: Data, inverse_temperature: Array | float = 1.0
+    ) -> Array:
+        """log prior + inverse_temperature * log likelihood, in unconstrained coordinates."""
         terms = log_terms(self.trace(draw, data.x, data.y), data)
-        total = heat * terms.pop("y") + sum(terms.values())
+        total = inverse_temperature * terms.pop("y") + sum(terms.values())
         return jnp.where(jnp.isnan(total), -jnp.inf, total)  # a failed Cholesky is a rejection
-
-    def partitions(self, draws: Draw, size: int) -> np.ndarray | None:
-        """Stacked draws of the model's partition of `size` parameters, if it has one."""
-        sampled = (np.asarray(draws.discrete[name]) for name in self.sites.partitions)
-        return next((labels for labels in sampled if labels.shape[1:] == (size,)), None)
 
     def values(self, draw: Draw, x: Array) -> dict[str, Array]:
         """The latent and deterministic sites, in the model's own units."""
@@ -142,7 +139,7 @@ def log_terms(trace: Trace, data: Data) -> dict[str, Array]:
     for name, site in trace.items():
         if site["type"] == "sample":
             if name == "y":
-                term = likelihood.log_likelihood(likelihood.unwrap(site["fn"]), data)
+                term = observe(site["fn"]).log_density(data)
             else:
                 term = site["fn"].log_prob(site["value"])
             scale = 1.0 if site["scale"] is None else site["scale"]
@@ -161,16 +158,16 @@ def sort_sites(trace: Trace) -> Sites:
             partitions.append(name)
         elif not fn.support.is_discrete:
             continuous.append((name, tuple(biject_to(fn.support).inverse_shape(fn.shape()))))
-        elif likelihood.unwrap(fn).has_enumerate_support:
-            support = likelihood.unwrap(fn).enumerate_support(expand=False)
+        elif unwrap(fn).has_enumerate_support:
+            support = unwrap(fn).enumerate_support(expand=False)
             enumerable.append((name, tuple(np.ravel(support).tolist())))
         else:
             raise ValueError(
                 f"Site {name!r} is discrete, but its values cannot be listed, so it has no "
                 "sampler. Use a Categorical or a DiscreteUniform, or one site for each partition."
             )
-    gaussian = likelihood.is_gaussian(likelihood.unwrap(trace["y"]["fn"]))
-    return Sites(tuple(continuous), tuple(partitions), tuple(enumerable), gaussian)
+    kind = type(observe(trace["y"]["fn"]))
+    return Sites(tuple(continuous), tuple(partitions), tuple(enumerable), kind)
 
 
 @jit_for_rare_use

@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
-from bayeszoo import bo
+from bayeszoo import bo, inference
+from bayeszoo.bo.acquisition import Belief, log_ei
 from bayeszoo.bo.problems import PROBLEMS
+from bayeszoo.inference.runtime import numerics
 from benchmarks.methods.peers import random_params
 from benchmarks.runner import Options, Record, Selection, Suite, grid
 
@@ -53,27 +56,26 @@ def _compare(name: str, seed: int) -> Record:
 
 def _agreement(seed: int) -> Record:
     """The draws that the next ask would use, beside as many from a full fit, against that fit."""
-    from bayeszoo.bo.acquisition import _log_unit_improvement, log_mean_exp
-    from bayeszoo.inference.data import pad
-    from bayeszoo.inference.predictive import predict
-    from bayeszoo.inference.runtime import numerics
-    from bayeszoo.inference.samplers.sweep import Sweep
-    from bayeszoo.inference.warm_start import follow
-
     problem, rng = PROBLEMS["transformed_styblinski_tang"], np.random.default_rng(seed)
-    seen = bo.minimize(problem, problem.space, _AGREEMENT_BUDGET, seed=seed)._insight()
+    beliefs: list[Belief] = []
+
+    def watched(belief: Belief, x: np.ndarray) -> np.ndarray:
+        beliefs[:] = [belief]
+        return log_ei(belief, x)
+
+    study = bo.minimize(problem, problem.space, _AGREEMENT_BUDGET, seed=seed, acquisition=watched)
+    study.ask()
+    data = study.posterior(num_chains=1, num_warmup=1, num_samples=4)  # only for its x and y
+    seen, y = data.constant_data["x"].to_numpy(), data.observed_data["y"].to_numpy()
     # Around the best result, which is where an ask decides.
-    x = np.clip(seen.x[np.argmin(seen.y)] + 0.1 * rng.standard_normal((_PROBES, 10)), 0, 1)
+    x = np.clip(seen[np.argmin(y)] + 0.1 * rng.standard_normal((_PROBES, 10)), 0, 1)
     with numerics():
-        data, columns = pad(seen.x, seen.y), seen.view.encoding.owners
-        short = predict(
-            follow(seen.view.model, data, columns, Sweep(), seen.chain, None, rng)[0], x
-        )
-    full = seen.fit({}).predict(x)
+        short = beliefs[0].moments(x)
+    full = inference.fit(study.model, seen, y, seed=seed).predict(x)
 
     def summary(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
-        gain = np.log(variance) / 2 + _log_unit_improvement((seen.y.min() - mean) / variance**0.5)
-        return mean.mean(0), np.sqrt(mean.var(0) + variance.mean(0)), log_mean_exp(gain)
+        plain = SimpleNamespace(best=y.min(), exploration=1.0, moments=lambda _: (mean, variance))
+        return mean.mean(0), np.sqrt(mean.var(0) + variance.mean(0)), log_ei(plain, x)
 
     def against_full(mean: np.ndarray, variance: np.ndarray) -> list[float]:
         (centre, sd, gain), (true_centre, true_sd, true_gain) = summary(mean, variance), reference
@@ -81,7 +83,7 @@ def _agreement(seed: int) -> Record:
         return [error, np.median(sd / true_sd), np.exp(true_gain[gain.argmax()] - true_gain.max())]
 
     reference = summary(*full[:2])
-    subsets = rng.integers(len(full.mean), size=(50, len(short.mean)))
+    subsets = rng.integers(len(full.mean), size=(50, len(short[0])))
     ideal = np.median([against_full(full.mean[s], full.variance[s]) for s in subsets], axis=0)
     names = ("error of the mean, in sd", "ratio of sd", "share of the best EI")
     rows = zip(names, against_full(*short[:2]), ideal, strict=True)

@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from bayeszoo.bo.cli import files, options, output
-from bayeszoo.bo.study.study import Study
 
 
 @click.command(short_help="Suggest the next trials.")
@@ -27,9 +26,8 @@ def ask(
         raise click.UsageError("Choose one of --csv and --json.")
     if target:
         files.check_output(target, force=force)
-    files.open_study(path)
+    study = files.open_study(path)
     files.cache_compilations()
-    study = Study.open(path)
     trials = study.ask_batch(count)
     if len(trials) < count:
         output.complain("Warning", f"Of the {count} points asked for, {len(trials)} were left.")
@@ -38,10 +36,11 @@ def ask(
             output.complain("Warning", f"Trial {trial.number}: {trial.note}")
 
     if target or as_csv:
-        from bayeszoo.bo.cli.sheets import blank_sheet
+        from bayeszoo.bo.study.frame import blank_sheet
         from bayeszoo.bo.tables import write_csv
 
-        write_csv(blank_sheet(study, trials), target or sys.stdout)
+        sheet = blank_sheet(study.space, study.trials, [trial.number for trial in trials])
+        write_csv(sheet, target or sys.stdout)
     if as_json:
         output.print_json(trials)
     elif target or not as_csv:

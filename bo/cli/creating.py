@@ -9,14 +9,9 @@ import click
 from bayeszoo import bo
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.cli.space_file import read_space
-from bayeszoo.bo.driver.scaling import SCALERS
-from bayeszoo.bo.settings import ACQUISITIONS
+from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, MODELS, SCALINGS
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.storage import settings
-from bayeszoo.bo.storage.sqlite import SqliteLedger
-
-_MODELS = settings._BUILT_IN
 
 
 @click.command(short_help="Create a study from a space in TOML.")
@@ -27,15 +22,15 @@ _MODELS = settings._BUILT_IN
 )
 @click.option(
     "--model",
-    default="AdditiveGP",
+    default=DEFAULT_MODEL,
     show_default=True,
     metavar="NAME|FILE",
-    help=f"{', '.join(_MODELS)}, or a file from 'bayeszoo learn'.",
+    help=f"{', '.join(MODELS)}, or a file from 'bayeszoo learn'.",
 )
 @click.option("--seed", type=click.IntRange(0), help="Makes the suggestions repeatable.")
 @click.option("--candidates", type=options.FILE, help="A table; only its rows are suggested.")
 @click.option("--acquisition", type=click.Choice(ACQUISITIONS), help="[default: log_ei]")
-@click.option("--scaling", type=click.Choice(list(SCALERS)), help="[default: standard]")
+@click.option("--scaling", type=click.Choice(SCALINGS), help="[default: standard]")
 @click.option("--initial-trials", type=click.IntRange(0), help="Results before the model starts.")
 @click.option("--repeats", is_flag=True, help="Let a point be suggested again.")
 @options.table_layout
@@ -67,35 +62,36 @@ def init(
     if path.expanduser().exists():
         raise FileExistsError(f"{path} exists, and init never replaces a file.")
     built_in = _built_in(model)
-    learned: Any = None if built_in else _learned(model)
-    if space_path is None and learned is None:
+    learned = None if built_in else _learned(model)
+    if space_path:
+        space = read_space(space_path)
+    elif learned:
+        space = learned.space
+    else:
         raise click.UsageError("Missing argument 'SPACE'.")
-    space = read_space(space_path) if space_path else Space(learned.space)
     pool = _pool(candidates, space, given) if candidates else None
     names = ("direction", "seed", "acquisition", "scaling", "initial_trials", "repeats")
-    study = bo.Study(space, model=learned, candidates=pool, **{name: given[name] for name in names})
-    _create(path.expanduser(), settings.attachments(study._setup, built_in or learned))
+    arguments = {name: given[name] for name in names} | {"model": built_in or learned}
+    study = _create(path.expanduser(), space, candidates=pool, **arguments)
     if as_json:
-        facts = {"direction": study.direction, "seed": study._setup.seed}
+        facts = {"direction": study.direction, "seed": study.seed}
         output.print_json({"path": str(path), **facts, "space": space.to_json()})
     else:
         among = f", among {len(pool):,} candidates" if pool else ""
         click.echo(f"Created {path}, to {study.direction} over {', '.join(space)}{among}.")
 
 
-def _built_in(name: str) -> settings.StoredModel | None:
-    """A built-in model needs no check, so it is stored by name and JAX stays unloaded."""
-    for known in _MODELS:
-        if re.sub("[-_]", "", name).lower() == known.lower():
-            return settings.StoredModel({"kind": "built-in", "name": known, "settings": {}})
-    return None
+def _built_in(name: str) -> str | None:
+    """The built-in model of that name, however it is spelled."""
+    plain = re.sub("[-_]", "", name).lower()
+    return next((known for known in MODELS if known.lower() == plain), None)
 
 
-def _learned(name: str) -> Any:
+def _learned(name: str) -> "bo.LearnedModel":
     if not Path(name).expanduser().is_file():
         raise ValueError(
-            f"The model {name!r} is no file, and none of {', '.join(_MODELS)}."
-            + did_you_mean(name, _MODELS)
+            f"The model {name!r} is no file, and none of {', '.join(MODELS)}."
+            + did_you_mean(name, MODELS)
         )
     files.cache_compilations()
     return bo.load_model(name)
@@ -115,12 +111,11 @@ def _pool(path: Path, space: Space, given: dict[str, Any]) -> list[Params]:
     return points
 
 
-def _create(path: Path, attachments: dict[str, bytes]) -> None:
+def _create(path: Path, space: Space, **arguments: Any) -> bo.Study:
     files.check_output(path, force=False)
     path.touch(exist_ok=False)  # of two inits at once, one fails here
     try:
-        with SqliteLedger(path, create=True).change() as change:
-            change.attachments |= attachments
+        return bo.Study(space, path=path, **arguments)
     except BaseException:
         path.unlink()
         raise

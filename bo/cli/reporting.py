@@ -7,8 +7,6 @@ from pathlib import Path
 import click
 
 from bayeszoo.bo.cli import files, options, output
-from bayeszoo.bo.storage.settings import Absent, StoredModel
-from bayeszoo.bo.study.study import Study
 
 _LATEST = 10
 _PICTURES = ("overview", "progress", "interactions", "slices", "leave-one-out", "history-help")
@@ -21,7 +19,7 @@ _PICTURES = ("overview", "progress", "interactions", "slices", "leave-one-out", 
 def status(path: Path, recommend: bool, as_json: bool) -> None:
     """Show the best result, the latest ones, and the trials that are still pending."""
     study = files.open_study(path)
-    model, trials, advice = _model_name(study), study.trials, None
+    model, trials, advice = study.model_name, study.trials, None
     counts = Counter(trial.state for trial in trials)
     pending = [trial for trial in trials if trial.state == "pending"]
     if recommend:
@@ -51,11 +49,6 @@ def status(path: Path, recommend: bool, as_json: bool) -> None:
         output.print_trials(study.space, pending)
 
 
-def _model_name(study: Study) -> str:
-    model = study._model
-    return str(model.description["name"] if isinstance(model, StoredModel) else model.name)
-
-
 @click.command(short_help="Write the trials as CSV or JSON.")
 @options.study_file
 @click.option("-o", "--output", "target", type=options.FILE, help="Write CSV to a new file.")
@@ -72,12 +65,14 @@ def export(path: Path, target: Path | None, pending: bool, force: bool, as_json:
         output.print_json(trials)
         return
 
-    from bayeszoo.bo.cli.sheets import blank_sheet
+    from bayeszoo.bo.study.frame import blank_sheet
     from bayeszoo.bo.tables import write_csv
 
     if target:
         files.check_output(target, force=force)
-    write_csv(blank_sheet(study, trials) if pending else study.to_frame(), target or sys.stdout)
+    numbers = [trial.number for trial in trials]
+    frame = blank_sheet(study.space, study.trials, numbers) if pending else study.to_frame()
+    write_csv(frame, target or sys.stdout)
     if target:
         click.echo(f"Saved {target}.")
 
@@ -98,10 +93,10 @@ def plot(path: Path, target: Path | None, kind: str) -> None:
     if target.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"The picture's name must end in .png, .pdf or .svg, but it is {target}.")
     files.check_output(target, force=True)
-    if isinstance(study._model, Absent) and kind == "overview":
+    files.cache_compilations()
+    if kind == "overview" and study.model is None:
         output.complain("Warning", "The model is a function of yours, so only progress is drawn.")
         kind = "progress"
-    files.cache_compilations()
 
     from matplotlib.figure import Figure
 

@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 from bayeszoo.bo.cli import files, options, output
-from bayeszoo.bo.study import recording as results
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
 
@@ -68,17 +67,14 @@ def tell(
 def _tell_sheet(
     study: Study, sheet: Path, reading: dict[str, Any], correct: bool, as_json: bool
 ) -> None:
-    from bayeszoo.bo.cli.sheets import tell_rows
-    from bayeszoo.bo.study.sheets import read_rows
-
-    found = read_rows(study, sheet, "number", **options.reader_options(study.space, reading))
-    if not found.rows:
-        raise ValueError(f"{sheet} has no trial to tell. {found.report}")
-    summary = tell_rows(study, found, correct=correct)
+    summary = study.tell_table(
+        sheet, correct=correct, **options.reader_options(study.space, reading)
+    )
     _warn_if_outside(study, [*summary.edited, *summary.added])
-    report = replace(found.report, partial={}, warnings=[])  # an empty condition is as suggested
+    report = replace(summary.report, partial={}, warnings=[])  # an empty condition is as suggested
     if as_json:
-        output.print_json(vars(summary) | {"skipped": report.dropped, "notes": report.notes})
+        done = {name: value for name, value in vars(summary).items() if name != "report"}
+        output.print_json(done | {"skipped": report.dropped, "notes": report.notes})
         return
     click.echo(
         f"Told {len(summary.told)}, added {len(summary.added)}, already known "
@@ -125,29 +121,11 @@ def add(
 def _add_tables(
     study: Study, sources: list[str], reading: dict[str, Any], again: bool, as_json: bool
 ) -> None:
-    from bayeszoo.bo.cli.sheets import is_recorded
-    from bayeszoo.bo.study.sheets import add_rows, read_rows
-
-    found = read_rows(study, sources, **options.reader_options(study.space, reading))
-    rows = [row for row in found.rows if row.status != "blank"]
-    if not rows:
-        raise ValueError(f"No row of {', '.join(sources)} has a result.")
-    by_value: dict[float | None, list[Trial]] = {}
-    for trial in study.trials:
-        by_value.setdefault(trial.value, []).append(trial)
-    known = [
-        row
-        for row in rows
-        if any(is_recorded(study.space, trial, row) for trial in by_value.get(row.value, ()))
-    ]
-    if len(known) == len(rows) and not again:
-        raise ValueError("The study holds all these results. If they are repeats, pass --again.")
     first = len(study.trials)
-    report = add_rows(study, found)
+    report = study.add_table(sources, again=again, **options.reader_options(study.space, reading))
+    if not report.kept:
+        raise ValueError(f"No row of {', '.join(sources)} has a result.")
     _warn_if_outside(study, range(first, first + report.kept))
-    if known and not again:
-        remark = f"{len(known)} of the rows, first {known[0].where}, repeat an earlier trial."
-        output.complain("Warning", remark)
     if as_json:
         facts = {"added": report.kept, "skipped": report.dropped, "partial": report.partial}
         output.print_json(facts | {"notes": report.notes})
@@ -162,15 +140,7 @@ def _add_tables(
 @options.as_json
 def drop(path: Path, numbers: tuple[int, ...], correct: bool, as_json: bool) -> None:
     """Forget trials that will not be run, or that went wrong for reasons of their own."""
-    study, dropped = files.open_study(path), []
-    with study._ledger.change() as change:
-        for number in dict.fromkeys(numbers):
-            trial = results.find(change.trials, number)
-            if trial.state == "complete" and not correct:
-                raise ValueError(
-                    f"Trial {number} has the result {trial.value!r}. To drop it, pass --correct."
-                )
-            dropped.append(study._put(change, replace(trial, state="dropped")))
+    dropped = files.open_study(path).drop_batch(numbers, correct=correct)
     if as_json:
         output.print_json(dropped)
     else:
@@ -194,7 +164,7 @@ def _warn_if_outside(study: Study, numbers: Iterable[int]) -> None:
     }
     if outside:
         first = min(outside)
-        others = f", as do {len(outside) - 1} more" * (len(outside) > 1)
+        others = f", as do {len(outside) - 1} more" if len(outside) > 1 else ""
         output.complain(
             "Warning",
             f"Trial {first} ({outside[first]}) lies outside the bounds{others}. Such a trial "

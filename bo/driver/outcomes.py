@@ -1,82 +1,169 @@
-"""What the trials say, as arrays."""
+"""What evaluations yield. The objective, each constraint and failure are outcomes of one kind."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import log_ndtr
 
+from bayeszoo.bo.acquisition import log_mean_exp
+from bayeszoo.bo.driver import policy, scaling
+from bayeszoo.bo.driver.evidence import Evidence, thin
+from bayeszoo.bo.driver.facts import Facts
 from bayeszoo.bo.driver.scaling import Scaling
-from bayeszoo.bo.driver.sentinels import find_sentinels
-from bayeszoo.bo.settings import Setup, View
+from bayeszoo.bo.driver.surrogate import Chain, Predictive, Surrogate
+from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats
-from bayeszoo.bo.trial import Trial, sign
+from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.trial import Trial, named_constraints, sign
+from bayeszoo.models import GP
 
-# A GP's cost is cubic in its rows. Beyond this many, it sees the best half and an even sample.
-MAX_ROWS = 512
+Role = Literal["objective", "constraint", "failure"]
 
 
-class Evidence(NamedTuple):
-    """One row for each result that a model can use, and apart from them the other points."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Outcome:
+    """One thing that evaluations yield, as losses: numbers for which lower is better.
 
-    numbers: NDArray[np.int_]
+    Attributes:
+        name: Its chain is kept under this name.
+        role: An objective is optimised. The others must stay below their `threshold`.
+        surrogate: Its model.
+        codes: The points at which it is known.
+        losses: Its values there.
+        sign: A loss times this is the value as the user told it.
+        noise: Known standard deviations, NaN where not known; or None.
+        pending: Points being evaluated, where it is believed to return the model's mean; or None.
+        threshold: The highest loss that is acceptable.
+        spread: The share of the predictive's spread that counts in the chance of staying below.
+        num_draws: Of its chain, in an ask; by default the policy's.
+    """
+
+    name: str
+    role: Role
+    surrogate: Surrogate
     codes: Floats
     losses: Floats
-    noise: Floats  # NaN where not known
-    constraints: Floats  # (rows, constraints); NaN where not told
-    eligible: NDArray[np.bool_]  # feasible, and inside today's space
-    failed: Floats  # codes
-    pending: Floats  # codes
-    setbacks: int  # how many of the last four finished trials are among the failures
+    sign: float = 1.0
+    noise: Floats | None = None
+    pending: Floats | None = None
+    threshold: float = np.inf
+    spread: float = 1.0
+    num_draws: int | None = None
 
-    def scaled(self, view: View) -> tuple[Floats, Floats, Floats, Scaling]:
-        """The model's `x`, `y` and known noise, and the scaling that gave them."""
-        scaling = view.scaler(self.losses)
-        above, below = (scaling.forward(self.losses + side * self.noise) for side in (1, -1))
-        y = view.orientation * scaling.forward(self.losses)
-        return view.encoding.columns(self.codes), y, (above - below) / 2, scaling
+    @cached_property
+    def scaling(self) -> Scaling:
+        """From losses to scores, which are the model's `y` up to its sign."""
+        return self.surrogate.scaler(self.losses)
+
+    @property
+    def orientation(self) -> float:
+        """-1 if a higher `y` is better, and else 1."""
+        return self.sign if self.surrogate.keeps_sign else 1.0
+
+    def data(self) -> tuple[Floats, Floats, Floats]:
+        """The model's `x`, `y` and known noise."""
+        noise, forward = np.nan if self.noise is None else self.noise, self.scaling.forward
+        known = (forward(self.losses + noise) - forward(self.losses - noise)) / 2
+        x = self.surrogate.encoding.columns(self.codes)
+        return x, self.orientation * forward(self.losses), known
+
+    def condition(self, chain: Chain, rng: np.random.Generator) -> "Forecast":
+        """Advance the outcome's chain on its data."""
+        x, y, noise = self.data()
+        pending = None if self.pending is None else self.surrogate.encoding.columns(self.pending)
+        found = self.surrogate.condition(
+            x, y, chain, rng, noise=noise, pending=pending, num_draws=self.num_draws
+        )
+        return Forecast(self, *found)
 
 
-def gather(setup: Setup, trials: Sequence[Trial]) -> Evidence:
-    complete = [trial for trial in trials if trial.state == "complete"]
-    losses = sign(setup.direction) * np.array([trial.value for trial in complete], dtype=float)
-    unusable = find_sentinels(losses)
-    if not unusable.all():  # an absurdly good result is no reason to stay away
-        wonderful = unusable & (losses < losses[~unusable].min())
-        losses, unusable = np.maximum(losses, losses[~unusable].min()), unusable & ~wonderful
-    failed = [trial for trial in trials if trial.state == "failed"]
-    failed += [trial for trial, bad in zip(complete, unusable, strict=True) if bad]
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """An outcome's predictive, in scores (lower is better), and its chain's next state."""
 
-    rows = np.flatnonzero(~unusable)
-    if len(rows) > MAX_ROWS:
-        infeasible = [not complete[row].feasible for row in rows]
-        best, rest = np.split(rows[np.lexsort([losses[rows], infeasible])], [MAX_ROWS // 2])
-        rows = np.union1d(best, thin(np.sort(rest), MAX_ROWS // 2))
-    used = [complete[row] for row in rows]
-    width = max((len(trial.constraints or ()) for trial in used), default=0)
-    constraints = np.full((len(used), width), np.nan)
-    for row, trial in zip(constraints, used, strict=True):
-        told = np.array(trial.constraints or (), dtype=float)
-        row[: len(told)] = np.where(np.isnan(told), np.inf, told)  # unmeasurable is not met
+    outcome: Outcome
+    predictive: Predictive
+    chain: Chain
 
-    pending = [trial for trial in trials if trial.state in ("pending", "queued")]
-    lost = {trial.number for trial in failed}
-    latest = [trial for trial in trials if trial.state in ("complete", "failed")][-4:]
-    encode = setup.encoding.codes
-    return Evidence(
-        numbers=np.array([trial.number for trial in used], dtype=int),
-        codes=encode([trial.params for trial in used]),
-        losses=losses[rows],
-        noise=np.array([trial.noise for trial in used], dtype=float),
-        constraints=constraints,
-        eligible=np.array([setup.admits(trial) for trial in used], bool),
-        failed=encode([trial.params for trial in failed]),
-        pending=encode([trial.params for trial in pending[-MAX_ROWS // 2 :]]),
-        setbacks=sum(trial.number in lost for trial in latest),
+    def moments(self, x: Floats) -> tuple[Floats, Floats]:
+        """The noise-free mean and variance at the rows of `x`, each `(draws, points)`."""
+        mean, variance, _ = self.predictive.moments(x)
+        return self.outcome.orientation * mean, variance
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """Each draw's mean at the outcome's own points, and then at the pending ones."""
+        fitted = self.outcome.orientation * np.asarray(self.predictive.fitted)
+        if not np.all(np.isfinite(fitted)):
+            raise FloatingPointError("The model's covariance could not be factorised.")
+        data = self.predictive.data
+        return np.compress(np.logical_or(data.observed, data.pending), fitted, axis=1)
+
+    def log_chance(self, codes: Floats) -> Floats:
+        """log P(loss <= threshold) = log mean over draws of Phi((threshold - mean) / sd)."""
+        outcome = self.outcome
+        mean, variance = self.moments(outcome.surrogate.encoding.columns(codes))
+        threshold = outcome.scaling.forward(np.array(outcome.threshold))
+        z = (threshold - mean) / (outcome.spread * np.sqrt(variance + 1e-10))
+        return log_mean_exp(log_ndtr(z))
+
+
+def outcomes_of(settings: Settings, surrogate: Surrogate, evidence: Evidence) -> list[Outcome]:
+    """The objective, then each constraint that has been told, and failure if there was one."""
+    encoding = Encoding(settings.space)
+    told = dict.fromkeys(name for trial in evidence.results for name in named_constraints(trial))
+    found = [objective_of(settings, surrogate, evidence)]
+    found += [_constraint(name, encoding, evidence.results, evidence.codes) for name in told]
+    if len(evidence.failed):
+        found.append(_failure(encoding, evidence))
+    return found
+
+
+def objective_of(settings: Settings, surrogate: Surrogate, evidence: Evidence) -> Outcome:
+    """The outcome that is optimised."""
+    return Outcome(
+        name="objective",
+        role="objective",
+        surrogate=surrogate,
+        codes=evidence.codes,
+        losses=evidence.losses,
+        sign=sign(settings.direction),
+        noise=np.array([trial.noise for trial in evidence.results], dtype=float),
+        pending=evidence.pending,
+        num_draws=settings.num_draws,
     )
 
 
-def thin(rows: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` rows, evenly spaced."""
-    places = np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)
-    return np.asarray(rows[places])
+def _constraint(name: str, encoding: Encoding, trials: Sequence[Trial], codes: Floats) -> Outcome:
+    """A GP on the values told. One that is NaN could not be measured, and counts as broken."""
+    rows = [row for row, trial in enumerate(trials) if name in named_constraints(trial)]
+    values = np.array([named_constraints(trials[row])[name] for row in rows], dtype=float)
+    cap = policy.CONSTRAINT_CLIP * np.max(np.abs(values[np.isfinite(values)]), initial=0.0) or 1.0
+    return Outcome(
+        name=f"constraint {name}",
+        role="constraint",
+        surrogate=Surrogate.of(GP(), encoding.space),
+        codes=codes[rows],
+        losses=np.clip(np.where(np.isnan(values), np.inf, values), -cap, cap),
+        threshold=0.0,
+        num_draws=policy.LIMIT_DRAWS,
+    )
+
+
+def _failure(encoding: Encoding, evidence: Evidence) -> Outcome:
+    """A GP on labels of -1 for a success and 1 for a failure."""
+    worked, failed = (thin(c, policy.MOST_RESULTS // 2) for c in (evidence.codes, evidence.failed))
+    labels = np.repeat([-1.0, 1.0], [len(worked), len(failed)])
+    return Outcome(
+        name="failure",
+        role="failure",
+        surrogate=Surrogate(Facts(function=GP()), encoding, scaling.raw, keeps_sign=False),
+        codes=np.vstack([worked, failed]),
+        losses=labels,
+        threshold=max(0.0, labels.mean() + policy.FAILURE_MARGIN),
+        spread=policy.FAILURE_SPREAD,
+        num_draws=policy.LIMIT_DRAWS,
+    )

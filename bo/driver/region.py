@@ -1,85 +1,140 @@
-"""Suggestions that need no model: a Sobol sequence, and which points may be suggested at all."""
+"""Where the next point may lie. This loads no JAX, since `Study.best` asks it too."""
 
-from collections.abc import Iterator, Sequence
+import copy
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import qmc
 
-from bayeszoo.bo.settings import Setup
-from bayeszoo.bo.space import Floats, Params, SpaceExhausted
+from bayeszoo.bo.driver import policy
+from bayeszoo.bo.limits import MAX_TRIALS
+from bayeszoo.bo.settings import Settings
+from bayeszoo.bo.space import Choice, Floats, Params, Space, SpaceExhausted
+from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.trial import Trial
 
-_PATIENCE = 2**16  # design points to try before giving up on a feasibility function
-_APART = 0.02  # in the unit cube
+
+class Point(NamedTuple):
+    """A point that may be suggested."""
+
+    params: Params
+    candidate: int | None = None  # its row in the pool
 
 
-def is_apart(setup: Setup, params: Params, others: Sequence[Trial]) -> bool:
-    """Workers that ask at the same moment see the same results, and so nearly the same point."""
-    x = setup.encoding.columns(setup.encoding.codes([params, *(t.params for t in others)]))
-    return bool(np.all(np.linalg.norm(x[1:] - x[0], axis=1) > _APART))
+class Listing(NamedTuple):
+    """Every point of a finite region, taken or not."""
+
+    codes: Floats
+    keys: list[bytes]
 
 
-class Openings:
-    """The points that are feasible, and new unless repeats are asked for."""
+class Region:
+    """The space, less all that limits the next point. It can project, sample and list.
 
-    def __init__(self, setup: Setup, trials: Sequence[Trial]) -> None:
-        self.setup, self.encoding = setup, setup.encoding
-        tried = self.encoding.codes([t.params for t in trials if t.state != "dropped"])
-        self._tried = set(self.encoding.keys(tried))
+    Args:
+        settings: They give the space, the pool, the feasibility function and whether to repeat.
+        held: Values that every point must have, or the nearest that the space allows. They stay
+            in the space, so a model keeps its columns, its compiled code and its chain.
+        partial: Whether a past result counts as inside though it lacks a parameter.
+    """
 
-    def __call__(self, codes: Floats) -> bool:
-        return (self.setup.repeats or self._is_new(codes)) and self._is_feasible(codes)
+    def __init__(self, settings: Settings, held: Params | None = None, partial: bool = False):
+        self.space, self.pool, self.feasible = settings.space, settings.pool, settings.feasible
+        self.repeats, self.partial = settings.repeats, partial
+        self.encoding, self.taken = Encoding(self.space), frozenset[bytes]()
+        codes = self.encoding.codes([held or {}])
+        unknown = [isinstance(p, Choice) for p in self.space.values()] & (codes < 0)
+        # Unit positions; NaN for a parameter that is free.
+        self.held = np.clip(self.encoding.to_unit(np.where(unknown, np.nan, codes))[0], 0, 1)
 
-    def has(self, params: Params) -> bool:
-        return self(self.encoding.codes([params])[0])
+    def without(self, trials: Sequence[Trial]) -> "Region":
+        """The region less the points of those trials, unless they are dropped or may repeat."""
+        _ = self.listing  # computed once, for every copy
+        region = copy.copy(self)
+        if not self.repeats:
+            tried = self.encoding.codes([t.params for t in trials if t.state != "dropped"])
+            region.taken = self.taken.union(self.encoding.keys(tried))
+        return region
 
-    def rows(self) -> np.ndarray:
-        """The places in `setup.listed` that are not used up; feasibility is not looked at."""
-        assert self.setup.listed is not None
-        keys = self.setup.listed_keys
-        return np.flatnonzero([self.setup.repeats or key not in self._tried for key in keys])
+    def admits(self, trial: Trial) -> bool:
+        """Whether a trial may count as the best: complete, feasible, and inside today's space."""
+        if trial.state != "complete" or not trial.feasible:
+            return False
+        if self.partial:
+            inside = all(self.space[name].contains(value) for name, value in trial.params.items())
+        else:
+            inside = self.space.contains(trial.params)
+        return inside and (self.feasible is None or bool(self.feasible(dict(trial.params))))
 
-    def first(self, rows: np.ndarray) -> int:
-        """The first of those places that is allowed."""
-        assert self.setup.listed is not None
-        for row in rows:
-            if self.setup.pool is not None and not self.setup.space.contains(self.setup.pool[row]):
-                continue
-            if self._is_feasible(self.setup.listed[row]):
-                return int(row)
-        what = "point of the space" if self.setup.pool is None else "row of the pool"
+    def allows(self, codes: Floats) -> bool:
+        """Whether one projected point is feasible, and not taken."""
+        return self.encoding.keys(codes[None])[0] not in self.taken and self._is_feasible(codes)
+
+    def project(self, unit: Floats, *, rounded: bool = True) -> Floats:
+        """Codes for unit positions: with the held values, on the steps, and with conditions met."""
+        unit = np.where(np.isnan(self.held), unit, self.held)
+        return self.encoding.from_unit(unit, rounded=rounded)
+
+    def sample(self, rng: np.random.Generator, count: int) -> Floats:
+        """Uniform unit positions, for `project`."""
+        return rng.random((count, len(self.space)))
+
+    def point(self, codes: Floats) -> Point:
+        """The point with those codes, in the user's units."""
+        return Point(self.encoding.params(codes))
+
+    @cached_property
+    def listing(self) -> Listing | None:
+        """The pool's rows, or every point if few enough are left to choose from."""
+        codes = self._grid() if self.pool is None else self.encoding.codes(self.pool)
+        return None if codes is None else Listing(codes, self.encoding.keys(codes))
+
+    def best_listed(self, score: Callable[[Floats], Floats]) -> Point:
+        """The allowed point of the listing whose codes score highest."""
+        assert self.listing is not None
+        codes, keys = self.listing
+        rows = np.flatnonzero([key not in self.taken for key in keys])
+        scores = score(codes[rows]) if len(rows) else np.zeros(0)
+        for row in rows[np.argsort(-scores, kind="stable")].tolist():
+            if self.pool is None:
+                if self._is_feasible(codes[row]):
+                    return self.point(codes[row])
+            elif self.space.contains(self.pool[row]) and self._is_feasible(codes[row]):
+                return Point(dict(self.pool[row]), row)
+        what = "point of the space" if self.pool is None else "row of the pool"
         raise SpaceExhausted(
             f"Every feasible {what} has been suggested. Pass repeats=True to allow repeats."
         )
 
-    def design_row(self, number: int) -> int:
-        """The open place in `setup.listed` nearest to the design's point for that trial."""
-        assert self.setup.listed is not None
-        rows = self.rows()
-        wanted = self.encoding.columns(next(self._sequence(number))[None])
-        distances = np.sum((self.encoding.columns(self.setup.listed[rows]) - wanted) ** 2, axis=1)
-        return self.first(rows[np.argsort(distances, kind="stable")])
+    def row_of(self, params: Params) -> int | None:
+        """The pool's row with those values, if there is one."""
+        if self.pool is None or self.listing is None:
+            return None
+        (key,), keys = self.encoding.keys(self.encoding.codes([params])), self.listing.keys
+        return keys.index(key) if key in keys else None
 
-    def design_point(self, number: int) -> Floats:
-        """The design's point for that trial, or the next one that is allowed."""
-        for codes in self._sequence(number):
-            if self(codes):
-                return codes
-        raise SpaceExhausted(
-            f"None of {_PATIENCE:,} points was both new and feasible. Check the `feasible` "
-            "function, or narrow the space to where it holds."
-        )
-
-    def _sequence(self, number: int) -> Iterator[Floats]:
-        sobol = qmc.Sobol(len(self.setup.space), rng=self.setup.seed)
-        block = sobol.random_base2(number.bit_length())
-        yield from self.encoding.from_unit(block[number:])
-        while sobol.num_generated < _PATIENCE:
-            yield from self.encoding.from_unit(sobol.random(sobol.num_generated))
-
-    def _is_new(self, codes: Floats) -> bool:
-        return self.encoding.keys(codes[None])[0] not in self._tried
+    def is_apart(self, params: Params, others: Sequence[Trial]) -> bool:
+        """Workers that ask at the same moment see the same results, so nearly the same point."""
+        x = self.encoding.columns(self.encoding.codes([params, *(t.params for t in others)]))
+        return bool(np.all(np.linalg.norm(x[1:] - x[0], axis=1) > policy.LEAST_DISTANCE))
 
     def _is_feasible(self, codes: Floats) -> bool:
-        feasible = self.setup.feasible
-        return feasible is None or bool(feasible(self.encoding.params(codes)))
+        return self.feasible is None or bool(self.feasible(self.encoding.params(codes)))
+
+    def _grid(self) -> Floats | None:
+        """What is left to choose may be finite, even where the whole space is not."""
+        parameters, held = dict(self.space), {}
+        parents = {parent for conditions in self.space.conditions.values() for parent in conditions}
+        for (name, p), unit in zip(self.space.items(), self.held, strict=True):
+            if math.isnan(unit):
+                continue
+            held[name] = value = p.value(float(p.from_unit(unit)))
+            if name not in parents:  # a parent must keep the values that conditions name
+                parameters[name] = Choice([value], when=p.when)
+        points = Space(parameters).grid(MAX_TRIALS)
+        if points is None:
+            return None
+        codes, wanted = self.encoding.codes(points), self.encoding.codes([held])
+        return codes[np.all((codes == wanted) | np.isnan(codes + wanted), axis=1)]

@@ -1,135 +1,149 @@
-"""Find the best-scoring point that may be suggested. The search moves in unit positions."""
+"""Find the best-scoring point that the region allows. The search moves in unit positions."""
 
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
+from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.space import Choice, Floats
-from bayeszoo.bo.space.encoding import Encoding
-
-Allowed = Callable[[Floats], bool]  # of one row of codes
-
-_NUDGE = 1e-5
-_STRIDE = 0.03  # L-BFGS-B's first step has length one; this sets what that means
 
 
-class Scores(Protocol):
-    groups: list[list[int]]
-    leaders: Floats
+class Scored(NamedTuple):
+    """A position and its score."""
 
-    def __call__(self, codes: Floats) -> Floats: ...
+    score: float
+    unit: Floats
 
 
 class Search:
-    """Scatter points, sweep the groups one by one, and polish the best by gradient."""
+    """Scatter points, search the groups one by one, and refine the best by gradient.
+
+    Args:
+        region: Where a point may lie.
+        score: The function to maximise, of rows of codes.
+        rng: Of all random numbers.
+    """
 
     def __init__(
-        self, encoding: Encoding, scorer: Scores, allowed: Allowed, rng: np.random.Generator
+        self, region: Region, score: Callable[[Floats], Floats], rng: np.random.Generator
     ) -> None:
-        self.encoding, self.scorer, self.allowed, self.rng = encoding, scorer, allowed, rng
-        parameters = list(encoding.space.values())
-        self.is_choice = np.array([isinstance(p, Choice) for p in parameters])
-        self.free = np.array([p.count > 1 for p in parameters])
-        self.smooth = np.array([p.count > 8 for p in parameters]) & ~self.is_choice
-        # The least distance worth trying is one step.
-        self.finest = np.array([0.7 / p.count for p in parameters])
+        self.region, self.score, self.rng = region, score, rng
+        counts = np.array([p.count for p in region.space.values()], dtype=float)
+        self.is_choice = np.array([isinstance(p, Choice) for p in region.space.values()])
+        self.varying = np.flatnonzero(counts > 1)
+        self.smooth = (counts > policy.SMOOTH_VALUES) & ~self.is_choice
+        self.least_move = policy.LEAST_STEP / counts
 
-    def run(self) -> Floats | None:
-        """The codes of the best point found, or None if none is allowed."""
-        known = self.encoding.to_unit(self.scorer.leaders)
-        leaders = np.where(known == known, np.clip(known, 0, 1), self.rng.random(known.shape))
-        everything = np.flatnonzero(self.free)
-        starts = self.best(self.rng.random((128 if len(leaders) else 512, len(self.free))), 1)
-        if len(leaders):
-            nearby = leaders[self.rng.integers(len(leaders), size=128)]
-            starts += self.best(self.jostle(nearby, everything), 2)
-        if self.scorer.groups and len(leaders):
-            starts += self.sweep(leaders[0], self.scorer.groups)
-        elif starts:
-            top = max(starts, key=lambda found: found[0])[1]
-            starts += self.sweep(top, [[index] for index in self.rng.permutation(everything)[:16]])
+    def run(self, incumbents: Floats, groups: Sequence[Sequence[int]]) -> Floats | None:
+        """The codes of the best point found, or None if none is allowed.
+
+        Args:
+            incumbents: The codes of the best results, best first.
+            groups: Sets of parameters that are believed to act together, if any are.
+        """
+        starts = sorted(self._starts(incumbents, groups), key=lambda start: -start.score)
         if not starts:
             return None
-        starts.sort(key=lambda found: -found[0])
-        units = np.array([unit for _, unit in starts[: 4 if self.smooth.sum() < 8 else 2]])
-        # Points on the way back to each start stand in where the polished one is not allowed.
-        shares = 1 - np.append(0, np.linspace(0.02, 1, 15) ** 2)[:, None, None]
-        polished = self.polish(units, starts[0][0])
-        between = (units + shares * (polished - units)).reshape(-1, len(self.free))
-        return self.encoding.from_unit(self.best(between, 1)[0][1][None]).ravel()
+        many = self.smooth.sum() >= policy.MANY_PARAMETERS
+        count = policy.REFINED_STARTS_IF_MANY if many else policy.REFINED_STARTS
+        units = np.array([start.unit for start in starts[:count]])
+        refined = self._refine(units, starts[0].score)
+        # Points on the way back to each start stand in where the refined one is not allowed.
+        retreats = np.append(0, np.linspace(policy.LEAST_RETREAT, 1, policy.RETREAT_POINTS) ** 2)
+        between = units + (1 - retreats[:, None, None]) * (refined - units)
+        (best,) = self._best(between.reshape(-1, units.shape[1]), 1)
+        return self.region.project(best.unit[None]).ravel()
 
-    def best(self, units: Floats, count: int) -> list[tuple[float, Floats]]:
-        """The highest scores among the allowed points, with their positions."""
-        codes = self.encoding.from_unit(units)
-        scores, found = self.scorer(codes), []
+    def _starts(self, incumbents: Floats, groups: Sequence[Sequence[int]]) -> list[Scored]:
+        known = self.region.encoding.to_unit(incumbents)
+        centres = np.where(np.isnan(known), self.rng.random(known.shape), np.clip(known, 0, 1))
+        count = policy.RANDOM_POINTS if len(centres) else policy.RANDOM_POINTS_ALONE
+        starts = self._best(self.region.sample(self.rng, count), policy.RANDOM_STARTS)
+        if len(centres):
+            nearby = centres[self.rng.integers(len(centres), size=policy.NEARBY_POINTS)]
+            starts += self._best(self._perturb(nearby, self.varying), policy.NEARBY_STARTS)
+        if groups and len(centres):
+            starts += self._by_groups(centres[0], groups)
+        elif starts:
+            axes = self.rng.permutation(self.varying)[: policy.MOST_AXES]
+            top = max(starts, key=lambda start: start.score)
+            starts += self._by_groups(top.unit, [[axis] for axis in axes])
+        return starts
+
+    def _best(self, units: Floats, count: int) -> list[Scored]:
+        """The highest scores among the allowed points."""
+        codes = self.region.project(units)
+        scores, found = self.score(codes), []
         for index in np.argsort(-scores, kind="stable"):
-            if self.allowed(codes[index]):
-                found.append((float(scores[index]), units[index]))
+            if self.region.allows(codes[index]):
+                found.append(Scored(float(scores[index]), units[index]))
                 if len(found) == count:
                     break
         return found
 
-    def jostle(self, units: Floats, group: np.ndarray) -> Floats:
+    def _perturb(self, units: Floats, group: np.ndarray) -> Floats:
         """Move some of the group's parameters, each row by a distance of its own."""
-        shape = (len(units), len(group))
-        reach = np.maximum(10 ** self.rng.uniform(-2.5, -0.5, (len(units), 1)), self.finest[group])
+        shape, is_choice = (len(units), len(group)), self.is_choice[group]
+        reach = 10 ** self.rng.uniform(*policy.PERTURBATION_LOG10, (len(units), 1))
+        reach = np.maximum(reach, self.least_move[group])
         moved = np.clip(units[:, group] + reach * self.rng.standard_normal(shape), 0, 1)
-        moved = np.where(self.is_choice[group], self.rng.random(shape), moved)
-        chance = np.where(self.is_choice[group], 0.3, min(1, 12 / len(group)))
+        moved = np.where(is_choice, self.rng.random(shape), moved)
+        share = min(1, policy.PERTURBED_NUMBERS / len(group))
+        chance = np.where(is_choice, policy.PERTURBED_CHOICES, share)
         units = units.copy()
         units[:, group] = np.where(self.rng.random(shape) < chance, moved, units[:, group])
         return units
 
-    def sweep(self, unit: Floats, groups: list[list[int]]) -> list[tuple[float, Floats]]:
-        """Improve one group at a time, with the others held."""
-        found: list[tuple[float, Floats]] = []
-        for index in self.rng.permutation(len(groups))[:32]:
+    def _by_groups(self, unit: Floats, groups: Sequence[Sequence[int]]) -> list[Scored]:
+        """Block coordinate ascent: improve one group at a time, with the others held."""
+        found: list[Scored] = []
+        for index in self.rng.permutation(len(groups))[: policy.MOST_GROUPS]:
             group = np.array(groups[index])
-            count = 64 if len(group) == 1 else 128
-            units = self.jostle(np.tile(unit, (count, 1)), group)
-            spread = count * 3 // 4
-            strata = np.argsort(self.rng.random((spread, len(group))), axis=0)
+            count = policy.AXIS_POINTS if len(group) == 1 else policy.GROUP_POINTS
+            units = self._perturb(np.tile(unit, (count, 1)), group)
+            spread, overhang = int(count * policy.STRATIFIED_SHARE), policy.EDGE_OVERHANG
+            strata = np.argsort(self.rng.random((spread, len(group))), axis=0)  # a Latin hypercube
             positions = (strata + self.rng.random(strata.shape)) / spread
-            units[:spread, group] = np.clip(1.04 * positions - 0.02, 0, 1)  # the edges count too
+            units[:spread, group] = np.clip((1 + 2 * overhang) * positions - overhang, 0, 1)
             units[-1] = unit
-            found = self.best(units, 1) or found
-            unit = found[0][1] if found else unit
+            found = self._best(units, 1) or found
+            unit = found[0].unit if found else unit
         return found
 
-    def polish(self, units: Floats, ceiling: float) -> Floats:
-        """Climb from all the starts at once, with steps relaxed and choices held.
+    def _refine(self, units: Floats, ceiling: float) -> Floats:
+        """L-BFGS-B from all the starts at once, with steps relaxed and choices held.
 
-        `ceiling` is the best of their scores.
+        `ceiling` is the best of their scores. Slopes come from finite differences, which need no
+        compiling and serve an acquisition that is written in NumPy.
         """
-        if not self.smooth.any():
+        smooth, width = self.smooth, len(self.smooth)
+        if not smooth.any():
             return units
+        scale, step = policy.FIRST_STEP, policy.DIFFERENCE_STEP  # L-BFGS-B starts with length one
+        snapped = self.region.project(units)
+        nudges = step * np.vstack([np.zeros(width), np.eye(width)[smooth]])
 
         def placed(flat: Floats) -> Floats:
             moved = units.copy()
-            moved[:, self.smooth] = np.clip(flat.reshape(len(units), -1) * _STRIDE, 0, 1)
+            moved[:, smooth] = np.clip(flat.reshape(len(units), -1) * scale, 0, 1)
             return moved
-
-        snapped = self.encoding.from_unit(units)
-        # Differences cost about what a gradient would, and save compiling one.
-        nudges = _NUDGE * np.vstack(
-            [np.zeros(len(self.smooth)), np.eye(len(self.smooth))[self.smooth]]
-        )
 
         def loss(flat: Floats) -> tuple[float, Floats]:
             moved = placed(flat)
             inward = np.where(moved > 0.5, -1.0, 1.0)
-            probes = (moved + inward * nudges[:, None]).reshape(-1, len(self.smooth))
-            relaxed = self.encoding.from_unit(probes, rounded=False)
-            codes = np.where(self.smooth, relaxed, np.tile(snapped, (len(nudges), 1)))
-            scores = self.scorer(codes).reshape(len(nudges), len(units))
+            probes = (moved + inward * nudges[:, None]).reshape(-1, width)
+            relaxed = self.region.project(probes, rounded=False)
+            codes = np.where(smooth, relaxed, np.tile(snapped, (len(nudges), 1)))
+            scores = self.score(codes).reshape(len(nudges), len(units))
             # Far down the log tail a score falls quadratically, and would drown the others.
             scores = np.maximum(scores, ceiling) - np.log1p(np.maximum(ceiling - scores, 0))
-            slopes = (scores[1:] - scores[0]).T * inward[:, self.smooth] * _STRIDE / _NUDGE
+            slopes = (scores[1:] - scores[0]).T * inward[:, smooth] * scale / step
             return -float(scores[0].sum()), -slopes.ravel()
 
-        flat = units[:, self.smooth].ravel() / _STRIDE
-        options = {"maxfun": 15, "maxls": 6, "ftol": 1e-10, "gtol": 1e-9}
-        bounds = [(0, 1 / _STRIDE)] * len(flat)
+        flat = units[:, smooth].ravel() / scale
+        budget = {"maxfun": policy.REFINE_EVALUATIONS, "maxls": policy.LINE_SEARCH_STEPS}
+        options, bounds = {**budget, "ftol": 1e-10, "gtol": 1e-9}, [(0, 1 / scale)] * len(flat)
         return placed(minimize(loss, flat, jac=True, bounds=bounds, options=options).x)

@@ -1,23 +1,30 @@
 """The driver's core: from the trials so far to the next point."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from bayeszoo.bo.driver.outcomes import Evidence, gather
-from bayeszoo.bo.driver.region import Openings
-from bayeszoo.bo.driver.scoring import Chains, Scorer
+from bayeszoo.bo import acquisition
+from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.belief import ObjectiveBelief
+from bayeszoo.bo.driver.design import design_point
+from bayeszoo.bo.driver.evidence import Evidence, gather
+from bayeszoo.bo.driver.outcomes import Forecast, outcomes_of
+from bayeszoo.bo.driver.region import Point, Region
+from bayeszoo.bo.driver.scoring import Score
 from bayeszoo.bo.driver.search import Search
-from bayeszoo.bo.settings import Setup, View
+from bayeszoo.bo.driver.surrogate import Chain, Surrogate, numerics
+from bayeszoo.bo.settings import Model, Settings
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.trial import Trial
-from bayeszoo.inference.runtime import numerics
 
-_SCORE_ALL = 2048  # a finite space of at most this many points is scored whole
+Chains = Mapping[str, Chain]  # by the outcome's name
 
 
 class Suggestion(NamedTuple):
+    """The next point, and the state to pass to the next ask."""
+
     params: Params
     candidate: int | None  # the pool's row
     note: str | None  # says so if the model could not be used
@@ -25,49 +32,65 @@ class Suggestion(NamedTuple):
 
 
 def suggest(
-    setup: Setup, trials: Sequence[Trial], model: Any, chains: Chains, number: int
+    settings: Settings,
+    model: Model,
+    region: Region,
+    trials: Sequence[Trial],
+    chains: Chains,
+    number: int,
 ) -> Suggestion:
     """The point for trial `number`. The same arguments always give the same point."""
-    view, evidence, openings = setup.view(model), gather(setup, trials), Openings(setup, trials)
-    rng = np.random.default_rng([setup.seed, number])
-    listed = setup.listed
-    row, codes, note = None, None, None
-    if _model_is_ready(setup, view, evidence):
-        try:
-            with numerics():
-                scorer = Scorer(setup, view, evidence, chains, rng)
-                if listed is not None and (setup.pool is not None or len(listed) <= _SCORE_ALL):
-                    rows = openings.rows()
-                    scores = scorer(listed[rows]) if len(rows) else np.zeros(0)
-                    row = openings.first(rows[np.argsort(-scores, kind="stable")])
-                else:
-                    codes = Search(setup.encoding, scorer, openings, rng).run()
-            chains = scorer.chains
-            if row is None and codes is None:
-                note = "Fallback to the Sobol design: the search met no new feasible point."
-        except FloatingPointError as error:
-            note, chains = f"Fallback to the Sobol design: {error}", {}
+    surrogate = Surrogate.of(model, settings.space, settings.scaling)
+    evidence, region = gather(settings, trials), region.without(trials)
+    if not _model_is_ready(settings, surrogate, evidence):
+        return Suggestion(*design_point(region, settings.seed, number), None, chains)
 
-    if row is None and codes is None:
-        if listed is None:
-            codes = openings.design_point(number)
-        else:
-            row = openings.design_row(number)
-    if setup.pool is not None and row is not None:
-        return Suggestion(dict(setup.pool[row]), row, note, chains)
-    if listed is not None and row is not None:
-        codes = listed[row]
-    assert codes is not None
-    return Suggestion(setup.encoding.params(codes), None, note, chains)
+    rng = np.random.default_rng([settings.seed, number])
+    try:
+        with numerics():
+            forecasts = [
+                outcome.condition(chains.get(outcome.name, {}), rng)
+                for outcome in outcomes_of(settings, surrogate, evidence)
+            ]
+            point = _best_point(settings, forecasts, evidence, region, rng)
+        chains = {forecast.outcome.name: forecast.chain for forecast in forecasts}
+        cause = "the search met no new feasible point."
+    except FloatingPointError as error:
+        point, chains, cause = None, {}, str(error)
+    if point is not None:
+        return Suggestion(*point, None, chains)
+    note = f"Fallback to the Sobol design: {cause}"
+    return Suggestion(*design_point(region, settings.seed, number), note, chains)
 
 
-def _model_is_ready(setup: Setup, view: View, evidence: Evidence) -> bool:
+def _best_point(
+    settings: Settings,
+    forecasts: Sequence[Forecast],
+    evidence: Evidence,
+    region: Region,
+    rng: np.random.Generator,
+) -> Point | None:
+    objective, *limits = forecasts
+    eligible = np.array([region.admits(trial) for trial in evidence.results], bool)
+    belief = ObjectiveBelief(objective, eligible, int(rng.integers(2**32)))
+    chosen = settings.acquisition
+    acquire = chosen if callable(chosen) else acquisition.BUILT_IN[chosen]
+    score = Score(acquire, belief, limits, evidence, region.encoding)
+    if region.listing and (region.pool is not None or len(region.listing.keys) <= policy.SCORE_ALL):
+        return region.best_listed(score)
+    codes = Search(region, score, rng).run(belief.incumbents, belief.groups())
+    return None if codes is None else region.point(codes)
+
+
+def _model_is_ready(settings: Settings, surrogate: Surrogate, evidence: Evidence) -> bool:
     """An uninformed model waits for the design, and for two results that differ."""
-    wanted = setup.initial_trials
+    wanted, informed = settings.initial_trials, surrogate.facts.informed
+    parameters = len(surrogate.encoding.modelled)
     if wanted is None:
-        wanted = 0 if view.informed else min(10, 3 + 2 * len(view.encoding.modelled))
-    if len(evidence.losses) + len(evidence.failed) < wanted or not view.encoding.modelled:
+        size = policy.DESIGN_BASE + policy.DESIGN_PER_PARAMETER * parameters
+        wanted = 0 if informed else min(policy.MOST_DESIGN_POINTS, size)
+    if len(evidence.losses) + len(evidence.failed) < wanted or not parameters:
         return False
     kinds = len(np.unique(evidence.losses)) + (len(evidence.failed) > 0)
-    varied = kinds > 1 or np.any(evidence.constraints > 0)
-    return bool(view.informed or wanted == 0 == len(evidence.losses) or varied)
+    varied = kinds > 1 or not all(trial.feasible for trial in evidence.results)
+    return informed or varied or (wanted == 0 and not evidence.results)

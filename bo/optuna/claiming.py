@@ -6,50 +6,49 @@ point, at least one therefore sees the other, and whoever sees a clash chooses a
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial
 
-from bayeszoo.bo.driver.region import Openings, is_apart
-from bayeszoo.bo.driver.scoring import Chains
-from bayeszoo.bo.driver.suggest import Suggestion, suggest
-from bayeszoo.bo.optuna.pinning import PinnedSetup
+from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo.driver.suggest import Chains, Suggestion, suggest
 from bayeszoo.bo.optuna.trials import claim, snapshot, translate
-from bayeszoo.bo.space import SpaceExhausted
+from bayeszoo.bo.settings import Model, Settings
+from bayeszoo.bo.space import Params, SpaceExhausted
 from bayeszoo.bo.trial import Trial
-
-_RETRIES_IF_NEAR = 2  # then a point that is close to another, but not the same, is kept
 
 
 def suggest_and_claim(
     study: optuna.Study,
     trial: FrozenTrial,
     trials: Sequence[FrozenTrial],
-    setup: PinnedSetup,
-    model: Any,
+    settings: Settings,
+    model: Model,
+    held: Params,
     chains: Chains,
 ) -> Suggestion:
     """The driver's suggestion, claimed for `trial`. It is a repeat only if nothing else is left."""
 
     def others(among: Sequence[FrozenTrial]) -> list[Trial]:
-        return translate([t for t in among if t.number != trial.number], setup.space)
+        return translate([t for t in among if t.number != trial.number], settings.space)
 
-    known, attempt = others(trials), 0
+    # As in Optuna, a trial may be the best though it lacks a parameter.
+    region, known, attempt = Region(settings, held, partial=True), others(trials), 0
     while True:
         try:
-            found = suggest(setup, known, model, chains, trial.number)
+            found = suggest(settings, model, region, known, chains, trial.number)
         except SpaceExhausted:
-            if setup.repeats:
+            if region.repeats:
                 raise
-            setup = replace(setup, repeats=True)
+            region = Region(replace(settings, repeats=True), held, partial=True)
             continue
-        point = {name: setup.pins.get(name, value) for name, value in found.params.items()}
-        claim(study, trial, setup.space, point, found.note)
+        point = {name: held.get(name, value) for name, value in found.params.items()}
+        claim(study, trial, settings.space, point, found.note)
         before, known = known, others(snapshot(study))
-        news = _news(before, known)
-        crowded = attempt < _RETRIES_IF_NEAR and not is_apart(setup, found.params, news)
-        if setup.repeats or (not crowded and Openings(setup, news).has(found.params)):
+        news, (codes,) = _news(before, known), region.encoding.codes([found.params])
+        crowded = attempt < policy.RETRIES and not region.is_apart(found.params, news)
+        if region.repeats or (not crowded and region.without(news).allows(codes)):
             return found._replace(params=point)
         chains, attempt = found.chains, attempt + 1
 

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,13 +10,16 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
+from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.optuna import spaces
-from bayeszoo.bo.optuna.pinning import PinnedSetup
 from bayeszoo.bo.optuna.trials import settled, snapshot, translate
-from bayeszoo.bo.settings import whole_number
+from bayeszoo.bo.settings import DEFAULT_MODEL, Model, Settings, whole_number
 from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import identity
-from bayeszoo.bo.storage.settings import DEFAULT_MODEL
+from bayeszoo.bo.storage.chains import Chains
+from bayeszoo.bo.storage.settings import BuiltInRecord
+from bayeszoo.bo.study import stored_model
 from bayeszoo.bo.tables.optuna_space import parameter_from_distribution
 from bayeszoo.bo.trial import Direction, parse_direction
 
@@ -43,7 +46,7 @@ class Sampler(optuna.samplers.BaseSampler):
 
     def __init__(
         self,
-        model: Callable[..., Any] | None = None,
+        model: Model | None = None,
         seed: int | None = None,
         search_space: Mapping[str, Any] | None = None,
     ) -> None:
@@ -51,11 +54,11 @@ class Sampler(optuna.samplers.BaseSampler):
             raise TypeError(f"The model must be a NumPyro function (x, y=None), not {model!r}.")
         self._model = model
         self._seed = secrets.randbits(32) if seed is None else whole_number(seed, "seed", 0)
-        self._learned = dict(getattr(model, "space", None) or {})
+        self._learned = {} if model is None else dict(facts_of(model).space or {})
         given = {} if search_space is None else spaces.declared_space(search_space)
         self._declared = {**self._learned, **given}
         self._plans: dict[tuple[str, int], _Plan] = {}
-        self._chains: dict[str, bytes] = {}
+        self._chains: Chains = {}
         self._chains_belong_to: object = None
 
     def infer_relative_search_space(
@@ -75,8 +78,8 @@ class Sampler(optuna.samplers.BaseSampler):
             # A wrapper such as PartialFixedSampler withholds the parameters that it sets itself.
             steady = {} if study.sampler is self else spaces.steady_distributions(trials)
             withheld = steady.keys() - search_space.keys()
-            pins = {name: t.params[name] for t in trials for name in withheld & t.params.keys()}
-            plan = self._plan(study, trial, trials, search_space, pins)
+            held = {name: t.params[name] for t in trials for name in withheld & t.params.keys()}
+            plan = self._plan(study, trial, trials, search_space, held)
             promised = {name: plan.params[name] for name in search_space if name in plan.params}
             self._plans[study.study_name, trial.number] = plan._replace(promised=promised)
         return {name: _as_asked(value, search_space[name]) for name, value in promised.items()}
@@ -117,15 +120,21 @@ class Sampler(optuna.samplers.BaseSampler):
         """Nothing to do: every trial's random numbers come from the seed and its own number."""
 
     def posterior(self, study: optuna.Study, **options: Any) -> Any:
-        """The ArviZ object of a full fit to the complete trials, with `inference.fit`'s options."""
+        """The ArviZ object of a full fit to the complete trials.
+
+        Args:
+            study: The Optuna study.
+            options: Those of `inference.fit`.
+        """
         from bayeszoo.bo.study.insight import Insight
 
         direction, trials = self._direction(study), snapshot(study)
         if not any(trial.state == TrialState.COMPLETE and trial.params for trial in trials):
             raise ValueError("There is no result to fit yet.")
         space = spaces.current_space(trials, self._declared, {}, (), self._learned)
-        setup = PinnedSetup(space=space, direction=direction, seed=self._seed)
-        return Insight(setup, translate(trials, space), self._loaded(), b"").fit(options).to_arviz()
+        settings = Settings(space=space, direction=direction, seed=self._seed)
+        insight = Insight(settings, self._loaded(), translate(trials, space), {})
+        return insight.fit(options).to_arviz()
 
     def _plan(
         self,
@@ -133,19 +142,17 @@ class Sampler(optuna.samplers.BaseSampler):
         trial: FrozenTrial,
         trials: Sequence[FrozenTrial],
         asked: Mapping[str, BaseDistribution],
-        pins: Params,
+        held: Params,
         needed: str | None = None,
     ) -> _Plan:
-        """A whole point, which keeps `pins` and what the trial already has, and has `needed`."""
+        """A whole point, which keeps `held` and what the trial already has, and has `needed`."""
         from bayeszoo.bo.optuna.claiming import suggest_and_claim  # loads JAX
 
         reached = {*trial.params, needed} if needed else set(trial.params)
         asked = {**trial.distributions, **asked}
         space = spaces.current_space(trials, self._declared, asked, reached, self._learned)
-        pins = {name: value for name, value in (pins | settled(trial)).items() if name != needed}
-        setup = PinnedSetup(
-            space=space, direction=self._direction(study), seed=self._seed, pins=pins
-        )
+        held = {name: value for name, value in (held | settled(trial)).items() if name != needed}
+        settings = Settings(space=space, direction=self._direction(study), seed=self._seed)
         finished = (t for t in trials if t.state.is_finished())
         if (
             needed
@@ -153,15 +160,18 @@ class Sampler(optuna.samplers.BaseSampler):
             and all(needed not in t.params for t in finished)
         ):
             # The model can say nothing about it yet, and would compile anew for each newcomer.
-            setup = replace(setup, initial_trials=len(trials) + 1)
-        layout = study.study_name, setup.encoding.modelled, setup.encoding.owners
+            settings = replace(settings, initial_trials=len(trials) + 1)
+        encoding = Encoding(space)
+        layout = study.study_name, encoding.modelled, encoding.owners
         chains = self._chains if layout == self._chains_belong_to else {}
-        found = suggest_and_claim(study, trial, trials, setup, self._loaded(), chains)
+        found = suggest_and_claim(study, trial, trials, settings, self._loaded(), held, chains)
         self._chains, self._chains_belong_to = found.chains, layout
         return _Plan(space, found.params, {})
 
-    def _loaded(self) -> Any:
-        return DEFAULT_MODEL.load() if self._model is None else self._model
+    def _loaded(self) -> Model:
+        return stored_model.load(
+            BuiltInRecord(DEFAULT_MODEL) if self._model is None else self._model
+        )
 
     def _direction(self, study: optuna.Study) -> Direction:
         """Raises for a study that this sampler cannot serve."""
@@ -172,12 +182,8 @@ class Sampler(optuna.samplers.BaseSampler):
                 "trial.set_constraint."
             )
         direction = parse_direction(study.direction.name.lower())
-        learned = getattr(self._model, "direction", None)
-        if learned is not None and parse_direction(learned) != direction:
-            raise ValueError(
-                f"The directions conflict: the study says {direction}, but the model learned to "
-                f"{learned}."
-            )
+        if self._model is not None:
+            facts_of(self._model).check_direction(direction, "the study")
         return direction
 
 

@@ -8,6 +8,7 @@ public way to write to the storage; this module uses the one that Optuna's own s
 import copy
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import optuna
@@ -31,7 +32,7 @@ _STATES: dict[TrialState, State] = {
 
 def snapshot(study: optuna.Study) -> list[FrozenTrial]:
     """Every trial as it stands. `study.trials` would show only one bracket under Hyperband."""
-    trials = study._storage.get_all_trials(study._study_id, deepcopy=False)
+    trials = _storage(study).get_all_trials(study._study_id, deepcopy=False)  # noqa: SLF001
     return [trial if trial.state.is_finished() else _detached(trial) for trial in trials]
 
 
@@ -40,9 +41,10 @@ def claim(
 ) -> None:
     """An option may be any object, so it is written as text."""
     point = {n: identity(v) if isinstance(space[n], Choice) else v for n, v in params.items()}
-    study._storage.set_trial_system_attr(trial._trial_id, _CLAIM, point)
+    write = partial(_storage(study).set_trial_system_attr, trial._trial_id)  # noqa: SLF001
+    write(_CLAIM, point)
     if note:
-        study._storage.set_trial_system_attr(trial._trial_id, _NOTE, note)
+        write(_NOTE, note)
 
 
 def settled(trial: FrozenTrial) -> Params:
@@ -52,19 +54,20 @@ def settled(trial: FrozenTrial) -> Params:
 
 def translate(trials: Sequence[FrozenTrial], space: Space) -> list[Trial]:
     """The trials that have a point, under their own numbers."""
-    complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
-    limits = sorted({key for trial in complete for key in trial.constraints})
     found = []
     for trial in trials:
         if params := _point(trial, space):
             value, constraints = None, None
             if trial.state == TrialState.COMPLETE:
-                value, told = trial.value, trial.constraints
-                constraints = tuple(told.get(key, math.nan) for key in limits)
+                value, constraints = trial.value, dict(trial.constraints)
             found.append(
                 Trial(trial.number, params, _STATES[trial.state], value, None, constraints)
             )
     return found
+
+
+def _storage(study: optuna.Study) -> optuna.storages.BaseStorage:
+    return study._storage  # noqa: SLF001
 
 
 def _point(trial: FrozenTrial, space: Space) -> Params:

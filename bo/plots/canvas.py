@@ -8,6 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.facts import facts_of
+from bayeszoo.bo.driver.scaling import typical_loss
 from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.study.study import Study
@@ -84,7 +87,8 @@ def why_no_model(study: Study, needed: int = 2) -> str | None:
 
 
 def has_history(study: Study) -> bool:
-    return study._setup.view(study.model).informed
+    """Whether the study's model knew the space before any result."""
+    return facts_of(study.model).informed
 
 
 def ordinary_range(study: Study) -> tuple[float, float] | None:
@@ -94,10 +98,9 @@ def ordinary_range(study: Study) -> tuple[float, float] | None:
     losses = losses[~find_sentinels(losses)]
     if len(losses) == 0:
         return None
-    # Later results crowd near the best, so the first ones show what is ordinary.
-    level = max(np.median(losses), np.median(losses[:12]))
+    level = typical_loss(losses, policy.TAIL)
     if level > losses.min():
-        losses = losses[losses <= level + 4 * (level - losses.min())]
+        losses = losses[losses <= level + policy.TAIL.ordinary * (level - losses.min())]
     return float(np.min(factor * losses)), float(np.max(factor * losses))
 
 

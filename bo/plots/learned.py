@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtr
 
+from bayeszoo.bo.learning.model import LearnedModel
 from bayeszoo.bo.plots import canvas, sections
 from bayeszoo.bo.space import Choice, Params
 from bayeszoo.bo.study.study import Study
@@ -14,14 +15,18 @@ from bayeszoo.bo.study.study import Study
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples stay evenly spread, however many are taken
 
 
-def embeddings(model: Any, *, ax: Axes | None = None) -> Axes:
+def embeddings(model: LearnedModel, *, ax: Axes | None = None) -> Axes:
     """The empirical CDF of the past tasks' vectors, one line a dimension, against their prior.
 
     A new task's vector is inferred under that prior, so the lines should lie close to it.
+
+    Args:
+        model: From `bo.learn`.
+        ax: The axes to draw on.
     """
     _check_learned(model)
     ax, heading = canvas.one_axes(ax), "Do the past tasks follow the prior?"
-    vectors = np.asarray(() if model.embeddings is None else model.embeddings)
+    vectors = np.asarray(model.embeddings)
     if vectors.size == 0:
         return canvas.say(ax, heading, "This model has no task vectors.")
     reach = max(3.0, 1.05 * np.abs(vectors).max())
@@ -39,7 +44,7 @@ def embeddings(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def adaptation(
-    model: Any,
+    model: LearnedModel,
     objective: Callable[[Params], float],
     parameter: str | None = None,
     *,
@@ -52,9 +57,14 @@ def adaptation(
     """The prediction of a new task along one parameter, after each count of points on that line.
 
     Args:
+        model: From `bo.learn`.
+        objective: The new task.
         parameter: By default the first that varies.
         at: Values for the other parameters; by default the middle of their ranges.
+        counts: How many points each panel has seen.
         truth: Whether to draw `objective` itself, which costs 64 more evaluations.
+        seed: Of the points and the chain.
+        ax: One axes for each count, or a single one to divide.
     """
     _check_learned(model)
     study = Study(model.space, model=model, seed=seed)
@@ -89,6 +99,6 @@ def adaptation(
     return np.array(axes)
 
 
-def _check_learned(model: Any) -> None:
-    if not hasattr(model, "embeddings"):
+def _check_learned(model: object) -> None:
+    if not isinstance(model, LearnedModel):
         raise TypeError(f"Expected a model from bo.learn, but got {model!r}.")

@@ -15,6 +15,7 @@ def overview(study: Study, *, posterior: Any = None, figure: Figure | None = Non
     """Progress, interactions, leave-one-out, slices and, for a learned model, the history's help.
 
     Args:
+        study: The study to show.
         posterior: The result of `study.posterior()`, to take the interactions from.
         figure: An empty figure to draw on. It is resized to fit.
     """
@@ -39,7 +40,7 @@ def overview(study: Study, *, posterior: Any = None, figure: Figure | None = Non
     panels = sections.slices(study, ax=bottom.add_subplot())
     if panels[0].lines:
         through = "trial (★)" if study.best else "prediction"
-        which = f"; the {len(panels)} with the largest effect" * (len(panels) < count)
+        which = f"; the {len(panels)} with the largest effect" if len(panels) < count else ""
         bottom.suptitle(
             f"{sections.HEADING} Predictions through the best {through}, with 95% intervals{which}",
             fontsize="medium",

@@ -1,7 +1,6 @@
 """Which parameters act together?"""
 
-from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,29 +10,29 @@ from matplotlib.axes import Axes
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.study.study import Study
 
-if TYPE_CHECKING:
-    from bayeszoo.bo.study.insight import Insight
-
 _HEADING = "Which parameters act together?"
 _MOST = 40  # names that stay legible
-_PAIR_POINTS = 16_384  # predictions to spend on all the pairs
 
 
 def interactions(source: Study | Any, *, ax: Axes | None = None) -> Axes:
     """A matrix of the chance that two parameters share a group.
 
-    `source` is a study, or the result of `study.posterior()`, whose longer chains are surer. If a
-    study's model has no partition, the matrix holds the share of the predicted variance that
+    If a study's model has no partition, the matrix holds the share of the predicted variance that
     comes from each pair's interaction.
+
+    Args:
+        source: A study, or the result of `study.posterior()`, whose longer chains are surer.
+        ax: The axes to draw on.
     """
     meaning, top = "chance of sharing a group", 1.0
     if not isinstance(source, Study):
         table = same_group(source)
     elif reason := canvas.why_no_model(source, 0 if canvas.has_history(source) else 2):
         return canvas.say(canvas.one_axes(ax), _HEADING, reason)
-    elif (table := source._insight().together()) is None:
-        table, meaning = _strengths(source._insight()), "share of the predicted variance"
-        top = max(0.1, table.to_numpy().max())
+    else:
+        table = source.interactions()
+        if table.attrs["meaning"] != meaning:
+            meaning, top = table.attrs["meaning"], max(0.1, table.to_numpy().max())
     if len(table) < 2:
         return canvas.say(canvas.one_axes(ax), _HEADING, "There is only one parameter.")
 
@@ -54,17 +53,19 @@ def interactions(source: Study | Any, *, ax: Axes | None = None) -> Axes:
         colour = "w" if matrix[row, column] > 0.55 * top else "k"
         label = f"{matrix[row, column]:.2f}".removeprefix("0").replace("1.00", "1")
         ax.text(column, row, label, ha="center", va="center", color=colour, fontsize=7)
-    among = f"\nThe {len(kept)} that interact most, of {len(table)}" * (len(kept) < len(table))
-    canvas.title(ax, _HEADING + among + _caution(source, len(table)))
+    lines = [_HEADING]
+    if len(kept) < len(table):
+        lines.append(f"The {len(kept)} that interact most, of {len(table)}")
+    if _count_results(source) < 2 * len(table):
+        lines.append("Few results, so this is largely the prior")
+    canvas.title(ax, "\n".join(lines))
     return ax
 
 
-def _caution(source: Study | Any, parameters: int) -> str:
+def _count_results(source: Study | Any) -> int:
     if isinstance(source, Study):
-        results = sum(trial.state == "complete" for trial in source.trials)
-    else:
-        results = source.observed_data["y"].size
-    return "\nFew results, so this is largely the prior" * (results < 2 * parameters)
+        return sum(trial.state == "complete" for trial in source.trials)
+    return int(source.observed_data["y"].size)
 
 
 def same_group(fit: Any) -> pd.DataFrame:
@@ -75,33 +76,3 @@ def same_group(fit: Any) -> pd.DataFrame:
     if not names:
         raise ValueError("This posterior has no partition. Pass the study itself.")
     return fit.posterior[names[0]].mean(("chain", "draw")).to_pandas()
-
-
-def _strengths(insight: "Insight") -> pd.DataFrame:
-    """Total interaction indices (Liu and Owen 2006) of the predicted mean, on the model's scale.
-
-    Redraw one parameter, the other, and both: the double difference is 0 if they only add up.
-    """
-    encoding, rng = insight.view.encoding, np.random.default_rng(0)
-    names = encoding.modelled
-    pairs = list(combinations(range(len(names)), 2))
-    count = int(np.clip(_PAIR_POINTS // max(len(pairs), 1), 8, 256))
-    start, other = rng.random((2, count, len(encoding.space)))
-
-    def redrawn(*which: int) -> np.ndarray:
-        moved = np.isin(range(start.shape[1]), [encoding.position[names[i]] for i in which])
-        return np.asarray(np.where(moved, other, start))
-
-    def predicted(groups: list[np.ndarray]) -> np.ndarray:
-        x = encoding.columns(encoding.from_unit(np.concatenate(groups)))
-        parts = np.array_split(x, 1 + len(x) // _PAIR_POINTS)
-        means = [insight.quick.predict(part).mean.mean(axis=0) for part in parts]
-        return np.concatenate(means).reshape(len(groups), count)
-
-    singles = [redrawn(i) for i in range(len(names))]
-    found = predicted([start, *singles, *(redrawn(*pair) for pair in pairs)])
-    base, single, double = np.split(found, [1, 1 + len(names)])
-    matrix = np.zeros((len(names), len(names)))
-    for (i, j), both in zip(pairs, double, strict=True):
-        matrix[i, j] = matrix[j, i] = np.mean((both - single[i] - single[j] + base) ** 2) / 4
-    return pd.DataFrame(np.minimum(matrix / (found.var() or 1.0), 1), names, names)

@@ -1,36 +1,50 @@
 """Do predictions match the results? Those from the other results, and those from history alone."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.trial import Trial, sign
 
 
 def leave_one_out(study: Study, *, ax: Axes | None = None) -> Axes:
-    """Each result against its prediction from all the others, with a 95% interval."""
+    """Each result against its prediction from all the others, with a 95% interval.
+
+    Args:
+        study: The study to show.
+        ax: The axes to draw on.
+    """
     ax, heading = canvas.one_axes(ax, 5, 4.5), "Can the model predict a result?"
     if reason := canvas.why_no_model(study):
         return canvas.say(ax, heading, reason)
-    table = study._insight().leave_one_out()
+    table = study.leave_one_out()
     inside = _against(ax, study, table, "prediction from the other results")
     canvas.title(ax, f"{heading}\n{inside} of {len(table)} lie within their 95% interval")
     return ax
 
 
 def history_help(study: Study, *, ax: Axes | None = None) -> Axes:
-    """Each result against what a learned model predicted before it had seen any."""
-    from bayeszoo.bo.study.insight import Insight
+    """Each result against what a learned model predicted before it had seen any.
 
+    Args:
+        study: The study to show.
+        ax: The axes to draw on.
+    """
     ax, heading = canvas.one_axes(ax, 5, 4.5), "Did the history help?"
     if not canvas.has_history(study):
         return canvas.say(ax, heading, "This model has learned from no history.")
     if reason := canvas.why_no_model(study, 1):
         return canvas.say(ax, heading, reason)
-    trials = study.trials
-    used = [trials[number] for number in study._insight().evidence.numbers]
-    table = Insight(study._setup, [], study.model, b"").predict([trial.params for trial in used])
+    used = [trial for trial in _ordinary(study) if _is_whole(study, trial)]
+    if not used:
+        return canvas.say(ax, heading, "No result has all of today's parameters.")
+    fresh = Study(study.space, model=study.model, direction=study.direction, seed=study.seed)
+    table = fresh.predict([{n: t.params[n] for n in t.params if n in study.space} for t in used])
     table["value"] = [trial.value for trial in used]
     inside = _against(ax, study, table, "prediction from the history alone")
 
@@ -41,6 +55,22 @@ def history_help(study: Study, *, ax: Axes | None = None) -> Axes:
         heading += f" Trust is now {trust:.0%}"
     canvas.title(ax, f"{heading}\n{'; '.join(facts)}")
     return ax
+
+
+def _ordinary(study: Study) -> list[Trial]:
+    """The complete trials, without those whose result stands for infinity."""
+    trials = [trial for trial in study.trials if trial.state == "complete"]
+    losses = sign(study.direction) * np.array([trial.value for trial in trials], float)
+    return list(compress(trials, ~find_sentinels(losses)))
+
+
+def _is_whole(study: Study, trial: Trial) -> bool:
+    """Whether it is a point to predict at. One from before a change of space may not be."""
+    try:
+        study.space.clean({name: v for name, v in trial.params.items() if name in study.space})
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _against(ax: Axes, study: Study, table: pd.DataFrame, source: str) -> int:

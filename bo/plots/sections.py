@@ -27,16 +27,20 @@ def slices(
 ) -> np.ndarray:
     """The predicted objective along each parameter through the best trial, with a 95% interval.
 
-    By default it shows every parameter, or the 30 with the largest effect. `ax` is one axes for
-    each, or a single one to divide. A parameter that the best trial lacks is shown with its
-    condition switched on. Returns an array of axes.
+    A parameter that the best trial lacks is shown with its condition switched on. Returns an array
+    of axes.
+
+    Args:
+        study: The study to show.
+        parameters: By default every one, or the 30 with the largest effect.
+        ax: One axes for each, or a single one to divide.
     """
     names = varying(study.space) if parameters is None else chosen(study.space, parameters)
     if reason := canvas.why_no_model(study, 0 if canvas.has_history(study) else 2):
         return np.array([canvas.say(canvas.many_axes(ax, 1)[0], HEADING, reason)])
     through, factor = _centre(study), sign(study.direction)
     lines = {name: line(study.space, through, name) for name in names}
-    tables = {name: study._insight().predict(lines[name], noisy=False) for name in names}
+    tables = {name: study.predict(lines[name], noisy=False) for name in names}
     if parameters is None:
         largest = sorted(names, key=lambda name: -np.ptp(tables[name]["mean"]))[:MOST_PANELS]
         names = [name for name in names if name in largest]
@@ -165,10 +169,10 @@ def _centre(study: Study) -> Params:
     """The best trial's parameters; without one, the best prediction among random points."""
     if best := study.best:
         return best.params
-    encoding = study._setup.encoding
+    encoding = Encoding(study.space)
     unit = np.random.default_rng(0).random((256, len(study.space)))
     points = [encoding.params(codes) for codes in encoding.from_unit(unit)]
-    return points[int(np.argmin(sign(study.direction) * study._insight().predict(points)["mean"]))]
+    return points[int(np.argmin(sign(study.direction) * study.predict(points)["mean"]))]
 
 
 def _condition(space: Space, name: str, point: Params) -> str:

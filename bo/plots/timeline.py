@@ -11,14 +11,19 @@ from bayeszoo.bo.trial import sign
 
 
 def progress(study: Study, *, ax: Axes | None = None) -> Axes:
-    """Each result and the best so far. Failed, infeasible and off-scale trials are marked."""
+    """Each result and the best so far. Failed, infeasible and off-scale trials are marked.
+
+    Args:
+        study: The study to show.
+        ax: The axes to draw on.
+    """
     ax = canvas.one_axes(ax)
     trials = [trial for trial in study.trials if trial.state in ("complete", "failed")]
     if not trials:
         return canvas.say(ax, "What is best?", "No results yet.")
     numbers = np.array([trial.number for trial in trials], dtype=float)
     values = np.array([trial.value for trial in trials], dtype=float)
-    eligible = np.array([study._setup.admits(trial) for trial in trials])
+    eligible = np.isin(numbers, [trial.number for trial in study.eligible])
     factor = sign(study.direction)
     best = factor * np.fmin.accumulate(np.where(eligible, factor * values, np.nan))
 

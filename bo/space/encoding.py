@@ -19,27 +19,38 @@ class Encoding:
 
     Args:
         space: The space that is searched.
-        frame: The space whose bounds, options and order define the columns, if it is another.
+        model_space: The space whose bounds, options and order define the columns, if it is another.
         raw: Whether numbers keep their own units, instead of being mapped to [0, 1].
     """
 
-    def __init__(self, space: Space, frame: Space | None = None, raw: bool = False) -> None:
-        self.space, self.frame, self.raw = space, frame or space, raw
+    def __init__(self, space: Space, model_space: Space | None = None, raw: bool = False) -> None:
+        self.space, self.model_space, self.raw = space, model_space or space, raw
         self.position = {name: index for index, name in enumerate(space)}
-        self.modelled = [name for name, p in self.frame.items() if p.count > 1]
+        self.modelled = [name for name, p in self.model_space.items() if p.count > 1]
         widths = [
-            len(p.options) if isinstance(p := self.frame[name], Choice) else 1
+            len(p.options) if isinstance(p := self.model_space[name], Choice) else 1
             for name in self.modelled
         ]
         # For each column, its parameter's place in `modelled`.
         self.owners = tuple(np.repeat(np.arange(len(widths)), widths).tolist())
 
+    @property
+    def column_names(self) -> list[str]:
+        """A number's name, and `name=option` for each option of a choice."""
+        names = []
+        for name in self.modelled:
+            p = self.model_space[name]
+            names += [f"{name}={o!r}" for o in p.options] if isinstance(p, Choice) else [name]
+        return names
+
     def codes(self, points: Sequence[Mapping[str, Any]]) -> Floats:
+        """One row for each point."""
         items = list(self.space.items())
         rows = [[p.code(at[name]) if name in at else np.nan for name, p in items] for at in points]
         return np.array(rows, dtype=float).reshape(len(points), len(items))
 
     def params(self, codes: Floats) -> Params:
+        """The point that one row of codes stands for."""
         pairs = zip(self.space.items(), codes.tolist(), strict=True)
         return {name: p.value(code) for (name, p), code in pairs if not np.isnan(code)}
 
@@ -66,7 +77,7 @@ class Encoding:
         """A choice is one-hot. An inactive choice is all zeros, and an inactive number halfway."""
         columns: list[Any] = []
         for name in self.modelled:
-            parameter, code = self.frame[name], codes[:, self.position[name]]
+            parameter, code = self.model_space[name], codes[:, self.position[name]]
             if isinstance(parameter, Choice):
                 here = (self.space[name].code(option) for option in parameter.options)
                 columns += [(code == option) & (option >= 0) for option in here]

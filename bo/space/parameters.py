@@ -110,8 +110,12 @@ class Number:
 class Float(Number):
     """A real number from `low` to `high`, both included.
 
-    `log=True` searches evenly in the logarithm, and `step` keeps to `low + k * step`.
-    `when={"kernel": ["poly"]}` makes the parameter exist only for those values of another.
+    Args:
+        low: The least value.
+        high: The greatest.
+        log: Whether to search evenly in the logarithm.
+        step: Keep to `low + k * step`.
+        when: As in `{"kernel": ["poly"]}`: the parameter exists only for those values of another.
     """
 
     def __post_init__(self) -> None:
@@ -122,7 +126,15 @@ class Float(Number):
 
 @dataclass(frozen=True)
 class Int(Number):
-    """A whole number from `low` to `high`, both included. The options are those of `Float`."""
+    """A whole number from `low` to `high`, both included.
+
+    Args:
+        low: The least value.
+        high: The greatest.
+        log: Whether to search evenly in the logarithm.
+        step: Keep to `low + k * step`.
+        when: As for `Float`.
+    """
 
     _: KW_ONLY
     step: int = 1
@@ -144,7 +156,12 @@ class Int(Number):
 
 @dataclass(frozen=True)
 class Choice:
-    """One of several unordered `options`. An option's code is its position."""
+    """One of several unordered options. An option's code is its position.
+
+    Args:
+        options: Any objects. A stored study takes text, numbers, booleans, None and lists of them.
+        when: As for `Float`.
+    """
 
     options: Sequence[Any]
     _: KW_ONLY

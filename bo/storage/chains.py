@@ -1,9 +1,15 @@
 """The warm chains between asks: a disposable cache, so anything unreadable is simply dropped."""
 
-import base64
+import io
 import json
+import zipfile
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
+
+import numpy as np
+
+Chains = Mapping[str, Mapping[str, np.ndarray]]  # named arrays, for each outcome
 
 
 @cache
@@ -14,15 +20,22 @@ def _versions() -> list[str]:
         return []
 
 
-def pack(chains: dict[str, bytes]) -> bytes:
-    states = {name: base64.b64encode(state).decode() for name, state in chains.items()}
-    return json.dumps({"versions": _versions(), "states": states}).encode()
+def pack(chains: Chains) -> bytes:
+    """One `.npz` archive: an index of the names, and then the arrays."""
+    names = [(outcome, name) for outcome, arrays in chains.items() for name in arrays]
+    index, buffer = json.dumps([_versions(), names]), io.BytesIO()
+    np.savez(buffer, index, *(chains[outcome][name] for outcome, name in names))
+    return buffer.getvalue()
 
 
-def unpack(packed: bytes | None) -> dict[str, bytes]:
+def unpack(packed: bytes | None) -> Chains:
+    """The inverse of `pack`; no chain if the bytes are spoilt, or from other versions."""
+    chains: dict[str, dict[str, np.ndarray]] = {}
     try:
-        stored = json.loads(packed or b"")
-        states = stored["states"] if stored["versions"] == _versions() else {}
-        return {name: base64.b64decode(state) for name, state in states.items()}
-    except (ValueError, KeyError, TypeError, AttributeError):
+        index, *arrays = np.load(io.BytesIO(packed or b"")).values()
+        versions, names = json.loads(index.item())
+        for (outcome, name), array in zip(names, arrays, strict=True):
+            chains.setdefault(outcome, {})[name] = array
+    except (ValueError, TypeError, AttributeError, EOFError, RuntimeError, zipfile.BadZipFile):
         return {}
+    return chains if versions == _versions() else {}

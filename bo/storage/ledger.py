@@ -16,11 +16,16 @@ class Ledger:
         self._attachments: dict[str, bytes] = {}
         self._lock = threading.RLock()
 
+    def __str__(self) -> str:
+        return "the study"
+
     def trials(self) -> list[Trial]:
+        """Every trial, by number."""
         with self._lock:
             return list(self._trials)
 
     def attachment(self, name: str) -> bytes | None:
+        """The content stored under `name`, if any."""
         return self._attachments.get(name)
 
     @contextmanager

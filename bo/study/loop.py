@@ -7,19 +7,28 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from tqdm import tqdm
 
 from bayeszoo.bo.settings import whole_number
 from bayeszoo.bo.space import Params, SpaceExhausted, as_number
-from bayeszoo.bo.trial import Trial
-
-if TYPE_CHECKING:
-    from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.study.recording import Recorder
+from bayeszoo.bo.trial import State, Trial
 
 Objective = Callable[[Params], Any]
+
+
+class Optimiser(Protocol):
+    """What a run uses of a study."""
+
+    @property
+    def best(self) -> Trial | None: ...
+
+    def ask(self) -> Trial: ...
+
+    def tell(self, trial: Trial, value: float) -> Trial: ...
 
 
 class Run:
@@ -27,12 +36,13 @@ class Run:
 
     def __init__(
         self,
-        study: "Study",
+        study: Optimiser,
+        recorder: Recorder,
         objective: Objective,
         budget: int,
         timeout: float | None,
-        callback: Callable[["Study", Trial], Any] | None,
-        catch: Any,
+        callback: Callable[[Any, Trial], Any] | None,
+        catch: type[Exception] | tuple[type[Exception], ...],
     ) -> None:
         if not callable(objective):
             raise TypeError(f"The objective must be a function, but it is {objective!r}.")
@@ -46,6 +56,7 @@ class Run:
         if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in self.catch):
             raise TypeError(f"`catch` takes exception types, but got {catch!r}.")
         self.study, self.objective, self.callback = study, objective, callback
+        self.recorder = recorder
         self.left = whole_number(budget, "budget", 0)
         self.deadline = math.inf if timeout is None else time.monotonic() + float(timeout)
         self.bar = tqdm(total=budget, unit="trial", disable=None)  # shown on a terminal only
@@ -77,14 +88,14 @@ class Run:
             self.left = 0
             return None
 
-    def finish(self, trial: Trial, outcome: Callable[[], Any]) -> None:
+    def finish(self, trial: Trial, evaluate: Callable[[], Any]) -> None:
         try:
-            result = outcome()
+            result = evaluate()
         except (KeyboardInterrupt, SystemExit, BrokenExecutor, CancelledError) as error:
-            self.study._end(trial, "dropped", f"Interrupted: {error!r}")  # not the point's fault
+            self.end(trial, "dropped", f"Interrupted: {error!r}")  # not the point's fault
             raise
         except Exception as error:
-            trial = self.study._end(trial, "failed", repr(error))
+            trial = self.end(trial, "failed", repr(error))
             if not isinstance(error, self.catch):
                 raise
         else:
@@ -95,6 +106,10 @@ class Run:
         answer = self.callback(self.study, trial) if self.callback else None
         if answer is True or answer is np.True_:
             self.left = 0
+
+    def end(self, trial: Trial, state: State, note: str) -> Trial:
+        with self.recorder.transaction() as writer:
+            return writer.end(trial, state, note)
 
     def _tell(self, trial: Trial, result: Any) -> Trial:
         try:
@@ -143,7 +158,7 @@ class _Pool:
                 future.add_done_callback(lambda _: self.news.set())
         except BaseException as error:
             if trial:
-                self.run.study._end(trial, "dropped", f"Never started: {error!r}")
+                self.run.end(trial, "dropped", f"Never started: {error!r}")
             if not isinstance(error, Exception):
                 raise
             self.errors.append(error)
@@ -159,14 +174,14 @@ class _Pool:
 
     def _abandon(self) -> None:
         """On Ctrl-C, which may have hit the workers too: keep what is finished, drop the rest."""
-        self.run.callback, study = None, self.run.study
+        self.run.callback = None
         for future in self.running:
             future.cancel()
         for future, trial in self.running.items():
-            if study._ledger.trials()[trial.number].state != "pending":
+            if self.run.recorder.ledger.trials()[trial.number].state != "pending":
                 continue
             if future.done():
                 with suppress(Exception, KeyboardInterrupt, SystemExit):  # noted on the trial
                     self.run.finish(trial, future.result)
             else:
-                study._end(trial, "dropped", "Interrupted")
+                self.run.end(trial, "dropped", "Interrupted")

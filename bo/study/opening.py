@@ -1,61 +1,108 @@
-"""Settle a study's arguments against those in its file and those of its model."""
+"""The one path that creates or opens a study: its arguments, against its file and its model."""
 
-import os
 import secrets
 import warnings
 from collections.abc import Mapping, Sized
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
-from bayeszoo.bo.settings import Setup
+from bayeszoo.bo.settings import DEFAULT_MODEL, MODELS, Settings, check_name
 from bayeszoo.bo.space import Params, Space
-from bayeszoo.bo.storage import settings
+from bayeszoo.bo.storage import settings as stored_settings
+from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.ledger import Ledger
+from bayeszoo.bo.storage.settings import BuiltInRecord, MissingFunction, ModelRecord
 from bayeszoo.bo.storage.sqlite import SqliteLedger
+from bayeszoo.bo.study import stored_model
 from bayeszoo.bo.trial import parse_direction
-from bayeszoo.inference import forking  # noqa: F401  (watches from before JAX is started)
-
-PathLike = str | os.PathLike[str]
 
 
-def settle(
-    path: PathLike | None, given: Mapping[str, Any], *, need_functions: bool = True
-) -> tuple[Ledger, Setup, Any]:
-    """An argument that is None keeps its stored value. Nothing is written until all is checked."""
+class Opened(NamedTuple):
+    """The parts of a study."""
+
+    ledger: Ledger
+    settings: Settings
+    model: ModelRecord
+    takes_noise: bool  # whether the model can use a result's known noise
+    missing: list[MissingFunction]  # the user's functions that were not passed again
+
+
+def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool = True) -> Opened:
+    """An argument that is None keeps its stored value. Nothing is written until all is checked.
+
+    If `strict`, a missing function is an error at once.
+    """
     given = {name: value for name, value in given.items() if value is not None}
-    exists = path is not None and os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
+    exists = path is not None and Path(path).expanduser().exists()
     ledger = Ledger()
     if path is not None and (exists or "space" not in given):
         ledger = SqliteLedger(path, create="space" in given)
-    stored = settings.read(ledger)
+    stored = stored_settings.read(ledger)
     if "space" not in given and not stored:
         raise ValueError(f"{path} holds no study yet. Create it with Study(space, path=...).")
 
-    defaults: dict[str, Any] = {"seed": secrets.randbits(32), "model": settings.DEFAULT_MODEL}
-    chosen = defaults | stored | dict(given)
-    for value in chosen.values() if need_functions else ():
-        if isinstance(value, settings.Absent):
-            value()
-    model, candidates = chosen.pop("model"), chosen.pop("candidates", None)
-    chosen["space"] = Space(chosen["space"])
-    chosen["direction"] = _direction(given, stored, model)
-    setup = Setup(**chosen)
-    if candidates is not None:
-        setup = replace(setup, pool=_pool(setup.space, candidates))
-    is_stored = isinstance(model, settings.StoredModel)
-    if given and not (is_stored and model.description == settings.DEFAULT_MODEL.description):
-        check_model(setup, model.load() if is_stored else model)
+    chosen: dict[str, Any] = {"seed": secrets.randbits(32), "model": DEFAULT_MODEL}
+    chosen |= stored | dict(given)
+    missing = [value for value in chosen.values() if isinstance(value, MissingFunction)]
+    if strict and missing:
+        missing[0]()
+    settings, model = _resolve(chosen, stored.get("direction"))
+    # Ours are all Gaussian, and one with no arguments suits any space, so JAX can stay unloaded.
+    takes_noise = True
+    if given and not (isinstance(model, BuiltInRecord) and not model.settings):
+        has_direction = "direction" in chosen
+        settings, takes_noise = _fit_to_model(settings, model, has_direction, bool(stored))
 
     if path is not None and given:
-        attachments = settings.attachments(setup, model)
+        attachments = stored_settings.attachments(settings, stored_model.as_record(model))
         if not exists:
             ledger = SqliteLedger(path, create=True)
         if not _store(ledger, attachments, is_new=not stored):
-            return settle(path, given, need_functions=need_functions)
-    return ledger, setup, model
+            return open_study(path, given, strict=strict)
+    if isinstance(settings.feasible, MissingFunction):  # in memory only: the file keeps its name
+        settings = replace(settings, feasible=None)
+    return Opened(ledger, settings, model, takes_noise, missing)
+
+
+def _resolve(
+    chosen: Mapping[str, Any], stored_direction: str | None
+) -> tuple[Settings, ModelRecord]:
+    arguments = dict(chosen)
+    model, candidates = arguments.pop("model"), arguments.pop("candidates", None)
+    if isinstance(model, str):
+        check_name("model", model, MODELS)
+        model = BuiltInRecord(model)
+    direction = arguments["direction"] = parse_direction(arguments.get("direction", "minimize"))
+    if stored_direction not in (None, direction):
+        raise ValueError(
+            f"The directions conflict: the argument says {direction}, but the stored study says "
+            f"{stored_direction}."
+        )
+    if callable(function := arguments.get("acquisition")):
+        from bayeszoo.bo.acquisition import BUILT_IN
+
+        names = (name for name, ours in BUILT_IN.items() if ours is function)
+        arguments["acquisition"] = next(names, function)
+    if candidates is not None:
+        arguments["pool"] = _pool(arguments["space"], candidates)
+    return Settings(**arguments), model
+
+
+def _fit_to_model(
+    settings: Settings, record: ModelRecord, has_direction: bool, is_stored: bool
+) -> tuple[Settings, bool]:
+    """Check the model, and take its direction if none was stated. Also, whether it takes noise."""
+    from bayeszoo.bo.driver.surrogate import Surrogate
+
+    surrogate = Surrogate.of(stored_model.load(record), settings.space, settings.scaling)
+    if has_direction:
+        source = "the stored study" if is_stored else "the argument"
+        surrogate.facts.check_direction(settings.direction, source)
+    elif surrogate.facts.direction:
+        settings = replace(settings, direction=surrogate.facts.direction)
+    return settings, surrogate.check()
 
 
 def _store(ledger: Ledger, attachments: dict[str, bytes], *, is_new: bool) -> bool:
@@ -68,20 +115,7 @@ def _store(ledger: Ledger, attachments: dict[str, bytes], *, is_new: bool) -> bo
     return True
 
 
-def _direction(given: Mapping[str, Any], stored: Mapping[str, Any], model: Any) -> str:
-    claims = {
-        "the argument says": given.get("direction"),
-        "the stored study says": stored.get("direction"),
-        "the model learned to": getattr(model, "direction", None),
-    }
-    found = {who: parse_direction(claim) for who, claim in claims.items() if claim is not None}
-    if len(set(found.values())) > 1:
-        said = ", but ".join(f"{who} {direction}" for who, direction in found.items())
-        raise ValueError(f"The directions conflict: {said}.")
-    return next(iter(found.values()), "minimize")
-
-
-def _pool(space: Space, candidates: Any) -> list[Params]:
+def _pool(space: Space, candidates: object) -> list[Params]:
     from bayeszoo.bo.space.frames import as_points
 
     if isinstance(candidates, str | Mapping) or not isinstance(candidates, Sized):
@@ -98,21 +132,6 @@ def _pool(space: Space, candidates: Any) -> list[Params]:
         warnings.warn(
             f"{len(outside)} rows of the pool, first row {outside[0]}, lie outside the space and "
             "will not be suggested.",
-            stacklevel=4,
+            stacklevel=5,
         )
     return pool
-
-
-def check_model(setup: Setup, model: Any, *, known_noise: bool = False) -> None:
-    """Now, before the first evaluations are spent."""
-    from bayeszoo.inference.checks import prepare
-    from bayeszoo.inference.data import pad
-    from bayeszoo.inference.runtime import numerics
-
-    view = setup.view(model)
-    if view.encoding.modelled:
-        unit = np.random.default_rng(0).random((8, len(setup.space)))
-        x = view.encoding.columns(view.encoding.from_unit(unit))
-        data = pad(x, np.zeros(len(x)), 1.0 if known_noise else None)
-        with numerics():
-            prepare(view.model, data, view.encoding.owners)

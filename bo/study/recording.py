@@ -1,112 +1,191 @@
-"""Checking what a user tells a study, and writing it on a trial."""
+"""The one path that writes trials, with the one set of checks."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeszoo.bo.settings import Setup
-from bayeszoo.bo.space import Space, as_number
+from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo.limits import MAX_TRIALS, check_limit
+from bayeszoo.bo.space import Params, as_number
 from bayeszoo.bo.space.labels import identity
-from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.storage.ledger import Change, Ledger
+from bayeszoo.bo.trial import State, Trial
+
+OPEN = ("pending", "queued")  # the states of a trial that awaits its result
 
 
-def find(trials: Sequence[Trial], trial: Trial | int) -> Trial:
-    """The present state of a trial that is given by itself or by its number."""
-    number = trial.number if isinstance(trial, Trial) else trial
-    if isinstance(number, bool) or not isinstance(number, Integral):
-        raise TypeError(f"Expected a trial or its number, but got {trial!r}.")
-    if not 0 <= number < len(trials):
-        raise ValueError(f"There is no trial {number}; the study has {len(trials)}.")
-    found = trials[int(number)]
-    if isinstance(trial, Trial) and found.state == "pending" and not _overlaps(trial, found):
-        raise ValueError(
-            f"This is not the study's trial {number}: its parameters are others. If you changed "
-            f"them on purpose, use tell({number}, value, params=...)."
-        )
-    return found
+class Result(NamedTuple):
+    """What a user says that an evaluation gave, not yet checked. NaN is a failure."""
+
+    value: Any
+    noise: Any = None
+    constraints: Any = None
+
+
+@dataclass(frozen=True)
+class Recorder:
+    """Writes to a ledger.
+
+    Attributes:
+        ledger: Where the trials are kept.
+        region: It knows the space and the pool.
+        takes_noise: Whether the model can use known noise. If not, every later ask would fail.
+    """
+
+    ledger: Ledger
+    region: Region
+    takes_noise: bool
+
+    @contextmanager
+    def transaction(self) -> Iterator["Transaction"]:
+        """All that is written inside is kept, or none of it."""
+        with self.ledger.change() as change:
+            yield Transaction(self, change)
+
+
+class Transaction:
+    """Each method checks its arguments, writes one trial, and returns a copy of it."""
+
+    def __init__(self, recorder: Recorder, change: Change) -> None:
+        self.recorder, self.space, self._change = recorder, recorder.region.space, change
+        self.trials: Sequence[Trial] = change.trials
+        self.attachments = change.attachments
+
+    def find(self, trial: Trial | int) -> Trial:
+        """The present state of a trial that is given by itself or by its number."""
+        number = trial.number if isinstance(trial, Trial) else trial
+        if isinstance(number, bool) or not isinstance(number, Integral):
+            raise TypeError(f"Expected a trial or its number, but got {trial!r}.")
+        if not 0 <= number < len(self.trials):
+            raise ValueError(f"There is no trial {number}; the study has {len(self.trials)}.")
+        found = self.trials[int(number)]
+        if isinstance(trial, Trial) and found.state == "pending" and not _overlaps(trial, found):
+            raise ValueError(
+                f"This is not the study's trial {number}: its parameters are others. If you "
+                f"changed them on purpose, use tell({number}, value, params=...)."
+            )
+        return found
+
+    def start(self, params: Params, candidate: int | None, note: str | None) -> Trial:
+        """A suggestion becomes a pending trial."""
+        return self._put(Trial(len(self.trials), params, candidate=candidate, note=note))
+
+    def enqueue(self, params: Mapping[str, Any]) -> Trial:
+        """A point waits for its turn."""
+        point = self.space.clean(params)
+        if outside := [name for name, v in point.items() if not self.space[name].contains(v)]:
+            raise ValueError(f"A queued point must lie inside the space, but {outside} do not.")
+        return self._put(Trial(len(self.trials), point, "queued"))
+
+    def start_queued(self) -> Trial | None:
+        """The first queued trial becomes pending. One that the space has shrunk past is dropped."""
+        for queued in [trial for trial in self.trials if trial.state == "queued"]:
+            if self.space.contains(queued.params):
+                row = self.recorder.region.row_of(queued.params)
+                return self._put(replace(queued, state="pending", candidate=row))
+            self.end(queued.number, "dropped", "Queued, but outside today's space.")
+        return None
+
+    def add(self, params: Mapping[str, Any], result: Result, *, partial: bool = False) -> Trial:
+        """A result that was not asked for. A `partial` point, from the reader, may lack values."""
+        point = dict(params) if partial else self.space.clean(params)
+        return self._finish(Trial(len(self.trials), point), result)
+
+    def tell(
+        self, trial: Trial | int, result: Result, params: Mapping[str, Any] | None, correct: bool
+    ) -> Trial:
+        """A trial gets its result; with `correct`, in the place of an earlier one."""
+        found = self.find(trial)
+        if found.state not in OPEN:
+            was = found.state + ("" if found.value is None else f", with value {found.value!r}")
+            if not correct:
+                raise ValueError(
+                    f"Trial {found.number} is already {was}. To replace that, tell with "
+                    "correct=True."
+                )
+            found = replace(found, note=f"{found.note or ''} Corrected; it was {was}.".strip())
+        return self._finish(found if params is None else self._moved(found, params), result)
+
+    def move(self, trial: Trial | int, params: Mapping[str, Any]) -> Trial:
+        """A trial runs under other conditions than those suggested."""
+        return self._put(self._moved(self.find(trial), params))
+
+    def end(self, trial: Trial | int, state: State, note: str | None = None) -> Trial:
+        """A trial is dropped, or fails, with no result."""
+        found = self.find(trial)
+        return self._put(replace(found, state=state, note=note or found.note))
+
+    def _moved(self, trial: Trial, params: Mapping[str, Any]) -> Trial:
+        kept = {name: old for name, old in trial.params.items() if name in self.space}
+        used = self.space.clean(kept | dict(params))
+        return replace(trial, params=used, candidate=trial.candidate if used == kept else None)
+
+    def _finish(self, trial: Trial, result: Result) -> Trial:
+        """Noise and constraints that a correction leaves out stay as they were."""
+        value = _value(result.value)
+        if result.noise is not None:
+            trial = replace(trial, noise=self._noise(result.noise))
+        if result.constraints is not None:
+            trial = replace(trial, constraints=self._constraints(result.constraints, trial.number))
+        if math.isnan(value):
+            return self._put(replace(trial, state="failed", value=None, noise=None))
+        return self._put(replace(trial, state="complete", value=value))
+
+    def _noise(self, given: Any) -> float:
+        noise = as_number(given, "The noise")
+        if not 0 <= noise < math.inf:
+            raise ValueError(f"The noise is a standard deviation, so it cannot be {noise}.")
+        if not self.recorder.takes_noise:
+            raise ValueError(
+                'Known noise needs a Gaussian "y": a GaussianProcess, MultivariateNormal or Normal.'
+            )
+        return noise
+
+    def _constraints(self, given: Any, number: int) -> tuple[float, ...]:
+        if isinstance(given, Mapping | str):
+            raise TypeError(f"The constraints must be a list of numbers, but they are {given!r}.")
+        listed = list(given) if np.iterable(given) else [given]
+        if any(isinstance(value, bool | np.bool_) for value in listed):
+            raise TypeError(
+                "A constraint is a number that is at most 0 when met, not True or False."
+            )
+        values = tuple(as_number(value, "A constraint") for value in listed)
+        other = next((other for other in self._constraint_counts if other != number), None)
+        if other is not None and (count := self._constraint_counts[other]) != len(values):
+            raise ValueError(f"Got {len(values)} constraints, but trial {other} has {count}.")
+        return values
+
+    @cached_property
+    def _constraint_counts(self) -> dict[int, int]:
+        """For each complete trial that has constraints."""
+        complete = (trial for trial in self.trials if trial.state == "complete")
+        return {trial.number: len(trial.constraints) for trial in complete if trial.constraints}
+
+    def _put(self, trial: Trial) -> Trial:
+        check_limit(trial.number + 1, MAX_TRIALS, "trials")
+        self._change.put(trial)
+        if trial.constraints:
+            self._constraint_counts.pop(trial.number, None)
+            if trial.state == "complete":
+                self._constraint_counts[trial.number] = len(trial.constraints)
+        return trial.copy()
+
+
+def _value(given: Any) -> float:
+    if given is None:
+        raise TypeError("The result is None. Give a number, or NaN for a failed trial.")
+    if isinstance(given, list | tuple | Mapping) or getattr(given, "ndim", 0) > 0:
+        raise TypeError(f"There is one objective, so a result is one number, but got {given!r}.")
+    return as_number(given, "The result")
 
 
 def _overlaps(given: Trial, stored: Trial) -> bool:
     """A user may have taken parameters out of their copy, or added some, but changed none."""
     shared = given.params.keys() & stored.params.keys()
     return all(identity(given.params[name]) == identity(stored.params[name]) for name in shared)
-
-
-def next_queued(setup: Setup, trials: Sequence[Trial]) -> Trial | None:
-    """The first queued trial, as pending; or as dropped, if the space has since shrunk past it."""
-    queued = next((trial for trial in trials if trial.state == "queued"), None)
-    if queued is None:
-        return None
-    if not setup.space.contains(queued.params):
-        return replace(queued, state="dropped", note="Queued, but outside today's space.")
-    rows = [] if setup.pool is None else setup.listed_keys
-    key = setup.encoding.keys(setup.encoding.codes([queued.params]))[0]
-    return replace(queued, state="pending", candidate=rows.index(key) if key in rows else None)
-
-
-def told(
-    space: Space,
-    trials: Sequence[Trial],
-    trial: Trial | int,
-    value: Any,
-    noise: Any,
-    constraints: Any,
-    params: Mapping[str, Any] | None,
-    correct: bool,
-) -> Trial:
-    """The trial as `Study.tell` leaves it."""
-    found = find(trials, trial)
-    if found.state not in ("pending", "queued"):
-        was = f"{found.state}" + ("" if found.value is None else f", with value {found.value!r}")
-        if not correct:
-            raise ValueError(
-                f"Trial {found.number} is already {was}. To replace that, tell with correct=True."
-            )
-        found = replace(found, note=f"{found.note or ''} Corrected; it was {was}.".strip())
-        noise = found.noise if noise is None else noise
-        constraints = found.constraints if constraints is None else constraints
-    if params is not None:
-        kept = {name: old for name, old in found.params.items() if name in space}
-        used = space.clean(kept | dict(params))
-        found = replace(found, params=used, candidate=found.candidate if used == kept else None)
-    return finished(trials, found, value, noise, constraints)
-
-
-def finished(
-    trials: Sequence[Trial], trial: Trial, value: Any, noise: Any = None, constraints: Any = None
-) -> Trial:
-    """`trial` with its result. NaN makes it a failure."""
-    if value is None:
-        raise TypeError("The result is None. Give a number, or NaN for a failed trial.")
-    if isinstance(value, list | tuple | Mapping) or getattr(value, "ndim", 0) > 0:
-        raise TypeError(f"There is one objective, so a result is one number, but got {value!r}.")
-    number = as_number(value, "The result")
-    if noise is not None:
-        noise = as_number(noise, "The noise")
-        if not 0 <= noise < math.inf:
-            raise ValueError(f"The noise is a standard deviation, so it cannot be {noise}.")
-    if constraints is not None:
-        constraints = _constraints(constraints, [t for t in trials if t.number != trial.number])
-    if math.isnan(number):
-        return replace(trial, state="failed", value=None, noise=None, constraints=constraints)
-    return replace(trial, state="complete", value=number, noise=noise, constraints=constraints)
-
-
-def _constraints(given: Any, others: Sequence[Trial]) -> tuple[float, ...]:
-    if isinstance(given, Mapping | str):
-        raise TypeError(f"The constraints must be a list of numbers, but they are {given!r}.")
-    listed = list(given) if np.iterable(given) else [given]
-    if any(isinstance(value, bool | np.bool_) for value in listed):
-        raise TypeError("A constraint is a number that is at most 0 when met, not True or False.")
-    values = tuple(as_number(value, "A constraint") for value in listed)
-    earlier = next((t for t in others if t.constraints and t.state == "complete"), None)
-    if earlier and len(earlier.constraints or ()) != len(values):
-        raise ValueError(
-            f"Got {len(values)} constraints, but trial {earlier.number} has "
-            f"{len(earlier.constraints or ())}."
-        )
-    return values

@@ -1,82 +1,83 @@
-"""A study's trials as a table, and a table's rows as trials."""
+"""A table's rows as trials: earlier results to add, and a batch back from a spreadsheet."""
 
 import math
-import re
-from collections.abc import Collection, Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import Any
 
-import pandas as pd
+import numpy as np
 
-from bayeszoo.bo.space import Space
-from bayeszoo.bo.space.frames import params_frame
-from bayeszoo.bo.study import recording as results
+from bayeszoo.bo.space import Float, Parameter, Params, Space
+from bayeszoo.bo.space.labels import identity
+from bayeszoo.bo.study.frame import CONSTRAINT_COLUMNS
+from bayeszoo.bo.study.recording import OPEN, Recorder, Result, Transaction
 from bayeszoo.bo.tables import Report, Results, Row, read_results
-from bayeszoo.bo.tables.request import STATE_NAMES
-from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.trial import Direction, Trial
 
-if TYPE_CHECKING:
-    from bayeszoo.bo.study.study import Study
-
-_CONSTRAINTS = tuple(f"constraint_{index}" for index in range(100))
+# A spreadsheet saves the digits that it shows. A smaller share of a range is not an edit.
+_ROUNDING = 1e-6
 
 
-def trials_frame(space: Space, trials: Sequence[Trial]) -> pd.DataFrame:
-    """One row a trial. A parameter with the name of one of our columns gets `params_` before it."""
+@dataclass
+class Told:
+    """What a sheet did.
 
-    def column(values: list[Any], dtype: Any) -> pd.Series:
-        return pd.Series(values, dtype=dtype)
+    Attributes:
+        report: The reader's report.
+        told: The numbers of the trials that got a result.
+        added: Of those that were new.
+        unchanged: Of those that already held what their row says.
+        pending: Of those whose result is still blank.
+        edited: The conditions that differ from those suggested, by number.
+    """
 
-    before = {
-        "number": column([trial.number for trial in trials], "int64"),
-        "state": column([trial.state for trial in trials], object),
-    }
-    after = {"value": column([trial.value for trial in trials], float)}
-    for index in range(max((len(trial.constraints or ()) for trial in trials), default=0)):
-        told = [dict(enumerate(trial.constraints or ())).get(index) for trial in trials]
-        after[f"constraint_{index}"] = column(told, float)
-    for name, dtype in {"noise": float, "candidate": "Int64", "note": object}.items():
-        values = [getattr(trial, name) for trial in trials]
-        if any(value is not None for value in values):
-            after[name] = column([math.nan if v is None else v for v in values], dtype)
-
-    params = dict(params_frame(space, [trial.params for trial in trials]).items())
-    retired = dict.fromkeys(name for t in trials for name in t.params if name not in space)
-    params |= {n: column([t.params.get(n, math.nan) for t in trials], object) for n in retired}
-    # The reader would take a retired parameter, which it does not know, for a column of ours.
-    taken = {*before, *after} | (retired.keys() & {"noise", *STATE_NAMES, *_CONSTRAINTS})
-    named = {_header(name, taken, params): values for name, values in params.items()}
-    return pd.DataFrame(before | named | after)
+    report: Report
+    told: list[int] = field(default_factory=list)
+    added: list[int] = field(default_factory=list)
+    unchanged: list[int] = field(default_factory=list)
+    pending: list[int] = field(default_factory=list)
+    edited: dict[int, Params] = field(default_factory=dict)
 
 
-def _header(name: str, taken: Collection[str], parameters: Collection[str]) -> str:
-    # Beside a parameter `x`, a column `params_x` or `config/x` would be read as that one.
-    prefixed = re.fullmatch(r"(?i)(?:params?|parameters?|config|hparams?|hp)[_./:](.*)", name)
-    return f"params_{name}" if name in taken or (prefixed and prefixed[1] in parameters) else name
+def add_table(
+    recorder: Recorder, direction: Direction, source: Any, options: Mapping[str, Any], again: bool
+) -> Report:
+    """Every row with a result becomes a new trial, in one transaction."""
+    found = _read(recorder.region.space, direction, source, options)
+    rows = [row for row in found.rows if row.status != "blank"]
+    for row in found.rows:
+        if row.status == "blank":
+            found.report.drop("it has no result", row.where)
+    found.report.kept = len(rows)
+    with recorder.transaction() as writer:
+        if not again:
+            _check_new(writer, rows)
+        for row in rows:
+            with blaming(row):
+                writer.add(row.params, _result(row), partial=True)
+    return found.report
 
 
-def read_rows(study: "Study", source: Any, *extra: str, **options: Any) -> Results:
-    """The reader's results, with whatever noise and constraints the table holds."""
-    # Naming the objective makes the reader insist on its column, and say what it found instead.
-    options["objective"] = options.get("objective") or "value"
-    found = read_results(source, study.space, extra=[*extra, "noise", *_CONSTRAINTS], **options)
-    if found.direction not in (None, study.direction):
-        raise ValueError(
-            f"The directions conflict: this study says {study.direction}, but the one to add "
-            f"says {found.direction}."
-        )
-    return found
-
-
-def outcome(row: Row) -> tuple[float, float | None, list[float] | None]:
-    """A row's value (NaN for a failure), noise and constraints."""
-    told = [row.extra[name] for name in _CONSTRAINTS if name in row.extra]
-    constraints = [math.nan if value is None else value for value in told]
-    return (
-        math.nan if row.value is None else row.value,
-        row.extra.get("noise"),
-        constraints if any(value is not None for value in told) else None,
-    )
+def tell_table(
+    recorder: Recorder, direction: Direction, source: Any, options: Mapping[str, Any], correct: bool
+) -> Told:
+    """Record a filled-in sheet, in one transaction. Whatever it has said before is passed over."""
+    found = _read(recorder.region.space, direction, source, options, "number")
+    if not found.rows:
+        raise ValueError(f"The sheet has no trial to tell. {found.report}")
+    summary = Told(found.report)
+    with recorder.transaction() as writer:
+        for row, trial in _pairs(writer, found.rows):
+            with blaming(row):
+                if trial is not None:
+                    _update(writer, trial, row, correct, summary)
+                elif row.status == "blank":
+                    found.report.drop("it has neither a number nor a result", row.where)
+                else:
+                    summary.added.append(writer.add(row.params, _result(row)).number)
+    return summary
 
 
 @contextmanager
@@ -88,19 +89,128 @@ def blaming(row: Row) -> Iterator[None]:
         raise ValueError(f"{row.where}: {error}") from error
 
 
-def add_table(study: "Study", source: Any, **options: Any) -> Report:
-    return add_rows(study, read_rows(study, source, **options))
+def _read(
+    space: Space, direction: Direction, source: Any, options: Mapping[str, Any], *extra: str
+) -> Results:
+    """The reader's results, with whatever noise and constraints the table holds."""
+    # Naming the objective makes the reader insist on its column, and say what it found instead.
+    options = {**options, "objective": options.get("objective") or "value"}
+    found = read_results(source, space, extra=[*extra, "noise", *CONSTRAINT_COLUMNS], **options)
+    if found.direction not in (None, direction):
+        raise ValueError(
+            f"The directions conflict: this study says {direction}, but the one to add says "
+            f"{found.direction}."
+        )
+    return found
 
 
-def add_rows(study: "Study", found: Results) -> Report:
-    """Every row with a result becomes a new trial, in one transaction."""
-    with study._ledger.change() as change:
-        for row in found.rows:
-            if row.status == "blank":
-                found.report.drop("it has no result", row.where)
-                found.report.kept -= 1
+def _result(row: Row) -> Result:
+    told = [row.extra[name] for name in CONSTRAINT_COLUMNS if name in row.extra]
+    constraints = [math.nan if value is None else value for value in told]
+    return Result(
+        math.nan if row.value is None else row.value,
+        row.extra.get("noise"),
+        constraints if any(value is not None for value in told) else None,
+    )
+
+
+def _check_new(writer: Transaction, rows: Sequence[Row]) -> None:
+    by_value: dict[float | None, list[Trial]] = {}
+    for trial in writer.trials:
+        by_value.setdefault(trial.value, []).append(trial)
+    known = [
+        row
+        for row in rows
+        if any(_is_recorded(writer.space, trial, row) for trial in by_value.get(row.value, ()))
+    ]
+    if known and len(known) == len(rows):
+        raise ValueError("The study holds all these results. If they are repeats, pass again=True.")
+    if known:
+        remark = f"{len(known)} of the rows, first {known[0].where}, repeat an earlier trial."
+        warnings.warn(remark, stacklevel=4)
+
+
+def _is_recorded(space: Space, trial: Trial, row: Row) -> bool:
+    """Whether the trial already holds all that the row says."""
+    value, noise, constraints = _result(row)
+    return (
+        trial.state == row.status
+        and _close(math.nan if trial.value is None else trial.value, value)
+        and (noise is None or trial.state == "failed" or _close(trial.noise, noise))
+        and (constraints is None or _close(trial.constraints, constraints))
+        and not _edits(space, trial, row)
+    )
+
+
+def _update(writer: Transaction, trial: Trial, row: Row, correct: bool, summary: Told) -> None:
+    is_blank = row.status == "blank"
+    if (is_blank and trial.state not in OPEN) or _is_recorded(writer.space, trial, row):
+        summary.unchanged.append(trial.number)
+        return
+    if edits := _edits(writer.space, trial, row):
+        summary.edited[trial.number] = edits
+    if not is_blank:
+        summary.told.append(writer.tell(trial.number, _result(row), edits or None, correct).number)
+        return
+    summary.pending.append(trial.number)
+    if edits:  # the next ask should know where the experiment really runs
+        writer.move(trial.number, edits)
+
+
+def _pairs(writer: Transaction, rows: list[Row]) -> list[tuple[Row, Trial | None]]:
+    """Each row with its trial, or with None if it is an experiment that someone added."""
+    space, trials = writer.space, writer.trials
+    owners: dict[int, Row] = {}
+    added: list[Row] = []
+    for row in sorted(rows, key=lambda row: row.extra.get("number") is None):
+        with blaming(row):
+            number = row.extra.get("number")
+            if number is None:
+                free = (trial for trial in trials if trial.number not in owners)
+                number = _by_conditions(space, list(free), row)
+            if number is None:
+                added.append(row)
                 continue
-            with blaming(row):
-                trial = Trial(len(change.trials), row.params)
-                study._put(change, results.finished(change.trials, trial, *outcome(row)))
-    return found.report
+            if not float(number).is_integer():
+                raise ValueError(f"A trial's number is a whole number, but this one is {number}.")
+            number = writer.find(int(number)).number
+            if owners.setdefault(number, row) is not row:
+                raise ValueError(
+                    f"Trial {number} is also in {owners[number].where}. To record a repeat, "
+                    "leave its number empty."
+                )
+    return [*((row, trials[k]) for k, row in owners.items()), *((row, None) for row in added)]
+
+
+def _by_conditions(space: Space, trials: list[Trial], row: Row) -> int | None:
+    point = space.clean(row.params) if row.status != "blank" else row.params
+    same = [t for t in trials if t.params.keys() == point.keys() and not _edits(space, t, row)]
+    matches = [t for t in same if _is_recorded(space, t, row)]
+    matches += [t for t in same if t.state in OPEN]
+    if not matches and "number" not in row.extra and row.status != "blank":
+        raise ValueError(
+            "There is no column 'number', and no pending trial has these conditions. For results "
+            "that were not asked for, use add_table."
+        )
+    return matches[0].number if matches else None
+
+
+def _edits(space: Space, trial: Trial, row: Row) -> Params:
+    return {
+        name: value
+        for name, value in row.params.items()
+        if name not in trial.params or not _same(space[name], trial.params[name], value)
+    }
+
+
+def _same(parameter: Parameter, stored: Any, read: Any) -> bool:
+    if isinstance(parameter, Float) and isinstance(stored, float | int):
+        scale = abs(stored) if parameter.log else parameter.high - parameter.low
+        return bool(abs(stored - read) <= _ROUNDING * scale)
+    return identity(stored) == identity(read)
+
+
+def _close(stored: Any, read: Any) -> bool:
+    if stored is None or np.shape(stored) != np.shape(read):
+        return False
+    return np.allclose(stored, read, rtol=1e-14, atol=0, equal_nan=True)  # a workbook's 15 digits

@@ -16,7 +16,11 @@ def minimize(
 ) -> Study:
     """Look for the lowest `objective(params)` in `budget` evaluations, and return the study.
 
-    The options are those of `Study` and of `Study.optimize`; `seed` is 0 unless given or stored.
+    Args:
+        objective: A function of the parameters, as for `Study.optimize`.
+        space: The parameters, by name.
+        budget: The most evaluations.
+        options: Those of `Study` and of `Study.optimize`; `seed` is 0 unless given or stored.
     """
     return _optimize("minimize", objective, space, budget, options)
 
@@ -24,7 +28,7 @@ def minimize(
 def maximize(
     objective: Objective, space: Mapping[str, Parameter], budget: int = 50, **options: Any
 ) -> Study:
-    """As `minimize`, for the highest value."""
+    """Look for the highest `objective(params)`. The arguments are those of `minimize`."""
     return _optimize("maximize", objective, space, budget, options)
 
 

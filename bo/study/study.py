@@ -1,27 +1,36 @@
-"""A study: the trials of one optimisation, and the questions that a user asks of them."""
+"""A study: the trials of one optimisation, and the questions that a user asks of them.
 
-from collections.abc import Callable, Mapping
+Whatever needs JAX or pandas is imported when it is first used, so that telling starts quickly.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.limits import MAX_TRIALS, check_limit
-from bayeszoo.bo.settings import whole_number
+from bayeszoo.bo.settings import Model, whole_number
 from bayeszoo.bo.space import Parameter, Params, Space, SpaceExhausted
 from bayeszoo.bo.storage import chains
-from bayeszoo.bo.storage.ledger import Change
-from bayeszoo.bo.storage.settings import Absent, StoredModel
-from bayeszoo.bo.study import recording as results
+from bayeszoo.bo.storage.files import PathLike
+from bayeszoo.bo.storage.settings import MissingFunction, name_of
+from bayeszoo.bo.study import stored_model
 from bayeszoo.bo.study.loop import Objective, Run
-from bayeszoo.bo.study.opening import PathLike, check_model, settle
+from bayeszoo.bo.study.opening import Opened, open_study
+from bayeszoo.bo.study.recording import Recorder, Result
 from bayeszoo.bo.trial import Direction, Recommendation, Trial, sign
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayeszoo.bo.acquisition import Acquisition
     from bayeszoo.bo.study.insight import Insight
+    from bayeszoo.bo.study.sheets import Told
+    from bayeszoo.bo.tables import Report
 
-_RETRIES = 2  # then a suggestion made on slightly old news is kept, if nobody has gone near it
+    Rows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
 
 
 class Study:
@@ -29,7 +38,8 @@ class Study:
 
     Args:
         space: The parameters, by name.
-        model: A NumPyro function `(x, y=None)`; by default `models.AdditiveGP()`.
+        model: A NumPyro function `(x, y=None)`, or the name of a built-in one such as "GP"; by
+            default `models.AdditiveGP()`.
         direction: "minimize" or "maximize"; by default the stored study's or the learned
             model's, else to minimise.
         seed: With the same seed and results, the same points are suggested.
@@ -49,13 +59,13 @@ class Study:
         self,
         space: Mapping[str, Parameter],
         *,
-        model: Callable[..., Any] | None = None,
+        model: Model | str | None = None,
         direction: str | None = None,
         seed: int | None = None,
-        candidates: Any = None,
+        candidates: "Rows | None" = None,
         scaling: str | None = None,
         path: PathLike | None = None,
-        acquisition: str | Callable[..., Any] | None = None,
+        acquisition: "str | Acquisition | None" = None,
         feasible: Callable[[Params], bool] | None = None,
         initial_trials: int | None = None,
         num_draws: int | None = None,
@@ -74,27 +84,38 @@ class Study:
             "num_draws": num_draws,
             "repeats": repeats,
         }
-        self._ledger, self._setup, self._model = settle(path, given)
+        self._assemble(open_study(path, given))
 
     @classmethod
     def open(
         cls,
         path: PathLike,
         *,
-        model: Callable[..., Any] | None = None,
-        acquisition: str | Callable[..., Any] | None = None,
+        model: Model | str | None = None,
+        acquisition: "str | Acquisition | None" = None,
         feasible: Callable[[Params], bool] | None = None,
+        strict: bool = True,
     ) -> "Study":
-        """Reopen a stored study. Code is never stored, so pass again any function of your own."""
-        return cls._open(path, {"model": model, "acquisition": acquisition, "feasible": feasible})
+        """Reopen a stored study. Code is never stored, so pass again any function of your own.
 
-    @classmethod
-    def _open(cls, path: PathLike, given: dict[str, Any], need_functions: bool = True) -> "Study":
+        Args:
+            path: The study's file.
+            model: As for `Study`; by default the stored one.
+            acquisition: Likewise.
+            feasible: Likewise.
+            strict: If False, a function may stay missing. The study can then be told and read,
+                and only what needs the function raises.
+        """
+        given = {"model": model, "acquisition": acquisition, "feasible": feasible}
         study = cls.__new__(cls)
-        study._ledger, study._setup, study._model = settle(
-            path, given, need_functions=need_functions
-        )
+        cls._assemble(study, open_study(path, given, strict=strict))
         return study
+
+    def _assemble(self, opened: Opened) -> None:
+        self._ledger, self._settings, self._model, takes_noise, self._missing = opened
+        self._region = Region(self._settings)
+        self._recorder = Recorder(self._ledger, self._region, takes_noise)
+        self._last_insight: Insight | None = None
 
     def __repr__(self) -> str:
         best = self.best
@@ -102,17 +123,29 @@ class Study:
 
     @property
     def space(self) -> Space:
-        return self._setup.space
+        """The parameters, by name."""
+        return self._settings.space
 
     @property
     def direction(self) -> Direction:
-        return self._setup.direction
+        """Which way results get better: "minimize" or "maximize"."""
+        return self._settings.direction
+
+    @property
+    def seed(self) -> int:
+        """The seed that was given, stored or drawn."""
+        return self._settings.seed
 
     @property
     def model(self) -> Any:
-        if isinstance(self._model, StoredModel):
-            self._model = self._model.load()
-        return self._model
+        """The NumPyro model; None if it is a function of yours that was not passed again."""
+        self._model = stored_model.load(self._model)
+        return None if isinstance(self._model, MissingFunction) else self._model
+
+    @property
+    def model_name(self) -> str:
+        """The name of the model's class or function, known without loading it."""
+        return name_of(self._model)
 
     @property
     def trials(self) -> list[Trial]:
@@ -120,34 +153,38 @@ class Study:
         return [trial.copy() for trial in self._ledger.trials()]
 
     @property
+    def eligible(self) -> list[Trial]:
+        """The trials that may be the best: complete, feasible, and inside the space."""
+        return [trial.copy() for trial in self._ledger.trials() if self._region.admits(trial)]
+
+    @property
     def best(self) -> Trial | None:
         """The best feasible result inside the space, or None if there is none."""
-        factor = sign(self.direction)
-        best = min(self._eligible(), key=lambda t: factor * (t.value or 0.0), default=None)
+        factor, eligible = sign(self.direction), filter(self._region.admits, self._ledger.trials())
+        best = min(eligible, key=lambda trial: factor * (trial.value or 0.0), default=None)
         return best and best.copy()
 
     def ask(self) -> Trial:
         """The next trial: a queued one, or else a suggestion. May raise `SpaceExhausted`."""
-        from bayeszoo.bo.driver.region import is_apart
         from bayeszoo.bo.driver.suggest import suggest
 
+        for function in self._missing:
+            function()
         attempt = 0
         while True:
-            with self._ledger.change() as change:
-                while queued := results.next_queued(self._setup, change.trials):
-                    change.put(queued)
-                    if queued.state == "pending":
-                        return queued.copy()
-                known = list(change.trials)
+            with self._recorder.transaction() as writer:
+                if queued := writer.start_queued():
+                    return queued
+                known = list(writer.trials)
             check_limit(len(known) + 1, MAX_TRIALS, "trials")
+            # Outside the file's lock, so another worker may add a trial meanwhile.
             warm = chains.unpack(self._ledger.attachment("chains"))
-            found = suggest(self._setup, known, self.model, warm, len(known))  # outside the lock
-            with self._ledger.change() as change:
-                news = change.trials[len(known) :]
-                if not news or (attempt >= _RETRIES and is_apart(self._setup, found.params, news)):
-                    change.attachments["chains"] = chains.pack(found.chains)
-                    trial = Trial(len(change.trials), found.params, candidate=found.candidate)
-                    return self._put(change, replace(trial, note=found.note))
+            found = suggest(self._settings, self.model, self._region, known, warm, len(known))
+            with self._recorder.transaction() as writer:
+                news, patient = writer.trials[len(known) :], attempt < policy.RETRIES
+                if not news or (not patient and self._region.is_apart(found.params, news)):
+                    writer.attachments["chains"] = chains.pack(found.chains)
+                    return writer.start(found.params, found.candidate, found.note)
             attempt += 1
 
     def ask_batch(self, count: int) -> list[Trial]:
@@ -155,11 +192,9 @@ class Study:
         started = sum(trial.state != "queued" for trial in self._ledger.trials())
         check_limit(started + whole_number(count, "count", 1), MAX_TRIALS, "trials")
         batch = [self.ask()]
-        try:
+        with suppress(SpaceExhausted):
             while len(batch) < count:
                 batch.append(self.ask())
-        except SpaceExhausted:
-            pass
         return batch
 
     def tell(
@@ -168,24 +203,34 @@ class Study:
         value: float,
         *,
         noise: float | None = None,
-        constraints: Any = None,
+        constraints: Iterable[float] | float | None = None,
         params: Mapping[str, Any] | None = None,
         correct: bool = False,
     ) -> Trial:
-        """Record a result. NaN means that the trial failed.
+        """Record a result.
 
         Args:
+            trial: A trial from `ask`, or its number.
+            value: The result. NaN means that the trial failed.
             noise: The result's standard deviation, if you know it.
             constraints: Numbers measured with it, each at most 0 if the trial is feasible.
             params: The conditions really used, where they differ from those suggested.
             correct: Replace an earlier result on purpose. The trial's note keeps the old one.
         """
-        self._check_noise(noise)
-        with self._ledger.change() as change:
-            told = results.told(
-                self.space, change.trials, trial, value, noise, constraints, params, correct
-            )
-            return self._put(change, told)
+        with self._recorder.transaction() as writer:
+            return writer.tell(trial, Result(value, noise, constraints), params, correct)
+
+    def tell_table(self, source: Any, *, correct: bool = False, **options: Any) -> "Told":
+        """Record a filled-in sheet of trials, all or none. Rows told before are passed over.
+
+        Args:
+            source: A DataFrame or a file. Rows are matched by `number`, or by their conditions.
+            correct: Replace earlier results that differ.
+            options: As for `add_table`.
+        """
+        from bayeszoo.bo.study.sheets import tell_table
+
+        return tell_table(self._recorder, self.direction, source, options, correct=correct)
 
     def add(
         self,
@@ -193,37 +238,57 @@ class Study:
         value: float,
         *,
         noise: float | None = None,
-        constraints: Any = None,
+        constraints: Iterable[float] | float | None = None,
     ) -> Trial:
-        """Record a result that was not asked for. Its numbers may lie outside the bounds."""
-        self._check_noise(noise)
-        with self._ledger.change() as change:
-            trial = Trial(len(change.trials), self.space.clean(params))
-            added = results.finished(change.trials, trial, value, noise, constraints)
-            return self._put(change, added)
+        """Record a result that was not asked for.
 
-    def add_table(self, source: Any, **options: Any) -> Any:
-        """Add earlier results from a DataFrame or files, all or none. Returns the reader's report.
+        Args:
+            params: Its point, whose numbers may lie outside the bounds.
+            value: The result, or NaN for a failure.
+            noise: As for `tell`.
+            constraints: As for `tell`.
+        """
+        with self._recorder.transaction() as writer:
+            return writer.add(params, Result(value, noise, constraints))
 
-        The options are `objective`, `columns`, `values` and `sheet`, as in `read_history`.
+    def add_table(self, source: Any, *, again: bool = True, **options: Any) -> "Report":
+        """Add earlier results, all or none. Returns the reader's report.
+
+        Args:
+            source: A DataFrame, files or a study, as for `read_history`.
+            again: If False, refuse a table whose results are all in the study already.
+            options: `objective`, `columns`, `values`, `sheet`, `decimal` and `encoding`, as for
+                `read_history`.
         """
         from bayeszoo.bo.study.sheets import add_table
 
-        return add_table(self, source, **options)
+        return add_table(self._recorder, self.direction, source, options, again=again)
 
     def enqueue(self, params: Mapping[str, Any]) -> Trial:
-        """Have a coming `ask` return this point."""
-        point = self.space.clean(params)
-        if outside := [
-            name for name, value in point.items() if not self.space[name].contains(value)
-        ]:
-            raise ValueError(f"A queued point must lie inside the space, but {outside} do not.")
-        with self._ledger.change() as change:
-            return self._put(change, Trial(len(change.trials), point, "queued"))
+        """Have a coming `ask` return the point `params`."""
+        with self._recorder.transaction() as writer:
+            return writer.enqueue(params)
 
     def drop(self, trial: Trial | int) -> Trial:
-        """Forget a trial without blaming its region. It stays in `trials`, as "dropped"."""
-        return self._end(trial, "dropped")
+        """Forget `trial` without blaming its region. It stays in `trials`, as "dropped"."""
+        return self.drop_batch([trial], correct=True)[0]
+
+    def drop_batch(self, trials: Iterable[Trial | int], *, correct: bool = False) -> list[Trial]:
+        """Drop several trials, all or none.
+
+        Args:
+            trials: The trials, or their numbers.
+            correct: Whether to drop one that has a result.
+        """
+        with self._recorder.transaction() as writer:
+            found = {trial.number: trial for trial in map(writer.find, trials)}
+            for number, trial in found.items():
+                if trial.state == "complete" and not correct:
+                    raise ValueError(
+                        f"Trial {number} has the result {trial.value!r}. To drop it, pass "
+                        "correct=True."
+                    )
+            return [writer.end(number, "dropped") for number in found]
 
     def optimize(
         self,
@@ -236,77 +301,77 @@ class Study:
         callback: Callable[["Study", Trial], Any] | None = None,
         catch: type[Exception] | tuple[type[Exception], ...] = (),
     ) -> "Study":
-        """Evaluate `objective(params)` up to `budget` more times.
-
-        It returns a number, or a dictionary with "value" and, optionally, "noise" and
-        "constraints". Ctrl-C drops the unfinished trials and keeps the rest.
+        """Ask, evaluate and tell. Ctrl-C drops the unfinished trials and keeps the rest.
 
         Args:
+            objective: A function of the parameters. It returns a number, or a dictionary with
+                "value" and, optionally, "noise" and "constraints".
+            budget: The most evaluations to add.
             executor: Any `concurrent.futures` executor to evaluate on.
             workers: How many evaluations to keep running on it.
             timeout: Seconds after which no new evaluation starts.
             callback: Called with the study and each finished trial; returning True stops the run.
             catch: Exceptions that count as a failed trial. Any other is recorded, and raised.
         """
-        Run(self, objective, budget, timeout, callback, catch).on(executor, workers)
+        Run(self, self._recorder, objective, budget, timeout, callback, catch).on(executor, workers)
         return self
 
     def to_frame(self) -> "pd.DataFrame":
         """One row a trial: its number, state, parameters and value, and whatever else was told."""
-        from bayeszoo.bo.study.sheets import trials_frame
+        from bayeszoo.bo.study.frame import trials_frame
 
         return trials_frame(self.space, self._ledger.trials())
 
-    def predict(self, rows: Any) -> "pd.DataFrame":
-        """For a DataFrame or list of dictionaries: mean, sd, lower, upper (95%, noise included)."""
-        from bayeszoo.bo.space.frames import as_points
+    def predict(self, rows: "Rows", *, noisy: bool = True) -> "pd.DataFrame":
+        """The `mean`, `sd`, and `lower` and `upper` ends of a 95% interval, in your units.
 
-        table = self._insight().predict(as_points(self.space, rows, "to predict"))
-        return table.set_index(rows.index) if hasattr(rows, "columns") else table
+        Args:
+            rows: The points, as a DataFrame or a list of dictionaries.
+            noisy: Whether to predict a result, noise included, or the noise-free objective.
+        """
+        return self._insight().predict(rows, noisy=noisy)
 
     def recommend(self) -> Recommendation | None:
         """The trial that the model expects to be best, which with noise need not be `best`."""
-        allowed = {trial.number for trial in self._eligible()}
+        allowed = {trial.number for trial in self.eligible}
         return self._insight().recommend(allowed) if allowed else None
+
+    def leave_one_out(self) -> "pd.DataFrame":
+        """By trial number, each result's `value` beside its prediction from all the others."""
+        return self._insight().leave_one_out()
+
+    def interactions(self) -> "pd.DataFrame":
+        """A matrix of how much each two parameters act together; `attrs["meaning"]` says how.
+
+        It is their chance of sharing a group, or for a model with no partition, the share of the
+        predicted variance that comes from their interaction.
+        """
+        return self._insight().interactions()
 
     def trust(self) -> float | None:
         """How far a learned model still follows its history, from 0 to 1; None for other models."""
         return self._insight().trust()
 
     def posterior(self, **options: Any) -> Any:
-        """The ArviZ object of a full fit to the results. Takes the options of `inference.fit`."""
+        """The ArviZ object of a full fit to the results. `options` are those of `inference.fit`."""
         return self._insight().fit(options).to_arviz()
 
-    def compare(self, models: Mapping[str, Any], **options: Any) -> "pd.DataFrame":
-        """Fit each model to the results, under one scaling, and rank by `inference.compare`."""
-        return self._insight().compare(models, options)
+    def compare(self, models: Mapping[str, Model], **options: Any) -> "pd.DataFrame":
+        """Fit each model to the results, under one scaling, and rank by `inference.compare`.
 
-    _cached_insight: "Insight | None" = None
+        Args:
+            models: NumPyro models, by name.
+            options: Those of `inference.fit`.
+        """
+        return self._insight().compare(models, options)
 
     def _insight(self) -> "Insight":
         from bayeszoo.bo.study.insight import Insight
 
+        if isinstance(self._model, MissingFunction):
+            self._model()
         trials = self._ledger.trials()
-        if self._cached_insight is None or self._cached_insight.trials != trials:
-            warm = chains.unpack(self._ledger.attachment("chains")).get("objective", b"")
-            self._cached_insight = Insight(self._setup, trials, self.model, warm)
-        return self._cached_insight
-
-    def _check_noise(self, noise: float | None) -> None:
-        """Now, or else every later ask would fail. A stored model is ours, and so Gaussian."""
-        if noise is not None and not isinstance(self._model, StoredModel | Absent):
-            check_model(self._setup, self._model, known_noise=True)
-
-    def _eligible(self) -> list[Trial]:
-        return [trial for trial in self._ledger.trials() if self._setup.admits(trial)]
-
-    def _end(self, trial: Trial | int, state: Any, note: str | None = None) -> Trial:
-        with self._ledger.change() as change:
-            found = results.find(change.trials, trial)
-            return self._put(change, replace(found, state=state, note=note or found.note))
-
-    @staticmethod
-    def _put(change: Change, trial: Trial) -> Trial:
-        check_limit(trial.number + 1, MAX_TRIALS, "trials")
-        change.put(trial)
-        return trial.copy()
+        if self._last_insight is None or self._last_insight.trials != trials:
+            warm = chains.unpack(self._ledger.attachment("chains"))
+            self._last_insight = Insight(self._settings, self.model, trials, warm)
+        return self._last_insight

@@ -8,20 +8,22 @@ import jax.numpy as jnp
 from bayeszoo.inference.target import Target
 
 Shapes = dict[str, tuple[int, ...]]
+Names = dict[str, list[str]]
 
 
 def name_axes(target: Target, columns: tuple[int, ...]) -> dict[str, list[str]]:
     """An axis is "parameter" or "column" if it grows when the model is given more of them.
 
     Sizes alone would mislead: three coefficients are not three parameters. They decide only for
-    a model that takes no other width, which can put its own names in a `dims` attribute.
+    a model that takes no other width, which can name them at the site itself, with NumPyro's
+    `infer={"event_dims": [...]}`.
     """
     count = max(columns) + 1
     column = "parameter" if len(columns) == count else "column"
     wider = (*columns, count, count)
-    shapes = _shapes(target, len(columns))
+    shapes, declared = _shapes(target, len(columns))
     try:
-        grown = _shapes(replace(target, columns=target.columns and wider), len(wider))
+        grown, _ = _shapes(replace(target, columns=target.columns and wider), len(wider))
     except (TypeError, ValueError, IndexError, AssertionError):
         grown = {}
     growth = {(count, count + 1): "parameter", (len(columns), len(wider)): column}
@@ -37,15 +39,20 @@ def name_axes(target: Target, columns: tuple[int, ...]) -> dict[str, list[str]]:
             axis if axis and axis not in axes[:index] else f"{site}_dim_{index}"
             for index, axis in enumerate(axes)
         ]
-    return named | dict(getattr(target.model, "dims", {}))
+    return named | declared
 
 
-def _shapes(target: Target, width: int) -> Shapes:
+def _shapes(target: Target, width: int) -> tuple[Shapes, Names]:
+    """The sites' shapes, and the names that some give their own axes."""
     found: Shapes = {}
+    declared: Names = {}
 
     def look() -> None:
         trace = target.prior_trace(jax.random.key(0), jnp.zeros((211, width)))
-        found.update({name: jnp.shape(site["value"]) for name, site in trace.items()})
+        for name, site in trace.items():
+            found[name] = jnp.shape(site["value"])
+            if axes := site.get("infer", {}).get("event_dims"):
+                declared[name] = list(axes)
 
     jax.eval_shape(look)
-    return found
+    return found, declared

@@ -18,9 +18,11 @@ _value = jax.jit(Target.log_density)
 
 
 @jax.jit
-def _value_and_gradient(target: Target, draw: Draw, data: Data, heat: float) -> Array:
+def _value_and_gradient(
+    target: Target, draw: Draw, data: Data, inverse_temperature: float
+) -> Array:
     def at(position: Array) -> Array:
-        return target.log_density(draw._replace(position=position), data, heat)
+        return target.log_density(draw._replace(position=position), data, inverse_temperature)
 
     value, gradient = jax.value_and_grad(at)(draw.position)
     return jnp.append(gradient, value)  # one array is quicker to fetch than two
@@ -33,9 +35,9 @@ class Density:
         self.target, self.data = target, data
         self._target, self._data = jax.device_put((target, data))
 
-    def value(self, draw: Draw, heat: float) -> float:
-        return float(np.asarray(_value(self._target, draw, self._data, heat)))
+    def value(self, draw: Draw, inverse_temperature: float) -> float:
+        return float(np.asarray(_value(self._target, draw, self._data, inverse_temperature)))
 
-    def with_gradient(self, draw: Draw, heat: float) -> tuple[float, Any]:
-        both = np.asarray(_value_and_gradient(self._target, draw, self._data, heat))
+    def with_gradient(self, draw: Draw, inverse_temperature: float) -> tuple[float, Any]:
+        both = np.asarray(_value_and_gradient(self._target, draw, self._data, inverse_temperature))
         return float(both[-1]), both[:-1]

@@ -96,7 +96,7 @@ class Trajectory:
         far = near and self._grow(near.last, direction, depth - 1)
         if near is None or far is None:
             return None
-        tree, turned = self._join(near, far, far.log_weight - _log_add(near, far))
+        tree, turned = self._join(near, far, far.log_weight - _log_total(near, far))
         return None if turned else tree
 
     def _join(self, near: _Tree, far: _Tree, log_chance: float) -> tuple[_Tree, bool]:
@@ -104,7 +104,7 @@ class Trajectory:
         total = near.momentum_sum + far.momentum_sum
         heading = self.inverse_mass * (total - (near.first.momentum + far.last.momentum) / 2)
         turned = heading @ near.first.momentum <= 0 or heading @ far.last.momentum <= 0
-        return _Tree(near.first, far.last, chosen, _log_add(near, far), total), bool(turned)
+        return _Tree(near.first, far.last, chosen, _log_total(near, far), total), bool(turned)
 
     def _leapfrog(self, old: Point, direction: float) -> Point:
         step = direction * self.step_size
@@ -123,6 +123,5 @@ class Trajectory:
         return Point(position, momentum, lp, gradient, math.inf if math.isnan(energy) else energy)
 
 
-def _log_add(a: _Tree, b: _Tree) -> float:
-    high, low = max(a.log_weight, b.log_weight), min(a.log_weight, b.log_weight)
-    return high + math.log1p(math.exp(low - high))
+def _log_total(a: _Tree, b: _Tree) -> float:
+    return float(np.logaddexp(a.log_weight, b.log_weight))

@@ -33,14 +33,14 @@ def test_one_point_told_30_times(gap, scatter, noise):
     trial = study.ask()
     assert study.space.contains(trial.params)
     assert math.dist(trial.params.values(), (0.5, 0.5)) > 1e-7
-    assert trial.note is None or trial.note.startswith("Fallback")
+    assert trial.note is None  # the model coped, and no design stood in
 
 
 def test_a_fallback_is_recorded_and_visible(monkeypatch):
     def broken(*args):
         raise FloatingPointError("No finite density.")
 
-    monkeypatch.setattr("bayeszoo.bo.driver.suggest.Scorer", broken)
+    monkeypatch.setattr("bayeszoo.bo.driver.suggest.Score", broken)
     study = bo.minimize(bowl, SQUARE, 3, initial_trials=2)
     notes = [trial.note for trial in study.trials]
     assert notes == [None, None, "Fallback to the Sobol design: No finite density."]

@@ -18,6 +18,7 @@ from types import SimpleNamespace
 import pytest
 
 from bayeszoo import bo
+from bayeszoo.bo.study.loop import Run
 
 PATIENCE = 60  # seconds; only a failing test waits this long
 
@@ -89,7 +90,7 @@ def test_every_worker_of_a_standard_pool_is_used(study):
     assert states(study) == ["complete"] * 12
 
 
-def test_after_an_error_the_running_trials_are_kept_and_none_starts(study):
+def test_after_an_error_the_running_trials_are_kept_and_none_starts(study, monkeypatch):
     def script(futures):
         if len(futures) == 3:
             futures[0].set_exception(ZeroDivisionError())
@@ -99,8 +100,8 @@ def test_after_an_error_the_running_trials_are_kept_and_none_starts(study):
             future.set_result(1.0)
 
     executor = Scripted(script)
-    end = study._end
-    study._end = lambda *arguments: (finish_the_rest(), end(*arguments))[1]
+    end = Run.end
+    monkeypatch.setattr(Run, "end", lambda *arguments: (finish_the_rest(), end(*arguments))[1])
     with pytest.raises(ZeroDivisionError):
         study.optimize(identity, 10, executor=executor, workers=3)
     assert states(study) == ["failed", "complete", "complete"]

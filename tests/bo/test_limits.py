@@ -6,8 +6,8 @@ import pytest
 
 from bayeszoo import bo
 from bayeszoo.bo import limits
-from bayeszoo.bo.driver import outcomes as evidence
-from bayeszoo.bo.settings import Setup
+from bayeszoo.bo.driver.evidence import gather
+from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
 
 LINE = {"x": bo.Float(0, 1)}
@@ -35,7 +35,8 @@ def test_pool_rows():
 def test_trials(monkeypatch):
     with pytest.raises(ValueError, match="limit is 20,000"):
         bo.Study(LINE).ask_batch(10**9)
-    monkeypatch.setattr("bayeszoo.bo.study.study.MAX_TRIALS", 3)
+    for module in ("study", "recording"):
+        monkeypatch.setattr(f"bayeszoo.bo.study.{module}.MAX_TRIALS", 3)
     study = bo.Study(LINE)
     study.ask_batch(2)
     with pytest.raises(ValueError, match="4 trials, and the limit is 3"):
@@ -55,7 +56,7 @@ def test_a_huge_finite_space_is_never_listed():
 def test_the_model_sees_the_best_of_2000_results_and_a_sample_of_the_rest():
     values = np.random.default_rng(0).random(2000).tolist()
     trials = [bo.Trial(k, {"x": value}, "complete", value) for k, value in enumerate(values)]
-    seen = evidence.gather(Setup(space=Space(LINE)), trials)
-    assert len(seen.numbers) == evidence.MAX_ROWS
-    assert set(np.argsort(values)[: evidence.MAX_ROWS // 2]) <= set(seen.numbers)
+    seen = gather(Settings(space=Space(LINE)), trials)
+    assert len(seen.results) == 512
+    assert set(np.argsort(values)[:256]) <= {trial.number for trial in seen.results}
     assert seen.losses.max() > 0.95

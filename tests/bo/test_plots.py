@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from bayeszoo import bo, inference, models
 from bayeszoo.bo import plots
 from bayeszoo.bo.problems import FAMILIES
-from bayeszoo.bo.study.insight import Insight
+from bayeszoo.inference.predictive import Predictive
 
 # A name that mathtext cannot parse, a log scale, and a parameter that the best trial lacks.
 SPACE = {
@@ -97,7 +97,7 @@ def test_interactions_find_the_pair(study):
 
 
 def test_interactions_of_a_model_without_a_partition_come_from_its_predictions(study, monkeypatch):
-    monkeypatch.setattr(Insight, "together", lambda _: None)  # spares compiling a second model
+    monkeypatch.setattr(Predictive, "partitions", lambda *_: None)  # spares a second model
     shares = plots.interactions(study, ax=axes()).images[0].get_array()
     assert shares[0, 1] > 3 * max(shares[0, 2], shares[1, 2])
 

@@ -109,7 +109,6 @@ class TestMoves:
         density = dict(zip(ALL, lp.tolist(), strict=True)).get
         while len(draws) < 200_000:
             draws.append(move(draws[-1], density, 1, rng)[0])
-        print(f"total variation {distance(draws, softmax(lp)):.4f}")
         assert distance(draws, softmax(lp)) < 0.02
 
 

@@ -90,7 +90,7 @@ def test_padding_changes_no_density_or_prediction(name):
             data = pad(X, function(X), size=size)
             target = prepare(ZOO[name], data, COLUMNS)
             draws = prior_draws(target, X, 16, np.random.default_rng(0))
-            moments = predictive.predict(predictive.condition(target, data, draws), NEW)
+            moments = predictive.condition(target, data, draws).moments(NEW)
             found.append((Density(target, data).value(take(draws, 0), 1.0), *moments))
     for plain, padded in zip(*found, strict=True):
         np.testing.assert_allclose(plain, padded, rtol=1e-5, atol=1e-6)

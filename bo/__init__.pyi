@@ -1,0 +1,17 @@
+from . import acquisition as acquisition
+from . import plots as plots
+from . import problems as problems
+from .learning.archive import load_model as load_model
+from .learning.learn import learn as learn
+from .learning.model import LearnedModel as LearnedModel
+from .learning.tuning import tune_learner as tune_learner
+from .space import Choice as Choice
+from .space import Float as Float
+from .space import Int as Int
+from .space import SpaceExhausted as SpaceExhausted
+from .study.shortcuts import maximize as maximize
+from .study.shortcuts import minimize as minimize
+from .study.study import Study as Study
+from .tables import History as History
+from .tables import read_history as read_history
+from .trial import Trial as Trial

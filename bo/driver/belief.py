@@ -1,0 +1,78 @@
+"""What an acquisition sees of the objective: its predictive, and the value to improve on."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.outcomes import Forecast
+from bayeszoo.bo.space import Floats
+
+
+class ObjectiveBelief:
+    """The `acquisition.Belief` that a forecast gives.
+
+    Args:
+        forecast: Of the objective.
+        eligible: Which of its results may count as the best.
+        seed: Of the function that `path` draws.
+
+    Attributes:
+        incumbents: The codes of the most promising results, best first.
+    """
+
+    def __init__(self, forecast: Forecast, eligible: np.ndarray, seed: int) -> None:
+        self.forecast, self.seed, self.moments = forecast, seed, forecast.moments
+        fitted, results = forecast.fitted, len(eligible)
+        order = np.lexsort([fitted[:, :results].mean(axis=0), ~eligible])
+        self.incumbents = forecast.outcome.codes[order[: policy.INCUMBENTS]]
+
+        counted = np.ones(fitted.shape[1], bool)  # pending points count too
+        counted[:results] = eligible if eligible.any() else True
+        if counted.any():
+            self.best = fitted[:, counted].min(axis=1, keepdims=True)
+        else:  # with nothing to improve on, a distant value makes the lowest mean the best point
+            centre = forecast.moments(forecast.outcome.surrogate.encoding.centre())[0]
+            self.best = centre + policy.NO_INCUMBENT_MARGIN
+        self.exploration = self._exploration(fitted.shape[1])
+
+    def path(self, x: Floats) -> Floats:
+        anchors, weights = self._anchored
+        mean, covariances = self.forecast.predictive.against(x, anchors, -1)
+        return np.asarray(self.forecast.outcome.orientation * (mean + weights @ covariances))
+
+    def groups(self) -> list[list[int]]:
+        """Sets of parameters that some draw has acting together, by their places in the space."""
+        encoding = self.forecast.outcome.surrogate.encoding
+        places = np.array([encoding.position[name] for name in encoding.modelled])
+        draws = self.forecast.predictive.partitions(len(places))
+        found = {
+            tuple(places[labels == label].tolist())
+            for labels in (() if draws is None else draws)
+            for label in np.unique(labels)
+        }
+        return [list(group) for group in sorted(found)]
+
+    @cached_property
+    def _anchored(self) -> tuple[Floats, Floats]:
+        """An exact draw at points at every distance from the best, as weights between them."""
+        rng, encoding = np.random.default_rng(self.seed), self.forecast.outcome.surrogate.encoding
+        unit = rng.random((policy.PATH_ANCHORS, len(encoding.space)))
+        if len(self.incumbents):
+            centre = np.clip(np.nan_to_num(encoding.to_unit(self.incumbents[:1]), nan=0.5), 0, 1)
+            reach = np.minimum(np.geomspace(*policy.PATH_REACH, len(unit)), 1)
+            unit = centre + reach[:, None] * (unit - centre)
+        anchors = encoding.columns(encoding.from_unit(unit))
+        values, vectors = np.linalg.eigh(self.forecast.predictive.against(anchors, anchors, -1)[1])
+        kept = values > max(1e-8 * values[-1], 0)
+        return anchors, vectors[:, kept] @ rng.normal(scale=values[kept] ** -0.5)
+
+    def _exploration(self, rows: int) -> float:
+        """Plain expected improvement would explore for longer than a budget lasts in two cases."""
+        surrogate = self.forecast.outcome.surrogate
+        if surrogate.facts.informed:  # a history is there to give a good result soon
+            return min(policy.LEARNED_EXPLORATION + rows / policy.LEARNED_EXPLORATION_TRIALS, 1.0)
+        # With many parameters, somewhere is always unknown enough to beat refining the best point.
+        # So every other ask refines.
+        share = policy.REFINING_PARAMETERS / len(surrogate.encoding.modelled)
+        return float(np.clip(share, policy.LEAST_EXPLORATION, 1.0)) if rows % 2 else 1.0

@@ -1,0 +1,60 @@
+"""What a model declares about itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+from bayeszoo.bo.driver.scaling import Scaler
+from bayeszoo.bo.settings import Model
+from bayeszoo.bo.space import Parameter
+from bayeszoo.bo.trial import Direction, parse_direction
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """All that the driver knows of a model, beside calling it.
+
+    Attributes:
+        function: The NumPyro function to compile.
+        scaling: How results must reach it, if it says: a name, or a function of the losses.
+        space: The space whose bounds, options and order define its columns, if it has its own.
+        direction: Which way results get better, if it knows.
+        informed: Whether it knows the space before any result, and so needs no design.
+        sampler: Its own `num_leapfrog`, `step_size` and `target_accept_prob`.
+    """
+
+    function: Model
+    scaling: str | Scaler | None = None
+    space: Mapping[str, Parameter] | None = None
+    direction: Direction | None = None
+    informed: bool = False
+    sampler: Mapping[str, Any] = field(default_factory=dict)
+
+    def check_direction(self, direction: Direction, source: str) -> None:
+        """Raise if the model has learned the other direction than `source` says."""
+        if self.direction not in (None, direction):
+            raise ValueError(
+                f"The directions conflict: {source} says {direction}, but the model learned to "
+                f"{self.direction}."
+            )
+
+
+@runtime_checkable
+class Declares(Protocol):
+    """A model that states its facts itself."""
+
+    def facts(self) -> Facts: ...
+
+
+def facts_of(model: Model) -> Facts:
+    """The model's facts. A plain function declares them as attributes: `model.scaling = "raw"`."""
+    if isinstance(model, Declares):
+        return model.facts()
+    scaling, space, direction = (getattr(model, n, None) for n in ("scaling", "space", "direction"))
+    return Facts(
+        function=model,
+        scaling=scaling,
+        space=space,
+        direction=direction and parse_direction(direction),
+        informed=space is not None,
+    )

@@ -1,0 +1,56 @@
+"""A study's trials as a table, which the reader reads back."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from bayeszoo.bo.space import Space
+from bayeszoo.bo.space.frames import params_frame
+from bayeszoo.bo.tables.request import STATE_NAMES
+from bayeszoo.bo.trial import Trial, named_constraints
+
+CONSTRAINT_COLUMNS = tuple(f"constraint_{index}" for index in range(100))
+
+
+def trials_frame(space: Space, trials: Sequence[Trial]) -> pd.DataFrame:
+    """One row a trial. A parameter with the name of one of our columns gets `params_` before it."""
+
+    def column(values: list[Any], dtype: Any) -> pd.Series:
+        return pd.Series(values, dtype=dtype)
+
+    before = {
+        "number": column([trial.number for trial in trials], "int64"),
+        "state": column([trial.state for trial in trials], object),
+    }
+    after = {"value": column([trial.value for trial in trials], float)}
+    told = [named_constraints(trial) for trial in trials]
+    for name in dict.fromkeys(name for constraints in told for name in constraints):
+        after[f"constraint_{name}"] = column([constraints.get(name) for constraints in told], float)
+    for name, dtype in {"noise": float, "candidate": "Int64", "note": object}.items():
+        values = [getattr(trial, name) for trial in trials]
+        if any(value is not None for value in values):
+            after[name] = column([math.nan if v is None else v for v in values], dtype)
+
+    params = dict(params_frame(space, [trial.params for trial in trials]).items())
+    retired = dict.fromkeys(name for t in trials for name in t.params if name not in space)
+    params |= {n: column([t.params.get(n, math.nan) for t in trials], object) for n in retired}
+    # The reader would take a retired parameter, which it does not know, for a column of ours.
+    taken = {*before, *after} | (retired.keys() & {"noise", *STATE_NAMES, *CONSTRAINT_COLUMNS})
+    named = {_header(name, taken, params): values for name, values in params.items()}
+    return pd.DataFrame(before | named | after)
+
+
+def blank_sheet(space: Space, trials: Sequence[Trial], numbers: Sequence[int]) -> pd.DataFrame:
+    """The trials with those numbers, and an empty cell for each thing that any has been told."""
+    plain = [replace(trial, note=None, candidate=None) for trial in trials]
+    return trials_frame(space, plain).drop(columns="state").iloc[list(numbers)]
+
+
+def _header(name: str, taken: Collection[str], parameters: Collection[str]) -> str:
+    # Beside a parameter `x`, a column `params_x` or `config/x` would be read as that one.
+    prefixed = re.fullmatch(r"(?i)(?:params?|parameters?|config|hparams?|hp)[_./:](.*)", name)
+    return f"params_{name}" if name in taken or (prefixed and prefixed[1] in parameters) else name

@@ -1,0 +1,42 @@
+"""From a model's predictive to a mean, a deviation and an interval in the user's units."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from bayeszoo.bo.driver.outcomes import Outcome
+from bayeszoo.bo.space import Floats
+
+_NODES = ndtri((np.arange(32) + 0.5) / 32)  # evenly weighted, so that no far tail decides a mean
+
+
+def summarise(outcome: Outcome, means: Floats, sds: Floats) -> pd.DataFrame:
+    """A mixture of normals for `y`, `(draws, points)`, taken back through the scaling."""
+    means, sds = outcome.orientation * means, np.maximum(sds, 1e-300)
+    inverse, (first, second) = outcome.scaling.inverse, np.zeros((2, means.shape[1]))
+    centre = inverse(means.mean(axis=0))  # keeps the variance's digits
+    for node in _NODES / _NODES.std():
+        offsets = inverse(means + node * sds) - centre
+        first += offsets.mean(axis=0) / len(_NODES)
+        second += np.mean(offsets**2, axis=0) / len(_NODES)
+    ends = [outcome.sign * inverse(_quantile(means, sds, level)) for level in (0.025, 0.975)]
+    return pd.DataFrame(
+        {
+            "mean": outcome.sign * (centre + first),
+            "sd": np.sqrt(np.maximum(second - first**2, 0)),
+            "lower": np.minimum(*ends),
+            "upper": np.maximum(*ends),
+        }
+    )
+
+
+def _quantile(means: Floats, sds: Floats, level: float) -> Floats:
+    """By bisection, between the lowest and the highest of the draws' own quantiles."""
+    each = means + ndtri(level) * sds
+    low, high = each.min(axis=0), each.max(axis=0)
+    for _ in range(30):
+        middle = (low + high) / 2
+        with np.errstate(over="ignore"):
+            below = np.mean(ndtr((middle - means) / sds), axis=0) < level
+        low, high = np.where(below, middle, low), np.where(below, high, middle)
+    return np.asarray((low + high) / 2)
