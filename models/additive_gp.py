@@ -33,6 +33,9 @@ _PRIORS: dict[str, Callable[[int, float], PartitionPrior]] = {
 class AdditiveGP:
     """f(x) is a sum of GPs, one for each group of a latent partition (Gardner et al. 2017).
 
+        y = constant + sum over groups g of f_g(x_g) + noise
+        f_g ~ GP(0, (sum of share_i over g) * kernel)
+
     Args:
         kernel: Within a group: "rbf", "matern52" or "matern32".
         prior: Over partitions. "balanced" makes every number of groups equally likely, "uniform"
@@ -58,6 +61,13 @@ class AdditiveGP:
             object.__setattr__(self, "partition", tuple(map(seen.index, self.partition)))
 
     def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+        """The NumPyro model.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            y: Their scaled results, `(n,)`; None draws them.
+            columns: The parameter of each column; None if each has one.
+        """
         partition = self._sample_partition(parts.count_parameters(x, columns))
         kernel = sample_additive_kernel(partition, columns, self.kernel)
         noise = parts.sample_noise()
@@ -76,7 +86,18 @@ class AdditiveGP:
 
 
 def sample_additive_kernel(partition: Array, columns: parts.Columns, base: str) -> Additive:
-    """Each parameter has a lengthscale and a share of variance, whichever group it is in."""
+    """Draw a lengthscale and a share of variance for each parameter, whichever group it is in.
+
+        reach ~ LN(0.2, 0.9),     stretch_i ~ LN(1, 0.6),     share_i ~ LN(1 / d, 1)
+        lengthscale_i = reach * stretch_i * sqrt(size of i's group)
+
+    LN(m, s) is log-normal with median m and log deviation s.
+
+    Args:
+        partition: One group label for each parameter.
+        columns: The parameter of each column; None if each has one.
+        base: The kernel within a group, as a key of `parts.KERNELS`.
+    """
     d = len(partition)
     reach = numpyro.sample("reach", dist.LogNormal(math.log(0.2), 0.9))
     stretch = parts.sample_each("stretch", dist.LogNormal(0.0, 0.6), d)

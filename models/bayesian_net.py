@@ -18,6 +18,9 @@ from bayeszoo.models.kernels import Linear
 class BayesianNet:
     """A tanh network. NUTS samples the hidden layers, and the last one is integrated out.
 
+        h(x) = tanh(gain * (W (2x - 1) / sqrt(inputs) + b)),     and so on for each layer
+        y = constant + w . h(x) + noise,     w ~ N(0, variance / width)
+
     Args:
         width: Units in each hidden layer.
         depth: Number of hidden layers.
@@ -31,6 +34,12 @@ class BayesianNet:
             raise ValueError(f"The width and the depth must be at least 1, but got {self}.")
 
     def __call__(self, x: Array, y: Array | None = None) -> None:
+        """The NumPyro model.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            y: Their scaled results, `(n,)`; None draws them.
+        """
         gain = numpyro.sample("gain", dist.LogNormal(0.5, 0.5))
         hidden = 2 * x - 1
         for layer in range(self.depth):

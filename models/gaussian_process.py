@@ -1,6 +1,6 @@
 """The distribution of a Gaussian process's noisy values at given inputs."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +26,7 @@ class GaussianProcess(dist.Distribution):
         noise: A standard deviation: one, or one a row.
     """
 
-    arg_constraints: ClassVar[dict[str, Any]] = {}
+    arg_constraints: ClassVar[dict[str, dist.constraints.Constraint]] = {}
     support = dist.constraints.real_vector
     pytree_data_fields = ("inputs", "loc", "noise")
     pytree_aux_fields = ("kernel",)
@@ -49,18 +49,22 @@ class GaussianProcess(dist.Distribution):
 
     @property
     def mean(self) -> Array:
+        """The mean at each row, `(n,)`."""
         return self.loc
 
     @property
     def variance(self) -> Array:
+        """The variance of y at each row, with the noise."""
         return self.function_variance + self.noise**2
 
     @property
     def function_variance(self) -> Array:
+        """The variance at each row without the noise: the kernel's diagonal."""
         return jax.vmap(lambda row: self.kernel(row[None], row[None])[0, 0])(self.inputs)
 
     @property
     def function_covariance(self) -> Array:
+        """`kernel(inputs, inputs)`, `(n, n)`."""
         matrix = self.kernel(self.inputs, self.inputs)
         if jnp.shape(matrix) != 2 * self.loc.shape:
             raise ValueError(
@@ -71,27 +75,66 @@ class GaussianProcess(dist.Distribution):
 
     @property
     def covariance_matrix(self) -> Array:
+        """The covariance of y, with the noise, `(n, n)`."""
         return with_noise(self.function_covariance, self.noise**2)
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        """Draw y, with shape `(*sample_shape, n)`.
+
+        Args:
+            key: A JAX random key.
+            sample_shape: The shape of the batch of draws.
+        """
         white = jax.random.normal(key, (*sample_shape, len(self.loc)))
         return self.loc + jnp.matmul(white, jnp.linalg.cholesky(self.covariance_matrix).T)
 
     def log_prob(self, value: Array) -> Array:
+        """log N(value; mean, covariance_matrix).
+
+        Args:
+            value: Results, `(..., n)`.
+        """
         density = jnp.vectorize(normal_log_density, signature="(n,n),(n)->()")
         return jnp.asarray(density(self.covariance_matrix, value - self.loc))
 
 
 def with_noise(covariance: Array, noise_variance: ArrayLike) -> Array:
-    """Add noise to the diagonal, and just enough jitter to outweigh rounding."""
+    """`covariance + diag(noise_variance)`, and just enough jitter to outweigh rounding.
+
+    Args:
+        covariance: `(n, n)`.
+        noise_variance: One, or one a row.
+    """
     jitter = 1e-11 if covariance.dtype == jnp.float64 else 1e-4
     diagonal = jnp.eye(len(covariance), dtype=bool)
     return jnp.where(diagonal, covariance * (1 + jitter) + noise_variance, covariance)
 
 
+def masked(covariance: Array, keep: ArrayLike) -> Array:
+    """The covariance with the rows outside `keep` made independent and standard.
+
+    This lets padded data keep one shape. With a residual of zero in those rows, they do not move a
+    conditional mean, and each adds -log(2 pi) / 2 to `normal_log_density`.
+
+    Args:
+        covariance: `(n, n)`.
+        keep: Which rows are real, `(n,)`.
+    """
+    keep = jnp.asarray(keep)
+    return jnp.where(keep[:, None] & keep, covariance, jnp.eye(len(keep)))
+
+
 @jax.custom_vjp
 def normal_log_density(covariance: Array, residual: Array) -> Array:
-    """log N(residual; 0, covariance). Its gradient is quicker by hand than through Cholesky."""
+    """log N(residual; 0, covariance).
+
+    Its gradient is written out, which is quicker than differentiating the Cholesky factor. With
+    `a = covariance^-1 residual`, it is `(a a^T - covariance^-1) / 2` and `-a`.
+
+    Args:
+        covariance: Positive definite, `(n, n)`.
+        residual: The values minus their mean, `(n,)`.
+    """
     return _forward(covariance, residual)[0]
 
 

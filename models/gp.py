@@ -17,6 +17,9 @@ from bayeszoo.models.gaussian_process import GaussianProcess
 class GP:
     """One GP over all inputs, whose lengthscales grow with their number (Hvarfner et al. 2024).
 
+        log(lengthscale_i) ~ N(sqrt(2) + log(d) / 2, 3),     log(variance) ~ N(0, 1)
+        y = constant + f(x) + noise,     f ~ GP(0, variance * kernel)
+
     Args:
         kernel: "matern52", "matern32" or "rbf".
         warp: Whether to learn a monotone bend of each input.
@@ -29,6 +32,13 @@ class GP:
         parts.check_option("kernel", self.kernel, tuple(parts.KERNELS))
 
     def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+        """The NumPyro model.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            y: Their scaled results, `(n,)`; None draws them.
+            columns: The parameter of each column; None if each has one.
+        """
         d = parts.count_parameters(x, columns)
         prior = dist.LogNormal(math.sqrt(2) + math.log(d) / 2, math.sqrt(3))
         lengthscale = parts.sample_each("lengthscale", prior, d)

@@ -7,6 +7,7 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
@@ -26,7 +27,12 @@ class Kernel(ABC):
 
     @abstractmethod
     def __call__(self, a: Array, b: Array) -> Array:
-        """The `(n, m)` covariances between the rows of `a` and those of `b`."""
+        """The `(n, m)` covariances between two sets of points.
+
+        Args:
+            a: `(n, columns)`.
+            b: `(m, columns)`.
+        """
 
     def __add__(self, other: KernelFunction | ArrayLike) -> "Kernel":
         return _Combined(jnp.add, self, other)
@@ -51,7 +57,11 @@ class _Combined(Kernel):
 
 @dataclass(frozen=True, eq=False)
 class Linear(Kernel):
-    """`variance * a . b`: a linear function whose weights have that variance, one or one each."""
+    """Linear functions with normal weights: `variance * a . b`.
+
+    Args:
+        variance: Of the weights: one, or one a column.
+    """
 
     variance: ArrayLike = 1.0
 
@@ -61,7 +71,12 @@ class Linear(Kernel):
 
 @dataclass(frozen=True, eq=False)
 class Stationary(Kernel):
-    """`variance * profile(r^2)`, where r is the distance in lengthscales (one, or one a column)."""
+    """`variance * profile(r^2)`, with `r = |(a - b) / lengthscale|`.
+
+    Args:
+        lengthscale: One, or one a column.
+        variance: The function's variance at any point.
+    """
 
     lengthscale: ArrayLike = 1.0
     variance: ArrayLike = 1.0
@@ -69,7 +84,11 @@ class Stationary(Kernel):
     @staticmethod
     @abstractmethod
     def profile(squared_distance: Array) -> Array:
-        """The correlation at a squared distance."""
+        """The correlation between two points.
+
+        Args:
+            squared_distance: r^2, in lengthscales, of any shape.
+        """
 
     def __call__(self, a: Array, b: Array) -> Array:
         distances = _squared_distances(_scaled(a, self.lengthscale), _scaled(b, self.lengthscale))
@@ -77,7 +96,12 @@ class Stationary(Kernel):
 
 
 class RBF(Stationary):
-    """Very smooth functions: `variance * exp(-r^2 / 2)`."""
+    """Very smooth functions: `variance * exp(-r^2 / 2)`, with r the distance in lengthscales.
+
+    Args:
+        lengthscale: One, or one a column.
+        variance: The function's variance at any point.
+    """
 
     @staticmethod
     def profile(squared_distance: Array) -> Array:
@@ -85,7 +109,14 @@ class RBF(Stationary):
 
 
 class Matern32(Stationary):
-    """Functions with one derivative: `variance * (1 + s) exp(-s)`, with `s = sqrt(3) r`."""
+    """Functions with one derivative.
+
+        variance * (1 + s) exp(-s),     s = sqrt(3) |(a - b) / lengthscale|
+
+    Args:
+        lengthscale: One, or one a column.
+        variance: The function's variance at any point.
+    """
 
     @staticmethod
     def profile(squared_distance: Array) -> Array:
@@ -94,7 +125,14 @@ class Matern32(Stationary):
 
 
 class Matern52(Stationary):
-    """Functions with two derivatives: `variance * (1 + s + s^2/3) exp(-s)`, `s = sqrt(5) r`."""
+    """Functions with two derivatives.
+
+        variance * (1 + s + s^2 / 3) exp(-s),     s = sqrt(5) |(a - b) / lengthscale|
+
+    Args:
+        lengthscale: One, or one a column.
+        variance: The function's variance at any point.
+    """
 
     @staticmethod
     def profile(squared_distance: Array) -> Array:
@@ -106,6 +144,8 @@ class Matern52(Stationary):
 class Additive(Kernel):
     """A sum of stationary kernels, one for each group of a partition.
 
+        sum over groups g of (sum of variance_i over g) * base(a_g, b_g)
+
     Args:
         partition: One group label for each parameter.
         lengthscale: One, or one a column.
@@ -114,7 +154,7 @@ class Additive(Kernel):
         columns: The parameter of each column, if some parameters have several.
     """
 
-    partition: Array
+    partition: Array | np.ndarray
     lengthscale: ArrayLike = 1.0
     variance: ArrayLike = 1.0
     base: type[Stationary] = RBF

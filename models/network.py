@@ -2,11 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+
+from bayeszoo.models.parts import AnyArray
+
+# Part of model format 1: saved weights expect the input `4x - 2`, and then `z / 2`.
+X_GAIN, X_SHIFT, Z_GAIN = 4, -2, 0.5
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "silu": jax.nn.silu,
@@ -18,35 +23,59 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 
 class Outputs(NamedTuple):
-    mean: Array  # (n,)
-    features: Array  # (n, k)
-    directions: Array  # (n, latent_dim): how the tasks near z differ, for N(0, I) weights
+    """What the network gives at n points.
+
+    Args:
+        mean: The task's predicted results, `(n,)`.
+        features: The last hidden layer, `(n, features)`.
+        directions: How the tasks near z differ from it, for N(0, I) weights, `(n, latent_dim)`.
+    """
+
+    mean: Array
+    features: Array
+    directions: Array
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False)
 class Network:
-    """An MLP. Each matrix holds its bias as its last row."""
+    """A multilayer perceptron of a point x and a task vector z.
 
-    layers: tuple[Any, ...]
-    readout: Any  # (features + 1, latent_dim + 1): the task vector tilts the mean's weights
-    blur: Any  # how far a task may lie from its vector, along the directions
+        features = layers(4x - 2, z / 2),     (tilts, constant) = readout(features)
+        mean = constant + tilts . z,     directions = blur * tilts
+
+    Args:
+        layers: One matrix a layer, `(inputs + 1, outputs)`, with the bias as its last row.
+        readout: The same for the last, linear layer, `(features + 1, latent_dim + 1)`.
+        blur: How far a task may lie from its vector, along the tilts.
+        activation: A key of `ACTIVATIONS`.
+    """
+
+    layers: tuple[AnyArray, ...]
+    readout: AnyArray
+    blur: AnyArray
     activation: str = field(metadata={"static": True})
 
     @property
     def latent_dim(self) -> int:
+        """The length of a task vector."""
         return int(self.readout.shape[1]) - 1
 
     def __call__(self, x: Array, z: Array) -> Outputs:
-        """For one task vector, or for one a row."""
+        """Evaluate the network.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            z: One task vector, `(latent_dim,)`, or one a point, `(n, latent_dim)`.
+        """
         z = jnp.broadcast_to(z, (len(x), self.latent_dim))
-        hidden = jnp.hstack([4 * x - 2, z / 2])
+        hidden = jnp.hstack([X_GAIN * x + X_SHIFT, Z_GAIN * z])
         for layer in self.layers:
             hidden = ACTIVATIONS[self.activation](_affine(layer, hidden))
         terms = _affine(self.readout, hidden)
         tilts = terms[:, :-1]
-        return Outputs(terms[:, -1] + jnp.sum(tilts * z, axis=1), hidden, self.blur * tilts)
+        return Outputs(terms[:, -1] + jnp.sum(tilts * z, axis=1), hidden, tilts * self.blur)
 
 
-def _affine(matrix: Array, rows: Array) -> Array:
+def _affine(matrix: AnyArray, rows: Array) -> Array:
     return rows @ matrix[:-1] + matrix[-1]

@@ -5,7 +5,7 @@ A partition is one integer label for each parameter, numbered in order of first 
 """
 
 from functools import cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,11 @@ from numpy.typing import NDArray
 
 
 def group_sizes(labels: Array) -> Array:
-    """The size of group 0, 1, ..., padded with zeros to one entry a parameter."""
+    """The size of group 0, 1, ..., padded with zeros to one entry a parameter.
+
+    Args:
+        labels: Partitions, `(..., d)`.
+    """
     return jnp.sum(labels[..., None, :] == jnp.arange(labels.shape[-1])[:, None], axis=-1)
 
 
@@ -33,7 +37,7 @@ class _Partitions(dist.constraints.Constraint):
     def feasible_like(self, prototype: Array) -> Array:
         return jnp.zeros_like(prototype)
 
-    def tree_flatten(self) -> tuple[tuple[()], tuple[tuple[()], dict[str, Any]]]:
+    def tree_flatten(self) -> tuple[tuple[()], tuple[tuple[()], dict[str, object]]]:
         return (), ((), {})
 
 
@@ -42,9 +46,12 @@ class PartitionPrior(dist.Distribution):
 
     A subclass needs only `log_prob`, which need not be normalised. Add `sample` for prior
     predictive draws; without it, chains start from uniform partitions.
+
+    Args:
+        size: The number of parameters.
     """
 
-    arg_constraints: ClassVar[dict[str, Any]] = {}
+    arg_constraints: ClassVar[dict[str, dist.constraints.Constraint]] = {}
     support = _Partitions()
 
     def __init__(self, size: int) -> None:
@@ -54,13 +61,25 @@ class PartitionPrior(dist.Distribution):
 
 
 class _Seated(PartitionPrior):
-    """A prior that seats the parameters one after another."""
+    """A prior that assigns the parameters to groups in turn, like a Chinese restaurant."""
 
     def seat_log_weights(self, index: Array, members: Array, groups: Array) -> tuple[Array, Array]:
-        """Weights for parameter `index` to join each group so far, and to open a new one."""
+        """Log weights for a parameter to join each group so far, and to open a new one.
+
+        Args:
+            index: The parameter to seat.
+            members: Whether each group holds each earlier parameter, `(d, d)`.
+            groups: The number of groups so far.
+        """
         raise NotImplementedError
 
     def seat_logits(self, index: Array, labels: Array) -> Array:
+        """The log weight of each label for a parameter, given those of the earlier ones.
+
+        Args:
+            index: The parameter to seat.
+            labels: A partition, `(d,)`, of which the entries before `index` count.
+        """
         slots = jnp.arange(len(labels))
         members = (labels == slots[:, None]) & (slots < index)
         groups = jnp.sum(members.any(axis=1))
@@ -68,6 +87,13 @@ class _Seated(PartitionPrior):
         return jnp.where(slots < groups, join, jnp.where(slots == groups, new, -jnp.inf))
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        """Draw partitions, with shape `(*sample_shape, d)`.
+
+        Args:
+            key: A JAX random key.
+            sample_shape: The shape of the batch of draws.
+        """
+
         def draw(gumbels: Array) -> Array:
             def seat(index: Array, labels: Array) -> Array:
                 logits = self.seat_logits(index, labels)
@@ -80,7 +106,11 @@ class _Seated(PartitionPrior):
 
 
 class UniformPartition(_Seated):
-    """Every partition of `size` parameters is equally likely."""
+    """Every partition is equally likely: `p = 1 / Bell(size)`.
+
+    Args:
+        size: The number of parameters.
+    """
 
     by_count: ClassVar[bool] = False
 
@@ -97,15 +127,27 @@ class UniformPartition(_Seated):
 class BalancedPartition(UniformPartition):
     """Every number of groups is equally likely, and so is every partition with that number.
 
+        p(a partition with k groups) = 1 / (size * Stirling2(size, k))
+
     Of ten parameters' 115,975 partitions, one says "all apart" and one "all together". Those
     two are common in practice, and here each gets a tenth of the prior.
+
+    Args:
+        size: The number of parameters.
     """
 
     by_count = True
 
 
 class ChineseRestaurant(_Seated):
-    """A parameter joins a group in proportion to its size, or a new one to `concentration`."""
+    """A parameter joins a group in proportion to its size, or a new one to `concentration`.
+
+        p = Gamma(alpha) / Gamma(alpha + size) * product over groups g of alpha * Gamma(|g|)
+
+    Args:
+        size: The number of parameters.
+        concentration: alpha; larger means more groups.
+    """
 
     pytree_data_fields = ("concentration",)
 
@@ -125,11 +167,17 @@ class ChineseRestaurant(_Seated):
 
 
 class AffinityPartition(_Seated):
-    """A parameter joins a group with log odds equal to its mean `affinity` to the members."""
+    """Each parameter in turn joins an earlier group, or opens a new one with weight 1.
+
+        weight of i joining g = exp(mean of affinity[i, j] over the members j of g)
+
+    Args:
+        affinity: Log odds that two parameters share a group, `(d, d)`.
+    """
 
     pytree_data_fields = ("affinity",)
 
-    def __init__(self, affinity: Array) -> None:
+    def __init__(self, affinity: Array | np.ndarray) -> None:
         self.affinity = jnp.asarray(affinity, float)
         super().__init__(len(affinity))
 

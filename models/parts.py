@@ -8,49 +8,83 @@ from jax import Array
 
 from bayeszoo.models.kernels import RBF, Matern32, Matern52, Stationary
 
-Columns = tuple[int, ...] | None
+Columns = tuple[int, ...] | None  # the parameter of each column; None if each has one
+AnyArray = Array | np.ndarray  # NumPy's when it is stored, and JAX's when it is traced
+Scalar = AnyArray | float
 
 KERNELS: dict[str, type[Stationary]] = {"rbf": RBF, "matern32": Matern32, "matern52": Matern52}
 
 # Below this, in standardised units, a factorisation loses more digits than the fit gains.
 NOISE_FLOOR = 1e-4
 
+# A choice's lengthscale over a number's. Part of model format 1: a saved `Banner` depends on it.
+CHOICE_STRETCH = 3.5
+
 
 def check_option(what: str, value: object, known: tuple[str, ...]) -> None:
+    """Raise a ValueError that lists the known values, unless the value is one of them.
+
+    Args:
+        what: The option's name, for the message.
+        value: What was given.
+        known: What is allowed.
+    """
     if value not in known:
         raise ValueError(f"The {what} must be one of {list(known)}, but it is {value!r}.")
 
 
 def count_parameters(x: Array, columns: Columns) -> int:
+    """The number of parameters, d. A choice is one parameter with a column for each option.
+
+    Args:
+        x: The points, `(n, columns)`.
+        columns: The parameter of each column; None if each has one.
+    """
     return x.shape[1] if columns is None else max(columns) + 1
 
 
 def sample_each(name: str, prior: dist.Distribution, count: int) -> Array:
-    """One independent latent for each of `count` parameters."""
+    """Draw one site that holds a vector of independent latents.
+
+    Args:
+        name: The site's name.
+        prior: The distribution of each entry.
+        count: The vector's length.
+    """
     return jnp.asarray(numpyro.sample(name, prior.expand([count]).to_event(1)))
 
 
-def by_column(lengthscale: Array, columns: Columns) -> Array:
+def by_column(lengthscale: AnyArray, columns: Columns) -> AnyArray:
     """Spread one lengthscale a parameter over its columns.
 
     Two options of a choice are sqrt(2) apart, and two random numbers 0.4, so a choice's
     lengthscale is stretched to let one prior suit both.
+
+    Args:
+        lengthscale: One a parameter.
+        columns: The parameter of each column; None if each has one.
     """
     if columns is None:
         return lengthscale
     owner = np.array(columns)
-    return lengthscale[owner] * np.where(np.bincount(owner)[owner] > 1, 3.5, 1.0)
+    return lengthscale[owner] * np.where(np.bincount(owner)[owner] > 1, CHOICE_STRETCH, 1.0)
 
 
 def sample_noise() -> Array:
-    """A standard deviation that may be anything from negligible to all of the spread."""
+    """Draw the noise's standard deviation: `NOISE_FLOOR + noise`, with log(noise) ~ N(-4, 2^2)."""
     return jnp.asarray(NOISE_FLOOR + numpyro.sample("noise", dist.LogNormal(-4.0, 2.0)))
 
 
 def warped(x: Array, columns: Columns) -> Array:
     """Bend each input by a Kumaraswamy CDF whose prior is centred on no change.
 
+        warped(x) = 1 - (1 - x^low)^high,     log(low), log(high) ~ N(0, 0.5^2)
+
     Outside the unit interval the map goes on with slope one.
+
+    Args:
+        x: The points, `(n, columns)`.
+        columns: The parameter of each column; None if each has one.
     """
     count = count_parameters(x, columns)
     owner = np.arange(count) if columns is None else np.array(columns)

@@ -16,7 +16,11 @@ from bayeszoo.models.gaussian_process import GaussianProcess
 class SaasGP:
     """Sparse axis-aligned subspaces (Eriksson and Jankowiak 2021).
 
-    An input is switched off until the data insist. `relevance` is 1 / lengthscale^2.
+        shrinkage ~ HalfCauchy(0.1),     local_i ~ HalfCauchy(1)
+        relevance_i = shrinkage * local_i = 1 / lengthscale_i^2
+        y = constant + f(x) + noise,     f ~ GP(0, variance * kernel)
+
+    The prior keeps an input's relevance near zero unless the data show that it matters.
 
     Args:
         kernel: "matern52", "matern32" or "rbf".
@@ -30,6 +34,13 @@ class SaasGP:
         parts.check_option("kernel", self.kernel, tuple(parts.KERNELS))
 
     def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+        """The NumPyro model.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            y: Their scaled results, `(n,)`; None draws them.
+            columns: The parameter of each column; None if each has one.
+        """
         d = parts.count_parameters(x, columns)
         shrinkage = numpyro.sample("shrinkage", dist.HalfCauchy(0.1))
         local = parts.sample_each("local", dist.HalfCauchy(1.0), d)

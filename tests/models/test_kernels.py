@@ -5,6 +5,7 @@ from scipy.stats import multivariate_normal
 from sklearn.gaussian_process import kernels as reference
 
 from bayeszoo import models
+from bayeszoo.models.gaussian_process import masked, normal_log_density
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -60,6 +61,15 @@ def test_the_density_and_its_written_out_gradient_are_exact():
     assert value == pytest.approx(exact(0.7, 0.3))
     assert slopes[0] == pytest.approx((exact(0.7 + step, 0.3) - exact(0.7 - step, 0.3)) / 2 / step)
     assert slopes[1] == pytest.approx((exact(0.7, 0.3 + step) - exact(0.7, 0.3 - step)) / 2 / step)
+
+
+def test_masked_rows_add_only_a_constant_to_the_density():
+    covariance, keep = reference.RBF(0.5)(A) + 0.1 * np.eye(6), np.array([1, 0, 1, 1, 0, 1], bool)
+    y = np.where(keep, np.linspace(-1, 1, 6), 0.0)
+    exact = multivariate_normal(cov=covariance[np.ix_(keep, keep)]).logpdf(y[keep])
+    assert normal_log_density(masked(covariance, keep), y) == pytest.approx(
+        exact - np.log(2 * np.pi)
+    )
 
 
 def test_wrong_shapes_are_named():
