@@ -13,7 +13,7 @@ from bayeszoo.models.parts import check_option
 class TrainingSettings:
     """The options of `bo.learn`. None leaves the choice to the history.
 
-    Attributes:
+    Args:
         steps: Optimiser steps; by default as many as still help on held-out tasks.
         batch_size: Rows in a step.
         schedule: How the learning rate falls: "polynomial" or "exponential".
@@ -23,10 +23,12 @@ class TrainingSettings:
         latent_dim: The length of a task vector; by default from the history's size.
         embedding_init: Task vectors start at "zeros", or from the "prior".
         embedding_noise: The scale of the noise added to them in the forward pass.
-        focus: How much more often a task's good rows are trained on; 0 treats all rows alike.
+        focus: Trains more often on a task's good rows: the row at the quantile `u^(1 + focus)`
+            is drawn, for a uniform u. So 0 treats all rows alike.
         blur: How much of a task's vector is left to the head, which integrates it out exactly.
             More makes sampling easier, and less follows very curved families more closely.
-        regulariser: The weight of the terms that make them look like draws from the prior.
+        regulariser: The weight of the terms that make the task vectors look like draws from the
+            prior.
         depth: Hidden layers before the features.
         width: Units in each of those.
         num_features: Features, on which the mean and the head are linear.
@@ -80,7 +82,14 @@ class TrainingSettings:
             raise ValueError("It is the residual that is additive, so additive=True needs it.")
 
     def rate(self, progress: np.ndarray) -> np.ndarray:
-        """The learning rate as `progress` goes from 0 to 1."""
+        """The learning rate at the progress t.
+
+            polynomial:   learning_rate * (final_ratio + (1 - final_ratio) * (1 - t)^exponent)
+            exponential:  learning_rate * final_ratio^t
+
+        Args:
+            progress: The share of the steps that is done, from 0 to 1.
+        """
         if self.schedule == "exponential":
             return np.asarray(self.learning_rate * self.final_ratio**progress)
         left = (1 - progress) ** (self.exponent or 1.0)
@@ -88,5 +97,6 @@ class TrainingSettings:
 
     @property
     def sampler_options(self) -> dict[str, Any]:
+        """The settings that concern the sampler of a new task, by name."""
         names = ("num_leapfrog", "step_size", "target_accept_prob")
         return {name: getattr(self, name) for name in names}

@@ -7,34 +7,81 @@ import numpy as np
 
 from bayeszoo.bo.driver import scaling
 from bayeszoo.bo.driver.sentinels import find_sentinels
+from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.scaling import TAIL, LearnedScaling
-from bayeszoo.bo.learning.training import Task
-from bayeszoo.bo.learning.validation import MAX_ROWS, HeldOut
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.tables import History
 from bayeszoo.bo.trial import sign
 
-_MOST_HELD_OUT = 24
+_GOLDEN_RATIO = 0.618034  # its multiples, modulo 1, fill the unit interval evenly from the start
 
 
-class Scaled(NamedTuple):
-    """The corpus under one scaling."""
+class ScaledTask(NamedTuple):
+    """A past task as a model sees it.
+
+    Args:
+        x: Its points in the unit cube, `(rows, columns)`.
+        y: Their scaled losses, `(rows,)`.
+    """
+
+    x: Floats
+    y: Floats
+
+    def first(self, rows: int) -> "ScaledTask":
+        """The task with its first rows alone.
+
+        Args:
+            rows: The most rows to keep; 0 gives an empty task.
+        """
+        return ScaledTask(self.x[:rows], self.y[:rows])
+
+
+class ScaledCorpus(NamedTuple):
+    """The corpus under one scaling.
+
+    Args:
+        scaling: That scaling.
+        tasks: Every task.
+        training: The same, with the held-out tasks left empty.
+        held_out: The held-out tasks, each cut to `policy.MOST_HELD_OUT_ROWS` rows.
+    """
 
     scaling: LearnedScaling
-    everything: list[Task]
-    training: list[Task]  # with the held-out tasks left empty
-    held: HeldOut | None
+    tasks: list[ScaledTask]
+    training: list[ScaledTask]
+    held_out: list[ScaledTask]
 
 
 class Corpus:
-    """Rows are shuffled, failures count as the worst result, and flat tasks are left out."""
+    """The tasks to learn from.
+
+    Rows are shuffled, flat tasks are left out, and a sentinel counts as its task's worst result,
+    or as its best if it lies in the good direction.
+
+    Args:
+        history: The past tasks.
+        rng: Shuffles the rows, and picks the tasks to hold out.
+
+    Attributes:
+        columns: The parameter of each column.
+        x: Each task's points in the unit cube.
+        losses: Each task's results, with lower better.
+        held_out: The positions of the held-out tasks.
+        notes: What was left out, for the report.
+        scaled: Gives the `ScaledCorpus` for "shared", "ranks" or "standard".
+    """
 
     def __init__(self, history: History, rng: np.random.Generator) -> None:
+        if not isinstance(history, History):
+            raise TypeError(f"learn takes what read_history returns, not {type(history).__name__}.")
         encoding = Encoding(history.space)
-        self.columns, self.x, self.losses, flat = encoding.owners, [], [], []
+        self.columns = encoding.owners
         if not self.columns:
             raise ValueError("Every parameter is a constant, so there is nothing to learn.")
+        self.x: list[Floats] = []
+        self.losses: list[Floats] = []
+        flat = []
         for name, task in history.tasks.items():
             order = rng.permutation(len(task.values))
             losses = sign(history.direction) * np.asarray(task.values, float)[order]
@@ -48,64 +95,53 @@ class Corpus:
             raise ValueError(
                 "No past task has two different results, so there is nothing to learn."
             )
-        self.notes = [f"Left out {len(flat)} with no two different results: {flat[:5]}."] * bool(
-            flat
-        )
-
-        large = [index for index in rng.permutation(len(self.x)) if len(self.losses[index]) >= 6]
-        wanted = min(max(len(self.x) // 4, 1), _MOST_HELD_OUT) if len(self.x) > 2 else 0
-        self.held_out = large[:wanted]
+        self.notes: list[str] = []
+        if flat:
+            self.notes.append(f"Left out {len(flat)} with no two different results: {flat[:5]}.")
+        self.held_out = self._pick_held_out(rng)
         self.scaled = cache(self._scaled)
 
-    def _scaled(self, kind: str) -> Scaled:
-        learned = LearnedScaling(kind, self._pooled(kind), self._typical_spread())
-        tasks = [(x, learned(v).forward(v)) for x, v in zip(self.x, self.losses, strict=True)]
-        held = [(tasks[i][0][:MAX_ROWS], tasks[i][1][:MAX_ROWS]) for i in self.held_out]
-        training = [
-            (x[:0], y[:0]) if i in self.held_out else (x, y) for i, (x, y) in enumerate(tasks)
+    @property
+    def num_tasks(self) -> int:
+        """The number of tasks, with the held-out ones."""
+        return len(self.x)
+
+    @property
+    def num_parameters(self) -> int:
+        """The number of parameters that vary."""
+        return max(self.columns) + 1
+
+    @property
+    def median_rows(self) -> float:
+        """The median number of rows in a task."""
+        return float(np.median([len(losses) for losses in self.losses]))
+
+    def _pick_held_out(self, rng: np.random.Generator) -> list[int]:
+        order = rng.permutation(self.num_tasks)
+        if self.num_tasks < policy.LEAST_TASKS:
+            return []
+        large = [int(i) for i in order if len(self.losses[i]) >= policy.LEAST_HELD_OUT_ROWS]
+        return large[: min(max(self.num_tasks // policy.HOLD_OUT_ONE_IN, 1), policy.MOST_HELD_OUT)]
+
+    def _scaled(self, kind: str) -> ScaledCorpus:
+        spread = float(np.median([np.std(losses) for losses in self.losses]))
+        learned = LearnedScaling(kind, self._pooled(kind), spread)
+        tasks = [
+            ScaledTask(x, learned(losses).forward(losses))
+            for x, losses in zip(self.x, self.losses, strict=True)
         ]
-        return Scaled(learned, tasks, training, HeldOut.of(held) if held else None)
-
-    def unexplained(
-        self, scaled: Scaled, predictions: Floats, *, any_level: bool = False, fair: bool = False
-    ) -> float:
-        """The share of variance left on hidden rows.
-
-        Ranks are measured as ranks, so that no outlier decides; unless `fair` asks for the one
-        unit in which all scalings compare.
-        """
-        assert scaled.held is not None
-        errors = []
-        for index, guesses, hidden in zip(
-            self.held_out, predictions, scaled.held.hidden, strict=True
-        ):
-            losses = self.losses[index]
-            common, own = scaling.standard(losses, TAIL).forward, scaled.scaling(losses)
-            if scaled.scaling.kind == "ranks" and not fair:
-                common = own.forward
-            error = common(own.inverse(guesses[hidden])) - common(losses[np.flatnonzero(hidden)])
-            errors.append(min(np.var(error) if any_level else np.mean(error**2), 4.0))
-        # Among many tasks, the odd one whose vector was not found must not decide either.
-        kept = np.sort(np.nan_to_num(errors, nan=4.0))[: len(errors) - len(errors) // 12]
-        return float(np.mean(kept))
-
-    def first_pick(self, predictions: Floats) -> float:
-        """The share of a held-out task's rows that beat the one predicted to be best."""
-        rows = [self.losses[index][:MAX_ROWS] for index in self.held_out]
-        picks = [v[np.argmin(p[: len(v)])] for v, p in zip(rows, predictions, strict=True)]
-        return float(np.mean([np.mean(v < pick) for v, pick in zip(rows, picks, strict=True)]))
+        training = [task.first(0) if i in self.held_out else task for i, task in enumerate(tasks)]
+        held_out = [tasks[i].first(policy.MOST_HELD_OUT_ROWS) for i in self.held_out]
+        return ScaledCorpus(learned, tasks, training, held_out)
 
     def _pooled(self, kind: str) -> scaling.Scaling:
+        """One scaling for the losses of all tasks together."""
         losses = np.concatenate(self.losses)
-        if len(losses) > 256:  # quantiles stand for the rest, in an order that favours none
-            losses = np.quantile(losses, np.linspace(0, 1, 257), method="nearest")
-        losses = losses[np.argsort(np.arange(len(losses)) * 0.618034 % 1)]
-        # A bend would hide how simply the tasks differ, so only wild results are drawn in.
-        return (
-            scaling.standard(losses, TAIL._replace(ordinary=30))
-            if kind == "shared"
-            else scaling.ranks(losses)
-        )
-
-    def _typical_spread(self) -> float:
-        return float(np.median([np.std(losses) for losses in self.losses]))
+        if len(losses) >= policy.POOLED_KNOTS:
+            losses = np.quantile(losses, np.linspace(0, 1, policy.POOLED_KNOTS), method="nearest")
+        if kind != "shared":
+            return scaling.ranks(losses)
+        # The standard scaling takes its first losses as typical, so spread those over the whole.
+        losses = losses[np.argsort(np.arange(len(losses)) * _GOLDEN_RATIO % 1)]
+        # Keep the map linear for all but outliers: tasks that differ linearly then still do.
+        return scaling.standard(losses, TAIL._replace(ordinary=policy.POOLED_ORDINARY))

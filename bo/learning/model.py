@@ -1,60 +1,31 @@
-"""A model learned from a history, with all that a study needs to use it."""
+"""A model learned from a history, and what its file holds. See `docs/formats.md`."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jax import Array
 
+from bayeszoo.bo.driver.scaling import Scaling
+from bayeszoo.bo.learning import archive
+from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.scaling import LearnedScaling
-from bayeszoo.bo.space import Space
+from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.trial import Direction
-from bayeszoo.inference.training_settings import TrainingSettings
-from bayeszoo.models import Banner
-
-
-@dataclass(frozen=True)
-class LearningReport:
-    """How much the history helps, measured on tasks that were held out of training.
-
-    Attributes:
-        tasks: How many past tasks were used.
-        held_out: How many of them gave the figures; with 0, the figures are None.
-        first_pick: The share of a held-out task's rows that beat the row which the model
-            would try first. A random pick has about 0.5.
-        explained_before: The share of a held-out task's variance that the model explains
-            before any of its results, given its level.
-        explained_after: The same for a third of its rows, after seeing the others.
-        notes: What was chosen, and what was left out.
-    """
-
-    tasks: int
-    held_out: int
-    first_pick: float | None
-    explained_before: float | None
-    explained_after: float | None
-    notes: tuple[str, ...]
-
-    def __str__(self) -> str:
-        lines = [f"Learned from {self.tasks} past task{'s' * (self.tasks != 1)}."]
-        if self.first_pick is None:
-            lines.append("That is too little to measure the help, so the model stays cautious.")
-        else:
-            lines.append(
-                f"On {self.held_out} held out, its first pick is beaten by {self.first_pick:.0%} "
-                f"of a task's rows (a random one by about 50%). It explains "
-                f"{self.explained_before:.0%} of a task's variance before any result, and "
-                f"{self.explained_after:.0%} after seeing some."
-            )
-        return "\n".join([*lines, *self.notes])
+from bayeszoo.bo.storage.files import read_file, write_atomically
+from bayeszoo.bo.trial import Direction, parse_direction
+from bayeszoo.inference import TrainingSettings
+from bayeszoo.models.banner import Banner, Scales
+from bayeszoo.models.network import Network
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearnedModel:
     """What `learn` returns: a NumPyro model like any other, for `Study(space, model=...)`.
 
-    Attributes:
+    Args:
         surrogate: The `models.Banner` that it calls.
         space: The space that it learned on, which defines its columns.
         direction: Which way results get better.
@@ -69,10 +40,16 @@ class LearnedModel:
     direction: Direction
     scaling: LearnedScaling
     settings: TrainingSettings
-    embeddings: np.ndarray
+    embeddings: Floats
     report: LearningReport
 
-    def __call__(self, x: Any, y: Any = None) -> None:
+    def __call__(self, x: Array, y: Array | None = None) -> None:
+        """The NumPyro model.
+
+        Args:
+            x: The points, `(n, columns)`. The unit cube is the bounds of `space`.
+            y: Their scaled losses, `(n,)`; None draws them.
+        """
         self.surrogate(x, y, columns=Encoding(self.space).owners)
 
     def __repr__(self) -> str:
@@ -80,10 +57,83 @@ class LearnedModel:
 
     @property
     def sampler_options(self) -> dict[str, Any]:
+        """The options of the sampler that infers a new task."""
         return self.settings.sampler_options
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, atomically, for `load_model`."""
-        from bayeszoo.bo.learning.files import save_model
+        """Write one file, atomically, for `load_model`.
 
-        save_model(self, path)
+        Args:
+            path: The file. One that exists is replaced.
+        """
+        write_atomically(path, to_bytes(self))
+
+
+def load_model(path: str | os.PathLike[str]) -> LearnedModel:
+    """Read what `LearnedModel.save` wrote. No code is run.
+
+    Args:
+        path: The file.
+    """
+    return from_bytes(read_file(path), str(Path(path).expanduser()))
+
+
+def to_bytes(model: LearnedModel) -> bytes:
+    """The content of a model's file. Equal models give equal bytes.
+
+    Args:
+        model: The model to write.
+    """
+    banner = model.surrogate
+    header = {
+        "space": model.space.to_json(),
+        "direction": model.direction,
+        "spread": model.scaling.spread,
+        "settings": asdict(model.settings),
+        "report": asdict(model.report),
+    }
+    arrays = {
+        **{f"layer_{index}": layer for index, layer in enumerate(banner.network.layers)},
+        "readout": banner.network.readout,
+        **banner.typical._asdict(),
+        **({} if banner.affinity is None else {"affinity": banner.affinity}),
+        **model.scaling.pooled._asdict(),
+        "embeddings": model.embeddings,
+    }
+    return archive.pack(header, arrays)
+
+
+def from_bytes(content: bytes, name: str) -> LearnedModel:
+    """The model that `to_bytes` wrote.
+
+    Args:
+        content: The bytes.
+        name: Where they came from, for an error.
+    """
+    return archive.unpack(content, name, _build)
+
+
+def _build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
+    settings, space = TrainingSettings(**header["settings"]), Space.from_json(header["space"])
+    layers = tuple(arrays[f"layer_{index}"] for index in range(settings.depth + 1))
+    network = Network(
+        layers, arrays["readout"], np.array(settings.blur, float), settings.activation
+    )
+    widths = [len(Encoding(space).owners) + network.latent_dim, *(a.shape[-1] for a in layers)]
+    if [len(matrix) - 1 for matrix in (*layers, network.readout)] != widths:
+        raise ValueError("its weights do not fit its space")
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("some of its numbers are not finite")
+    banner = Banner(
+        network,
+        Scales(*(arrays[name] for name in Scales._fields)),
+        arrays["affinity"] if settings.additive else None,
+        head=settings.head,
+        residual=settings.residual,
+        own_level=settings.scaling != "shared",
+    )
+    pooled = Scaling(arrays["losses"], arrays["scores"])
+    scaling = LearnedScaling(str(settings.scaling), pooled, float(header["spread"]))
+    report = LearningReport(**header["report"] | {"notes": tuple(header["report"]["notes"])})
+    direction = parse_direction(header["direction"])
+    return LearnedModel(banner, space, direction, scaling, settings, arrays["embeddings"], report)

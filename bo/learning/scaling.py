@@ -8,15 +8,20 @@ from bayeszoo.bo.driver.policy import Tail
 from bayeszoo.bo.driver.scaling import Scaling, affine, increasing, ranks, standard
 from bayeszoo.bo.space import Floats
 
-# Part of the model format: a saved model sees results this way, whatever an ask's policy becomes.
-TAIL = Tail(early=12, ordinary=4.0, decades=(5.0, 30.0, 100.0))
+# Part of model format 1. These numbers were tuned, but a model's file does not hold them, so a
+# change would alter how every saved model sees results. Other values need a new format version.
+
+TAIL = Tail(early=12, ordinary=4.0, decades=(5.0, 30.0, 100.0))  # of the standard scaling
+WIDENING_SCORES = 4  # a young task's own scaling gets a knot this many scores beyond each end
+WIDENING_DECAY = 4  # out there, the past spread has a weight of this over the count squared
+OUTLIER_MARGIN = 3  # a shared scaling is logarithmic from this many scores above the past's worst
 
 
 @dataclass(frozen=True, eq=False)
 class LearnedScaling:
     """The scaling that a model was trained under, applied to a new task.
 
-    Attributes:
+    Args:
         kind: "shared" for one map over all tasks; "ranks" or "standard" for one a task.
         pooled: The map for the whole history. A task's own takes over from its first result.
         spread: The typical spread within a past task, lent to a task that has shown little.
@@ -27,6 +32,11 @@ class LearnedScaling:
     spread: float
 
     def __call__(self, losses: Floats) -> Scaling:
+        """The scaling for one task.
+
+        Args:
+            losses: The task's losses so far, in order of arrival.
+        """
         if self.kind == "shared":
             return self._shared(losses)
         if len(losses) == 0:
@@ -37,24 +47,30 @@ class LearnedScaling:
         return self._widened(own, len(losses))
 
     def _widened(self, own: Scaling, count: int) -> Scaling:
-        """Beyond a task's first few results, which may nearly tie, the past spread still counts."""
+        """Extend a task's own scaling beyond its first few results, which may nearly tie.
+
+        With n results, the losses per score out there are `slope^(1 - w) * spread^w`, where
+        `w = 4 / n^2` and the slope is that of the task's own scaling.
+        """
         slope = np.ptp(own.losses) / np.ptp(own.scores)
         if count > TAIL.early or slope >= self.spread:
             return own
-        reach = 4 * slope * (self.spread / slope) ** (4 / count**2)
+        reach = WIDENING_SCORES * slope * (self.spread / slope) ** (WIDENING_DECAY / count**2)
         return Scaling(
             np.hstack([own.losses[0] - reach, own.losses, own.losses[-1] + reach]),
-            np.hstack([own.scores[0] - 4, own.scores, own.scores[-1] + 4]),
+            np.hstack(
+                [own.scores[0] - WIDENING_SCORES, own.scores, own.scores[-1] + WIDENING_SCORES]
+            ),
         )
 
     def _shared(self, losses: Floats) -> Scaling:
-        """The pooled map, with results far worse than any past one drawn in."""
-        top = self.pooled.scores[-1] + 3
-        wild = np.unique(losses[self.pooled.forward(losses) > top])
-        if len(wild) == 0:
+        """The pooled map, with a score s far above any past one cut to `top + log(1 + s - top)`."""
+        top = self.pooled.scores[-1] + OUTLIER_MARGIN
+        outliers = np.unique(losses[self.pooled.forward(losses) > top])
+        if len(outliers) == 0:
             return self.pooled
-        scores = top + np.log1p(self.pooled.forward(wild) - top)
+        scores = top + np.log1p(self.pooled.forward(outliers) - top)
         return increasing(
-            np.concatenate([self.pooled.losses, self.pooled.inverse(np.array([top])), wild]),
+            np.concatenate([self.pooled.losses, self.pooled.inverse(np.array([top])), outliers]),
             np.concatenate([self.pooled.scores, [top], scores]),
         )

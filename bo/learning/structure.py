@@ -3,33 +3,55 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.special import logit
 
-from bayeszoo.bo.learning.training import Task
+from bayeszoo.bo.learning import policy
+from bayeszoo.bo.learning.corpus import ScaledTask
+from bayeszoo.bo.space import Floats
 from bayeszoo.inference.data import pad
 from bayeszoo.inference.samplers.sweep import Sweep
 from bayeszoo.inference.warm_start import follow
 from bayeszoo.models import AdditiveGP
 
-_TASKS, _ROWS, _DRAWS = 10, 112, 16
+Partition = NDArray[np.int_]  # one group label for each parameter
 
 
 def learn_affinity(
-    tasks: Sequence[Task], columns: tuple[int, ...], rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+    tasks: Sequence[ScaledTask], columns: tuple[int, ...], rng: np.random.Generator
+) -> tuple[Floats, Partition]:
     """Log odds that each two parameters share a group, and the partition that they favour.
 
-    One `AdditiveGP` chain visits the largest tasks in turn. Related tasks have like posteriors,
-    so each is a good start for the next.
+    One `AdditiveGP` chain visits the T largest tasks in turn. Related tasks have like posteriors,
+    so each is a good start for the next. With f_t the share of task t's draws that join a pair:
+
+        p = (sum of f_t + 0.1) / (T + 0.2),     affinity = clip(sqrt(T) * logit(p), -8, 8)
+
+    The factor sqrt(T) lets tasks that agree add up their evidence. The partition joins the pairs
+    with p > 1/2.
+
+    Args:
+        tasks: The past tasks, none of them empty.
+        columns: The parameter of each column.
+        rng: Drives the chain.
     """
     chain, together = b"", []
-    for x, y in sorted(tasks, key=lambda task: -len(task[1]))[:_TASKS]:
-        data = pad(x[:_ROWS], y[:_ROWS])
-        found, chain = follow(AdditiveGP(), data, columns, Sweep(), chain, _DRAWS, rng)
-        labels = np.asarray(found.draws.discrete["partition"])[_DRAWS // 2 :]
+    for task in sorted(tasks, key=lambda task: -len(task.y))[: policy.AFFINITY_TASKS]:
+        draws, chain = _sample_partitions(task.first(policy.AFFINITY_ROWS), columns, chain, rng)
+        labels = draws[policy.AFFINITY_BURN_IN :]
         together.append(np.mean(labels[:, :, None] == labels[:, None], axis=0))
-    share = (np.sum(together, axis=0) + 0.1) / (len(together) + 0.2)
-    # One task seldom settles a pair, so agreement among several counts for more than its share.
-    affinity = np.clip(logit(share) * np.sqrt(len(together)), -8, 8)
+    count, imagined = len(together), policy.AFFINITY_PSEUDOCOUNT
+    share = (np.sum(together, axis=0) + imagined) / (count + 2 * imagined)
+    log_odds = logit(share) * count**policy.AFFINITY_POWER
+    affinity = np.clip(log_odds, -policy.MOST_AFFINITY, policy.MOST_AFFINITY)
     return affinity, connected_components(share > 0.5)[1].astype(int)
+
+
+def _sample_partitions(
+    task: ScaledTask, columns: tuple[int, ...], chain: bytes, rng: np.random.Generator
+) -> tuple[Partition, bytes]:
+    """Continue the chain on one task: its partitions, `(draws, d)`, and its next state."""
+    data = pad(task.x, task.y)
+    found, chain = follow(AdditiveGP(), data, columns, Sweep(), chain, policy.AFFINITY_DRAWS, rng)
+    return np.asarray(found.draws.discrete["partition"]), chain

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,86 +13,128 @@ import optax
 from jax import Array, lax
 from jax.scipy.special import ndtr
 
-from bayeszoo.inference.training_settings import TrainingSettings
+from bayeszoo.bo.learning import policy
+from bayeszoo.bo.learning.corpus import ScaledTask
+from bayeszoo.inference import TrainingSettings
 from bayeszoo.models.gaussian_process import normal_log_density
 from bayeszoo.models.network import Network
-
-Task = tuple[np.ndarray, np.ndarray]  # x and y, both scaled
-
-_BLOCK = 50  # steps in one compiled call
-_ROWS_PER_HEAD = 32
-_ADAM = optax.scale_by_adam(b2=0.99)
+from bayeszoo.models.parts import AnyArray
 
 
-class Trained(NamedTuple):
+class Weights(NamedTuple):
+    """All that training fits.
+
+    Args:
+        network: The network that the tasks share.
+        embeddings: Each task's vector, `(tasks, latent_dim)`.
+    """
+
     network: Network
-    embeddings: Any  # (tasks, latent_dim)
+    embeddings: AnyArray
 
 
 class _Batch(NamedTuple):
-    x: Any
-    y: Any
-    task: Any
-    jitter: Any  # added to the task vectors
-    blur: Any  # N(0, I) draws that split each vector between the network and the head
-    rate: Any
-    weight: Any  # of the regulariser
+    x: AnyArray
+    y: AnyArray
+    task: AnyArray  # the task of each row
+    embedding_noise: AnyArray  # added to the task vectors
+    split_noise: AnyArray  # N(0, I) draws for `split`
+    learning_rate: AnyArray
+    regulariser_weight: AnyArray
+
+
+class _State(NamedTuple):
+    weights: Weights
+    moments: optax.OptState
 
 
 def train(
-    tasks: Sequence[Task],
+    tasks: Sequence[ScaledTask],
     settings: TrainingSettings,
     rng: np.random.Generator,
-    report: Callable[[int], Any],
-) -> Trained:
-    """`settings` must leave nothing open. An empty task takes no part, but keeps its row in the
-    table, so that runs with and without held-out tasks share compiled code."""
+    progress: Callable[[int], object],
+) -> Weights:
+    """Minimise the squared error on random rows, plus the regulariser on the task vectors.
+
+        (z, w) = split(embedding of the row's task + noise)
+        loss = mean of (y - mean(x, z) - w . directions(x, z))^2 + weight * regulariser
+
+    With no task vector, the loss is ABLR's negative log marginal likelihood.
+
+    Args:
+        tasks: The past tasks. An empty one takes no part but keeps its row of the embeddings, so
+            that runs with and without the held-out tasks share compiled code.
+        settings: With no choice left open.
+        rng: Draws the initial weights, the rows and the noise.
+        progress: Called with the number of steps done since its last call.
+    """
     steps, size, spread = settings.steps, settings.latent_dim, settings.embedding_noise
     assert steps is not None and size is not None and spread is not None
     if settings.focus:  # best first
-        tasks = [(x[np.argsort(y)], np.sort(y)) for x, y in tasks]
+        tasks = [ScaledTask(x[np.argsort(y)], np.sort(y)) for x, y in tasks]
     x, y = (np.concatenate(arrays).astype(np.float32) for arrays in zip(*tasks, strict=True))
-    sizes = np.array([len(values) for _, values in tasks])
-    starts, chances = np.cumsum(sizes) - sizes, np.sqrt(sizes) / np.sqrt(sizes).sum()
-    together = 1 if size else _ROWS_PER_HEAD  # with no task vector, a head needs rows of one task
-    shape = (_BLOCK, max(settings.batch_size // together, 1))
+    sizes = np.array([len(task.y) for task in tasks])
+    starts = np.cumsum(sizes) - sizes
+    chances = np.where(sizes > 0, sizes**policy.TASK_SIZE_POWER, 0.0)
+    chances /= chances.sum()
+    together = 1 if size else policy.ROWS_PER_HEAD  # ABLR's head needs several rows of one task
+    block = policy.BLOCK_STEPS
+    shape = (block, max(settings.batch_size // together, 1))
 
-    embeddings = rng.standard_normal((len(tasks), size)) * (settings.embedding_init == "prior")
-    weights = _as_float32(Trained(_initial_network(x.shape[1], size, settings, rng), embeddings))
-    state = weights, _initial_moments(weights)
-    for done in range(0, steps, _BLOCK):
+    weights = _as_float32(_initial_weights(len(tasks), x.shape[1], size, settings, rng))
+    state = _State(weights, _initial_moments(weights))
+    for done in range(0, steps, block):
         task = np.repeat(rng.choice(len(tasks), shape, p=chances), together, axis=1)
         places = rng.random(task.shape) ** (1 + (settings.focus or 0.0))
         rows = starts[task] + (places * sizes[task]).astype(int)
-        progress = np.minimum((done + np.arange(_BLOCK)) / steps, 1.0)
-        rate = settings.rate(progress) * np.minimum((done + 1 + np.arange(_BLOCK)) / 30, 1.0)
-        jitter, blur = rng.standard_normal((2, *task.shape, size), np.float32)
-        # The regulariser comes in once the vectors have found an order that is worth keeping.
-        weight = (settings.regulariser or 0.0) * np.minimum(10 * progress, 1.0)
+        step = done + np.arange(block)
+        elapsed = np.minimum(step / steps, 1.0)
+        rate = settings.rate(elapsed) * np.minimum((step + 1) / policy.WARM_UP_STEPS, 1.0)
+        noise, split_noise = rng.standard_normal((2, *task.shape, size), np.float32)
+        # The regulariser holds the vectors in their order, so let them find one first.
+        weight = (settings.regulariser or 0.0) * np.minimum(elapsed / policy.REGULARISER_RAMP, 1.0)
         batches = _Batch(
-            x[rows], y[rows], task, spread * jitter, blur, *_as_float32((rate, weight))
+            x[rows], y[rows], task, spread * noise, split_noise, *_as_float32((rate, weight))
         )
         # Sorting costs more than a step, and the order changes slowly.
-        ranks = np.zeros(embeddings.shape, np.float32)
-        ranks[sizes > 0] = 1 + np.asarray(state[0].embeddings)[sizes > 0].argsort(0).argsort(0)
+        embeddings = np.asarray(state.weights.embeddings)
+        ranks = np.zeros_like(embeddings)
+        ranks[sizes > 0] = 1 + embeddings[sizes > 0].argsort(0).argsort(0)
         state = _run_block(state, batches, ranks)
-        report(_BLOCK)
-    return Trained(*jax.tree.map(lambda leaf: np.asarray(leaf, float), state[0]))
+        progress(block)
+    return Weights(*jax.tree.map(lambda leaf: np.asarray(leaf, float), state.weights))
 
 
-def split(embedding: Array, noise: Array, blur: Array) -> tuple[Array, Array]:
-    """A rotation into the network's vector z and the head's weights w.
+def split(embedding: AnyArray, noise: AnyArray, blur: AnyArray) -> tuple[Array, Array]:
+    """Rotate a task's embedding into the network's vector z and the head's weights w.
 
-    If the embedding and the noise are N(0, I), so are z and w, independently; and z + blur w
-    depends on the embedding alone. So the head learns to finish what z only roughly says.
+        z = (embedding + blur * noise) / sqrt(1 + blur^2)
+        w = (blur * embedding - noise) / sqrt(1 + blur^2)
+
+    If the embedding and the noise are N(0, I), so are z and w, independently. The noise cancels in
+    `z + blur * w`, so the head can correct, to first order, what the noise did to z.
+
+    Args:
+        embedding: `(..., latent_dim)`.
+        noise: N(0, I) draws of the same shape.
+        blur: How much noise z gets; with 0 it is the embedding.
     """
     norm = jnp.sqrt(1 + blur**2)
-    return (embedding + blur * noise) / norm, (blur * embedding - noise) / norm
+    return jnp.divide(embedding + blur * noise, norm), jnp.divide(blur * embedding - noise, norm)
 
 
-def regulariser(embeddings: Array, ranks: Array) -> Array:
-    """How far the vectors' marginals and covariance are from N(0, I). For a true sample from
-    the prior, its mean is 1. `ranks` count from 1 down each column; a row of 0 takes no part."""
+def regulariser(embeddings: AnyArray, ranks: Array) -> Array:
+    """How far the T task vectors' marginals and covariance C are from those of N(0, I).
+
+        R_cdf = mean of (Phi(embeddings) - ranks / T)^2,     R_cov = mean of (C - I)^2
+        regulariser = (R_cdf / E[R_cdf] + R_cov / E[R_cov]) / 2
+
+    The expectations are under the prior, so the mean is 1 for a true sample from it.
+
+    Args:
+        embeddings: `(tasks, latent_dim)`.
+        ranks: Each entry's rank in its column, from 1. A row of 0 takes no part.
+    """
     used = ranks > 0
     count, size = jnp.sum(used[:, 0]).astype(embeddings.dtype), embeddings.shape[1]
     cdf = jnp.sum(used * (ndtr(embeddings) - ranks / count) ** 2) / (count * size)
@@ -103,51 +145,56 @@ def regulariser(embeddings: Array, ranks: Array) -> Array:
     return (cdf / expected_cdf + covariance / expected_covariance) / 2
 
 
-def _loss(weights: Trained, batch: _Batch, ranks: Array) -> Array:
+def _loss(weights: Weights, batch: _Batch, ranks: Array) -> Array:
     network = replace(weights.network, blur=lax.stop_gradient(weights.network.blur))
-    z, w = split(weights.embeddings[batch.task] + batch.jitter, batch.blur, network.blur)
-    mean, features, directions = network(batch.x, z)
-    errors = batch.y - mean - jnp.sum(directions * w, axis=1)
+    embeddings = weights.embeddings[batch.task] + batch.embedding_noise
+    z, w = split(embeddings, batch.split_noise, network.blur)
+    mean, features, directions = network(jnp.asarray(batch.x), z)
+    errors = jnp.subtract(batch.y, mean) - jnp.sum(directions * w, axis=1)
     if network.latent_dim == 0:
         return _head_loss(errors, features)
-    penalty: Array = batch.weight * regulariser(weights.embeddings, ranks)
-    return jnp.mean(errors**2) + penalty
+    return jnp.mean(errors**2) + regulariser(weights.embeddings, ranks) * batch.regulariser_weight
 
 
 def _head_loss(errors: Array, features: Array) -> Array:
     """ABLR's loss: each task's marginal likelihood, with its linear head integrated out."""
-    errors = errors.reshape(-1, _ROWS_PER_HEAD).astype(float)
+    rows, ridge = policy.ROWS_PER_HEAD, policy.HEAD_RIDGE
+    errors = errors.reshape(-1, rows).astype(float)
     features = features.reshape(*errors.shape, -1).astype(float)
-    gram = features @ features.mT / features.shape[-1]
-    eye = jnp.eye(_ROWS_PER_HEAD)
-    smoothed = jnp.linalg.solve(gram + 0.01 * eye, errors[..., None])
-    noise = lax.stop_gradient(jnp.mean((0.01 * smoothed) ** 2)) + 1e-5  # what a head leaves
-    return -jnp.mean(jax.vmap(normal_log_density)(gram + noise * eye, errors)) / _ROWS_PER_HEAD
+    gram, eye = features @ features.mT / features.shape[-1], jnp.eye(rows)
+    # The noise's variance is the mean square of what ridge regression on the features leaves.
+    left = ridge * jnp.linalg.solve(gram + ridge * eye, errors[..., None])
+    noise = lax.stop_gradient(jnp.mean(left**2)) + policy.HEAD_LEAST_VARIANCE
+    return -jnp.mean(jax.vmap(normal_log_density)(gram + noise * eye, errors)) / rows
 
 
-_initial_moments = jax.jit(_ADAM.init)
+_initial_moments = jax.jit(optax.adam(learning_rate=0.0).init)  # the same for any rate
 
 
 @jax.jit
-def _run_block(state: tuple[Trained, Any], batches: _Batch, ranks: Array) -> Any:
-    def step(state: tuple[Trained, Any], batch: _Batch) -> tuple[tuple[Trained, Any], None]:
-        weights, moments = state
-        direction, moments = _ADAM.update(jax.grad(_loss)(weights, batch, ranks), moments)
-        return (jax.tree.map(lambda w, d: w - batch.rate * d, weights, direction), moments), None
+def _run_block(state: _State, batches: _Batch, ranks: Array) -> _State:
+    def step(state: _State, batch: _Batch) -> tuple[_State, None]:
+        adam = optax.adam(batch.learning_rate, b2=policy.ADAM_B2)
+        updates, moments = adam.update(jax.grad(_loss)(state.weights, batch, ranks), state.moments)
+        return _State(optax.apply_updates(state.weights, updates), moments), None
 
     return lax.scan(step, state, batches)[0]
 
 
-def _initial_network(
-    columns: int, latent_dim: int, settings: TrainingSettings, rng: np.random.Generator
-) -> Network:
+def _initial_weights(
+    tasks: int, columns: int, latent_dim: int, settings: TrainingSettings, rng: np.random.Generator
+) -> Weights:
+    embeddings = rng.standard_normal((tasks, latent_dim))  # either way, for the same network
+    if settings.embedding_init == "zeros":
+        embeddings = np.zeros_like(embeddings)
+    layers = []
     widths = [columns + latent_dim, *[settings.width] * settings.depth, settings.num_features]
-    layers = tuple(
-        np.vstack([rng.normal(0, np.sqrt(2 / a), (a, b)), rng.normal(0, 0.5, (1, b))])
-        for a, b in pairwise(widths)
-    )
-    readout = rng.normal(0, 0.01, (settings.num_features + 1, latent_dim + 1))
-    return Network(layers, readout, settings.blur, settings.activation)
+    for inputs, outputs in pairwise(widths):
+        matrix = rng.normal(0, np.sqrt(policy.WEIGHT_GAIN / inputs), (inputs, outputs))
+        layers.append(np.vstack([matrix, rng.normal(0, policy.BIAS_SCALE, (1, outputs))]))
+    readout = rng.normal(0, policy.READOUT_SCALE, (settings.num_features + 1, latent_dim + 1))
+    network = Network(tuple(layers), readout, np.array(settings.blur), settings.activation)
+    return Weights(network, embeddings)
 
 
 _as_float32 = partial(jax.tree.map, lambda leaf: np.asarray(leaf, np.float32))

@@ -3,20 +3,24 @@
 import math
 import time
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from tqdm import tqdm
 
-from bayeszoo.bo.learning.learn import Learner
-from bayeszoo.bo.learning.validation import unseen_log_likelihood
+from bayeszoo.bo.learning import policy
+from bayeszoo.bo.learning.attempts import Trainer
+from bayeszoo.bo.learning.corpus import Corpus
+from bayeszoo.bo.learning.selection import choose_architecture, choose_network
+from bayeszoo.bo.learning.validation import hidden_log_likelihood
 from bayeszoo.bo.tables import History
+from bayeszoo.bo.tables.extras import require
+from bayeszoo.inference import TrainingSettings
 from bayeszoo.inference.runtime import numerics
-from bayeszoo.inference.training_settings import TrainingSettings
 from bayeszoo.models.network import ACTIVATIONS
 
-_WHOLE = 32
-_FIDELITIES = (1, 2, 4, 8, 16, 32)  # in 32nds, of the tasks and of the epochs
+if TYPE_CHECKING:
+    from optuna import Trial as OptunaTrial
 
 
 def tune_learner(
@@ -28,54 +32,59 @@ def tune_learner(
     settings: TrainingSettings | None = None,
     seed: int = 0,
 ) -> TrainingSettings:
-    """The settings for `learn` under which held-out tasks' unseen rows are most likely.
+    """The settings for `learn` under which held-out tasks' hidden rows are most likely.
 
     Optuna's TPE proposes settings, and Hyperband stops the poor ones while they are cheap. The
     settings that `learn` would choose are always tried first and in full, so the answer is
     never worse than they are on those tasks.
 
     Args:
+        history: From `read_history`.
         timeout: Seconds after which no further training run starts.
         trials: The most settings to try besides the first.
         max_sampling_seconds: Drop settings that take longer than this to infer one task.
         settings: Where to start. Its scaling, steps, head and residual hold for every trial.
+        seed: For the training runs and for the proposals.
     """
-    try:
-        import optuna
-    except ImportError as error:
-        raise ImportError("tune_learner needs Optuna: pip install 'bayeszoo[optuna]'") from error
+    optuna = require("optuna", "optuna", "tune_learner")
+    least, whole = policy.FIDELITIES[0], policy.FIDELITIES[-1]
     deadline = time.monotonic() + timeout
     with numerics(), tqdm(desc="Tuning", unit=" steps", disable=None, leave=False) as bar:
-        learner = Learner(history, "banner", seed, settings or TrainingSettings(), bar)
-        if not learner.corpus.held_out:
-            raise ValueError("Tuning needs at least 3 past tasks, and one with 6 rows to hold out.")
-        start = learner.best_attempt().settings
-        best = (_score(learner, start, _WHOLE)[0], start)
+        rng = np.random.default_rng(seed)
+        trainer = Trainer(Corpus(history, rng), rng, bar.update)
+        if not trainer.corpus.held_out:
+            raise ValueError(
+                f"Tuning needs at least {policy.LEAST_TASKS} past tasks, and one with "
+                f"{policy.LEAST_HELD_OUT_ROWS} rows to hold out."
+            )
+        given = choose_architecture(trainer.corpus, "banner", settings or TrainingSettings())
+        start = choose_network(trainer, given).settings
+        best = (_score(trainer, start, 1.0)[0], start)
 
-        def objective(trial: optuna.Trial) -> float:
+        def objective(trial: "OptunaTrial") -> float:
             nonlocal best
-            candidate = _propose(trial, start)
-            for fidelity in _FIDELITIES:
-                score, seconds = _score(learner, candidate, fidelity)
+            proposal = _propose(trial, start)
+            for fidelity in policy.FIDELITIES:
+                score, seconds = _score(trainer, proposal, fidelity / whole)
                 if seconds > max_sampling_seconds or not math.isfinite(score):
                     raise optuna.TrialPruned
                 trial.report(score, fidelity)
-                if fidelity < _WHOLE and (trial.should_prune() or time.monotonic() > deadline):
+                if fidelity < whole and (trial.should_prune() or time.monotonic() > deadline):
                     raise optuna.TrialPruned
-            best = max(best, (score, candidate), key=lambda scored: scored[0])
+            best = max(best, (score, proposal), key=lambda scored: scored[0])
             return score
 
         search = optuna.create_study(
             study_name=f"bayeszoo learner {seed}",  # Hyperband's brackets depend on the name
             direction="maximize",
             sampler=optuna.samplers.TPESampler(seed=seed),
-            pruner=optuna.pruners.HyperbandPruner(1, _WHOLE, reduction_factor=2),
+            pruner=optuna.pruners.HyperbandPruner(least, whole, policy.REDUCTION_FACTOR),
         )
         search.optimize(objective, n_trials=trials, timeout=max(deadline - time.monotonic(), 0))
     return best[1]
 
 
-def _propose(trial: Any, start: TrainingSettings) -> TrainingSettings:
+def _propose(trial: "OptunaTrial", start: TrainingSettings) -> TrainingSettings:
     """Sizes come from short lists, since each new shape must be compiled."""
     fixed_length = trial.suggest_categorical("fixed_length", [False, True])
     return replace(
@@ -99,17 +108,14 @@ def _propose(trial: Any, start: TrainingSettings) -> TrainingSettings:
     )
 
 
-def _score(learner: Learner, settings: TrainingSettings, fidelity: int) -> tuple[float, float]:
-    """The held-out log-likelihood, and the seconds that inferring one task takes."""
-    share = fidelity / _WHOLE
+def _score(trainer: Trainer, settings: TrainingSettings, share: float) -> tuple[float, float]:
+    """The `hidden_log_likelihood` after training on that share of the tasks and of the epochs."""
     # Fewer epochs over fewer tasks: the steps fall with the square.
     steps = math.ceil((settings.steps or 1) * share**2)
-    attempt = learner.attempt(replace(settings, steps=steps), share)
-    held = learner.corpus.scaled(settings.scaling).held
-    assert held is not None
-    model, _ = learner.calibrated(attempt, blind=True)
-    rng = np.random.default_rng(0)  # every setting meets the same luck
+    attempt = trainer.attempt(replace(settings, steps=steps), share)
+    model, _ = trainer.calibrated(attempt, shown_only=True)
+    rng = np.random.default_rng(0)  # the same random numbers for every setting
     try:
-        return unseen_log_likelihood(model, held, learner.corpus.columns, settings, rng)
+        return hidden_log_likelihood(model, attempt.held, trainer.corpus.columns, settings, rng)
     except (FloatingPointError, ValueError):  # training diverged
         return -math.inf, 0.0

@@ -1,61 +1,88 @@
-"""Meet held-out tasks as new ones: find their vectors, and the scales of what is left over."""
+"""Treat held-out tasks as new: find their vectors, predict their hidden rows, and score that."""
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from scipy.optimize import minimize
+from numpy.typing import NDArray
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from bayeszoo.bo.learning.training import Task, split
-from bayeszoo.inference import observed as likelihood
-from bayeszoo.inference.data import Data, pad
+from bayeszoo.bo.driver.scaling import standard
+from bayeszoo.bo.learning import policy
+from bayeszoo.bo.learning.corpus import Corpus, ScaledTask
+from bayeszoo.bo.learning.scaling import TAIL
+from bayeszoo.bo.learning.training import split
+from bayeszoo.bo.space import Floats
+from bayeszoo.inference import TrainingSettings
+from bayeszoo.inference.data import pad
 from bayeszoo.inference.predictive import predict
 from bayeszoo.inference.samplers.sweep import Sweep
-from bayeszoo.inference.target import stack
-from bayeszoo.inference.training_settings import TrainingSettings
 from bayeszoo.inference.warm_start import follow
-from bayeszoo.models.banner import Banner, Scales
+from bayeszoo.models import Banner
 from bayeszoo.models.network import Network
 
-MAX_ROWS = 96
-_DRAWS = 16
+_ROW_MULTIPLE = 32  # tasks are padded to a multiple of this, so that few shapes are compiled
 
 
 class HeldOut(NamedTuple):
-    """Tasks along the first axis. Two thirds of each one's rows are shown, and the rest hidden."""
+    """The held-out tasks, padded to one length. A row is shown, or hidden, or else padding.
 
-    data: Data
-    shown: Any
-    hidden: Any
+    Args:
+        x: The points, `(tasks, rows, columns)`.
+        y: Their scaled losses, `(tasks, rows)`.
+        shown: The rows from which a task is inferred, `(tasks, rows)`.
+        hidden: The rows on which that is judged, `(tasks, rows)`.
+    """
+
+    x: Floats
+    y: Floats
+    shown: NDArray[np.bool_]
+    hidden: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, tasks: Sequence[Task]) -> "HeldOut":
-        size = 32 * -(-max(len(y) for _, y in tasks) // 32)
-        data = stack([pad(x, y, size=size) for x, y in tasks])
-        hidden = data.observed & (np.arange(size) % 3 == 1)
-        return cls(data, data.observed & ~hidden, hidden)
+    def of(cls, tasks: Sequence[ScaledTask]) -> "HeldOut":
+        """Pad each task with copies of its first row, and hide one in `policy.HIDE_ONE_IN` rows.
+
+        Args:
+            tasks: At least one, none of them empty.
+        """
+        sizes = np.array([len(task.y) for task in tasks])
+        index = np.arange(_ROW_MULTIPLE * -(-sizes.max() // _ROW_MULTIPLE))
+        real = index < sizes[:, None]
+        rows = np.where(real, index, 0)
+        x = np.stack([task.x[own] for task, own in zip(tasks, rows, strict=True)])
+        y = np.stack([task.y[own] for task, own in zip(tasks, rows, strict=True)])
+        hidden = real & (index % policy.HIDE_ONE_IN == 1)
+        return cls(x, y, real & ~hidden, hidden)
 
     def without_hidden(self) -> "HeldOut":
-        return self._replace(data=self.data._replace(observed=self.shown))
+        """The same tasks, with their hidden rows turned into padding."""
+        return self._replace(hidden=np.zeros_like(self.hidden))
 
 
 @jax.jit
-def adapt(network: Network, held: HeldOut, noise: Array) -> tuple[Array, Array, Array]:
-    """A likely vector for each task given its shown rows, and the means before and after them.
+def adapt(network: Network, held: HeldOut, noise: Floats) -> tuple[Array, Array, Array]:
+    """Find a likely vector for each task, and predict its rows.
 
-    `noise` is one N(0, I) draw a task, to blur its vector as in training.
+    Damped Gauss-Newton steps lower `|errors(e)|^2 / variance + |e|^2` over the embedding e, with
+    the variance estimated from the errors on the shown rows. Ridge regression then fits the head.
+
+    Args:
+        network: A trained network.
+        held: The tasks.
+        noise: N(0, I) draws, `(tasks, latent_dim)`, which blur the vectors as in training.
+
+    Returns:
+        The vectors z, and the means at every row before and after the shown rows are seen.
     """
     size = network.latent_dim
 
-    def ridge(basis: Array, errors: Array, variance: Any, offset: Any = 0.0) -> Array:
+    def ridge(basis: Array, errors: Array, variance: Array, offset: Array | float = 0.0) -> Array:
         curvature = basis.T @ basis + variance * jnp.eye(basis.shape[1])
         return jnp.asarray(jnp.linalg.solve(curvature, basis.T @ errors + variance * offset))
 
@@ -71,104 +98,117 @@ def adapt(network: Network, held: HeldOut, noise: Array) -> tuple[Array, Array, 
         def gauss_newton(index: Array, embedding: Array) -> Array:
             error = errors(embedding)
             step = ridge(jax.jacfwd(errors)(embedding), error, variance(error), embedding)
-            return embedding - step * jnp.minimum(0.7, 1 / (jnp.linalg.norm(step) + 1e-12))
+            longest = policy.LONGEST_STEP / (jnp.linalg.norm(step) + 1e-12)
+            return embedding - step * jnp.minimum(policy.GAUSS_NEWTON_DAMPING, longest)
 
         origin = jnp.zeros(size)
-        before, basis, _ = network(x, origin)
-        # With no vector, the features adapt instead.
-        z, mean, left = origin, before, jnp.array(0.01 * basis.shape[1])
+        before, features, _ = network(x, origin)
         if size:
-            embedding = lax.fori_loop(0, 16, gauss_newton, origin)
-            z, left = split(embedding, noise, network.blur)[0], variance(errors(embedding))
+            embedding = lax.fori_loop(0, policy.GAUSS_NEWTON_STEPS, gauss_newton, origin)
+            z, penalty = split(embedding, noise, network.blur)[0], variance(errors(embedding))
             mean, _, basis = network(x, z)
-        return z, before, mean + basis @ ridge(basis * shown[:, None], y - mean, left)
+        else:  # ABLR has no vector, so its head is fitted on the features
+            z, penalty = origin, jnp.array(policy.FEATURE_RIDGE * features.shape[1])
+            mean, basis = before, features
+        return z, before, mean + basis @ ridge(basis * shown[:, None], y - mean, penalty)
 
-    return jax.vmap(one)(held.data.x, held.data.y, held.shown, noise)
-
-
-def cautious_scales(count: int) -> Scales:
-    """Scales for `count` parameters before any evidence: the network explains little."""
-    return Scales(*map(np.array, (0.2, 0.7, np.full(count, 0.3 * np.sqrt(count)), 0.1)))
+    return jax.vmap(one)(*map(jnp.asarray, (held.x, held.y, held.shown, noise)))
 
 
-def calibrate(
-    model: Banner,
-    held: HeldOut,
-    z: Any,
-    error: float,
-    columns: tuple[int, ...],
-    partition: Any = None,
-) -> tuple[Banner, np.ndarray]:
-    """The model with the scales that fit the held-out tasks best, and its predictions for their
-    hidden rows. A prior keeps the scales cautious when there are few rows.
+def unexplained_share(
+    corpus: Corpus,
+    kind: str,
+    predictions: Floats,
+    *,
+    any_level: bool = False,
+    comparable: bool = False,
+) -> float:
+    """The share of a held-out task's variance that is left on its hidden rows.
 
-    `error` is the size of what `adapt` left unexplained. It caps the residual, since a huge and
-    very smooth one fits dense rows as well, but would drown the first few results of a new task.
+        u = mean over tasks of min(mean of (s(prediction) - s(loss))^2 over hidden rows, 4)
+
+    Here s gives a task's standard scores, or its normal scores under ranks, so that no outlier
+    decides. The worst twelfth of the tasks is left out, as the search for a vector can fail.
+
+    Args:
+        corpus: Holds the tasks.
+        kind: The scaling that the predictions were made under.
+        predictions: One row a held-out task, as in `HeldOut`.
+        any_level: Whether to subtract each task's mean error first.
+        comparable: Whether to use standard scores under ranks too, to compare with other scalings.
     """
-    cautious = cautious_scales(max(columns) + 1)
-    centre = np.log(np.hstack(cautious))
-    spread = np.hstack(Scales(1.5, 1.0, np.full(max(columns) + 1, 0.7), 1.5))
-
-    def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slopes = jax.device_get(_fit(logs, model, held, z, partition, columns))
-        # The rows of one task share its quirks, so they count for less than their number.
-        weight, offsets = 0.25, (logs - centre) / spread
-        if not np.isfinite(value):
-            return 1e12, np.zeros_like(logs)
-        return offsets @ offsets / 2 - weight * value, offsets / spread - weight * slopes
-
-    bounds = [(middle - 9, middle + 2.5) for middle in centre]
-    bounds[1] = (bounds[1][0], np.clip(np.log(2 * error + 1e-12), *bounds[1]))
-    logs = minimize(loss, centre, jac=True, bounds=bounds, options={"maxfun": 50}).x
-    model = replace(model, typical=_scales(np.exp(logs)))
-    return model, np.asarray(_predict_hidden(model, held, z, partition, columns))
+    scaled, shares = corpus.scaled(kind), []
+    masks = HeldOut.of(scaled.held_out).hidden
+    for index, predicted, hidden in zip(corpus.held_out, predictions, masks, strict=True):
+        losses = corpus.losses[index]
+        own = scaled.scaling(losses)
+        score = (own if kind == "ranks" and not comparable else standard(losses, TAIL)).forward
+        errors = score(own.inverse(predicted[hidden])) - score(losses[np.flatnonzero(hidden)])
+        shares.append(np.var(errors) if any_level else np.mean(errors**2))
+    ordered = np.sort(np.fmin(shares, policy.MOST_UNEXPLAINED))  # NaN counts as the cap
+    return float(np.mean(ordered[: len(shares) - len(shares) // policy.DROP_WORST_ONE_IN]))
 
 
-def unseen_log_likelihood(
+def first_pick(corpus: Corpus, predictions: Floats) -> float:
+    """The mean share of a held-out task's rows that beat the one predicted to be best.
+
+    Args:
+        corpus: Holds the tasks.
+        predictions: One row a held-out task, as in `HeldOut`.
+    """
+    shares = []
+    for index, predicted in zip(corpus.held_out, predictions, strict=True):
+        losses = corpus.losses[index][: policy.MOST_HELD_OUT_ROWS]
+        shares.append(np.mean(losses < losses[np.argmin(predicted[: len(losses)])]))
+    return float(np.mean(shares))
+
+
+def hidden_log_likelihood(
     model: Banner,
     held: HeldOut,
     columns: tuple[int, ...],
     settings: TrainingSettings,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
-    """The mean log density of hidden rows, after sampling as an ask would on 1 to 16 shown ones;
-    and the median seconds of that sampling."""
-    scores, seconds, sweep = [], [], Sweep(**settings.sampler_options)
-    for index, count in zip(range(len(held.shown)), 2 * (1, 2, 4, 8, 16), strict=False):
-        x, y, hidden = held.data.x[index], held.data.y[index], held.hidden[index]
-        shown = np.flatnonzero(held.shown[index])[:count]
-        data = pad(x[shown], y[shown])
-        if index == 0:  # compiling is not sampling
-            follow(model, data, columns, sweep, b"", _DRAWS, rng)
-        start = time.perf_counter()
-        predictive, _ = follow(model, data, columns, sweep, b"", _DRAWS, rng)
-        seconds.append(time.perf_counter() - start)
-        mean, variance, noise = predict(predictive, x[hidden])
-        densities = norm.logpdf(y[hidden], mean, np.sqrt(variance + noise))
-        scores.append(np.mean(logsumexp(densities, axis=0, b=1 / len(mean))))
-    return float(np.mean(scores)), float(np.median(seconds))
+    """How likely the hidden rows are, after sampling on a few shown ones as an ask would.
+
+        mean over tasks and hidden rows of log(mean over draws of N(y; mean, variance))
+
+    Args:
+        model: A calibrated model.
+        held: The tasks. `policy.SHOWN_ROWS` says how many are used, and how much of each.
+        columns: The parameter of each column.
+        settings: Gives the sampler's options.
+        rng: Drives the sampler.
+
+    Returns:
+        That figure, and the median seconds of sampling one task.
+    """
+    scores, times = [], []
+    for index, count in enumerate(policy.SHOWN_ROWS[: len(held.y)]):
+        x, y, hidden = held.x[index], held.y[index], held.hidden[index]
+        rows = np.flatnonzero(held.shown[index])[:count]
+        shown = ScaledTask(x[rows], y[rows])
+        if index == 0:  # compile first, so that only sampling is timed
+            _sample_and_predict(model, shown, x[hidden], columns, settings, rng)
+        mean, sd, seconds = _sample_and_predict(model, shown, x[hidden], columns, settings, rng)
+        scores.append(np.mean(logsumexp(norm.logpdf(y[hidden], mean, sd), axis=0, b=1 / len(mean))))
+        times.append(seconds)
+    return float(np.mean(scores)), float(np.median(times))
 
 
-def _scales(flat: Any) -> Scales:
-    return Scales(flat[0], flat[1], flat[2:-1], flat[-1])
-
-
-@partial(jax.jit, static_argnames="columns")
-@jax.value_and_grad
-def _fit(logs: Array, model: Banner, held: HeldOut, z: Array, partition: Any, columns: Any) -> Any:
-    def one(data: Data, z: Array) -> Array:
-        process = model.process(data.x, z, _scales(jnp.exp(logs)), columns, partition)
-        return likelihood.log_likelihood(process, data)
-
-    return jnp.sum(jax.vmap(one)(held.data, z))
-
-
-@partial(jax.jit, static_argnames="columns")
-def _predict_hidden(model: Banner, held: HeldOut, z: Array, partition: Any, columns: Any) -> Array:
-    def one(data: Data, z: Array) -> Array:
-        process = model.process(data.x, z, model.typical, columns, partition)
-        covariance = likelihood.covariance(process, data, data.observed)
-        weights = jnp.linalg.solve(covariance, likelihood.residual(process, data))
-        return process.mean + jnp.matmul(process.function_covariance, weights)
-
-    return jax.vmap(one)(held.without_hidden().data, z)
+def _sample_and_predict(
+    model: Banner,
+    shown: ScaledTask,
+    points: Floats,
+    columns: tuple[int, ...],
+    settings: TrainingSettings,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats, float]:
+    """Each draw's mean and deviation of y at the points, and the seconds that a new chain took."""
+    data, sweep = pad(shown.x, shown.y), Sweep(**settings.sampler_options)
+    start = time.perf_counter()
+    predictive, _ = follow(model, data, columns, sweep, b"", policy.SCORING_DRAWS, rng)
+    seconds = time.perf_counter() - start
+    mean, variance, noise = predict(predictive, points)
+    return mean, np.sqrt(variance + noise), seconds

@@ -1,0 +1,137 @@
+"""Fit the scales of the head, the residual and the noise to what held-out tasks need."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy.optimize import minimize
+
+from bayeszoo.bo.learning import policy
+from bayeszoo.bo.learning.structure import Partition
+from bayeszoo.bo.learning.validation import HeldOut
+from bayeszoo.bo.space import Floats
+from bayeszoo.inference import TrainingSettings
+from bayeszoo.models.banner import Banner, Scales
+from bayeszoo.models.gaussian_process import masked, normal_log_density
+from bayeszoo.models.network import Network
+from bayeszoo.models.parts import AnyArray
+
+
+class Calibrated(NamedTuple):
+    """A model with fitted scales.
+
+    Args:
+        model: That model.
+        predictions: Its means at the held-out tasks' rows, given the shown ones, `(tasks, rows)`.
+    """
+
+    model: Banner
+    predictions: Floats
+
+
+def cautious_model(network: Network, settings: TrainingSettings, num_parameters: int) -> Banner:
+    """The model before calibration, whose scales assume that the network explains little.
+
+    Args:
+        network: A trained network.
+        settings: What it was trained with.
+        num_parameters: The number of parameters, d.
+    """
+    scales = Scales(
+        head=np.array(policy.CAUTIOUS_HEAD),
+        residual=np.array(policy.CAUTIOUS_RESIDUAL),
+        lengthscale=np.full(num_parameters, policy.CAUTIOUS_LENGTHSCALE * np.sqrt(num_parameters)),
+        noise=np.array(policy.CAUTIOUS_NOISE),
+    )
+    own_level = settings.scaling != "shared"
+    return Banner(
+        network, scales, head=settings.head, residual=settings.residual, own_level=own_level
+    )
+
+
+def calibrate(
+    model: Banner,
+    held: HeldOut,
+    z: Floats,
+    error: float,
+    columns: tuple[int, ...],
+    partition: Partition | None = None,
+) -> Calibrated:
+    """Find the most probable scales, under a prior that keeps them cautious if rows are few.
+
+        minimise |(log scales - log cautious) / spread|^2 / 2 - weight * log p(rows | z, scales)
+
+    Args:
+        model: From `cautious_model`.
+        held: The held-out tasks. Both shown and hidden rows are fitted.
+        z: Their vectors, from `adapt`.
+        error: The root mean square error that `adapt` left. It caps the residual: a huge and
+            very smooth one fits dense rows as well, but would drown a new task's first results.
+        columns: The parameter of each column.
+        partition: The residual's groups, if it is additive.
+    """
+    centre = np.log(np.hstack(model.typical))
+    lengthscales = np.full(len(model.typical.lengthscale), policy.LENGTHSCALE_SPREAD)
+    spread = np.hstack(
+        Scales(policy.HEAD_SPREAD, policy.RESIDUAL_SPREAD, lengthscales, policy.NOISE_SPREAD)
+    )
+
+    def loss(logs: Floats) -> tuple[float, Floats]:
+        value, slopes = jax.device_get(_log_likelihood(logs, model, held, z, partition, columns))
+        if not np.isfinite(value):
+            return 1e12, np.zeros_like(logs)
+        weight, offsets = policy.LIKELIHOOD_WEIGHT, (logs - centre) / spread
+        return offsets @ offsets / 2 - weight * value, offsets / spread - weight * slopes
+
+    bounds = centre[:, None] + policy.LOG_SCALE_RANGE
+    residual = Scales._fields.index("residual")
+    cap = np.log(policy.RESIDUAL_PER_ERROR * error + 1e-12)
+    bounds[residual, 1] = np.clip(cap, *bounds[residual])
+    options = {"maxfun": policy.CALIBRATION_EVALUATIONS}
+    logs = minimize(loss, centre, jac=True, bounds=bounds, options=options).x
+    model = replace(model, typical=_unflatten(np.exp(logs)))
+    return Calibrated(model, np.asarray(_predict(model, held, z, partition, columns)))
+
+
+def _unflatten(flat: AnyArray) -> Scales:
+    return Scales(flat[0], flat[1], flat[2:-1], flat[-1])
+
+
+@partial(jax.jit, static_argnames="columns")
+@jax.value_and_grad
+def _log_likelihood(
+    logs: Array,
+    model: Banner,
+    held: HeldOut,
+    z: Array,
+    partition: Array | None,
+    columns: tuple[int, ...],
+) -> Array:
+    """The log density of all real rows under the scales `exp(logs)`, with its gradient."""
+
+    def one(x: AnyArray, y: AnyArray, real: AnyArray, z: Array) -> Array:
+        process = model.process(jnp.asarray(x), z, _unflatten(jnp.exp(logs)), columns, partition)
+        errors = jnp.where(real, y - process.mean, 0.0)
+        padded = normal_log_density(masked(process.covariance_matrix, real), errors)
+        return jnp.asarray(padded + jnp.sum(~real) * jnp.log(2 * jnp.pi) / 2)
+
+    return jnp.sum(jax.vmap(one)(held.x, held.y, held.shown | held.hidden, z))
+
+
+@partial(jax.jit, static_argnames="columns")
+def _predict(
+    model: Banner, held: HeldOut, z: Array, partition: Array | None, columns: tuple[int, ...]
+) -> Array:
+    """The posterior mean at every row, given the shown ones."""
+
+    def one(x: AnyArray, y: AnyArray, shown: AnyArray, z: Array) -> Array:
+        process = model.process(jnp.asarray(x), z, model.typical, columns, partition)
+        errors = jnp.where(shown, y - process.mean, 0.0)
+        weights = jnp.linalg.solve(masked(process.covariance_matrix, shown), errors)
+        return process.mean + jnp.matmul(process.function_covariance, weights)
+
+    return jax.vmap(one)(held.x, held.y, held.shown, z)

@@ -1,0 +1,169 @@
+"""Model selection: settle each choice that the user left open, by the held-out tasks."""
+
+from dataclasses import replace
+
+from bayeszoo.bo.learning import policy
+from bayeszoo.bo.learning.attempts import Attempt, Trainer
+from bayeszoo.bo.learning.calibration import Calibrated
+from bayeszoo.bo.learning.corpus import Corpus
+from bayeszoo.bo.learning.structure import learn_affinity
+from bayeszoo.bo.learning.validation import unexplained_share
+from bayeszoo.inference import TrainingSettings
+
+
+def choose_architecture(corpus: Corpus, kind: str, given: TrainingSettings) -> TrainingSettings:
+    """The settings, with what follows from the kind of model and from the history's size.
+
+    Args:
+        corpus: The tasks.
+        kind: "banner" or "ablr".
+        given: The user's settings.
+    """
+    if kind == "ablr":
+        given = replace(given, latent_dim=0, head=True, residual=False, additive=False)
+    elif given.latent_dim is None:
+        given = replace(given, latent_dim=_latent_dim(corpus))
+    return given if given.head else replace(given, blur=0.0)
+
+
+def fill_settings(
+    given: TrainingSettings, scaling: str, steps: int, unexplained: float
+) -> TrainingSettings:
+    """The settings for one training run.
+
+    The more is unexplained, the more noise and regularisation the task vectors get. If nearly
+    nothing is, the network's size limits the fit, so training favours each task's good rows.
+
+    Args:
+        given: From `choose_architecture`. What it sets is kept, but for the next two.
+        scaling: The run's kind of scaling.
+        steps: Its length.
+        unexplained: The `unexplained_share` that is expected, from an earlier run.
+    """
+    noise = min(policy.EMBEDDING_NOISE * unexplained**0.5, policy.MOST_EMBEDDING_NOISE)
+    weight = policy.REGULARISER_BASE + policy.REGULARISER_SLOPE * unexplained
+    focus = policy.FOCUS if unexplained < policy.FOCUS_UNEXPLAINED else 0.0
+    return replace(
+        given,
+        scaling=scaling,
+        steps=steps,
+        embedding_noise=_unless_given(given.embedding_noise, noise),
+        regulariser=_unless_given(given.regulariser, min(weight, policy.MOST_REGULARISER)),
+        blur=_unless_given(given.blur, policy.BLUR),
+        focus=_unless_given(given.focus, focus),
+    )
+
+
+def choose_network(trainer: Trainer, given: TrainingSettings) -> Attempt:
+    """Choose the scaling; then train for longer, or else for shorter, while that helps.
+
+    Args:
+        trainer: Makes the attempts.
+        given: From `choose_architecture`.
+    """
+    pilot = _choose_scaling(trainer, given)
+    if given.steps:
+        settings = fill_settings(given, pilot.scaling, given.steps, pilot.unexplained)
+        return pilot if settings == pilot.settings else trainer.attempt(settings)
+    start = pilot.settings.steps or 0
+    few = len(trainer.corpus.held_out) < policy.FEW_HELD_OUT
+    ratio = policy.LONGER_RATIO_IF_FEW if few else policy.LONGER_RATIO
+    best = _try_lengths(trainer, given, pilot, [n for n in policy.STEPS if n > start], ratio)
+    if best.settings.steps != start:
+        return best
+    shorter = [n for n in reversed(policy.STEPS) if n < start]
+    return _try_lengths(trainer, given, best, shorter, policy.SHORTER_RATIO)
+
+
+def choose_residual(
+    trainer: Trainer, given: TrainingSettings, attempt: Attempt
+) -> tuple[Attempt, Calibrated]:
+    """Calibrate the model, with an additive residual if that has much to do and is clearly better.
+
+    Args:
+        trainer: Makes the attempts.
+        given: From `choose_architecture`.
+        attempt: From `choose_network`.
+
+    Returns:
+        The attempt that is used, which is a new one for an additive residual, and its model.
+    """
+    corpus, plain = trainer.corpus, trainer.calibrated(attempt)
+    promising = (
+        given.residual
+        and corpus.num_parameters >= policy.ADDITIVE_PARAMETERS
+        and corpus.median_rows > policy.ADDITIVE_ROWS_PER_PARAMETER * corpus.num_parameters
+        and attempt.unexplained > policy.ADDITIVE_UNEXPLAINED
+    )
+    if not (promising if given.additive is None else given.additive):
+        return attempt, plain
+    scaling = given.scaling or "standard"  # the ranks of a sum are not a sum
+    tasks = [task for task in corpus.scaled(scaling).training if len(task.y)]
+    affinity, partition = learn_affinity(tasks, corpus.columns, trainer.rng)
+    rescaled = trainer.attempt(replace(attempt.settings, scaling=scaling))
+    additive = trainer.calibrated(rescaled, partition)
+    plain_left = unexplained_share(corpus, attempt.scaling, plain.predictions, comparable=True)
+    left = unexplained_share(corpus, scaling, additive.predictions, comparable=True)
+    if given.additive or (partition.max() > 0 and left < policy.ADDITIVE_RATIO * plain_left):
+        return rescaled, additive._replace(model=replace(additive.model, affinity=affinity))
+    return attempt, plain
+
+
+def _choose_scaling(trainer: Trainer, given: TrainingSettings) -> Attempt:
+    """A short run under the better scaling: one that all tasks share, or each task's own ranks."""
+    kinds = [given.scaling] if given.scaling else ["ranks", "shared"]
+    left = policy.PILOT_UNEXPLAINED
+    for length in policy.PILOT_STEPS:
+        steps = min(given.steps or length, length)
+        tried = [trainer.attempt(fill_settings(given, kind, steps, left)) for kind in kinds]
+        own, shared = tried[0], tried[-1]
+        left = shared.unexplained
+        # Past tasks may share units by luck, and a new one not. Sharing must win clearly,
+        # or else fit so closely that it cannot be luck.
+        ratio = 1.0 if left < policy.SHARED_CLOSE_FIT else policy.SHARED_RATIO
+        if left < ratio * own.comparable:
+            return shared
+        if left > policy.SHARED_RETRY or own is shared or steps < length:
+            break
+    return own
+
+
+def _try_lengths(
+    trainer: Trainer, given: TrainingSettings, best: Attempt, lengths: list[int], ratio: float
+) -> Attempt:
+    """Try the lengths in turn, while each cuts the unexplained share to below that ratio."""
+    for steps in lengths:
+        if steps == policy.STEPS[-1] and given.blur is None:
+            best = _choose_blur(trainer, best)
+        settings = fill_settings(given, best.scaling, steps, best.unexplained)
+        attempt = trainer.attempt(replace(settings, blur=best.settings.blur))
+        if attempt.unexplained >= ratio * best.unexplained:
+            break
+        best = attempt
+    return best
+
+
+def _choose_blur(trainer: Trainer, best: Attempt) -> Attempt:
+    """Try less blur, which suits tasks that differ in ways that are far from linear."""
+    if not best.settings.latent_dim or best.unexplained > policy.SHARP_UNEXPLAINED:
+        return best
+    sharper = trainer.attempt(replace(best.settings, blur=policy.SHARP_BLUR))
+    return best if sharper.unexplained > policy.SHARP_RATIO * best.unexplained else sharper
+
+
+def _latent_dim(corpus: Corpus) -> int:
+    """The length of a task vector.
+
+    A vector needs several rows for each entry to pin it down, and the vectors can look like draws
+    from the prior only if there are many more of them than entries.
+    """
+    tasks, rows = corpus.num_tasks, int(corpus.median_rows)
+    short = min(policy.SHORT_VECTOR, tasks // policy.TASKS_PER_SHORT_ENTRY)
+    long = min(
+        policy.LONG_VECTOR, tasks // policy.TASKS_PER_LONG_ENTRY, rows // policy.ROWS_PER_LONG_ENTRY
+    )
+    return max(1, short, long)
+
+
+def _unless_given(given: float | None, chosen: float) -> float:
+    return chosen if given is None else given
