@@ -1,9 +1,9 @@
 from . import acquisition as acquisition
 from . import plots as plots
 from . import problems as problems
-from .learning.archive import load_model as load_model
 from .learning.learn import learn as learn
 from .learning.model import LearnedModel as LearnedModel
+from .learning.model import load_model as load_model
 from .learning.tuning import tune_learner as tune_learner
 from .space import Choice as Choice
 from .space import Float as Float

@@ -15,7 +15,7 @@ from jax import Array
 from jax.scipy.linalg import cho_solve, solve_triangular
 
 from bayeszoo.inference.data import Data
-from bayeszoo.models.gaussian_process import GaussianProcess, normal_log_density, with_noise
+from bayeszoo.models.gaussian_process import GaussianProcess, masked, normal_log_density, with_noise
 
 Distribution: TypeAlias = dist.Distribution
 Rerun = Callable[[Array], Distribution]  # the site's distribution at other rows, for the same draw
@@ -145,7 +145,7 @@ class JointNormal(Observed):
 
     def covariance(self, data: Data, keep: Array) -> Array:
         """C, with the rows outside `keep` made independent and standard."""
-        return jnp.where(keep[:, None] & keep, self.noisy_covariance(data), jnp.eye(len(keep)))
+        return masked(self.noisy_covariance(data), keep)
 
     def noisy_covariance(self, data: Data) -> Array:
         return with_noise(self.fn.covariance_matrix, jnp.maximum(data.noise, 0) ** 2)

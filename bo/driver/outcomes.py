@@ -1,7 +1,7 @@
 """What evaluations yield. The objective, each constraint and failure are outcomes of one kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -11,7 +11,6 @@ from scipy.special import log_ndtr
 from bayeszoo.bo.acquisition import log_mean_exp
 from bayeszoo.bo.driver import policy, scaling
 from bayeszoo.bo.driver.evidence import Evidence, thin
-from bayeszoo.bo.driver.facts import Facts
 from bayeszoo.bo.driver.scaling import Scaling
 from bayeszoo.bo.driver.surrogate import Chain, Predictive, Surrogate
 from bayeszoo.bo.settings import Settings
@@ -160,7 +159,7 @@ def _failure(encoding: Encoding, evidence: Evidence) -> Outcome:
     return Outcome(
         name="failure",
         role="failure",
-        surrogate=Surrogate(Facts(function=GP()), encoding, scaling.raw, keeps_sign=False),
+        surrogate=replace(Surrogate.of(GP(), encoding.space), scaler=scaling.raw),
         codes=np.vstack([worked, failed]),
         losses=labels,
         threshold=max(0.0, labels.mean() + policy.FAILURE_MARGIN),

@@ -44,9 +44,9 @@ class Surrogate:
     keeps_sign: bool
 
     @classmethod
-    def of(cls, model: Model, space: Space, scaling: str | None = None) -> "Surrogate":
+    def of(cls, model: Model | Facts, space: Space, scaling: str | None = None) -> "Surrogate":
         """`model` on `space`. `scaling` is the study's own, if it has one."""
-        facts = facts_of(model)
+        facts = model if isinstance(model, Facts) else facts_of(model)
         own_space = None if facts.space is None else Space(facts.space)
         if own_space is not None:
             _check_same_parameters(space, own_space)

@@ -75,7 +75,8 @@ class Corpus:
     def __init__(self, history: History, rng: np.random.Generator) -> None:
         if not isinstance(history, History):
             raise TypeError(f"learn takes what read_history returns, not {type(history).__name__}.")
-        encoding = Encoding(history.space)
+        self.space = history.space
+        encoding = Encoding(self.space)
         self.columns = encoding.owners
         if not self.columns:
             raise ValueError("Every parameter is a constant, so there is nothing to learn.")

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
+from bayeszoo.bo.driver.surrogate import numerics
 from bayeszoo.bo.learning import policy, selection
 from bayeszoo.bo.learning.attempts import Attempt, Trainer
 from bayeszoo.bo.learning.calibration import cautious_model
@@ -18,7 +19,6 @@ from bayeszoo.bo.learning.validation import first_pick, unexplained_share
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.tables import History
 from bayeszoo.inference import TrainingSettings
-from bayeszoo.inference.runtime import numerics
 from bayeszoo.models import Banner
 
 

@@ -3,11 +3,11 @@
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from jax import Array
 
+from bayeszoo.bo.driver.facts import Facts
 from bayeszoo.bo.driver.scaling import Scaling
 from bayeszoo.bo.learning import archive
 from bayeszoo.bo.learning.report import LearningReport
@@ -55,10 +55,16 @@ class LearnedModel:
     def __repr__(self) -> str:
         return f"LearnedModel({self.report.tasks} tasks, {self.direction} over {list(self.space)})"
 
-    @property
-    def sampler_options(self) -> dict[str, Any]:
-        """The options of the sampler that infers a new task."""
-        return self.settings.sampler_options
+    def facts(self) -> Facts:
+        """What it declares to the driver."""
+        return Facts(
+            function=self.surrogate,
+            scaling=self.scaling,
+            space=self.space,
+            direction=self.direction,
+            informed=True,
+            sampler=self.settings.sampler_options,
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, atomically, for `load_model`.

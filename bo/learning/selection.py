@@ -99,7 +99,7 @@ def choose_residual(
         return attempt, plain
     scaling = given.scaling or "standard"  # the ranks of a sum are not a sum
     tasks = [task for task in corpus.scaled(scaling).training if len(task.y)]
-    affinity, partition = learn_affinity(tasks, corpus.columns, trainer.rng)
+    affinity, partition = learn_affinity(tasks, corpus.space, trainer.rng)
     rescaled = trainer.attempt(replace(attempt.settings, scaling=scaling))
     additive = trainer.calibrated(rescaled, partition)
     plain_left = unexplained_share(corpus, attempt.scaling, plain.predictions, comparable=True)

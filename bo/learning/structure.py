@@ -7,19 +7,17 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.special import logit
 
+from bayeszoo.bo.driver.surrogate import Chain, Surrogate
 from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.corpus import ScaledTask
-from bayeszoo.bo.space import Floats
-from bayeszoo.inference.data import pad
-from bayeszoo.inference.samplers.sweep import Sweep
-from bayeszoo.inference.warm_start import follow
+from bayeszoo.bo.space import Floats, Space
 from bayeszoo.models import AdditiveGP
 
 Partition = NDArray[np.int_]  # one group label for each parameter
 
 
 def learn_affinity(
-    tasks: Sequence[ScaledTask], columns: tuple[int, ...], rng: np.random.Generator
+    tasks: Sequence[ScaledTask], space: Space, rng: np.random.Generator
 ) -> tuple[Floats, Partition]:
     """Log odds that each two parameters share a group, and the partition that they favour.
 
@@ -33,25 +31,18 @@ def learn_affinity(
 
     Args:
         tasks: The past tasks, none of them empty.
-        columns: The parameter of each column.
+        space: Their parameters.
         rng: Drives the chain.
     """
-    chain, together = b"", []
+    surrogate, together = Surrogate.of(AdditiveGP(), space), []
+    chain: Chain = {}
     for task in sorted(tasks, key=lambda task: -len(task.y))[: policy.AFFINITY_TASKS]:
-        draws, chain = _sample_partitions(task.first(policy.AFFINITY_ROWS), columns, chain, rng)
-        labels = draws[policy.AFFINITY_BURN_IN :]
+        x, y = task.first(policy.AFFINITY_ROWS)
+        found, chain = surrogate.condition(x, y, chain, rng, num_draws=policy.AFFINITY_DRAWS)
+        labels = np.asarray(found.draws.discrete["partition"])[policy.AFFINITY_BURN_IN :]
         together.append(np.mean(labels[:, :, None] == labels[:, None], axis=0))
     count, imagined = len(together), policy.AFFINITY_PSEUDOCOUNT
     share = (np.sum(together, axis=0) + imagined) / (count + 2 * imagined)
     log_odds = logit(share) * count**policy.AFFINITY_POWER
     affinity = np.clip(log_odds, -policy.MOST_AFFINITY, policy.MOST_AFFINITY)
     return affinity, connected_components(share > 0.5)[1].astype(int)
-
-
-def _sample_partitions(
-    task: ScaledTask, columns: tuple[int, ...], chain: bytes, rng: np.random.Generator
-) -> tuple[Partition, bytes]:
-    """Continue the chain on one task: its partitions, `(draws, d)`, and its next state."""
-    data = pad(task.x, task.y)
-    found, chain = follow(AdditiveGP(), data, columns, Sweep(), chain, policy.AFFINITY_DRAWS, rng)
-    return np.asarray(found.draws.discrete["partition"]), chain

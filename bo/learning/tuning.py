@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tqdm import tqdm
 
+from bayeszoo.bo.driver.facts import Facts
+from bayeszoo.bo.driver.surrogate import Surrogate, numerics
 from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.attempts import Trainer
 from bayeszoo.bo.learning.corpus import Corpus
@@ -16,7 +18,6 @@ from bayeszoo.bo.learning.validation import hidden_log_likelihood
 from bayeszoo.bo.tables import History
 from bayeszoo.bo.tables.extras import require
 from bayeszoo.inference import TrainingSettings
-from bayeszoo.inference.runtime import numerics
 from bayeszoo.models.network import ACTIVATIONS
 
 if TYPE_CHECKING:
@@ -116,6 +117,7 @@ def _score(trainer: Trainer, settings: TrainingSettings, share: float) -> tuple[
     model, _ = trainer.calibrated(attempt, shown_only=True)
     rng = np.random.default_rng(0)  # the same random numbers for every setting
     try:
-        return hidden_log_likelihood(model, attempt.held, trainer.corpus.columns, settings, rng)
+        facts = Facts(function=model, sampler=settings.sampler_options)
+        return hidden_log_likelihood(Surrogate.of(facts, trainer.corpus.space), attempt.held, rng)
     except (FloatingPointError, ValueError):  # training diverged
         return -math.inf, 0.0

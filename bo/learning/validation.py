@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -13,17 +14,12 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from bayeszoo.bo.driver.scaling import standard
+from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.corpus import Corpus, ScaledTask
 from bayeszoo.bo.learning.scaling import TAIL
 from bayeszoo.bo.learning.training import split
 from bayeszoo.bo.space import Floats
-from bayeszoo.inference import TrainingSettings
-from bayeszoo.inference.data import pad
-from bayeszoo.inference.predictive import predict
-from bayeszoo.inference.samplers.sweep import Sweep
-from bayeszoo.inference.warm_start import follow
-from bayeszoo.models import Banner
 from bayeszoo.models.network import Network
 
 _ROW_MULTIPLE = 32  # tasks are padded to a multiple of this, so that few shapes are compiled
@@ -164,51 +160,31 @@ def first_pick(corpus: Corpus, predictions: Floats) -> float:
 
 
 def hidden_log_likelihood(
-    model: Banner,
-    held: HeldOut,
-    columns: tuple[int, ...],
-    settings: TrainingSettings,
-    rng: np.random.Generator,
+    surrogate: Surrogate, held: HeldOut, rng: np.random.Generator
 ) -> tuple[float, float]:
     """How likely the hidden rows are, after sampling on a few shown ones as an ask would.
 
         mean over tasks and hidden rows of log(mean over draws of N(y; mean, variance))
 
     Args:
-        model: A calibrated model.
+        surrogate: A calibrated model, with its sampler's options.
         held: The tasks. `policy.SHOWN_ROWS` says how many are used, and how much of each.
-        columns: The parameter of each column.
-        settings: Gives the sampler's options.
         rng: Drives the sampler.
 
     Returns:
         That figure, and the median seconds of sampling one task.
     """
-    scores, times = [], []
+    scores, times, draws = [], [], policy.SCORING_DRAWS
     for index, count in enumerate(policy.SHOWN_ROWS[: len(held.y)]):
         x, y, hidden = held.x[index], held.y[index], held.hidden[index]
         rows = np.flatnonzero(held.shown[index])[:count]
-        shown = ScaledTask(x[rows], y[rows])
+        sample = partial(surrogate.condition, x[rows], y[rows], {}, rng, num_draws=draws)
         if index == 0:  # compile first, so that only sampling is timed
-            _sample_and_predict(model, shown, x[hidden], columns, settings, rng)
-        mean, sd, seconds = _sample_and_predict(model, shown, x[hidden], columns, settings, rng)
-        scores.append(np.mean(logsumexp(norm.logpdf(y[hidden], mean, sd), axis=0, b=1 / len(mean))))
-        times.append(seconds)
+            sample()
+        start = time.perf_counter()
+        predictive, _ = sample()
+        times.append(time.perf_counter() - start)
+        mean, variance, noise = predictive.moments(x[hidden])
+        densities = norm.logpdf(y[hidden], mean, np.sqrt(variance + noise))
+        scores.append(np.mean(logsumexp(densities, axis=0, b=1 / len(mean))))
     return float(np.mean(scores)), float(np.median(times))
-
-
-def _sample_and_predict(
-    model: Banner,
-    shown: ScaledTask,
-    points: Floats,
-    columns: tuple[int, ...],
-    settings: TrainingSettings,
-    rng: np.random.Generator,
-) -> tuple[Floats, Floats, float]:
-    """Each draw's mean and deviation of y at the points, and the seconds that a new chain took."""
-    data, sweep = pad(shown.x, shown.y), Sweep(**settings.sampler_options)
-    start = time.perf_counter()
-    predictive, _ = follow(model, data, columns, sweep, b"", policy.SCORING_DRAWS, rng)
-    seconds = time.perf_counter() - start
-    mean, variance, noise = predict(predictive, points)
-    return mean, np.sqrt(variance + noise), seconds

@@ -7,7 +7,7 @@ from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, ModelReco
 def load(record: ModelRecord) -> Model:
     """The model itself."""
     if isinstance(record, LearnedRecord):
-        from bayeszoo.bo.learning.files import from_bytes
+        from bayeszoo.bo.learning.model import from_bytes
 
         return from_bytes(record.content, "The study's model")
     if isinstance(record, BuiltInRecord):
@@ -22,8 +22,7 @@ def as_record(model: ModelRecord) -> ModelRecord:
     """A built-in or learned model as data. A subclass may compute anything, so it stays code."""
     if isinstance(model, BuiltInRecord | LearnedRecord):
         return model
-    from bayeszoo.bo.learning.files import to_bytes
-    from bayeszoo.bo.learning.model import LearnedModel
+    from bayeszoo.bo.learning.model import LearnedModel, to_bytes
 
     kind = type(model)
     if isinstance(model, LearnedModel) and kind is LearnedModel:
