@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from numpyro import handlers
 
 from bayeszoo import bo, inference, models
 from bayeszoo.bo.learning.training import regulariser, split
@@ -67,11 +68,18 @@ def test_arviz_shows_the_task_vector_under_either_sampler(family, model):
     assert data.sample_stats["n_steps"].median() == 7
 
 
+def test_the_task_vector_names_its_axis(model):
+    sites = handlers.trace(handlers.seed(model, 0)).get_trace(np.zeros((2, 1)))
+    assert sites["z"]["infer"] == {"event_dims": ["latent"]}
+
+
 def test_a_pool_has_no_random_start(family, model):
-    study = bo.Study(family.space, model=model, candidates=pd.DataFrame(GRID), seed=0)
-    trial = study.ask()
-    assert trial.params == GRID[trial.candidate]
-    assert min(abs(trial.params["x0"] - valley) for valley in (0.1, 0.75)) < 0.11
+    tasks = [family.task(seed) for seed in range(20)]
+    typical = np.mean([[task(point) for point in GRID] for task in tasks], axis=0)
+    for seed in range(5):  # five random rows would all be among the best fifth once in 3,000 runs
+        trial = bo.Study(family.space, model=model, candidates=pd.DataFrame(GRID), seed=seed).ask()
+        assert trial.params == GRID[trial.candidate]
+        assert np.mean(typical < typical[trial.candidate]) < 0.2
 
 
 def test_wider_bounds_work_and_are_less_sure(family, model):
@@ -81,7 +89,12 @@ def test_wider_bounds_work_and_are_less_sure(family, model):
         wider.add(trial.params, trial.value)
     inside, outside = wider.predict([study.best.params, {"x0": -0.8}]).sd
     assert outside > 5 * inside
-    assert -1 <= wider.ask().params["x0"] <= 2
+    # Within the history's bounds, the network must get the same input from either space.
+    expected = study.predict(GRID)["mean"]
+    np.testing.assert_allclose(wider.predict(GRID)["mean"], expected, atol=0.05 * np.ptp(expected))
+    trial = wider.ask()
+    assert trial.note is None
+    assert not 0 <= trial.params["x0"] <= 1  # the inside is settled, so it explores beyond
 
 
 def test_another_space_or_direction_is_refused(family, model):

@@ -1,14 +1,21 @@
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from numpyro import handlers
+from numpyro.infer.util import log_density
 
 from bayeszoo import bo
+from bayeszoo.bo.driver import policy as ask_policy
+from bayeszoo.bo.learning import policy as learning_policy
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "model-v1.zip"
 FIXTURE_MEAN = 0.5015  # what its network gave at one point when it was saved
+# What `density_and_scalings` gave when the format was defined: the density, and the scores' sum.
+FIXTURE_DENSITY, FIXTURE_SCORES = -35.658435049, 1635858.425846
 
 
 def test_a_loaded_model_suggests_the_same(family, model, tmp_path):
@@ -40,6 +47,46 @@ def test_the_first_format_opens_whole(tmp_path):
     assert float(mean[0]) == pytest.approx(FIXTURE_MEAN, abs=0.005)
     trial = bo.Study(model.space, model=model, seed=0).ask()
     assert trial.params["kind"] is None  # the best option in every past task
+
+
+def changed(value):
+    """The value with every number in it changed, and whole numbers kept whole."""
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(changed, value))
+    return 2 * value + 3 if isinstance(value, int | float) else value
+
+
+def density_and_scalings():
+    """The fixture's log density at fixed latents, and its scores under each kind of scaling."""
+    model = bo.load_model(FIXTURE)
+    x = np.array([[0.5, 0.2, 1, 0, 0], [0.1, 0.9, 0, 1, 0], [1.3, -0.1, 0, 0, 1]])
+    y = np.array([0.3, -1.0, 0.8])
+    sites = handlers.trace(handlers.seed(model, 0)).get_trace(x, y)
+    latents = {n: np.full_like(site["value"], 0.4) for n, site in sites.items() if n != "y"}
+    density = float(log_density(model, (x, y), {}, latents)[0])
+    near_ties, decades = [1.0, 1.001, 1.002], 10.0 ** np.arange(-3, 5)
+    converging = np.append(np.linspace(1, 30, 11), [500.0, *0.5 ** np.arange(30)])
+    scores = [
+        replace(model.scaling, kind=kind)(np.array(losses)).forward(np.geomspace(1e-3, 1e4, 15))
+        for kind in ("shared", "ranks", "standard")
+        for losses in ([], [2.0], near_ties, decades, converging)
+    ]
+    return density, np.array(scores)
+
+
+@pytest.mark.usefixtures("float64")
+def test_a_saved_model_does_not_depend_on_either_policy(monkeypatch):
+    density, scores = density_and_scalings()
+    assert density == pytest.approx(FIXTURE_DENSITY, abs=1e-6)
+    assert np.abs(scores).sum() == pytest.approx(FIXTURE_SCORES, rel=1e-9)
+    for policy in (ask_policy, learning_policy):
+        names = [name for name in vars(policy) if name.isupper()]
+        assert len(names) > 20
+        for name in names:
+            monkeypatch.setattr(policy, name, changed(getattr(policy, name)))
+    new_density, new_scores = density_and_scalings()
+    assert new_density == density
+    np.testing.assert_array_equal(new_scores, scores)
 
 
 def rewritten(path, **changes):
