@@ -51,6 +51,7 @@ table_layout = _together(
     ),
     click.option("--sheet", metavar="NAME", help="The one sheet to read from a workbook."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The mark in 1,234."),
+    click.option("--encoding", metavar="NAME", help="Of text files. [default: detected]"),
 )
 table = _together(
     click.option("--objective", metavar="HEADER", help="The column of results. [default: value]"),
@@ -69,7 +70,7 @@ def reader_options(space: Mapping[str, Parameter], given: Mapping[str, Any]) -> 
                 value = float(value)
         values.setdefault(name, {})[text] = value
     columns = dict(given["column"]) | dict.fromkeys(given["ignore"])
-    plain = {name: given.get(name) for name in ("objective", "sheet", "decimal")}
+    plain = {name: given.get(name) for name in ("objective", "sheet", "decimal", "encoding")}
     return plain | {"columns": columns, "values": values}
 
 

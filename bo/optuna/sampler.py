@@ -20,7 +20,7 @@ from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.storage.chains import Chains
 from bayeszoo.bo.storage.settings import BuiltInRecord
 from bayeszoo.bo.study import stored_model
-from bayeszoo.bo.tables.optuna_space import parameter_from_distribution
+from bayeszoo.bo.tables.distributions import parameter_from_distribution
 from bayeszoo.bo.trial import Direction, parse_direction
 
 # Threads take turns, so that each sees the others' claims. A lock on the sampler would not pickle.

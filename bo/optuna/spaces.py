@@ -10,8 +10,8 @@ from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from bayeszoo.bo.space import Choice, Float, Parameter, Space
-from bayeszoo.bo.tables.optuna_space import infer_space, parameter_from_distribution
-from bayeszoo.bo.tables.spaces import widest
+from bayeszoo.bo.tables.distributions import infer_space, parameter_from_distribution
+from bayeszoo.bo.tables.union import widest
 
 # A range that depends on another parameter differs from trial to trial, so the last is no guide.
 _RECENT = 4

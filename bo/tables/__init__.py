@@ -1,21 +1,26 @@
-"""Past runs and earlier results, read from the files that people have. This loads no JAX.
+"""Past runs and earlier results, read from the tables and studies that people have. No JAX.
 
-Every source becomes a `Grid` (`sources`), its columns are matched to names (`header`) and read
-(`columns`), and its rows become points (`rows`). `reading` holds the two public readers.
+`reading` holds the two public readers. `sources` sorts their input into tables and studies, and
+`formats` turns a file into tables. `header` matches names to the space. `rows` reads a table's
+cells and `studies` a study's typed trials, and both hand over the `Row` of `points`.
 """
 
+from bayeszoo.bo.tables.header import STATE_NAMES, parameter_header
+from bayeszoo.bo.tables.history import History
+from bayeszoo.bo.tables.points import Row
 from bayeszoo.bo.tables.reading import Results, read_history, read_results
 from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.tables.rows import Row
-from bayeszoo.bo.tables.tasks import History, Task
+from bayeszoo.bo.tables.tasks import PastTask
 from bayeszoo.bo.tables.writer import write_csv
 
 __all__ = [
+    "STATE_NAMES",
     "History",
+    "PastTask",
     "Report",
     "Results",
     "Row",
-    "Task",
+    "parameter_header",
     "read_history",
     "read_results",
     "write_csv",

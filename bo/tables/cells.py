@@ -1,35 +1,80 @@
-"""What all cells share: the guard apostrophe, the spellings of nothing, and faults."""
+"""What one cell means: as text, as a number that a person wrote, or as an option of a `Choice`."""
 
+import math
+import re
 import unicodedata
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
+from itertools import filterfalse
+from numbers import Real
 
+import pandas as pd
+
+from bayeszoo.bo.space import Choice, Int, Number
 from bayeszoo.bo.space.frames import is_missing
+from bayeszoo.bo.space.labels import did_you_mean
 
-GUARD = "'"
+EMPTY: object = pd.NA  # not None, which can be an option, nor NaN, which is a failed result
+GUARD = "'"  # before a cell, it tells a spreadsheet to keep the text as text
 NOTHING = frozenset(
     {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "\\n"}
     | {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "none", "null"}
 )
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+_SPELLINGS = str.maketrans(
+    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+)
+_INFINITY = re.compile(r"([+-]?)(inf|infinity|\N{INFINITY})")
+_PLAIN = re.compile(r"-?(?:\d+|0\.\d+|\d+\.(?:\d{1,2}|\d{4,}))")  # most cells; never ambiguous
+# For each decimal mark: digits, perhaps grouped by the other mark, a space or an apostrophe.
+_PATTERNS = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:e[+-]?\d+)?"
+    )
+    for mark, other in ((".", ","), (",", "."))
+}
+_OTHER_SPELLINGS = {
+    True: ("true", "t", "yes", "y", "on", "1", "1.0", "wahr", "vrai", "verdadero"),
+    False: ("false", "f", "no", "n", "off", "0", "0.0", "falsch", "faux", "falso"),
+    None: ("none", "null"),
+}
+_BRACKETS = str.maketrans('()"', "[]'")
+_HINTS = 20  # a search for the nearest option is slow, and a wrong column has many labels
 
 
 @dataclass(frozen=True)
 class Fault:
-    """Stands in for a cell that cannot be used. It matters only if the row needs that cell.
-
-    Attributes:
-        cause: What is wrong, as the end of a sentence.
-        way_out: What the user can do.
-        fatal: Whether the cell is unreadable. If not, it is merely foreign to today's space.
-    """
+    """Stands in for a cell that cannot be used. It is reported only if the row needs that cell."""
 
     cause: str
     way_out: str = ""
-    fatal: bool = True
+    fatal: bool = True  # False if the cell is readable, and merely foreign to today's space
 
 
-def bare(cell: Any) -> str:
+Numeral = float | Fault | None  # a cell's number; a Fault if it is ambiguous; None if it has none
+
+
+class LabelMap:
+    """One entry of `values=`: the user's map from a table's labels to values, matched as text."""
+
+    def __init__(self, values: Mapping[object, object]) -> None:
+        self._exact = {bare(label): value for label, value in values.items()}
+        self._folded = {folded(label): value for label, value in values.items()}
+
+    def __contains__(self, cell: object) -> bool:
+        return bool(self._folded) and folded(cell) in self._folded
+
+    def apply(self, cell: object) -> object:
+        """The cell's value if it is one of the labels, and otherwise the cell."""
+        return self._exact.get(bare(cell), self._folded[folded(cell)]) if cell in self else cell
+
+    def apply_all(self, cells: list[object]) -> list[object]:
+        return list(map(self.apply, cells)) if self._exact else cells
+
+
+def bare(cell: object) -> str:
     """The cell as text, without stray spaces or a spreadsheet's guard."""
     if is_missing(cell):
         return ""
@@ -44,16 +89,240 @@ def bare(cell: Any) -> str:
     return text.removeprefix(GUARD).strip()
 
 
-def folded(cell: Any) -> str:
+def folded(cell: object) -> str:
     """The cell as text in which letter case and the kind of space make no difference."""
     return " ".join(unicodedata.normalize("NFKC", bare(cell)).casefold().split())
 
 
-def is_blank(cell: Any) -> bool:
+def is_blank(cell: object) -> bool:
     return not cell.strip() if isinstance(cell, str) else cell is None or is_missing(cell)
 
 
-def shown(cell: Any) -> str:
+def shown(cell: object) -> str:
     """The cell as a message quotes it."""
     text = repr(cell)
     return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def mapping_for(name: str, cell: object) -> str:
+    """The argument that would give the cell a meaning, for a message."""
+    return f"values={{{name!r}: {{{shown(cell)}: ...}}}}"
+
+
+def readings(cell: object) -> dict[str, float]:
+    """The number that the cell is under each decimal mark. Empty if it is no number."""
+    if not isinstance(cell, str):
+        number = typed_number(cell)
+        return {} if number is None else dict.fromkeys(_PATTERNS, number)
+    text = folded(cell).translate(_SPELLINGS).removesuffix("%").rstrip()
+    if infinite := _INFINITY.fullmatch(text):
+        return dict.fromkeys(_PATTERNS, float(f"{infinite[1]}inf"))
+    return {
+        mark: float(re.sub(rf"[^\de+\-{mark}]", "", text).replace(",", "."))
+        for mark, pattern in _PATTERNS.items()
+        if pattern.fullmatch(text)
+    }
+
+
+def typed_number(cell: object) -> float | None:
+    """The cell as a float, if its type is a number's. True and NaN are no numbers."""
+    if type(cell) is float:
+        return None if math.isnan(cell) else cell
+    if isinstance(cell, bool) or not isinstance(cell, (int, Real, Decimal)):
+        return None
+    try:
+        return None if is_missing(cell) else float(cell)
+    except OverflowError:
+        return None
+
+
+class NumberColumn:
+    """A column of numbers, whose decimal mark may be known only from the rest of the table.
+
+    Attributes:
+        marks: The decimal marks that its cells prove. "0,5" proves the comma, and "1,234" nothing.
+        note: After `read`, what a percentage was taken to mean, if there was one.
+    """
+
+    def __init__(self, cells: list[object], parameter: Number | None) -> None:
+        self.cells, self._parameter, self.note = cells, parameter, ""
+        texts = {cell for cell in cells if isinstance(cell, str)}
+        # Plain numbers, which are nearly all, need no more than `float`.
+        self._unusual = {text: readings(text) for text in filterfalse(_PLAIN.fullmatch, texts)}
+        self.marks = {next(iter(found)) for found in self._unusual.values() if len(found) == 1}
+        if any("." in text and text not in self._unusual for text in texts):
+            self.marks.add(".")
+        self.has_points = any("." in text and readings(text) for text in texts)
+
+    def read(self, decimal: str | None, table_marks: Collection[str]) -> list[Numeral]:
+        """Each cell's number, given the user's `decimal=` and the marks of all the columns."""
+        mark = decimal or self._likely_mark(table_marks)
+        known = {text: _under_mark(text, found, mark) for text, found in self._unusual.items()}
+        numbers = [
+            (known[c] if c in known else float(c)) if isinstance(c, str) else typed_number(c)
+            for c in self.cells
+        ]
+        if texts := {text for text, n in known.items() if n is not None and "%" in text}:
+            self._scale_percentages(
+                numbers, [isinstance(c, str) and c in texts for c in self.cells]
+            )
+        return numbers
+
+    def _likely_mark(self, table_marks: Collection[str]) -> str | None:
+        if self.marks:
+            return next(iter(self.marks)) if len(self.marks) == 1 else None
+        if self.has_points and "," not in table_marks:
+            return "."
+        # Among decimal commas, 1.234 in a column of its own may as well be pasted from elsewhere.
+        if len(table_marks) == 1 and (isinstance(self._parameter, Int) or not self.has_points):
+            return next(iter(table_marks))
+        return None
+
+    def _scale_percentages(self, numbers: list[Numeral], is_percentage: list[bool]) -> None:
+        """85% stays 85, unless the parameter's bounds say that it is 0.85."""
+        found = {i: number for i, number in enumerate(numbers) if isinstance(number, float)}
+        # Divide in decimal, so that 5.6% is exactly what 0.056 is.
+        fractions = {i: float(Decimal(repr(n)) / 100) for i, n in found.items() if is_percentage[i]}
+        others = [abs(number) for i, number in found.items() if not is_percentage[i]]
+        self.note = "a percentage such as 85% is read as 85"
+        if (parameter := self._parameter) is not None:
+            inside = sum(parameter.contains(found[i]) for i in fractions)
+            if parameter.high < 10 and sum(map(parameter.contains, fractions.values())) > inside:
+                self.note = "a percentage such as 85% is read as 0.85"
+                numbers[:] = [fractions.get(i, number) for i, number in enumerate(numbers)]
+        elif any(0 < number < 1 for number in others) and max(others) <= 1:
+            for i, fraction in fractions.items():
+                numbers[i] = Fault(
+                    f"{shown(self.cells[i])} stands among fractions, so it may mean {found[i]:g} "
+                    f"or {fraction:g}",
+                    "Write the whole column in one way.",
+                )
+
+
+def number_value(cell: object, number: Numeral, name: str, parameter: Number | None) -> object:
+    """The cell's number as a value of the parameter, if there is one; or `EMPTY`, or a `Fault`."""
+    if number is None:
+        if is_blank(cell) or folded(cell) in NOTHING:
+            return EMPTY
+        way_out = f"Correct it, or map it with {mapping_for(name, cell)}." if parameter else ""
+        return Fault(f"{shown(cell)} is not a number", way_out)
+    if parameter is None or isinstance(number, Fault):
+        return number
+    if math.isinf(number):
+        return Fault(f"{name!r} is infinite", fatal=False)
+    if parameter.log and number <= 0:
+        return Fault(f"{name!r} has a log scale, but is not above zero", fatal=False)
+    if not isinstance(parameter, Int):
+        return number
+    if abs(number - round(number)) > 1e-9:
+        return Fault(f"{shown(cell)} is not a whole number", f"{name!r} is an Int.")
+    return cell if type(cell) is int else round(number)
+
+
+def _under_mark(text: str, found: dict[str, float], mark: str | None) -> Numeral:
+    if len(set(found.values())) <= 1:
+        return next(iter(found.values()), None)
+    if mark is not None:
+        return found[mark]
+    low, high = sorted(found.values(), key=abs)
+    return Fault(
+        f"{shown(text)} may mean {low:g} or {high:g}",
+        "Pass decimal='.' or decimal=',', or save the numbers without grouped thousands.",
+    )
+
+
+class OptionFinder:
+    """Looks labels up, from the most literal reading to the most forgiving one.
+
+    A forgiving reading counts only if it leaves one option.
+
+    Args:
+        name: The parameter's name, for messages.
+        choice: The parameter.
+        labels: The user's own labels for its options.
+        typed: Whether cells kept their Python types, so that the text "1" is no number.
+    """
+
+    def __init__(self, name: str, choice: Choice, labels: LabelMap, typed: bool) -> None:
+        self._name, self._choice, self._labels, self._typed = name, choice, labels, typed
+        self._unknown = 0
+        self._strings = {o: o for o in choice.options if isinstance(o, str)}
+        self._others = {str(o): o for o in choice.options if not isinstance(o, str)}
+        self._loose: dict[str, list[object]] = {}
+        self._synonyms: dict[str, object] = {}
+        self._numbers: list[tuple[float, object]] = []
+        for option in choice.options:
+            for text in {_loose(option), _loose(getattr(option, "__name__", option))}:
+                self._loose.setdefault(text, []).append(option)
+            if option is None or isinstance(option, bool):
+                self._synonyms |= dict.fromkeys(_OTHER_SPELLINGS[option], option)
+            elif "." in (found := readings(option)):
+                self._numbers.append((found["."], option))
+
+    def read(self, cells: Iterable[object]) -> list[object]:
+        """For each cell its option, `EMPTY` or a `Fault`."""
+        known: dict[object, object] = {}
+        found = []
+        for cell in cells:
+            # With its type, so that True is not 1; and as text if it may be unhashable.
+            key = cell if type(cell) is str else (type(cell), repr(cell))
+            if key not in known:
+                known[key] = self._option(cell)
+            found.append(known[key])
+        return found
+
+    def _option(self, cell: object) -> object:
+        if is_missing(cell):
+            return EMPTY
+        if cell in self._labels:
+            return self._labels.apply(cell)
+        if (self._typed or not isinstance(cell, str)) and self._choice.contains(cell):
+            return self._choice.value(self._choice.code(cell))
+        if cell is None:
+            return self._strings.get("None", EMPTY)
+        if isinstance(cell, str) and not cell.strip():
+            return EMPTY
+        raw, text = str(cell), bare(cell)
+        # The guard is what tells the text "1" from the number 1, and "" from an empty cell.
+        if raw.lstrip().startswith(GUARD):
+            literal = [(self._strings, raw.lstrip()[1:]), (self._strings, text)]
+        else:
+            literal = [(self._others, raw), (self._strings, raw)]
+        literal += [(self._others, text), (self._strings, raw.strip()), (self._strings, text)]
+        for options, label in literal:
+            if label in options:
+                return options[label]
+        close = self._loose.get(_loose(cell)) or self._same_number(cell)
+        if len(close) > 1:  # a spreadsheet saves True as TRUE, but leaves guarded text alone
+            close = [option for option in close if not isinstance(option, str)]
+        if len(close) == 1:
+            return close[0]
+        if folded(cell) in self._synonyms:
+            return self._synonyms[folded(cell)]
+        return EMPTY if folded(cell) in NOTHING else self._fault(cell)
+
+    def _same_number(self, cell: object) -> list[object]:
+        numbers = readings(cell).values()
+        for tolerance in (0.0, 1e-7):  # the second forgives a trip through float32
+            if close := [
+                option
+                for number, option in self._numbers
+                if any(math.isclose(number, other, rel_tol=tolerance) for other in numbers)
+            ]:
+                return close
+        return []
+
+    def _fault(self, cell: object) -> Fault:
+        self._unknown += 1
+        hint = did_you_mean(bare(cell), self._choice.options) if self._unknown <= _HINTS else ""
+        return Fault(
+            f"{shown(cell)} is not an option of {self._name!r}",
+            f"{hint} Map it with {mapping_for(self._name, cell)}.".lstrip(),
+            fatal=False,
+        )
+
+
+def _loose(label: object) -> str:
+    """Equal for `(32, 32)` and `[32,32]`, and for one function printed by two processes."""
+    text = re.sub(r" at 0x[0-9a-f]+", "", folded(label)).translate(_BRACKETS)
+    return re.sub(r" ?([\[\],:]) ?", r"\1", text).replace(",]", "]")

@@ -1,11 +1,17 @@
 """Optional dependencies, imported on first need."""
 
 import importlib
-from typing import Any
+from types import ModuleType
 
 
-def require(module: str, extra: str, purpose: str) -> Any:
-    """The module, or an error that says how to install it."""
+def require(module: str, extra: str, purpose: str) -> ModuleType:
+    """The module, or an error that says how to install it.
+
+    Args:
+        module: The module to import.
+        extra: The extra of bayeszoo that installs it.
+        purpose: What needs it, as the start of a sentence.
+    """
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -1,160 +1,281 @@
-"""Which row of a file is its header, and which column holds what."""
+"""Which row of a file is its header, and which column holds what the caller asked for."""
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, Literal, NamedTuple, get_args
 
+from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.tables.cells import GUARD, bare, folded
-from bayeszoo.bo.tables.grid import Grid
-from bayeszoo.bo.tables.request import BUDGET_NAMES, STATE_NAMES, Request
+from bayeszoo.bo.tables.cells import GUARD, LabelMap, bare, folded
+from bayeszoo.bo.tables.report import listed
 
-HEADER_SEARCH_ROWS = 100
-_PARAMETER_PREFIX = re.compile(r"(?:params?|parameters?|config|hparams?|hp)[_./:]", re.I)
-_OTHER_PREFIX = re.compile(r"(?:metrics?|values?|summary|user_attrs|tags|last_result)[_./:]", re.I)
-_ANY_PREFIX = re.compile(f"{_OTHER_PREFIX.pattern}|{_PARAMETER_PREFIX.pattern}", re.I)
+STATE_NAMES = ("state", "status", "trial_status")
+_BUDGET_NAMES = ("n_resources", "training_iteration")
+# What other tools put before a name, as in `params_rate` and `metrics.loss`.
+_PREFIX = re.compile(
+    r"(?:(?P<parameter>params?|parameters?|config|hparams?|hp)"
+    r"|(?P<outcome>metrics?|values?|summary|user_attrs|tags|last_result))[_./:]",
+    re.IGNORECASE,
+)
+
+Role = Literal["parameter", "objective", "task", "extra", "state", "budget"]
+Labels = Mapping[str, Mapping[Any, object]]  # a label may be of any type
 
 
 @dataclass
-class Layout:
-    """The positions of a table's columns. A name that the table lacks is absent."""
+class Request:
+    """What the caller asked to read, checked once. The fields are the two readers' arguments.
 
-    params: dict[str, int]
-    objective: int | None
-    task: dict[str, int]
-    extra: dict[str, int]
-    states: list[int]
-    budgets: list[int]
-    unused: list[int]
+    Attributes:
+        for_history: Whether past runs are read. Then a row needs a result, and a value that is
+            foreign to the space costs only its cell.
+        wanted: The names to look for, by role.
+        aliases: For each of those names, the headers that `columns=` gives it; under None, the
+            headers to ignore.
+        labels: `values=`, for every name.
+    """
+
+    space: Space
+    objective: str | None
+    columns: Mapping[str, str | None] | None
+    values: Labels | None
+    sheet: str | int | None
+    decimal: str | None
+    encoding: str | None
+    task: str | Sequence[str] | None = None
+    extra: Sequence[str] = ()
+    for_history: bool = False
+
+    def __post_init__(self) -> None:
+        if self.objective is not None and not isinstance(self.objective, str):
+            raise ValueError(f"objective= must name one column, but it is {self.objective!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal= must be '.' or ',', but it is {self.decimal!r}.")
+        try:
+            "".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, TypeError, ValueError):
+            raise ValueError(
+                f"{self.encoding!r} is no known encoding. Pass one such as encoding='cp1250'."
+            ) from None
+        self.result_name = self.objective or "value"
+        tasks = [self.task] if isinstance(self.task, str) else list(map(str, self.task or ()))
+        self.wanted: dict[Role, Sequence[str]] = {
+            "parameter": list(self.space),
+            "objective": [self.result_name],
+            "task": tasks,
+            "extra": self.extra,
+            "state": STATE_NAMES,
+            "budget": _BUDGET_NAMES,
+        }
+        self.aliases = _aliases(self.columns or {}, list(chain(*self.wanted.values())))
+        self.labels = _labels(self.values or {}, self.space, self.result_name)
+        names = [*self.space, self.result_name, *tasks, *self.extra]
+        names += [alias for name, aliases in self.aliases.items() if name for alias in aliases]
+        self._keys = set(map(_key, names))
+
+    def count_names(self, row: Iterable[object]) -> int:
+        """How many of the wanted names a row holds. The header is the row with the most."""
+        keys = (Header.parse(text).keys() for text in set(map(str, row)))
+        return len(self._keys.intersection(chain.from_iterable(keys)))
 
 
-def header_score(cells: Sequence[Any], request: Request) -> int:
-    """How many of the wanted names a row holds. The header is the row with the most."""
-    names = [*request.space, request.objective, *request.task, *request.extra]
-    names += [alias for aliases in request.aliases.values() for alias in aliases]
-    found = {form for cell in cells for form in _forms(str(cell), _ANY_PREFIX)}
-    return len({_key(name) for name in names} & found)
+class Header(NamedTuple):
+    """One column's name: `params_rate` has the kind "parameter", and the stem `rate`."""
 
+    text: str
+    kind: str | None
+    stem: str
 
-def lay_out(grid: Grid, request: Request) -> Layout:
-    """Match names to columns. The surest matches go first, and a column serves one name."""
-    free = dict(enumerate(grid.header))
-    for header in request.ignored:
-        for position in [p for p in free if _key(header) in _forms(free[p], _ANY_PREFIX)]:
-            del free[position]
-    # A study has columns of its own for all but the parameters.
-    wanted = [("param", name) for name in request.space]
-    wanted += [("objective", "value" if grid.is_study else request.objective)]
-    wanted += [("task", name) for name in request.task if not grid.is_study]
-    wanted += [("extra", name) for name in request.extra]
-    wanted += [("state", name) for name in STATE_NAMES] + [("budget", n) for n in BUDGET_NAMES]
-    forms = {
-        "param": {p: _forms(header, _PARAMETER_PREFIX) for p, header in free.items()},
-        "label": {p: _forms(header, _ANY_PREFIX) for p, header in free.items()},
+    @classmethod
+    def parse(cls, cell: str) -> "Header":
+        text = cell.removeprefix(GUARD)
+        if prefix := _PREFIX.match(text.strip()):
+            return cls(text, prefix.lastgroup, text.strip()[prefix.end() :])
+        return cls(text, None, text)
+
+    def keys(self) -> tuple[str, str, str]:
+        """The whole, the stem, and the stem's last part (`config/model/depth`, `param_svc__C`)."""
+        last = re.split(r"__|[./]", self.stem)[-1] if self.kind else self.stem
+        return _key(self.text), _key(self.stem), _key(last)
+
+    def distance(self, name: str, role: Role) -> int | None:
+        """How loosely the header must be read to be `name`: 0 is the surest, and None no match."""
+        is_parameter = role == "parameter"
         # `param_loss` is no result, and `params_state` no state, even if the space lacks them.
-        "outcome": {p: _forms(header, _OTHER_PREFIX) for p, header in free.items()},
-    }
-    if grid.is_study:
-        forms["param"] = {p: f for p, f in forms["param"].items() if f[_REST] is not None}
-    found: dict[tuple[str, str], int] = {}
-    for use_aliases in (True, False):
-        for rank in range(len(_RANKS["param"])):
-            for role, name in wanted:
-                kind = _KINDS.get(role, "outcome")
-                form = _RANKS["param" if role == "param" else "other"][rank]
-                if (role, name) in found or form is None:
-                    continue
-                names = request.aliases.get(name, []) if use_aliases else [name]
-                keys = {n if form in (_REST, _WHOLE) else _key(n) for n in names}
-                matches = [p for p, f in forms[kind].items() if f[form] in keys and p in free]
-                if matches:
-                    if role not in ("state", "budget"):
-                        _refuse_rivals(grid, name, matches)
-                    found[role, name] = matches[0]
-                    del free[matches[0]]
-
-    def of(role: str) -> dict[str, int]:
-        return {name: found[r, name] for r, name in wanted if r == role and (r, name) in found}
-
-    params = of("param")
-    return Layout(
-        params=params,
-        objective=next(iter(of("objective").values()), None),
-        task={n: params[n] for n in request.task if n in params and not grid.is_study} | of("task"),
-        extra=of("extra"),
-        states=list(of("state").values()),
-        budgets=list(of("budget").values()),
-        unused=[position for position, header in free.items() if bare(header)],
-    )
-
-
-def lookalike(name: str, grid: Grid, layout: Layout) -> str | None:
-    """An unused header that is probably `name`, with a unit, cut short or mistyped."""
-    wanted, scores = _key(name), {}
-    for position in layout.unused:
-        whole, rest = (
-            _forms(grid.header[position], _ANY_PREFIX)[i] for i in (_WHOLE_LOOSE, _REST_LOOSE)
+        suits = role in ("task", "budget") or self.kind == (
+            "parameter" if is_parameter else "outcome"
         )
-        key = rest or whole or ""
-        stem = re.split(r"_?[(\[/,%]", key)[0]
-        if re.findall(r"\d+", stem) != re.findall(r"\d+", wanted):
-            continue  # width_2 is no misspelling of width_3
-        short, long = sorted((stem, wanted), key=len)
-        score = difflib.SequenceMatcher(None, stem, wanted).ratio()
-        if score >= 0.85 or (len(short) >= 3 and long.startswith(short)):
-            scores[grid.header[position]] = score
-    return max(scores, key=lambda header: scores[header], default=None)
+        whole, stem, last = (key == _key(name) for key in self.keys())
+        # For a parameter the prefix wins: Optuna exports its own `number` beside `params_number`.
+        tests = [
+            suits and is_parameter and self.stem == name,
+            self.text == name,
+            suits and self.stem == name,
+            suits and is_parameter and stem,
+            whole,
+            suits and stem,
+            suits and is_parameter and last,
+        ]
+        return tests.index(True) if any(tests) else None
 
 
-def no_column(grid: Grid, layout: Layout, what: str, name: str) -> str:
-    """The message for a name that matches no column."""
-    unused = [grid.header[position] for position in layout.unused]
-    near = lookalike(name, grid, layout)
-    hint = f" Did you mean {near!r}?" if near else did_you_mean(name, unused)
-    return (
-        f"{grid.origin} has no column for {what} {name!r}.{hint} Its columns are "
-        f"{listed(grid.header)}. Map one with columns={{{near or 'its header'!r}: {name!r}}}."
-    )
+class Layout:
+    """Names matched to columns. The surest matches go first, and a column serves one name.
+
+    Args:
+        origin: What messages call the table or study.
+        headers: The names of its columns.
+        column: The cells at a position, to see whether two columns of one name differ.
+        request: The names to look for.
+        roles: Which of those names.
+
+    Attributes:
+        positions: By role, the column of each name. A name that has none is absent.
+        unused: The headers that serve no name, by position.
+    """
+
+    def __init__(
+        self,
+        origin: str,
+        headers: Sequence[Header],
+        column: Callable[[int], list[object]],
+        request: Request,
+        roles: Sequence[Role] = get_args(Role),
+    ) -> None:
+        self._origin, self._headers = origin, headers
+        ignored = set(map(_key, request.aliases.get(None, [])))
+        free = {p: h for p, h in enumerate(headers) if h.text and ignored.isdisjoint(h.keys())}
+        found: dict[tuple[Role, str], int] = {}
+        for role, name, matches in _matches(free, request, roles):
+            if (role, name) in found or not (matches := [p for p in matches if p in free]):
+                continue
+            first, *rivals = matches
+            for rival in [] if role in ("state", "budget") else rivals:
+                if list(map(bare, column(first))) != list(map(bare, column(rival))):
+                    raise ValueError(
+                        f"{origin}: columns {first + 1} ({headers[first].text!r}) and {rival + 1} "
+                        f"({headers[rival].text!r}) could both be {name!r}, and they differ. "
+                        "Rename one."
+                    )
+            found[role, name] = first
+            del free[first]
+        for name in request.wanted["task"]:  # a parameter may also tell the tasks apart
+            if ("parameter", name) in found:
+                found.setdefault(("task", name), found["parameter", name])
+        self.positions = {
+            role: {n: found[role, n] for n in request.wanted[role] if (role, n) in found}
+            for role in roles
+        }
+        self.unused = {p: header.text for p, header in free.items() if bare(header.text)}
+
+    def lookalike(self, name: str) -> str | None:
+        """An unused header that is probably `name`, with a unit, cut short or mistyped."""
+        wanted, scores = _key(name), {}
+        for position, text in self.unused.items():
+            key = re.split(r"_?[(\[/,%]", _key(self._headers[position].stem))[0]
+            if re.findall(r"\d+", key) != re.findall(r"\d+", wanted):
+                continue  # width_2 is no misspelling of width_3
+            short, long = sorted((key, wanted), key=len)
+            score = difflib.SequenceMatcher(None, key, wanted).ratio()
+            if score >= 0.85 or (len(short) >= 3 and long.startswith(short)):
+                scores[text] = score
+        return max(scores, key=scores.__getitem__, default=None)
+
+    def no_column(self, what: str, name: str) -> str:
+        """The message for a name that matches no column. `what` says its role in words."""
+        near = self.lookalike(name)
+        hint = f" Did you mean {near!r}?" if near else did_you_mean(name, self.unused.values())
+        return (
+            f"{self._origin} has no column for {what} {name!r}.{hint} Its columns are "
+            f"{listed(header.text for header in self._headers)}. "
+            f"Map one with columns={{{near or 'its header'!r}: {name!r}}}."
+        )
+
+    def no_parameter(self, space: Space) -> str:
+        """The message for a source that has none of the parameters."""
+        near = filter(self.lookalike, space)
+        return self.no_column("any parameter, such as", next(chain(near, space)))
 
 
-def listed(names: Iterable[str], limit: int = 20) -> str:
-    shown = [repr(name[:60]) for name in names if name]
-    rest = len(shown) - limit
-    return ", ".join(shown[:limit]) + (f" and {rest} more" if rest > 0 else "") or "none"
+def parameter_header(name: str, taken: Collection[str], parameters: Collection[str]) -> str:
+    """The header under which a parameter is read back as itself: its name, or `params_` and that.
+
+    Args:
+        name: The parameter's name.
+        taken: The headers of the table's other columns, such as "value" and "state".
+        parameters: The names of all the table's parameters. Beside `x`, a parameter called
+            `config/x` needs the prefix, or it would be read as `x`.
+    """
+    header = Header.parse(name)
+    is_mistaken = header.kind == "parameter" and header.stem in parameters
+    return f"params_{name}" if name in taken or is_mistaken else name
 
 
-# The forms of a header, and the order in which they count. For a parameter the prefixed one is
-# the surer: an export may have both its own `number` and the user's `params_number`.
-_REST, _WHOLE, _REST_LOOSE, _WHOLE_LOOSE, _LAST_PART = range(5)
-_KINDS = {"param": "param", "task": "label", "budget": "label"}
-_RANKS = {
-    "param": (_REST, _WHOLE, None, _REST_LOOSE, _WHOLE_LOOSE, None, _LAST_PART),
-    "other": (None, _WHOLE, _REST, None, _WHOLE_LOOSE, _REST_LOOSE, None),
-}
+def _aliases(columns: Mapping[str, str | None], names: list[str]) -> dict[str | None, list[str]]:
+    if not isinstance(columns, Mapping):
+        raise ValueError(f"columns= must look like {{'Temp (C)': 'temp'}}, but it is {columns!r}.")
+    aliases: dict[str | None, list[str]] = {}
+    for header, name in columns.items():
+        if name is None or name in names:
+            aliases.setdefault(name, []).append(str(header))
+        elif header in names:  # written the other way round
+            aliases.setdefault(header, []).append(str(name))
+        else:
+            raise ValueError(
+                f"columns= maps {header!r} to {name!r}, which is no parameter, nor the objective "
+                f"or task.{did_you_mean(name, names)}"
+            )
+    return aliases
 
 
-def _forms(header: str, prefixes: re.Pattern[str]) -> tuple[str | None, ...]:
-    whole = header[1:] if header.startswith(GUARD) else header
-    prefix = prefixes.match(whole.strip())
-    if prefix is None:
-        return None, whole, None, _key(header), None
-    rest = whole.strip()[prefix.end() :]
-    # Nested settings and pipelines lengthen a name: config/model/depth, param_svc__C.
-    return rest, whole, _key(rest), _key(header), _key(re.split(r"__|[./]", rest)[-1])
+def _labels(values: Labels, space: Space, objective: str) -> dict[str, LabelMap]:
+    if not isinstance(values, Mapping) or not all(isinstance(v, Mapping) for v in values.values()):
+        raise ValueError(
+            f"values= must look like {{'solvent': {{'DMSO (4)': 'DMSO'}}}}, but it is {values!r}."
+        )
+    maps: dict[str, LabelMap] = defaultdict(lambda: LabelMap({}))
+    for name, labels in values.items():
+        if name in space:
+            try:
+                labels = {
+                    label: space[name].clean(value, f"In values=, {label!r} of {name!r}")
+                    for label, value in labels.items()
+                }
+            except TypeError as error:
+                raise ValueError(str(error)) from None
+        elif name != objective:
+            hint = did_you_mean(name, [*space, objective])
+            raise ValueError(f"values= names {name!r}, which is no parameter.{hint}")
+        maps[name] = LabelMap(labels)
+    return maps
+
+
+def _matches(
+    headers: Mapping[int, Header], request: Request, roles: Sequence[Role]
+) -> list[tuple[Role, str, list[int]]]:
+    """Each name with columns that match it equally well: `columns=` first, then by distance."""
+    by_key: dict[str, list[int]] = {}
+    for position, header in headers.items():
+        for key in set(header.keys()):
+            by_key.setdefault(key, []).append(position)
+    groups: dict[tuple[bool, int, Role, str], set[int]] = {}
+    for role in roles:
+        for name in request.wanted[role]:
+            aliases = request.aliases.get(name, [])
+            for spelling in (*aliases, name):
+                for position in by_key.get(_key(spelling), []):
+                    if (distance := headers[position].distance(spelling, role)) is not None:
+                        rank = spelling not in aliases, distance
+                        groups.setdefault((*rank, role, name), set()).add(position)
+    ranked = sorted(groups, key=lambda group: group[:2])
+    return [(group[2], group[3], sorted(groups[group])) for group in ranked]
 
 
 def _key(name: str) -> str:
+    """Equal for names that differ only in letter case, or in what stands between their words."""
     # A commented header, as numpy.savetxt writes it, starts with "#".
-    return re.sub(r"[\s_.\-]+", "_", folded(name).removeprefix("#").strip())
-
-
-def _refuse_rivals(grid: Grid, name: str, matches: list[int]) -> None:
-    first, *others = matches
-    for other in others:
-        if list(map(bare, grid.column(first))) != list(map(bare, grid.column(other))):
-            raise ValueError(
-                f"{grid.origin}: columns {first + 1} ({grid.header[first]!r}) and {other + 1} "
-                f"({grid.header[other]!r}) could both be {name!r}, and they differ. Rename one."
-            )
+    return re.sub(r"[\s_.\-]+", "_", folded(name).lstrip("#' "))

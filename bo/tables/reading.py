@@ -3,22 +3,22 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from bayeszoo.bo import limits
 from bayeszoo.bo.space import Parameter, Params, Space
-from bayeszoo.bo.tables.cells import bare, folded, is_blank
-from bayeszoo.bo.tables.duplicates import duplicate_warning, find_duplicates
-from bayeszoo.bo.tables.grid import Grid
-from bayeszoo.bo.tables.layouts import find_layouts
+from bayeszoo.bo.tables.cells import folded
+from bayeszoo.bo.tables.formats import TableFile, read_tables
+from bayeszoo.bo.tables.header import Labels, Request
+from bayeszoo.bo.tables.history import History, free_name
+from bayeszoo.bo.tables.points import Row, RowReader, Unrelated
 from bayeszoo.bo.tables.report import Report, first_few
-from bayeszoo.bo.tables.request import make_request
-from bayeszoo.bo.tables.rows import Row, RowReader
-from bayeszoo.bo.tables.sources import Sources
-from bayeszoo.bo.tables.spaces import union
-from bayeszoo.bo.tables.tasks import History, Task, free_name
+from bayeszoo.bo.tables.rows import TableReader
+from bayeszoo.bo.tables.sources import Source, find_sources
+from bayeszoo.bo.tables.studies import PastStudy, StudyReader
+from bayeszoo.bo.tables.tasks import PastTask, duplicate_warning, find_duplicates
+from bayeszoo.bo.tables.union import union
 from bayeszoo.bo.trial import Direction, parse_direction
 
 
@@ -29,27 +29,26 @@ class Results:
     Attributes:
         rows: The rows kept, in order.
         report: The rows kept and dropped, with reasons.
-        has_objective: Whether there was a result column. If not, as in a pool, all rows are blank.
         direction: The direction that the source records, or None.
     """
 
     rows: list[Row]
     report: Report
-    has_objective: bool
     direction: Direction | None
 
 
 def read_history(
-    source: Any,
+    source: object,
     space: Mapping[str, Parameter] | None = None,
     *,
     objective: str | None = None,
     direction: str | None = None,
     task: str | Sequence[str] | None = None,
     columns: Mapping[str, str | None] | None = None,
-    values: Mapping[str, Mapping[Any, Any]] | None = None,
+    values: Labels | None = None,
     sheet: str | int | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
 ) -> History:
     """Read past runs, for `bo.learn`. Print the history's `report` to see what was left out.
 
@@ -66,176 +65,130 @@ def read_history(
         values: For a parameter, the value of a label, as in `{"solvent": {"DMSO (4)": "DMSO"}}`.
         sheet: The one sheet to read from a workbook.
         decimal: "." or ",", for a file that does not itself show what 1,234 means.
+        encoding: The encoding of text files, such as "cp1250". By default it is detected.
     """
     report = Report()
-    sources = Sources(objective, sheet, report)
-    sources.add(source)
-    studies = sources.studies()
-    recorded = [grid.space for grid in studies if grid.space is not None]
+    sources = find_sources(source, objective, report)
+    recorded = [s.space for s in sources if isinstance(s, PastStudy) and s.space is not None]
     if space is None and not recorded:
         raise ValueError("Pass the space: only a study with trials records bounds and scales.")
     space = union(recorded) if space is None else Space(space)
-    request = make_request(
-        space, objective, task=task, columns=columns, values=values, decimal=decimal
+    request = Request(
+        space, objective, columns, values, sheet, decimal, encoding, task, for_history=True
     )
-    settled = _direction(direction, studies)
-    if settled is None:
+    if (settled := _direction(direction, sources)) is None:
         raise ValueError("Pass direction='minimize' or 'maximize': a table does not record it.")
-    gathered = _Gathered()
-    for grid, layout in find_layouts(sources, request, report, need_objective=True):
-        gathered.add(RowReader(grid, layout, request, report, lenient=True))
-    tasks = gathered.tasks()
-    if not tasks:
+    if not (tasks := _tasks(_readers(sources, request, report), report)):
         raise ValueError(f"No row has both parameters and a result. {report}")
     report.kept = sum(map(len, tasks.values()))
-    _check_task_names(tasks, report)
     report.warnings += [duplicate_warning(*pair) for pair in find_duplicates(space, tasks)]
     _raise_warnings(report)
     return History(space, settled, tasks, report)
 
 
 def read_results(
-    source: Any,
+    source: object,
     space: Mapping[str, Parameter],
     *,
     objective: str | None = None,
     columns: Mapping[str, str | None] | None = None,
-    values: Mapping[str, Mapping[Any, Any]] | None = None,
+    values: Labels | None = None,
     sheet: str | int | None = None,
     extra: Sequence[str] = (),
     decimal: str | None = None,
+    encoding: str | None = None,
 ) -> Results:
-    """Read this task's own results, or a pool of candidates. The arguments are `read_history`'s.
+    """Read this task's own results, or a pool of candidates.
 
-    Failed and blank rows are kept, and an unknown option is an error. `extra` names optional
-    columns of numbers to read as well.
+    Failed and blank rows are kept, and an unknown option is an error.
+
+    Args:
+        source, space, columns, values, sheet, decimal, encoding: As in `read_history`.
+        objective: The column of results. By default "value", and then it may be missing, as in a
+            pool: every row is blank.
+        extra: The names of optional columns of numbers to read as well, such as "noise".
     """
     report = Report()
-    sources = Sources(objective, sheet, report)
-    sources.add(source)
-    request = make_request(
-        Space(space), objective, extra=extra, columns=columns, values=values, decimal=decimal
+    sources = find_sources(source, objective, report)
+    request = Request(
+        Space(space), objective, columns, values, sheet, decimal, encoding, extra=extra
     )
-    tables = find_layouts(sources, request, report, need_objective=objective is not None)
-    _refuse_several_tasks([grid for grid, _ in tables])
-    origins = ", ".join(grid.origin for grid, _ in tables)
-    count = sum(len(grid.rows) for grid, _ in tables)
-    limits.check_limit(count, limits.MAX_POOL_ROWS, f"rows in {origins}")
-    rows = []
-    for grid, layout in tables:
-        reader = RowReader(grid, layout, request, report, lenient=False)
-        complete = []
-        for index, status, value in reader.outcomes():
-            rows.append(
-                Row(reader.point(index), value, status, reader.extra(index), grid.where(index))
+    readers = _readers(sources, request, report)
+    # The sheets of a workbook and the studies of a database are tasks, and we want one.
+    firsts: dict[str, RowReader] = {}
+    for reader in readers:
+        if reader.container and (first := firsts.setdefault(reader.container, reader)) != reader:
+            raise ValueError(
+                f"{reader.container} holds several tasks, such as {first.name!r} and "
+                f"{reader.name!r}. {reader.how_to_pick}"
             )
-            complete += [index] if status == "complete" else []
-        _check_budgets(reader, complete, grid.origin)
+    origins = ", ".join(reader.origin for reader in readers)
+    limits.check_limit(sum(map(len, readers)), limits.MAX_POOL_ROWS, f"rows in {origins}")
+    rows = [row for reader in readers for row in reader.rows()]
     report.kept = len(rows)
     _raise_warnings(report)
-    has_objective = any(layout.objective is not None for _, layout in tables)
-    return Results(rows, report, has_objective, _direction(None, sources.studies()))
+    return Results(rows, report, _direction(None, sources))
 
 
-class _Gathered:
-    """Rows by task. A label in the task column means the same task in every file."""
-
-    def __init__(self) -> None:
-        self._rows: dict[str, tuple[list[Params], list[float | None]]] = {}
-        self._names: dict[tuple[str, ...], str] = {}
-
-    def add(self, reader: RowReader) -> None:
-        grid, report = reader.grid, reader.report
-        kept: dict[tuple[str, ...], list[int]] = {}
-        self._names.pop((), None)  # without a task column, each table is a new task
-        unnamed = 0
-        for index, status, value in reader.outcomes():
-            label = reader.labels[index]
-            if status != "complete":
-                reader.drop(index, "the trial failed" if status == "failed" else "it has no result")
-            elif label and not any(label):
-                reader.drop(index, "it names no task")
-                unnamed += 1
-            else:
-                if label not in self._names:
-                    self._names[label] = free_name(" / ".join(label) or grid.name, self._rows)
-                    self._rows[self._names[label]] = [], []
-                points, results = self._rows[self._names[label]]
-                points.append(reader.point(index))
-                results.append(value)
-                kept.setdefault(label, []).append(index)
-        if not kept:
-            report.notes.append(f"{grid.origin} has no row with a result.")
-        if unnamed:
-            report.warnings.append(
-                f"{grid.origin}: {unnamed:,} of the rows name no task, and are left out. Fill the "
-                "task column in every row."
-            )
-        for label, indices in kept.items():
-            _check_budgets(reader, indices, f"task {self._names[label]!r}")
-        report.warnings += [f"{m} Such rows are used without it." for m in reader.foreign.values()]
-        _check_unused_task_column(reader)
-
-    def tasks(self) -> dict[str, Task]:
-        return {name: Task(p, np.array(v, dtype=float)) for name, (p, v) in self._rows.items()}
+def _readers(sources: Iterable[Source], request: Request, report: Report) -> list[RowReader]:
+    """A reader for each table and study that has the columns it needs."""
+    readers: list[RowReader] = []
+    skipped = []
+    for source in sources:
+        parts = read_tables(source, request, report) if isinstance(source, TableFile) else [source]
+        for part in parts:
+            try:
+                if isinstance(part, PastStudy):
+                    readers.append(StudyReader(part, request, report))
+                else:
+                    readers.append(TableReader(part, request, report))
+            except Unrelated as problem:
+                skipped.append(str(problem))
+    if not readers:
+        raise ValueError(" ".join(skipped[:3]) or f"There is no table to read. {report}")
+    found = {name for reader in readers for name in reader.layout.positions["parameter"]}
+    for reader in readers:
+        reader.check_columns(found)
+    return readers
 
 
-def _direction(given: str | None, studies: list[Grid]) -> Direction | None:
-    direction, owner = None if given is None else parse_direction(given), "direction="
-    for grid in studies:
-        if direction is None:
-            direction, owner = grid.direction, grid.origin
-        elif grid.direction != direction:
-            raise ValueError(
-                f"The directions conflict: {owner} says {direction}, but {grid.origin} says "
-                f"{grid.direction}."
-            )
-    return direction
-
-
-def _check_budgets(reader: RowReader, indices: list[int], what: str) -> None:
-    grid = reader.grid
-    for position in reader.layout.budgets:
-        cells = (grid.rows[index][position] for index in indices)
-        if len({bare(cell) for cell in cells if not is_blank(cell)}) > 1:
-            reader.report.warnings.append(
-                f"{grid.header[position]!r} varies within {what}, so its results come from "
-                "different budgets and are not comparable. Keep the rows of one budget."
-            )
-
-
-def _check_task_names(names: Iterable[str], report: Report) -> None:
-    seen: dict[str, str] = {}
-    for name in names:
-        if (other := seen.setdefault(folded(name), name)) != name:
+def _tasks(readers: Iterable[RowReader], report: Report) -> dict[str, PastTask]:
+    """The rows by task. A label in the task column means the same task in every file."""
+    rows: dict[str, tuple[list[Params], list[float | None]]] = {}
+    names: dict[tuple[str, ...], str] = {}
+    for reader in readers:
+        names.pop((), None)  # without a task column, each table or study is a new task
+        row = None
+        for row in reader.rows():
+            if row.task not in names:
+                names[row.task] = free_name(" / ".join(row.task) or reader.name, rows)
+                rows[names[row.task]] = [], []
+            points, results = rows[names[row.task]]
+            points.append(row.params)
+            results.append(row.value)
+        if row is None:
+            report.notes.append(f"{reader.origin} has no row with a result.")
+    spellings: dict[str, str] = {}
+    for name in rows:
+        if (other := spellings.setdefault(folded(name), name)) != name:
             report.warnings.append(
                 f"{other!r} and {name!r} are read as two tasks. If they are one, spell them alike."
             )
+    return {name: PastTask(p, np.array(v, dtype=float)) for name, (p, v) in rows.items()}
 
 
-def _check_unused_task_column(reader: RowReader) -> None:
-    grid = reader.grid
-    for position in [] if reader.layout.task else reader.layout.unused:
-        header = grid.header[position]
-        if folded(header) == "task" and len(set(map(str, grid.column(position)))) > 1:
-            reader.report.warnings.append(
-                f"{grid.origin} is read as one task, although its column {header!r} names several. "
-                f"Pass task={header!r} to tell them apart."
-            )
-
-
-def _refuse_several_tasks(grids: list[Grid]) -> None:
-    """The sheets of a workbook and the studies of a database are tasks, and we want one."""
-    seen: dict[str, str] = {}
-    for grid in grids:
-        if grid.container in seen:
+def _direction(given: str | None, sources: Iterable[Source]) -> Direction | None:
+    """The direction on which the argument and all the studies agree, if any gives one."""
+    direction, owner = None if given is None else parse_direction(given), "direction="
+    for study in (source for source in sources if isinstance(source, PastStudy)):
+        if direction is None:
+            direction, owner = study.direction, study.origin
+        elif study.direction != direction:
             raise ValueError(
-                f"{grid.container} holds several tasks, such as {seen[grid.container]!r} and "
-                f"{grid.name!r}. "
-                + ("Pass one study." if grid.is_study else "Name one with sheet=.")
+                f"The directions conflict: {owner} says {direction}, but {study.origin} says "
+                f"{study.direction}."
             )
-        if grid.container:
-            seen[grid.container] = grid.name
+    return direction
 
 
 def _raise_warnings(report: Report) -> None:

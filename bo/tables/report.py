@@ -30,6 +30,7 @@ class Report:
         return sum(map(len, self.dropped.values()))
 
     def drop(self, reason: str, where: str) -> None:
+        """Record that the row at `where` is left out, for that `reason`."""
         self.dropped.setdefault(reason, []).append(where)
 
     def __add__(self, other: "Report") -> "Report":
@@ -62,6 +63,13 @@ def first_few(remarks: Iterable[str]) -> list[str]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], empty: str = "none") -> str:
+    """The first few names, quoted; or `empty` if there is none."""
+    shown = [repr(name[:60]) for name in names if name]
+    rest = len(shown) - _LINES
+    return ", ".join(shown[:_LINES]) + (f" and {rest} more" if rest > 0 else "") or empty
 
 
 def _some(places: list[str]) -> str:

@@ -1,194 +1,309 @@
-"""A table's rows as points and results, with a report on those that are not."""
+"""A table's cells as rows: parameters, results, states and tasks, and the rows that are none."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+import re
+import unicodedata
+from collections.abc import Container, Iterator
 
-from bayeszoo.bo.space import Choice, Params
-from bayeszoo.bo.tables.cells import Fault, bare, folded, is_blank
-from bayeszoo.bo.tables.columns import read_columns, task_labels
-from bayeszoo.bo.tables.grid import EMPTY, Grid
-from bayeszoo.bo.tables.header import Layout
+from bayeszoo.bo.space import Choice, Number
+from bayeszoo.bo.tables.cells import (
+    EMPTY,
+    GUARD,
+    NOTHING,
+    Fault,
+    NumberColumn,
+    Numeral,
+    OptionFinder,
+    bare,
+    folded,
+    is_blank,
+    mapping_for,
+    number_value,
+    shown,
+)
+from bayeszoo.bo.tables.header import Header, Layout, Request
+from bayeszoo.bo.tables.points import Columns, Row, RowReader, Status, Unrelated
 from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.tables.request import Request
+from bayeszoo.bo.tables.table import Table
 
-Status = Literal["complete", "failed", "blank"]
-_NO_POINT = "it sets no parameter"
+_FAILED = frozenset({"fail", "failed", "failure", "error", "errored", "crash", "crashed"})
+_NO_RESULT = _FAILED | NOTHING | {"-nan", "nd", "n.d.", "n/d", "nr", "n.r.", "timeout"}
+_SPREADSHEET_ERROR = re.compile(r"#[\w/]+[!?]|err:\d+")
+_UNFINISHED = frozenset(
+    {"pruned", "running", "waiting", "scheduled", "paused", "staged", "candidate", "stale"}
+    | {"stopped", "early_stopped", "killed", "preempted", "cancelled", "canceled", "aborted"}
+    | {"abandoned", "dropped"}
+)
+_PENDING = frozenset({"pending", "queued"})  # a sheet keeps these while someone fills in results
 _SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 
-
-@dataclass(frozen=True)
-class Row:
-    """One row of this task's own results.
-
-    Attributes:
-        params: Plain values. An inactive or missing parameter is absent.
-        value: The result of a complete row, or None.
-        status: "complete", "failed", or "blank" for an empty result.
-        extra: Those of the optional columns that the table has.
-        where: The file and the row, for messages.
-    """
-
-    params: Params
-    value: float | None
-    status: Status
-    extra: dict[str, float | None]
-    where: str
+TaskLabels = tuple[str, ...]  # a row's labels in the task columns
 
 
-class RowReader:
-    """Reads one table. With `lenient`, a cell that is foreign to the space costs only itself."""
+class TableReader(RowReader):
+    """Reads one table. It raises at once if the table lacks a column that the request needs."""
 
-    def __init__(
-        self, grid: Grid, layout: Layout, request: Request, report: Report, *, lenient: bool
-    ) -> None:
-        self.grid, self.layout, self.report = grid, layout, report
-        self.labels = task_labels(grid, layout)
-        self._space, self._lenient = request.space, lenient
-        self._columns = read_columns(grid, layout, request, report)
-        self._plan = [
-            (name, self._columns.params.get(name), self._space.conditions[name])
-            for name in self._space.parents_first
-        ]
-        self._reorder = list(self._space) != list(self._space.parents_first)
-        self._empty_is_none = self._tasks_where_empty_is_none()
-        self.foreign: dict[str, str] = {}  # for each parameter, a message on its first such cell
+    how_to_pick = "Name one with sheet=."
 
-    def outcomes(self) -> Iterator[tuple[int, Status, float | None]]:
-        """The position, status and result of each row that is a trial, and is not unfinished."""
-        columns = self._columns
-        for index, (result, state) in enumerate(zip(columns.results, columns.states, strict=True)):
-            if state not in (None, "failed", "pending"):
-                self.drop(index, f"the trial is {str(state).replace('_', ' ')}")
-            elif reason := self._not_a_trial(index):
-                self.drop(index, reason)
-            elif state == "failed":
-                yield index, "failed", None
-            elif isinstance(result, Fault):
-                raise self._error(index, self.layout.objective, result)
-            elif result is EMPTY or (state == "pending" and math.isnan(result)):
-                yield index, "blank", None
-            elif math.isnan(result):
-                yield index, "failed", None
-            else:
-                yield index, "complete", result
-
-    def point(self, index: int) -> Params:
-        point: Params = {}
-        inactive: set[str] = set()
-        for name, cells, conditions in self._plan:
-            if conditions and any(
-                parent in inactive
-                or (parent in point and self._space[parent].code(point[parent]) not in codes)
-                for parent, codes in conditions.items()
-            ):
-                inactive.add(name)
-                continue
-            cell = EMPTY if cells is None else cells[index]
-            if cell is EMPTY or type(cell) is Fault:
-                if any(parent not in point for parent in conditions):
-                    continue  # it may well be inactive
-                cell = self._repaired(index, name, cell)
-            if cell is not EMPTY:
-                point[name] = cell
-        return {n: point[n] for n in self._space if n in point} if self._reorder else point
-
-    def extra(self, index: int) -> dict[str, float | None]:
-        found = {}
-        for name, cells in self._columns.extra.items():
-            if isinstance(cells[index], Fault):
-                raise self._error(index, self.layout.extra[name], cells[index])
-            found[name] = None if cells[index] is EMPTY else cells[index]
-        return found
-
-    def drop(self, index: int, reason: str) -> None:
-        self.report.drop(reason, self.grid.where(index))
-
-    def _repaired(self, index: int, name: str, cell: Any) -> Any:
-        """What stands in for an active parameter's empty or faulty cell."""
-        parameter = self._space[name]
-        if isinstance(cell, Fault):
-            error = self._error(index, self.layout.params[name], cell)
-            if cell.fatal or not self._lenient:
-                raise error
-            self.foreign.setdefault(name, str(error))
-            how = f"{cell.cause}, so the row is used without it"
-        elif self.labels[index] in self._empty_is_none.get(name, ()) and self._sets_point(index):
-            self._note(index, f"{name!r} is empty, which is read as its option None")
-            return None
-        elif parameter.count == 1:
-            return parameter.value(0 if isinstance(parameter, Choice) else parameter.low)
-        elif name in self.layout.params:
-            how = f"{name!r} is empty, so the row is used without it"
+    def __init__(self, table: Table, request: Request, report: Report) -> None:
+        layout = Layout(table.origin, list(map(Header.parse, table.header)), table.column, request)
+        super().__init__(table.origin, table.name, table.container, layout, request, report)
+        self._table, self._positions = table, layout.positions["parameter"]
+        self._extra: Columns = {}
+        self._objective = layout.positions["objective"].get(request.result_name)
+        if (problem := self._missing_column()) is None:
+            return
+        # A sheet with parameters and results is data, so any other fault in it is an error.
+        if not table.optional or (self._positions and self._objective is not None):
+            raise ValueError(problem)
+        if self._positions:
+            report.warnings.append(f"Skipped: {problem}")
         else:
-            how = f"there is no column for {name!r}, so the row is used without it"
-        self._note(index, how)
-        return EMPTY
+            report.notes.append(f"Skipped {table.origin}: it has none of the parameters.")
+        raise Unrelated(problem)
 
-    def _sets_point(self, index: int) -> bool:
-        """A row of empty parameters is a point only if they can all be None."""
-        columns = self._columns.params
-        if any(cells[index] is not EMPTY for cells in columns.values()):
-            return True
-        roots = [name for name in columns if not self._space.conditions[name]]
-        label = self.labels[index]
-        return bool(roots) and all(label in self._empty_is_none.get(name, ()) for name in roots)
+    def __len__(self) -> int:
+        return len(self._table.rows)
 
-    def _note(self, index: int, how: str) -> None:
-        self.report.partial.setdefault(how, []).append(self.grid.where(index))
+    def where(self, index: int, position: int | None = None) -> str:
+        place = f"{self.origin}, row {self._table.numbers[index]}"
+        return place if position is None else f"{place}, column {self._table.header[position]!r}"
 
-    def _tasks_where_empty_is_none(self) -> dict[str, set[tuple[str, ...]]]:
-        """pandas and Optuna write None as an empty cell. A table that spells it out does not,
-        and a past task that has nothing in the column lacks the parameter.
-        """
-        found = {}
-        for name, cells in self._columns.params.items():
-            parameter = self._space[name]
-            if not isinstance(parameter, Choice) or not parameter.contains(None):
+    def check_columns(self, found_anywhere: Container[str]) -> None:
+        """A run may lack a parameter. But if a column looks like it, the name is likely wrong."""
+        for name, parameter in self.request.space.items():
+            if name in self._positions or parameter.count == 1:
                 continue
-            if not self.grid.is_study and not any(cell is None for cell in cells):
-                pairs = zip(self.labels, cells, strict=True)
-                found[name] = {t for t, cell in pairs if cell is not EMPTY or not self._lenient}
-        return found
+            message = self.layout.no_column("the parameter", name)
+            if near := self.layout.lookalike(name):
+                message += f" If it is something else, pass columns={{{near!r}: None}}."
+            is_nowhere = name not in found_anywhere
+            if is_nowhere and (near or name in self.request.aliases):
+                raise ValueError(message)
+            if near or (is_nowhere and not parameter.when and not self.layout.positions["extra"]):
+                self.report.warnings.append(message)
+        if self.request.for_history and not self.request.wanted["task"]:
+            for position, header in self.layout.unused.items():
+                if folded(header) == "task" and len({*map(str, self._table.column(position))}) > 1:
+                    self.report.warnings.append(
+                        f"{self.origin} is read as one task, although its column {header!r} names "
+                        f"several. Pass task={header!r} to tell them apart."
+                    )
+        super().check_columns(found_anywhere)
 
-    def _not_a_trial(self, index: int) -> str | None:
-        """Why the row is furniture: units, a header again, a remark or a total."""
-        columns, row = self._columns, self.grid.rows[index]
-        cells = [column[index] for column in columns.params.values()]
-        usable = [cell is not EMPTY and type(cell) is not Fault for cell in cells]
-        is_last = index == len(self.grid.rows) - 1
-        if self.grid.is_study or (any(usable) and all(usable) and not is_last):
-            return None
-        first = next((position for position, c in enumerate(row) if not is_blank(c)), 0)
-        is_option = any(
-            p == first and u for p, u in zip(self.layout.params.values(), usable, strict=True)
-        )
-        if is_last and first == 0 and not is_option and folded(row[0]).rstrip(":") in _SUMMARIES:
-            is_alone = sum(bare(other[0]) == bare(row[0]) for other in self.grid.rows) == 1
-            if is_alone and index > 1:
-                return "it is a summary of other rows"
-        if any(usable) or any(isinstance(c[index], float) for c in columns.extra.values()):
-            return None
-        used = [*self.layout.params.values(), *self.layout.extra.values()]
-        if all(folded(row[p]) == folded(self.grid.header[p]) for p in used):
-            return "it repeats the header"
-        result = columns.results[index]
-        has_result = isinstance(result, float) and not math.isnan(result)
-        if all(cell is EMPTY for cell in cells):
-            return None if isinstance(result, float) and self._sets_point(index) else _NO_POINT
-        if has_result:
-            return None
-        faults = [cell for cell in [*cells, result] if isinstance(cell, Fault)]
-        in_brackets = all(bare(row[p])[:1] in "([" for p in used)
-        if index == 0 and faults and (in_brackets or any(fault.fatal for fault in faults)):
-            return "it holds units, not numbers"
-        alone = sum(not is_blank(cell) for cell in row) == 1 and len(cells) > 1
-        if faults and (alone or bare(row[0]).startswith("#")):
-            return "it is a remark"
+    def rows(self) -> Iterator[Row]:
+        results = self._read_columns()
+        tasks = self._tasks()
+        nones = self._empty_means_none(tasks)
+        complete: dict[TaskLabels, list[int]] = {}
+        unnamed = 0
+        for index, (result, state, task) in enumerate(
+            zip(results, self._states(), tasks, strict=True)
+        ):
+            if state in _UNFINISHED:
+                self.report.drop(f"the trial is {state.replace('_', ' ')}", self.where(index))
+            elif reason := self._why_no_trial(index, result, nones[task]):
+                self.report.drop(reason, self.where(index))
+            elif not self._keeps(index, status := self._status(index, result, state)):
+                continue
+            elif task and not any(task):
+                self.report.drop("it names no task", self.where(index))
+                unnamed += 1
+            else:
+                value = None
+                if status == "complete" and isinstance(result, float):
+                    value = result
+                    complete.setdefault(task, []).append(index)
+                may_be_none = nones[task] and self._sets_point(index, nones[task])
+                point = self._point(index, nones[task] if may_be_none else ())
+                yield Row(point, value, status, self._extra_cells(index), self.where(index), task)
+        if unnamed:
+            self.report.warnings.append(
+                f"{self.origin}: {unnamed:,} of the rows name no task, and are left out. Fill the "
+                "task column in every row."
+            )
+        self._check_budgets(complete)
+
+    def _missing_column(self) -> str | None:
+        layout, request = self.layout, self.request
+        if not any(map(bare, self._table.header)):
+            return f"{self.origin} is empty."
+        if not self._positions and not layout.positions["extra"]:
+            return layout.no_parameter(request.space)
+        if self._objective is None and (request.for_history or request.objective is not None):
+            message = layout.no_column("the objective", request.result_name)
+            return f"{message} Or name one with objective=."
+        for name in request.wanted["task"]:
+            if name not in layout.positions["task"]:
+                return layout.no_column("the task", name)
         return None
 
-    def _error(self, index: int, column: int | None, fault: Fault) -> ValueError:
-        return ValueError(
-            f"{self.grid.where(index, column)}: {fault.cause}. {fault.way_out}".strip()
+    def _read_columns(self) -> list[Numeral]:
+        """Read the parameters and the optional columns, and return the results (NaN if failed)."""
+        table, request, positions = self._table, self.request, self.layout.positions
+        numeric: dict[int, tuple[str, Number | None]] = {}
+        values: dict[int, list[object]] = {}
+        for name, position in self._positions.items():
+            if isinstance(parameter := request.space[name], Choice):
+                finder = OptionFinder(name, parameter, request.labels[name], table.typed)
+                values[position] = finder.read(table.column(position))
+            else:
+                numeric[position] = name, parameter
+        for name, position in (*positions["extra"].items(), *positions["objective"].items()):
+            numeric[position] = name, None
+        columns = {
+            position: NumberColumn(
+                request.labels[name].apply_all(table.column(position)), parameter
+            )
+            for position, (name, parameter) in numeric.items()
+        }
+        marks = {mark for column in columns.values() for mark in column.marks}
+        if not marks and table.delimiter == ";" and not any(c.has_points for c in columns.values()):
+            marks = {","}  # semicolons are there because the comma is taken
+        results: list[Numeral] = [None] * len(self)
+        for position, (name, kind) in numeric.items():
+            column = columns.pop(position)
+            pairs = zip(column.cells, column.read(request.decimal, marks), strict=True)
+            if position == self._objective:
+                results = [_wordy_result(cell, name) if n is None else n for cell, n in pairs]
+            else:
+                values[position] = [number_value(cell, n, name, kind) for cell, n in pairs]
+            if column.note:
+                header = table.header[position]
+                self.report.notes.append(f"{self.origin}, column {header!r}: {column.note}.")
+        self._params = {name: values[position] for name, position in self._positions.items()}
+        self._extra = {name: values[position] for name, position in positions["extra"].items()}
+        return results
+
+    def _tasks(self) -> list[TaskLabels]:
+        columns = []
+        for position in self.layout.positions["task"].values():
+            cells = [c if isinstance(c, str) else bare(c) for c in self._table.column(position)]
+            labels = {text: _task_label(text, self._table.typed) for text in set(cells)}
+            columns.append([labels[text] for text in cells])
+        return list(zip(*columns, strict=True)) if columns else [()] * len(self)
+
+    def _states(self) -> list[str]:
+        """Each row's state, or "". Other words are ignored: a column `state` may hold "solid"."""
+        states = [""] * len(self)
+        for position in self.layout.positions["state"].values():
+            cells = list(map(str, self._table.column(position)))
+            known = {cell: _state(cell) for cell in set(cells)}
+            states = [known[cell] or state for cell, state in zip(cells, states, strict=True)]
+        return states
+
+    def _status(self, index: int, result: Numeral, state: str) -> Status:
+        if state in _FAILED:
+            return "failed"
+        if isinstance(result, Fault):
+            raise self._error(index, self._objective, result)
+        if result is None or (state in _PENDING and math.isnan(result)):
+            return "blank"
+        return "failed" if math.isnan(result) else "complete"
+
+    def _extra_cells(self, index: int) -> dict[str, float | None]:
+        found = {}
+        for name, cells in self._extra.items():
+            if isinstance(cell := cells[index], Fault):
+                raise self._error(index, self.layout.positions["extra"][name], cell)
+            found[name] = cell if isinstance(cell, float) else None
+        return found
+
+    def _empty_means_none(self, tasks: list[TaskLabels]) -> dict[TaskLabels, set[str]]:
+        """For each task, the parameters whose empty cells mean the option None.
+
+        pandas and Optuna write None as an empty cell. A column that spells it out does not, and
+        a past task that has nothing at all in the column lacks the parameter.
+        """
+        found: dict[TaskLabels, set[str]] = {task: set() for task in set(tasks)}
+        for name, cells in self._params.items():
+            if self.request.space[name].contains(None) and not any(c is None for c in cells):
+                for task, cell in zip(tasks, cells, strict=True):
+                    if cell is not EMPTY or not self.request.for_history:
+                        found[task].add(name)
+        return found
+
+    def _sets_point(self, index: int, nones: set[str]) -> bool:
+        """A row of empty parameters is a point only if they can all be None."""
+        if any(cells[index] is not EMPTY for cells in self._params.values()):
+            return True
+        unconditional = {name for name in self._params if not self.request.space.conditions[name]}
+        return bool(unconditional) and unconditional <= nones
+
+    def _why_no_trial(self, index: int, result: Numeral, nones: set[str]) -> str | None:
+        """Why the row is no trial, but a total, a repeated header, units or a remark; or None."""
+        if index == len(self._table.rows) - 1 and self._ends_in_summary():
+            return "it is a summary of other rows"
+        if self._params and index not in self._gaps:
+            return None
+        cells = [column[index] for column in self._params.values()]
+        if any(map(_is_value, cells)) or any(_is_value(c[index]) for c in self._extra.values()):
+            return None
+        row, header = self._table.rows[index], self._table.header
+        used = [*self._positions.values(), *self.layout.positions["extra"].values()]
+        texts = {p: folded(row[p]) if p < len(row) else "" for p in used}
+        if all(text == folded(header[position]) for position, text in texts.items()):
+            return "it repeats the header"
+        if all(cell is EMPTY for cell in cells):
+            is_trial = isinstance(result, float) and self._sets_point(index, nones)
+            return None if is_trial else "it sets no parameter"
+        if isinstance(result, float) and not math.isnan(result):
+            return None
+        # What is left has no result, and nothing but text where the parameters should be.
+        is_unreadable = any(isinstance(cell, Fault) and cell.fatal for cell in (*cells, result))
+        if index == 0 and (is_unreadable or all(text[:1] in "([" for text in texts.values())):
+            return "it holds units, not numbers"
+        is_alone = len(cells) > 1 and sum(not is_blank(cell) for cell in row) == 1
+        return "it is a remark" if is_alone or bare(row[0]).startswith("#") else None
+
+    def _ends_in_summary(self) -> bool:
+        """Whether the last row starts with a word such as "Total", which no other row does."""
+        *others, last = (row[0] for row in self._table.rows)
+        is_option = any(
+            p == 0 and _is_value(self._params[n][-1]) for n, p in self._positions.items()
         )
+        return (
+            len(others) > 1
+            and not is_option
+            and folded(last).rstrip(":") in _SUMMARIES
+            and bare(last) not in map(bare, others)
+        )
+
+    def _check_budgets(self, complete: dict[TaskLabels, list[int]]) -> None:
+        for position in self.layout.positions["budget"].values():
+            cells = self._table.column(position)
+            for task, indices in complete.items():
+                if len({bare(cells[i]) for i in indices if not is_blank(cells[i])}) > 1:
+                    name = " / ".join(task) or self.name
+                    self.report.warnings.append(
+                        f"{self._table.header[position]!r} varies within "
+                        f"{f'task {name!r}' if self.request.for_history else self.origin}, so its "
+                        "results come from different budgets and are not comparable. Keep the "
+                        "rows of one budget."
+                    )
+
+
+def _is_value(cell: object) -> bool:
+    return cell is not EMPTY and not isinstance(cell, Fault)
+
+
+def _wordy_result(cell: object, objective: str) -> Numeral:
+    """What a result that is no number means: NaN for a failure, and None for no result yet."""
+    if isinstance(cell, float):
+        return math.nan
+    if is_blank(cell) or folded(cell) in ("none", "null", *_PENDING):
+        return None
+    if folded(cell) in _NO_RESULT or _SPREADSHEET_ERROR.fullmatch(folded(cell)):
+        return math.nan
+    way_out = f"Write a number or 'failed', or map it with {mapping_for(objective, cell)}."
+    return Fault(f"{shown(cell)} is not a number", way_out)
+
+
+def _task_label(text: str, typed: bool) -> str:
+    is_guarded = text.startswith(GUARD) and not typed
+    return unicodedata.normalize("NFC", text[1:] if is_guarded else text.strip())
+
+
+def _state(cell: str) -> str:
+    word = re.sub(r"[ -]", "_", folded(cell).rpartition(".")[2])  # as in TrialState.PRUNED
+    return word if word in _FAILED or word in _PENDING or word in _UNFINISHED else ""

@@ -1,13 +1,10 @@
-"""From whatever the caller passed to a list of grids."""
+"""From whatever the caller passed to a flat list of tables, files and studies."""
 
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,112 +12,83 @@ import pandas as pd
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage.files import is_database
 from bayeszoo.bo.tables import studies
-from bayeszoo.bo.tables.files import Scorer, read_file
-from bayeszoo.bo.tables.grid import Grid, from_frame, from_records
+from bayeszoo.bo.tables.formats import TableFile
 from bayeszoo.bo.tables.report import Report
+from bayeszoo.bo.tables.studies import PastStudy
+from bayeszoo.bo.tables.table import Table, from_frame, from_records
 
 _TABLES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 _PERHAPS_TABLES = (".txt", ".json")
 _URL = re.compile(r"[a-zA-Z][\w+]+://")
 
+Source = Table | TableFile | PastStudy
 
-@dataclass
-class Sources:
-    """The tables found so far. A file waits unread, since its header is found by the space,
-    which may come from a study later in the list.
+
+def find_sources(
+    source: object, objective: str | None, report: Report, number: int = 1
+) -> list[Source]:
+    """The tables, files and studies in a reader's `source`.
+
+    Args:
+        source: As in `read_history`.
+        objective: Picks among the objectives of an Optuna study.
+        report: Receives a note on each file in a folder that is skipped.
+        number: The source's place in a list, by which one without a name is called.
     """
+    optuna = sys.modules.get("optuna")  # whoever holds one of its objects has imported it
+    suffix = f" {number}" if number > 1 else ""
+    if isinstance(source, pd.DataFrame | Mapping):  # scikit-learn's cv_results_ is a dictionary
+        return [from_frame(pd.DataFrame(source), f"DataFrame{suffix}", f"table{suffix}")]
+    if isinstance(source, str) and _URL.match(source):
+        return [*studies.from_url(source, objective)]
+    if isinstance(source, str | os.PathLike):
+        return _at_path(Path(source).expanduser(), objective, report)
+    if optuna and isinstance(source, optuna.Study):
+        return [studies.from_optuna_study(source, objective)]
+    if optuna and isinstance(source, optuna.storages.BaseStorage):
+        return [*studies.from_optuna_storage(source, objective, "The storage")]
+    if hasattr(source, "space") and hasattr(source, "direction") and hasattr(source, "trials"):
+        facts = source.space, source.direction, source.trials
+        return [studies.from_trials(*facts, f"Study{suffix}", f"study{suffix}")]
+    if not isinstance(source, Iterable) or isinstance(source, bytes) or hasattr(source, "read"):
+        raise ValueError(
+            "The source must be a DataFrame, a path, a study, an Optuna storage URL or a list "
+            f"of those, but it is a {type(source).__name__}."
+        )
+    if not (items := list(source)):
+        raise ValueError("The list of sources is empty.")
+    if all(map(_is_record, items)):
+        return [from_records(list(enumerate(items)), f"List{suffix}", f"table{suffix}")]
+    found: list[Source] = []
+    for item in items:
+        found += find_sources(item, objective, report, number + len(found))
+    return found
 
-    objective: str | None
-    sheet: str | int | None
-    report: Report
-    _found: list[Grid | Callable[[Scorer], list[Grid]]] = field(default_factory=list)
 
-    def add(self, source: Any) -> None:
-        optuna = sys.modules.get("optuna")  # whoever holds one of its objects has imported it
-        number = len(self._found) + 1
-        suffix = f" {number}" if number > 1 else ""
-        if isinstance(source, pd.DataFrame):
-            self._found.append(from_frame(source, f"DataFrame{suffix}", f"table{suffix}"))
-        elif isinstance(source, str) and _URL.match(source):
-            self._found += studies.from_url(source, self.objective)
-        elif isinstance(source, str | os.PathLike):
-            self._add_path(Path(source).expanduser())
-        elif optuna and isinstance(source, optuna.Study):
-            self._found.append(studies.from_optuna_study(source, self.objective))
-        elif optuna and isinstance(source, optuna.storages.BaseStorage):
-            self._found += studies.from_optuna_storage(source, self.objective, "The storage")
-        elif all(hasattr(source, name) for name in ("space", "direction", "trials")):
-            facts = source.trials, source.space, source.direction
-            self._found.append(studies.from_trials(*facts, f"Study{suffix}", f"study{suffix}"))
-        elif isinstance(source, Mapping):  # columns by name, as in scikit-learn's cv_results_
-            self.add(pd.DataFrame(source))
-        elif (
-            isinstance(source, Iterable) and not isinstance(source, bytes) and not _is_open(source)
-        ):
-            self._add_list(list(source), suffix)
+def _at_path(path: Path, objective: str | None, report: Report) -> list[Source]:
+    if not path.exists():
+        beside = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise FileNotFoundError(f"There is no file {path}.{did_you_mean(path.name, beside)}")
+    if not path.is_dir():
+        return [*studies.from_database(path, objective)] if is_database(path) else [TableFile(path)]
+    found: list[Source] = []
+    for file in sorted(path.iterdir()):
+        suffix = Path(file.name.lower().removesuffix(".gz")).suffix
+        if file.name.startswith((".", "~$")):  # hidden files, and a spreadsheet's locks
+            continue
+        if is_database(file):
+            found += studies.from_database(file, objective)
+        elif file.is_file() and suffix in _TABLES + _PERHAPS_TABLES:
+            found.append(TableFile(file, optional=suffix in _PERHAPS_TABLES))
         else:
-            raise ValueError(
-                "The source must be a DataFrame, a path, a study, an Optuna storage URL or a list "
-                f"of those, but it is a {type(source).__name__}."
-            )
-
-    def studies(self) -> list[Grid]:
-        return [grid for grid in self._found if isinstance(grid, Grid) and grid.is_study]
-
-    def grids(self, score: Scorer) -> Iterator[Grid]:
-        for found in self._found:
-            yield from [found] if isinstance(found, Grid) else found(score)
-
-    def _add_list(self, items: list[Any], suffix: str) -> None:
-        if not items:
-            raise ValueError("The list of sources is empty.")
-        if all(isinstance(item, Mapping) and not _holds_columns(item) for item in items):
-            origin, name = f"List{suffix}", f"table{suffix}"
-            self._found.append(from_records(items, range(len(items)), origin, name))
-        else:
-            for item in items:
-                self.add(item)
-
-    def _add_path(self, path: Path) -> None:
-        if not path.exists():
-            beside = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
-            raise FileNotFoundError(f"There is no file {path}.{did_you_mean(path.name, beside)}")
-        if path.is_dir():
-            self._add_folder(path)
-        elif is_database(path):
-            self._found += studies.from_database(path, self.objective)
-        else:
-            self._found.append(lambda score: read_file(path, score, self.sheet))
-
-    def _add_folder(self, folder: Path) -> None:
-        before = len(self._found)
-        for path in sorted(folder.iterdir()):
-            suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-            if path.name.startswith((".", "~$")):  # hidden files, and a spreadsheet's locks
-                continue
-            if path.is_file() and (suffix in _TABLES or is_database(path)):
-                self._add_path(path)
-            elif path.is_file() and suffix in _PERHAPS_TABLES:
-                self._found.append(partial(self._if_table, path))
-            else:
-                self.report.notes.append(f"Skipped {path}: it is no table or study.")
-        if len(self._found) == before:
-            raise ValueError(f"The folder {folder} holds no CSV, TSV, JSON Lines, xlsx or study.")
-
-    def _if_table(self, path: Path, score: Scorer) -> list[Grid]:
-        try:
-            grids = read_file(path, score, self.sheet)
-        except ValueError as error:
-            self.report.notes.append(f"Skipped: {error}")
-            return []
-        for grid in grids:
-            grid.optional = True
-        return grids
+            report.notes.append(f"Skipped {file}: it is no table or study.")
+    if not found:
+        raise ValueError(f"The folder {path} holds no CSV, TSV, JSON Lines, xlsx or study.")
+    return found
 
 
-def _holds_columns(item: Mapping[Any, Any]) -> bool:
-    return any(np.ndim(cell) == 1 for cell in item.values() if isinstance(cell, np.ndarray))
-
-
-def _is_open(source: Any) -> bool:
-    return hasattr(source, "read")
+def _is_record(item: object) -> bool:
+    """Whether the item is one row, and no dictionary of whole columns."""
+    return isinstance(item, Mapping) and not any(
+        isinstance(cell, np.ndarray) and cell.ndim == 1 for cell in item.values()
+    )

@@ -1,90 +1,193 @@
-"""Our own studies and Optuna's, as grids that know their space and direction."""
+"""Our own studies and Optuna's. Their trials are typed, so only the names need matching."""
 
-import json
+import math
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from bayeszoo.bo import limits
-from bayeszoo.bo.space import Space
-from bayeszoo.bo.storage.files import is_study_file
-from bayeszoo.bo.storage.sqlite import SqliteLedger
+from bayeszoo.bo.space import Choice, Params, Space
+from bayeszoo.bo.storage.files import is_study_file, sqlite_uri
+from bayeszoo.bo.storage.settings import read_study
+from bayeszoo.bo.tables.cells import EMPTY, OptionFinder, number_value, readings
+from bayeszoo.bo.tables.distributions import infer_space
 from bayeszoo.bo.tables.extras import require
-from bayeszoo.bo.tables.grid import EMPTY, Grid, from_records
-from bayeszoo.bo.tables.optuna_space import infer_space
-from bayeszoo.bo.trial import Trial, parse_direction
+from bayeszoo.bo.tables.header import Header, Layout, Request
+from bayeszoo.bo.tables.points import Row, RowReader, Status, Unrelated
+from bayeszoo.bo.tables.report import Report
+from bayeszoo.bo.trial import Direction, Trial, parse_direction
+
+if TYPE_CHECKING:
+    from optuna import Study as OptunaStudy
+    from optuna.storages import BaseStorage
 
 _OPTUNA_TABLES = {"studies", "trials", "version_info", "alembic_version"}
+# By a trial's state, ours or Optuna's. A trial in any other state is left out.
+_STATUS: dict[str, Status] = {
+    "complete": "complete",
+    "failed": "failed",
+    "fail": "failed",
+    "pending": "blank",
+    "queued": "blank",
+}
+
+
+class PastTrial(NamedTuple):
+    """A trial of either kind of study. `extra` holds its noise and constraints, by column name."""
+
+    number: int
+    params: Params
+    state: str
+    value: float | None
+    extra: dict[str, float | None]
+
+
+class PastStudy(NamedTuple):
+    """A study of either kind. `origin`, `name` and `container` are as in `RowReader`."""
+
+    origin: str
+    name: str
+    space: Space | None  # an Optuna study without trials has none
+    direction: Direction
+    trials: list[PastTrial]
+    container: str = ""
+
+
+class StudyReader(RowReader):
+    """Reads one study, whose space need not be the one that is asked for."""
+
+    how_to_pick = "Pass one study."
+
+    def __init__(self, study: PastStudy, request: Request, report: Report) -> None:
+        self._trials = study.trials
+        self._names = list(dict.fromkeys(name for trial in study.trials for name in trial.params))
+        headers = [Header(name, "parameter", name) for name in self._names]
+        layout = Layout(study.origin, headers, self._values, request, roles=["parameter"])
+        super().__init__(study.origin, study.name, study.container, layout, request, report)
+        if not layout.positions["parameter"]:
+            report.notes.append(f"Skipped {study.origin}: it has none of the parameters.")
+            raise Unrelated(layout.no_parameter(request.space))
+        if request.result_name != "value":
+            report.notes.append(f"{study.origin}: a study brings its own results.")
+
+    def __len__(self) -> int:
+        return len(self._trials)
+
+    def where(self, index: int, position: int | None = None) -> str:
+        place = f"{self.origin}, trial {self._trials[index].number}"
+        return place if position is None else f"{place}, parameter {self._names[position]!r}"
+
+    def rows(self) -> Iterator[Row]:
+        positions = self.layout.positions["parameter"]
+        self._params = {
+            name: self._in_space(name, position) for name, position in positions.items()
+        }
+        told = {name for trial in self._trials for name in trial.extra}
+        extra_names = [name for name in self.request.wanted["extra"] if name in told]
+        for index, trial in enumerate(self._trials):
+            status = _STATUS.get(trial.state)
+            if status == "complete" and (trial.value is None or math.isnan(trial.value)):
+                status = "failed"
+            if status is None:
+                self.report.drop(f"the trial is {trial.state}", self.where(index))
+            elif self._keeps(index, status):
+                value = trial.value if status == "complete" else None
+                extra = {name: trial.extra.get(name) for name in extra_names}
+                yield Row(self._point(index), value, status, extra, self.where(index))
+
+    def _values(self, position: int) -> list[object]:
+        return [trial.params.get(self._names[position], EMPTY) for trial in self._trials]
+
+    def _in_space(self, name: str, position: int) -> list[object]:
+        """The study's values as those of today's parameter, which may be of another kind."""
+        parameter, labels = self.request.space[name], self.request.labels[name]
+        if isinstance(parameter, Choice):
+            return OptionFinder(name, parameter, labels, typed=True).read(self._values(position))
+        values = labels.apply_all(self._values(position))
+        return [number_value(value, readings(value).get("."), name, parameter) for value in values]
 
 
 def from_trials(
-    trials: Iterable[Trial], space: Space, direction: str, origin: str, name: str
-) -> Grid:
+    space: Space, direction: str, trials: Iterable[Trial], origin: str, name: str
+) -> PastStudy:
     """One of our studies."""
-    records = [
-        _record(t.number, t.params, t.state, t.value, t.constraints or ()) | {"noise": t.noise}
+    past = [
+        PastTrial(t.number, t.params, t.state, t.value, {"noise": t.noise} | _named(t.constraints))
         for t in trials
     ]
-    return _study_grid(records, space, direction, origin, name)
+    return PastStudy(origin, name, space, parse_direction(direction), past)
 
 
-def from_database(path: Path, objective: str | None) -> list[Grid]:
-    """An SQLite file, ours or Optuna's."""
+def from_database(path: Path, objective: str | None) -> list[PastStudy]:
+    """The studies in an SQLite file, ours or Optuna's."""
     limits.check_limit(path.stat().st_size, limits.MAX_FILE_BYTES, f"bytes in {path}")
-    if not is_study_file(path):
-        return _from_optuna_file(path, objective)
-    ledger = SqliteLedger(path, create=False)
-    stored = ledger.attachment("settings")
-    try:
-        settings = json.loads(stored or b"")
-        space, direction = Space.from_json(settings["space"]), settings["direction"]
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
-        raise ValueError(f"{path} is damaged: its settings cannot be read ({error}).") from error
-    return [from_trials(ledger.trials(), space, direction, str(path), path.stem)]
+    if is_study_file(path):
+        stored = read_study(path)
+        return [from_trials(stored.space, stored.direction, stored.trials, str(path), path.stem)]
+    # Optuna gets a copy, so that nothing it does on opening can touch the user's file.
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / "copy.db"
+        try:
+            with closing(sqlite3.connect(sqlite_uri(path, "mode=ro"), uri=True)) as db:
+                tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+                if not tables >= _OPTUNA_TABLES:
+                    raise ValueError(
+                        f"{path} is neither a bayeszoo study nor an Optuna database. "
+                        "Export a table with one row for each trial."
+                    )
+                with closing(sqlite3.connect(copy)) as target:
+                    db.backup(target)
+        except sqlite3.Error as error:
+            raise ValueError(f"{path} is damaged, or cannot be read: {error}.") from error
+        return _from_optuna_database(f"sqlite:///{copy}", objective, str(path))
 
 
-def from_optuna_study(study: Any, objective: str | None, container: str = "") -> Grid:
+def from_optuna_study(
+    study: "OptunaStudy", objective: str | None, container: str = ""
+) -> PastStudy:
     """One Optuna study. Among several objectives, `objective` picks one."""
     origin = f"{container}{', ' if container else ''}Optuna study {study.study_name!r}"
     index = _objective_index(study, objective, origin)
     trials = study.get_trials(deepcopy=False)
-    records = [
-        _record(
+    # Trials may set their constraints in different orders.
+    constraints = dict.fromkeys(name for trial in trials for name in trial.constraints)
+    past = [
+        PastTrial(
             trial.number,
             trial.params,
-            trial.state.name,
+            trial.state.name.lower(),
             trial.values[index] if trial.values else None,
-            list(trial.constraints.values()),
+            _named(map(trial.constraints.get, constraints)),
         )
         for trial in trials
     ]
     space = infer_space(trials) if any(trial.distributions for trial in trials) else None
-    direction = study.directions[index].name.lower()
-    grid = _study_grid(records, space, direction, origin, study.study_name)
-    grid.container = container
-    return grid
+    direction = parse_direction(study.directions[index].name.lower())
+    return PastStudy(origin, study.study_name, space, direction, past, container)
 
 
-def from_optuna_storage(storage: Any, objective: str | None, origin: str) -> list[Grid]:
+def from_optuna_storage(
+    storage: "BaseStorage", objective: str | None, origin: str
+) -> list[PastStudy]:
     """Every study in an Optuna storage."""
     optuna = require("optuna", "optuna", f"Reading {origin}")
-    names = optuna.get_all_study_names(storage)
-    if not names:
+    if not (names := optuna.get_all_study_names(storage)):
         raise ValueError(f"{origin} holds no Optuna study.")
     studies = (optuna.load_study(study_name=name, storage=storage) for name in names)
     return [from_optuna_study(study, objective, origin) for study in studies]
 
 
-def from_url(url: str, objective: str | None) -> list[Grid]:
-    """An Optuna storage URL."""
+def from_url(url: str, objective: str | None) -> list[PastStudy]:
+    """Every study at an Optuna storage URL."""
     scheme = url.partition("://")[0]
     if scheme.lower() in ("http", "https", "ftp", "s3", "gs", "file"):
         raise ValueError(f"Cannot read from a {scheme}:// address. Pass the path of a local file.")
-    optuna = require("optuna", "optuna", "Reading an Optuna storage")
-    sqlalchemy = require("sqlalchemy", "optuna", "Reading an Optuna storage")
+    require("optuna", "optuna", "Reading an Optuna storage")
+    import sqlalchemy  # Optuna depends on it
+
     try:
         address = sqlalchemy.make_url(url)
     except (sqlalchemy.exc.ArgumentError, ValueError):
@@ -100,32 +203,13 @@ def from_url(url: str, objective: str | None) -> list[Grid]:
         engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.pool.NullPool)
         if not set(sqlalchemy.inspect(engine).get_table_names()) >= _OPTUNA_TABLES:
             raise ValueError(f"{origin} is not an Optuna database.")
-        return _from_optuna_database(optuna, url, objective, origin)
+        return _from_optuna_database(url, objective, origin)
     except sqlalchemy.exc.SQLAlchemyError as error:
         raise OSError(f"Cannot read {origin}: {error}") from error
 
 
-def _from_optuna_file(path: Path, objective: str | None) -> list[Grid]:
-    # Optuna gets a copy, so that nothing it does on opening can touch the user's file.
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder) / "copy.db"
-        try:
-            with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
-                tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
-                if not tables >= _OPTUNA_TABLES:
-                    raise ValueError(
-                        f"{path} is neither a bayeszoo study nor an Optuna database. "
-                        "Export a table with one row for each trial."
-                    )
-                with closing(sqlite3.connect(copy)) as target:
-                    db.backup(target)
-        except sqlite3.Error as error:
-            raise ValueError(f"{path} is damaged, or cannot be read: {error}.") from error
-        optuna = require("optuna", "optuna", f"Reading {path}")
-        return _from_optuna_database(optuna, f"sqlite:///{copy}", objective, str(path))
-
-
-def _from_optuna_database(optuna: Any, url: str, objective: str | None, origin: str) -> list[Grid]:
+def _from_optuna_database(url: str, objective: str | None, origin: str) -> list[PastStudy]:
+    optuna = require("optuna", "optuna", f"Reading {origin}")
     try:
         storage = optuna.storages.RDBStorage(url, skip_table_creation=True)
         try:
@@ -137,7 +221,7 @@ def _from_optuna_database(optuna: Any, url: str, objective: str | None, origin: 
         raise ValueError(f"Cannot read {origin}: {error}") from error
 
 
-def _objective_index(study: Any, objective: str | None, origin: str) -> int:
+def _objective_index(study: "OptunaStudy", objective: str | None, origin: str) -> int:
     count = len(study.directions)
     if count == 1:
         return 0
@@ -148,23 +232,5 @@ def _objective_index(study: Any, objective: str | None, origin: str) -> int:
     raise ValueError(f"{origin} has {count} objectives. Pass one of {names} as objective=.")
 
 
-def _record(
-    number: int,
-    params: Mapping[str, Any],
-    state: str,
-    value: float | None,
-    constraints: Sequence[float],
-) -> dict[str, Any]:
-    return (
-        {"trial": number, "state": state, "value": EMPTY if value is None else value}
-        | {f"params_{name}": cell for name, cell in params.items()}
-        | {f"constraint_{index}": cell for index, cell in enumerate(constraints)}
-    )
-
-
-def _study_grid(
-    records: list[dict[str, Any]], space: Space | None, direction: str, origin: str, name: str
-) -> Grid:
-    grid = from_records(records, [record["trial"] for record in records], origin, name)
-    grid.is_study, grid.space, grid.direction = True, space, parse_direction(direction)
-    return grid
+def _named(constraints: Iterable[float | None] | None) -> dict[str, float | None]:
+    return {f"constraint_{index}": value for index, value in enumerate(constraints or ())}

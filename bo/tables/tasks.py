@@ -1,22 +1,22 @@
-"""Past runs, as tasks over one space."""
+"""One past task, and finding one that is there twice, even if a copy is rounded or sorted."""
 
-import warnings
-from collections.abc import Container, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
-from bayeszoo.bo.space import Floats, Parameter, Params, Space
-from bayeszoo.bo.space.frames import params_frame
-from bayeszoo.bo.tables.duplicates import duplicate_warning, find_duplicates
-from bayeszoo.bo.tables.report import Report, counted
-from bayeszoo.bo.tables.spaces import union
-from bayeszoo.bo.trial import Direction, parse_direction
+from bayeszoo.bo.space import Choice, Floats, Params, Space
+from bayeszoo.bo.tables.report import counted
+
+_MIN_ROWS = 3  # fewer may agree by chance
+_QUANTILES = 9
+_ROWS_COMPARED = 32  # of each task, spread evenly
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Task:
+class PastTask:
     """One past run.
 
     Attributes:
@@ -25,8 +25,8 @@ class Task:
         values: Each row's result, in the user's sign. It may be infinite, but never NaN.
     """
 
-    params: list[Params] = field(default_factory=list)
-    values: Floats = field(default_factory=lambda: np.empty(0))
+    params: list[Params]
+    values: Floats
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.array(self.values, dtype=float))
@@ -37,77 +37,72 @@ class Task:
         return len(self.params)
 
     def __repr__(self) -> str:
-        return f"Task({counted(len(self), 'row')})"
+        return f"PastTask({counted(len(self), 'row')})"
 
 
-class History:
-    """Past runs to learn from. `bo.read_history` makes one, and histories add with `+`.
-
-    Attributes:
-        space: The parameters.
-        direction: "minimize" or "maximize".
-        tasks: The runs, by name.
-        report: The rows kept and dropped, with reasons.
-    """
-
-    def __init__(
-        self,
-        space: Mapping[str, Parameter],
-        direction: str,
-        tasks: Mapping[str, Task],
-        report: Report | None = None,
-    ) -> None:
-        self.space = space if isinstance(space, Space) else Space(space)
-        self.direction: Direction = parse_direction(direction)
-        self.tasks = dict(tasks)
-        self.report = report or Report(kept=sum(map(len, self.tasks.values())))
-
-    def to_frame(self) -> pd.DataFrame:
-        """One row an evaluation: `task`, the parameters and `value`."""
-        tasks = self.tasks.values()
-        frame = params_frame(self.space, (point for task in tasks for point in task.params))
-        names = [name for name, task in self.tasks.items() for _ in range(len(task))]
-        # A parameter may itself be called "task" or "value"; the prefix is one that we read.
-        frame = frame.rename(columns={"task": "params_task", "value": "params_value"})
-        frame.insert(0, "task", names)
-        frame["value"] = np.concatenate([task.values for task in tasks] or [np.empty(0)])
-        return frame
-
-    def __add__(self, other: "History") -> "History":
-        """The tasks of both, in a space that covers both. A name that is taken gets a number."""
-        if not isinstance(other, History):
-            return NotImplemented
-        if self.direction != other.direction:
-            raise ValueError(
-                f"A history to {self.direction} and one to {other.direction} cannot be added."
-            )
-        space, tasks = union([self.space, other.space]), dict(self.tasks)
-        report = self.report + other.report
-        for name, task in other.tasks.items():
-            tasks[free_name(name, tasks)] = task
-        for part in (self, other):
-            if lacking := [name for name in space if name not in part.space]:
-                report.notes.append(f"Tasks {list(part.tasks)} are used without {lacking}.")
-        for first, second in find_duplicates(space, tasks):
-            if first in self.tasks and second not in self.tasks:
-                report.warnings.append(duplicate_warning(first, second))
-                warnings.warn(report.warnings[-1], stacklevel=2)
-        return History(space, self.direction, tasks, report)
-
-    def __repr__(self) -> str:
-        sizes = [len(task) for task in self.tasks.values()]
-        dropped = self.report.num_dropped
-        return (
-            f"History({counted(len(sizes), 'task')}, {counted(sum(sizes), 'row')}"
-            f"{f' and {dropped:,} dropped' if dropped else ''}, {self.direction}, "
-            f"parameters {list(self.space)})"
-        )
+def find_duplicates(space: Space, tasks: Mapping[str, PastTask]) -> Iterator[tuple[str, str]]:
+    """Pairs of an earlier task and its copy."""
+    numbers = cache(lambda name: _as_numbers(space, tasks[name]))
+    by_size: dict[int, list[str]] = {}
+    for name, task in tasks.items():
+        # Two flat tasks on one grid agree without being the same run.
+        if len(task) >= _MIN_ROWS and task.values.min() < task.values.max():
+            by_size.setdefault(len(task), []).append(name)
+    for size, names in by_size.items():
+        # A few quantiles of the results rule out nearly every pair at once.
+        probes = np.linspace(0, size - 1, _QUANTILES).astype(int)
+        ordered = [np.sort(tasks[name].values) for name in names]
+        quantiles = np.array([values[probes] for values in ordered])
+        slack = np.array([_rounding(values)[probes] for values in ordered])
+        for i, name in enumerate(names):
+            alike = _agree(quantiles[:i], slack[:i], quantiles[i], slack[i]).all(axis=1)
+            for earlier in (names[j] for j in np.flatnonzero(alike)):
+                a, b = numbers(earlier), numbers(name)
+                if _is_within(*a, *b) and _is_within(*b, *a):
+                    yield earlier, name
+                    break
 
 
-def free_name(name: str, taken: Container[str]) -> str:
-    """`name`, with a number after it if it is taken."""
-    candidate, number = name, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{name} ({number})"
-    return candidate
+def duplicate_warning(first: str, second: str) -> str:
+    return (
+        f"Tasks {first!r} and {second!r} look like the same run: their rows agree up to rounding. "
+        "Remove one, or it counts twice."
+    )
+
+
+def _as_numbers(space: Space, task: PastTask) -> tuple[Floats, Floats]:
+    """The task's rows as numbers, and how far rounding may have moved each."""
+    columns, slack = [task.values], [_rounding(task.values)]
+    for name, parameter in space.items():
+        codes = np.array([parameter.code(p[name]) if name in p else np.nan for p in task.params])
+        columns.append(codes)
+        slack.append(np.zeros(len(codes)) if isinstance(parameter, Choice) else _rounding(codes))
+    return np.column_stack(columns), np.column_stack(slack)
+
+
+def _is_within(a: Floats, a_slack: Floats, b: Floats, b_slack: Floats) -> bool:
+    """Whether each of a sample of the rows of `a` is also in `b`."""
+    sample = np.linspace(0, len(a) - 1, min(len(a), _ROWS_COMPARED)).astype(int)
+    return all(_agree(b, b_slack, a[i], a_slack[i]).all(axis=1).any() for i in sample)
+
+
+def _agree(a: Floats, a_slack: Floats, b: Floats, b_slack: Floats) -> NDArray[np.bool_]:
+    """A missing number agrees with any."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return ~(np.abs(a - b) > np.maximum(a_slack, b_slack))
+
+
+def _rounding(numbers: Floats) -> Floats:
+    """Half a unit in the last place, be the column rounded to decimals or to digits."""
+    usable = np.isfinite(numbers) & (np.abs(numbers) > 1e-200) & (np.abs(numbers) < 1e200)
+    size = np.where(usable, np.abs(numbers), 0.0)
+    leading = np.where(usable, 10.0 ** np.floor(np.log10(np.where(usable, size, 1.0))), 0.0)
+    slack = 1e-6 * size  # float32 rounds to no round number of digits
+    for unit in (np.ones(len(size)), leading):
+        scaled = size[usable] / unit[usable]
+        for places in range(9):
+            shifted = scaled * 10.0**places
+            if np.all(np.abs(shifted - np.round(shifted)) <= 1e-13 * shifted):
+                slack = np.maximum(slack, 0.5000001 * unit / 10.0**places)
+                break
+    return slack

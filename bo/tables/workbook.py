@@ -6,19 +6,26 @@ import warnings
 import zipfile
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from bayeszoo.bo import limits
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.tables.cells import GUARD
+from bayeszoo.bo.tables.cells import GUARD, readings
 from bayeszoo.bo.tables.extras import require
-from bayeszoo.bo.tables.grid import MAX_TABLE_ROWS
-from bayeszoo.bo.tables.numerals import readings
+from bayeszoo.bo.tables.table import MAX_TABLE_ROWS
 
+if TYPE_CHECKING:
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet.worksheet import Worksheet
+
+Rows = list[list[object]]
+
+_MAX_CELLS = 10 * MAX_TABLE_ROWS
+_MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _LITERAL = re.compile(r'"[^"]*"|\\.')  # a "%" in quotes is shown, but scales nothing
 
 
-def read_sheets(content: bytes, path: Path, sheet: str | int | None) -> dict[str, list[list[Any]]]:
+def read_sheets(content: bytes, path: Path, sheet: str | int | None) -> dict[str, Rows]:
     """The rows of the named sheet, or of every sheet. A formula gives its last saved result."""
     try:
         members = zipfile.ZipFile(io.BytesIO(content)).infolist()
@@ -29,18 +36,26 @@ def read_sheets(content: bytes, path: Path, sheet: str | int | None) -> dict[str
     # The sizes can be trusted, since zipfile stops reading a member at its stated size.
     size = sum(member.file_size for member in members)
     limits.check_limit(size, limits.MAX_FILE_BYTES, f"bytes in {path} once it is expanded")
-    openpyxl = require("openpyxl", "excel", f"Reading {path}")
+    require("openpyxl", "excel", f"Reading {path}")
+    from openpyxl.reader.excel import ExcelReader
+
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which we do not use
         try:
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            reader = ExcelReader(io.BytesIO(content), read_only=True, data_only=True)
+            reader.read()
         except Exception as error:  # openpyxl passes on whatever its parsers raise
             raise ValueError(f"{path} is a damaged workbook: {error}.") from error
-        titles = _chosen([page.title for page in book.worksheets], sheet, path)
-        try:
-            return {title: _rows(book[title]) for title in titles}
-        except Exception as error:
-            raise ValueError(f"Cannot read {path}: {error}") from error
+        parts = {page.name: link.target for page, link in reader.parser.find_sheets()}
+        sheets = {}
+        for title in _chosen([page.title for page in reader.wb.worksheets], sheet, path):
+            try:
+                # openpyxl lists merged cells only if it holds the whole sheet as objects.
+                merged = _MERGED.findall(reader.archive.read(parts[title]))
+                sheets[title] = _rows(reader.wb[title], [area.decode() for area in merged])
+            except Exception as error:
+                raise ValueError(f"Cannot read {path}: {error}") from error
+        return sheets
 
 
 def _chosen(titles: list[str], sheet: str | int | None, path: Path) -> list[str]:
@@ -56,17 +71,31 @@ def _chosen(titles: list[str], sheet: str | int | None, path: Path) -> list[str]
     )
 
 
-def _rows(page: Any) -> list[list[Any]]:
+def _rows(page: "Worksheet", merged: list[str]) -> Rows:
+    from openpyxl.utils import range_boundaries
+
     page.reset_dimensions()  # some writers state a wrong size, which would cut the table short
-    rows, cells = [], 0
-    for row in page.iter_rows():
-        cells += len(row) + 1
-        limits.check_limit(cells, 10 * MAX_TABLE_ROWS, f"or more cells in sheet {page.title!r}")
-        rows.append([_value(cell) for cell in row])
+    rows, count, what = [], 0, f"or more cells in sheet {page.title!r}"
+    for cells in page.iter_rows():
+        count += len(cells) + 1
+        limits.check_limit(count, _MAX_CELLS, what)
+        row = [_value(cell) for cell in cells]
+        rows.append(row if any(value != "" for value in row) else [])
+    for left, top, right, bottom in map(range_boundaries, merged):
+        if top > len(rows) or left > len(rows[top - 1]):
+            continue
+        value = rows[top - 1][left - 1]
+        # Text that spans columns is a title or a remark, so it is only copied downwards.
+        width = 1 if isinstance(value, str) else right - left + 1
+        for row in filter(None, rows[top - 1 : bottom]):
+            count += max(left - 1 + width - len(row), 0)
+            limits.check_limit(count, _MAX_CELLS, what)
+            row.extend([""] * (left - 1 - len(row)))
+            row[left - 1 : left - 1 + width] = [value] * width
     return rows
 
 
-def _value(cell: Any) -> Any:
+def _value(cell: "ReadOnlyCell") -> object:
     """The cell as a CSV file would have it, except that a number keeps all its digits."""
     value = cell.value
     if value is None:

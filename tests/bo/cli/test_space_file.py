@@ -68,3 +68,10 @@ def test_a_fault_is_named(shell, text, words):
 def test_another_encoding_is_refused(shell):
     Path("space.toml").write_text(RANGE, encoding="utf-16")
     assert "Save it as UTF-8" in shell.error("init s.db space.toml")
+
+
+def test_a_pool_in_a_named_encoding(shell):
+    Path("space.toml").write_text(CHOICE + 'options = ["Łódź", "Plzeň"]', encoding="utf-8")
+    Path("pool.csv").write_text("c\nŁódź\n", encoding="cp1250")
+    shell("init s.db space.toml --candidates pool.csv --encoding cp1250")
+    assert shell.json("ask s.db")[0]["params"] == {"c": "Łódź"}

@@ -1,9 +1,8 @@
 """Other tools' exports, and studies read directly."""
 
-import json
+import math
 import sqlite3
 from contextlib import closing
-from types import SimpleNamespace
 
 import optuna
 import pandas as pd
@@ -15,9 +14,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from bayeszoo import bo
 from bayeszoo.bo.space import Space
-from bayeszoo.bo.storage.sqlite import SqliteLedger
 from bayeszoo.bo.tables import read_history, read_results
-from bayeszoo.bo.tables.optuna_space import infer_space, parameter_from_distribution
+from bayeszoo.bo.tables.distributions import infer_space, parameter_from_distribution
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -202,15 +200,12 @@ def test_mixed_budgets(budget):
 def test_our_own_studies(tmp_path):
     space = Space({"value": bo.Float(0, 1), "label": bo.Choice([None, 1, "1", "", (1, 2)])})
     points = [{"value": 0.5, "label": label} for label in space["label"].options]
-    trials = [bo.Trial(n, p, "complete", n, 0.1, (-1.0,)) for n, p in enumerate(points)]
-    for state in ("failed", "pending", "dropped"):
-        trials.append(bo.Trial(len(trials), points[0], state))
-    with SqliteLedger(tmp_path / "old.db", create=True).change() as change:
-        settings = {"space": space.to_json(), "direction": "maximize"}
-        change.attachments["settings"] = json.dumps(settings).encode()
-        for trial in trials:
-            change.put(trial)
-    live = SimpleNamespace(space=space, direction="maximize", trials=trials)
+    live = bo.Study(space, direction="maximize", path=tmp_path / "old.db")
+    for value, point in enumerate(points):
+        live.add(point, value, noise=0.1, constraints=[-1.0])
+    live.add(points[0], math.nan)
+    live.enqueue(points[1])
+    live.drop(live.enqueue(points[2]))
     for source in (tmp_path / "old.db", live):
         history = read_history(source)
         (task,) = history.tasks.values()
@@ -219,3 +214,38 @@ def test_our_own_studies(tmp_path):
         rows = read_results(source, space, extra=["noise", "constraint_0"]).rows
         assert [row.status for row in rows[4:]] == ["complete", "failed", "blank"]
         assert rows[0].extra == {"noise": 0.1, "constraint_0": -1}
+
+
+def test_a_study_is_read_into_another_space():
+    def tuned(trial):
+        trial.suggest_categorical("layers", ["[32, 32]"])
+        trial.suggest_categorical("act", ["relu"])
+        trial.suggest_int("seed", 0, 9)
+        return trial.suggest_categorical("lr", [0.5]) * trial.suggest_int("model/Depth", 2, 2)
+
+    space = {
+        "rate": bo.Float(0, 1),
+        "depth": bo.Int(1, 5),
+        "layers": bo.Choice([(32, 32), (64,)]),
+        "act": bo.Choice([ReLU, None]),
+    }
+    history = read_history(searched(tuned, trials=1), space, columns={"lr": "rate"})
+    (task,) = history.tasks.values()
+    assert task.params == [{"rate": 0.5, "depth": 2, "layers": (32, 32), "act": ReLU}]
+    assert "not in the space: 'seed'" in str(history.report)
+
+
+def test_a_studys_constraints_keep_their_meaning():
+    def limited(trial):
+        for name in sorted(["a", "b"], reverse=trial.number == 1):
+            trial.set_constraint(name, {"a": -1, "b": 2}[name])
+        return trial.suggest_float("x", 0, 1)
+
+    space = {"x": bo.Float(0, 1)}
+    study, other = bo.Study(space), bo.Study(space)
+    study.add_table(searched(limited, trials=2))
+    assert [trial.constraints for trial in study.trials] == [(-1, 2)] * 2
+    unmet = bo.Study(space)
+    unmet.add({"x": 0.5}, 0, constraints=[math.nan])
+    other.add_table(unmet)
+    assert not other.trials[0].feasible

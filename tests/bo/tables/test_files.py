@@ -2,8 +2,11 @@
 
 import gzip
 import json
+import os
 import subprocess
 import sys
+import threading
+import tracemalloc
 import zipfile
 
 import openpyxl
@@ -72,6 +75,10 @@ SAME = {
     "clean": CLEAN,
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "first accent far down": (HEADER + "\n" * 300_000 + BODY).encode("cp1252"),
+    "long cell": with_column("log", "x" * 140_000, ""),
     "windows-1252": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "old mac lines": CLEAN.replace("\n", "\r"),
     "decomposed accents": CLEAN.replace("É", "E\u0301"),
@@ -105,6 +112,7 @@ SAME = {
     "nested prefixes": "config/a/temp,param_step__cycles,solvent,dry,yield\n" + BODY,
     "json lines": "".join(json.dumps(record) + "\n" for record in RECORDS),
     "json array": json.dumps(RECORDS, indent=2),
+    "json objects on several lines": "".join(json.dumps(r, indent=2) for r in RECORDS),
     "nested json": "\n".join(json.dumps({"config": r, "yield": r["yield"]}) for r in RECORDS),
 }
 
@@ -149,6 +157,74 @@ def test_refusal_names_the_place_and_cause(tmp_path, form):
         read(saved(tmp_path, content))
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name", "options"),
+    [
+        ("cp1252", "Lösungsmittel", ["Wasser", "Essigsäure"]),
+        ("cp1251", "Растворитель", ["Вода", "Этанол"]),
+        ("gb18030", "溶剂", ["水", "乙醇"]),
+        ("cp932", "溶媒", ["水", "エタノール"]),
+    ],
+)
+def test_the_encoding_is_detected(tmp_path, encoding, name, options):
+    text = f"{name},yield\n{options[0]},1\n{options[1]},2\n"
+    history = read(saved(tmp_path, text.encode(encoding)), {name: bo.Choice(options)})
+    assert history.tasks["runs"].params == [{name: option} for option in options]
+
+
+def test_a_named_encoding_overrules_detection(tmp_path):
+    space = {"site": bo.Choice(["Łódź", "Plzeň"])}
+    path = saved(tmp_path, "site,value\nŁódź,1\nPlzeň,2\n".encode("cp1250"))
+    study = bo.Study(space)
+    study.add_table(path, encoding="cp1250")
+    assert [trial.params["site"] for trial in study.trials] == ["Łódź", "Plzeň"]
+    assert_clean(read(saved(tmp_path, SAME["byte-order mark"]), encoding="utf-8"))
+    with pytest.raises(ValueError, match=r"runs\.csv is not text in utf-8.*encoding="):
+        read(saved(tmp_path, SAME["windows-1252"]), encoding="utf-8")
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_read(tmp_path):
+    os.mkfifo(pipe := tmp_path / "runs")
+    threading.Thread(target=pipe.write_bytes, args=[CLEAN.encode()], daemon=True).start()
+    assert_clean(read(pipe))
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_empty_columns_take_no_memory(tmp_path, kind):
+    if kind == "csv":
+        path = saved(tmp_path, HEADER.replace("\n", "," * 5000 + "\n") + BODY * 500)
+    else:
+        header = [*ROWS[0], *[None] * 16_378, "stray"]  # in the last column, XFD
+        path = workbook(tmp_path / "runs.xlsx", a=[header, *ROWS[1:] * 500])
+    read(path)  # so that imports do not count
+    tracemalloc.start()
+    try:
+        assert read(path).report.kept == 1000
+        assert tracemalloc.get_traced_memory()[1] < 10e6  # padded rows would take 40 MB or more
+    finally:
+        tracemalloc.stop()
+
+
+def test_merged_cells_have_their_value_in_every_row(tmp_path):
+    points = [
+        {"solvent": solvent, "temp": temp, "cycles": cycles, "dry": True}
+        for solvent in ("DMSO", "Éther")
+        for temp in (20.5, 40.5)
+        for cycles in (1, 2)
+    ]
+    frame = pd.DataFrame(points).assign(**{"yield": range(8)})
+    frame.set_index(["solvent", "temp", "cycles"]).to_excel(tmp_path / "runs.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "runs.xlsx")
+    assert book.active.merged_cells
+    book.active["A10"] = "A remark as wide as the table"
+    book.active.merge_cells("A10:E11")
+    book.save(tmp_path / "runs.xlsx")
+    history = read(tmp_path / "runs.xlsx")
+    assert history.tasks["runs"].params == points
+    assert list(history.report.dropped) == ["it is a remark"]
+
+
 def test_decimal_settles_an_ambiguous_number(tmp_path):
     path = saved(tmp_path, 'temp,yield\n1,"1,234"\n')
     space = {"temp": SPACE["temp"]}
@@ -180,6 +256,8 @@ def test_headers_and_labels_are_mapped(tmp_path, columns):
         ({"values": {"solvent": {"x": "DMS"}}}, "Did you mean 'DMSO'"),
         ({"objective": "yeild"}, "Did you mean 'yield'"),
         ({"task": "substrate"}, "no column for the task 'substrate'"),
+        ({"encoding": "latin-99"}, "'latin-99' is no known encoding"),
+        ({"encoding": "hex"}, "'hex' is no known encoding"),
         ({"direction": None}, "Pass direction="),
         ({"space": None}, "Pass the space"),
     ],
@@ -254,7 +332,7 @@ def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
 
 def test_importing_loads_nothing_heavy():
     code = (
-        "import sys, bayeszoo.bo.tables.optuna_space;"
+        "import sys, bayeszoo.bo.tables.distributions;"
         "assert not {'jax', 'optuna', 'openpyxl'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

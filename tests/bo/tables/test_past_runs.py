@@ -175,7 +175,6 @@ def test_results_need_no_parameters_and_pools_no_results():
     (row,) = read_results([{"trial": 3, "value": 1.0}], SPACE, extra=["trial"]).rows
     assert (row.params, row.value, row.extra) == ({}, 1.0, {"trial": 3})
     pool = read_results(run(0).drop(columns="value"), SPACE)
-    assert not pool.has_objective
     assert [row.status for row in pool.rows] == ["blank"] * 20
 
 

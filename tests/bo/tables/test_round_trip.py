@@ -13,7 +13,14 @@ from hypothesis import strategies as st
 from bayeszoo import bo
 from bayeszoo.bo.space.frames import frame_params, params_frame
 from bayeszoo.bo.space.labels import identity
-from bayeszoo.bo.tables import History, Task, read_history, read_results, write_csv
+from bayeszoo.bo.tables import (
+    History,
+    PastTask,
+    parameter_header,
+    read_history,
+    read_results,
+    write_csv,
+)
 
 AWKWARD = [None, True, 1, "1", "NA", "None", "", "=1+1", "'x", "x", " x", "TRUE", -2.5, (1, 2)]
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=6) | st.text(
@@ -50,7 +57,7 @@ def histories(draw):
             point = {real: draw(FINITE), whole: draw(st.integers(-(10**9), 10**9))}
             point[parent] = options[position]
             points.append(point | ({} if position else {child: draw(st.sampled_from(AWKWARD))}))
-        tasks[name] = Task(points, [draw(st.floats(allow_nan=False)) for _ in points])
+        tasks[name] = PastTask(points, [draw(st.floats(allow_nan=False)) for _ in points])
     return History(space, "minimize", tasks)
 
 
@@ -100,6 +107,20 @@ def test_text_stays_text_in_a_spreadsheet():
         ["'=name", "x", "plain"],
         *([f"'{text}", "-0.5", "5-phenylisoxazole"] for text in risky),
     ]
+
+
+def test_a_cell_with_another_locales_separator_is_quoted():
+    stream = io.StringIO()
+    write_csv(pd.DataFrame({"label": ["a;b", "plain"], "x": [1, 2]}), stream)
+    assert stream.getvalue() == 'label,x\n"a;b","1"\nplain,2\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [("x", "x"), ("value", "params_value"), ("hp/x", "params_hp/x"), ("hp/y", "hp/y")],
+)
+def test_a_header_gets_a_prefix_only_if_it_would_be_mistaken(name, header):
+    assert parameter_header(name, taken=["value"], parameters=["x", name]) == header
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 from bayeszoo.bo.space import Choice, Conditions, Float, Int, Parameter, Space
 from bayeszoo.bo.space.labels import identity
@@ -19,7 +18,13 @@ def union(spaces: Iterable[Space]) -> Space:
 
 
 def widest(name: str, a: Parameter, b: Parameter) -> Parameter:
-    """A parameter that has the values of both, and exists wherever either does."""
+    """A parameter that has the values of both, and exists wherever either does.
+
+    Args:
+        name: The parameter's name, for the error if a range cannot cover the other's options.
+        a: The parameter as one run has it.
+        b: The parameter as another has it.
+    """
     when = _either(a.when, b.when)
     if isinstance(a, Choice) and isinstance(b, Choice):
         return Choice(distinct([*a.options, *b.options]), when=when)
@@ -38,8 +43,9 @@ def widest(name: str, a: Parameter, b: Parameter) -> Parameter:
     return Float(low, high, log=log, when=when)
 
 
-def distinct(options: Iterable[Any]) -> list[Any]:
-    found: dict[str, Any] = {}
+def distinct(options: Iterable[object]) -> list[object]:
+    """The options without repeats, in order. `True` stays apart from `1`."""
+    found: dict[str, object] = {}
     for option in options:
         found.setdefault(identity(option), option)
     return list(found.values())

@@ -1,21 +1,25 @@
-"""The space that a list of Optuna trials was drawn from."""
+"""Optuna's distributions as parameters, and the space that its trials were drawn from."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING
 
-from bayeszoo.bo.space import Choice, Float, Int, Parameter, Space
+from bayeszoo.bo.space import Choice, Float, Int, Parameter, Params, Space
 from bayeszoo.bo.tables.extras import require
-from bayeszoo.bo.tables.spaces import distinct, widest
+from bayeszoo.bo.tables.union import distinct, widest
 
-_FEW_VALUES = 10
+if TYPE_CHECKING:
+    from optuna.distributions import BaseDistribution
+    from optuna.trial import FrozenTrial
+
+_FEW_VALUES = 10  # an integer with no more values than this is taken for a choice
 _MAX_PARENT_VALUES = 1_000
 _MAX_PAIRED_PARENTS = 20
 
 
-def parameter_from_distribution(distribution: Any) -> Parameter:
-    """The parameter with the same values as an Optuna distribution."""
+def parameter_from_distribution(distribution: "BaseDistribution") -> Parameter:
+    """The parameter with the same values as Optuna's `distribution`."""
     kinds = require("optuna", "optuna", "Reading an Optuna study").distributions
     if isinstance(distribution, kinds.CategoricalDistribution):
         return Choice(distinct(distribution.choices))
@@ -26,15 +30,18 @@ def parameter_from_distribution(distribution: Any) -> Parameter:
     raise TypeError(f"There is no parameter for the Optuna distribution {distribution!r}.")
 
 
-def infer_space(frozen_trials: Iterable[Any]) -> Space:
+def infer_space(frozen_trials: Iterable["FrozenTrial"]) -> Space:
     """Every parameter of any trial, with its widest range and all its options.
 
     A parameter gets `when=` if the values of one or two others separate the trials that have it
     from the complete trials that lack it. An unfinished trial may simply not have reached it.
+
+    Args:
+        frozen_trials: An Optuna study's trials, in any state.
     """
     trials = list(frozen_trials)
     parameters: dict[str, Parameter] = {}
-    latest: dict[str, Any] = {}
+    latest: dict[str, BaseDistribution] = {}
     for trial in trials:
         for name, distribution in trial.distributions.items():
             if latest.get(name) != distribution:
@@ -57,9 +64,10 @@ def infer_space(frozen_trials: Iterable[Any]) -> Space:
 def _conditions(
     name: str,
     parameters: Mapping[str, Parameter],
-    present: Sequence[Mapping[str, Any]],
-    absent: Sequence[Mapping[str, Any]],
-) -> dict[str, list[Any]] | None:
+    present: Sequence[Params],
+    absent: Sequence[Params],
+) -> dict[str, list[object]] | None:
+    """The `when` that holds in the points that have `name`, and in none of those that lack it."""
     codes: dict[str, set[float]] = {}
     explained: dict[str, set[int]] = {}  # for each parent, the absences that it accounts for
     for parent, parameter in parameters.items():

@@ -1,0 +1,87 @@
+"""Past runs, as tasks over one space."""
+
+import warnings
+from collections.abc import Container, Mapping
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.bo.space import Parameter, Space
+from bayeszoo.bo.space.frames import params_frame
+from bayeszoo.bo.tables.report import Report, counted
+from bayeszoo.bo.tables.tasks import PastTask, duplicate_warning, find_duplicates
+from bayeszoo.bo.tables.union import union
+from bayeszoo.bo.trial import Direction, parse_direction
+
+
+class History:
+    """Past runs to learn from. `bo.read_history` makes one, and histories add with `+`.
+
+    Args:
+        space: The parameters.
+        direction: "minimize" or "maximize".
+        tasks: The runs, by name.
+        report: The rows kept and dropped, with reasons.
+    """
+
+    def __init__(
+        self,
+        space: Mapping[str, Parameter],
+        direction: str,
+        tasks: Mapping[str, PastTask],
+        report: Report | None = None,
+    ) -> None:
+        self.space = space if isinstance(space, Space) else Space(space)
+        self.direction: Direction = parse_direction(direction)
+        self.tasks = dict(tasks)
+        self.report = report or Report(kept=sum(map(len, self.tasks.values())))
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row an evaluation: `task`, the parameters and `value`."""
+        tasks = self.tasks.values()
+        frame = params_frame(self.space, (point for task in tasks for point in task.params))
+        names = [name for name, task in self.tasks.items() for _ in range(len(task))]
+        # A parameter may itself be called "task" or "value"; the prefix is one that we read.
+        frame = frame.rename(columns={"task": "params_task", "value": "params_value"})
+        frame.insert(0, "task", names)
+        frame["value"] = np.concatenate([task.values for task in tasks] or [np.empty(0)])
+        return frame
+
+    def __add__(self, other: "History") -> "History":
+        """The tasks of both, in a space that covers both. A name that is taken gets a number."""
+        if not isinstance(other, History):
+            return NotImplemented
+        if self.direction != other.direction:
+            raise ValueError(
+                f"A history to {self.direction} and one to {other.direction} cannot be added."
+            )
+        space, tasks = union([self.space, other.space]), dict(self.tasks)
+        report = self.report + other.report
+        for name, task in other.tasks.items():
+            tasks[free_name(name, tasks)] = task
+        for part in (self, other):
+            if lacking := [name for name in space if name not in part.space]:
+                report.notes.append(f"Tasks {list(part.tasks)} are used without {lacking}.")
+        for first, second in find_duplicates(space, tasks):
+            if first in self.tasks and second not in self.tasks:
+                report.warnings.append(duplicate_warning(first, second))
+                warnings.warn(report.warnings[-1], stacklevel=2)
+        return History(space, self.direction, tasks, report)
+
+    def __repr__(self) -> str:
+        sizes = [len(task) for task in self.tasks.values()]
+        dropped = self.report.num_dropped
+        return (
+            f"History({counted(len(sizes), 'task')}, {counted(sum(sizes), 'row')}"
+            f"{f' and {dropped:,} dropped' if dropped else ''}, {self.direction}, "
+            f"parameters {list(self.space)})"
+        )
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """`name`, with a number after it if it is taken."""
+    candidate, number = name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name} ({number})"
+    return candidate

@@ -1,0 +1,153 @@
+"""What tables and studies share: their rows become points of the space, with a result each."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Literal
+
+from bayeszoo.bo.space import Choice, Params
+from bayeszoo.bo.tables.cells import EMPTY, Fault
+from bayeszoo.bo.tables.header import Layout, Request
+from bayeszoo.bo.tables.report import Report, listed
+
+Status = Literal["complete", "failed", "blank"]
+Columns = Mapping[str, Sequence[object]]  # by name; each cell is a value, `EMPTY` or a `Fault`
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One evaluation, from a table's row or a study's trial.
+
+    Attributes:
+        params: Plain values. An inactive or missing parameter is absent.
+        value: The result of a complete row, or None.
+        status: "complete", "failed", or "blank" for an empty result.
+        extra: Those of the optional columns that the table has.
+        where: The file and the row, for messages.
+        task: Its labels in the columns that `task=` names.
+    """
+
+    params: Params
+    value: float | None
+    status: Status
+    extra: dict[str, float | None]
+    where: str
+    task: tuple[str, ...] = ()
+
+
+class Unrelated(ValueError):
+    """A sheet, file or study holds something else, and is skipped if there is another to read."""
+
+
+class RowReader(ABC):
+    """Reads one table or study.
+
+    Args:
+        origin: What messages call it.
+        name: What its task is called.
+        container: The workbook or database in which it is one of several, or "".
+        layout: Which of its columns hold what.
+        request: What the caller asked for.
+        report: Receives the rows that are left out or used in part.
+    """
+
+    how_to_pick: str  # how a user takes one out of the container
+
+    def __init__(
+        self,
+        origin: str,
+        name: str,
+        container: str,
+        layout: Layout,
+        request: Request,
+        report: Report,
+    ) -> None:
+        self.origin, self.name, self.container = origin, name, container
+        self.layout, self.request, self.report = layout, request, report
+        self._params: Columns = {}  # `rows` fills it
+        self._is_flat = not any(request.space.conditions.values())
+        self._foreign: set[str] = set()  # the parameters that have had their warning
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of rows, before any is left out."""
+
+    @abstractmethod
+    def rows(self) -> Iterator[Row]:
+        """The rows to keep. The report says why each of the others is left out."""
+
+    @abstractmethod
+    def where(self, index: int, position: int | None = None) -> str:
+        """What messages call a row, or its cell in the column at `position`."""
+
+    def check_columns(self, found_anywhere: Container[str]) -> None:
+        """Report on the columns, given the parameters that any of the sources has."""
+        if unused := listed(self.layout.unused.values(), empty=""):
+            self.report.notes.append(f"{self.origin}: ignored, as not in the space: {unused}.")
+
+    @cached_property
+    def _gaps(self) -> set[int]:
+        """The rows in which a parameter's cell is empty or faulty. The others are quick to read."""
+        cells = chain.from_iterable(map(enumerate, self._params.values()))
+        return {index for index, cell in cells if cell is EMPTY or type(cell) is Fault}
+
+    def _keeps(self, index: int, status: Status) -> bool:
+        """A history drops the rows that have no result."""
+        if status == "complete" or not self.request.for_history:
+            return True
+        reason = "the trial failed" if status == "failed" else "it has no result"
+        self.report.drop(reason, self.where(index))
+        return False
+
+    def _point(self, index: int, may_be_none: Container[str] = ()) -> Params:
+        """The row's active parameters. For those in `may_be_none`, an empty cell means None."""
+        space, columns = self.request.space, self._params
+        if self._is_flat and len(columns) == len(space) and index not in self._gaps:
+            return {name: cells[index] for name, cells in columns.items()}
+        point: Params = {}
+        inactive: set[str] = set()
+        for name in space.parents_first:
+            conditions = space.conditions[name]
+            if conditions and any(
+                parent in inactive
+                or (parent in point and space[parent].code(point[parent]) not in codes)
+                for parent, codes in conditions.items()
+            ):
+                inactive.add(name)
+                continue
+            cell = columns[name][index] if name in columns else EMPTY
+            if cell is EMPTY or isinstance(cell, Fault):
+                if any(parent not in point for parent in conditions):
+                    continue  # it may well be inactive
+                cell = self._substitute(index, name, cell, name in may_be_none)
+            if cell is not EMPTY:
+                point[name] = cell
+        return {name: point[name] for name in space if name in point}
+
+    def _substitute(self, index: int, name: str, cell: object, may_be_none: bool) -> object:
+        """What stands in for an active parameter's empty or faulty cell."""
+        parameter, position = self.request.space[name], self.layout.positions["parameter"].get(name)
+        value = EMPTY
+        if isinstance(cell, Fault):
+            error = self._error(index, position, cell)
+            if cell.fatal or not self.request.for_history:
+                raise error
+            if name not in self._foreign:
+                self._foreign.add(name)
+                self.report.warnings.append(f"{error} Such rows are used without it.")
+            how = f"{cell.cause}, so the row is used without it"
+        elif may_be_none:
+            value, how = None, f"{name!r} is empty, which is read as its option None"
+        elif parameter.count == 1:
+            return parameter.value(0 if isinstance(parameter, Choice) else parameter.low)
+        elif position is None:
+            how = f"there is no column for {name!r}, so the row is used without it"
+        else:
+            how = f"{name!r} is empty, so the row is used without it"
+        self.report.partial.setdefault(how, []).append(self.where(index))
+        return value
+
+    def _error(self, index: int, position: int | None, fault: Fault) -> ValueError:
+        return ValueError(f"{self.where(index, position)}: {fault.cause}. {fault.way_out}".strip())
