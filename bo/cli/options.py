@@ -82,7 +82,7 @@ def number(text: str, what: str) -> float:
         raise ValueError(f"{what} must be a number, but it is {text!r}.{hint}") from None
 
 
-def setting(parameter: Parameter, name: str, text: str) -> Any:
+def setting(parameter: Parameter, name: str, text: str) -> object:
     """An option is written as in JSON or as it is printed, so `1` and `"1"` stay apart."""
     what = f"Parameter {name!r}"
     if not isinstance(parameter, Choice):

@@ -1,11 +1,13 @@
 """A search space in TOML: one table for each parameter."""
 
+import io
 import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from bayeszoo.bo.space import Choice, Float, Int, Parameter, Space, labels
+from bayeszoo.bo.storage.files import read_file
 
 _KINDS: dict[str, type[Parameter]] = {"float": Float, "int": Int, "choice": Choice}
 _EXAMPLE = '[temp] with type = "float", low = 20 and high = 80'
@@ -17,13 +19,16 @@ _OPTIONS = {"options": ((list,), 'a list such as ["a", "b"]')}
 
 
 def read_space(path: Path) -> Space:
+    """The space in the file at `path`. An error names the parameter and the key at fault."""
     try:
-        text = path.expanduser().read_text(encoding="utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(read_file(path)), "utf-8-sig").read()
         tables = tomllib.loads(text)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path} is not valid TOML: {error}{_culprit(text, error)}") from None
+    except RecursionError:
+        raise ValueError(f"{path} nests its lists or tables too deeply.") from None
     if not tables:
         raise ValueError(f"{path} holds no parameter. Write a table for each: {_EXAMPLE}.")
     parameters = {}
@@ -45,7 +50,7 @@ def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
     return f": {lines[int(found[1]) - 1][:80]!r}." if found else "."
 
 
-def _parameter(name: str, table: Any) -> Parameter:
+def _parameter(name: str, table: object) -> Parameter:
     if not isinstance(table, dict):
         if name in ("direction", "seed", "model"):
             raise ValueError(f"The file holds only parameters. Pass --{name} instead.")
@@ -65,7 +70,7 @@ def _parameter(name: str, table: Any) -> Parameter:
         )
         raise ValueError(f'`type` must be "float", "int" or "choice", but it {found}.{hint}')
 
-    keys: dict[str, Any] = {**(_OPTIONS if kind == "choice" else _RANGE), **_WHEN}
+    keys: dict[str, tuple[tuple[type, ...], str]] = {**(_OPTIONS if kind == "choice" else _RANGE), **_WHEN}
     _check_keys(fields, list(keys), kind)
     for key in ("options",) if kind == "choice" else ("low", "high"):
         if key not in fields:
@@ -82,7 +87,7 @@ def _parameter(name: str, table: Any) -> Parameter:
     return _KINDS[kind](**fields, when=when or None)
 
 
-def _check_keys(fields: dict[str, Any], known: list[str], kind: str) -> None:
+def _check_keys(fields: Iterable[str], known: list[str], kind: str) -> None:
     for key in fields:
         if key not in known:
             meant = {"min": "low", "max": "high", "values": "options"}.get(key.lower(), key)

@@ -38,6 +38,7 @@ def test_a_file_saved_on_windows_with_inline_tables(shell):
         ("", "holds no parameter"),
         (FLOAT + "low =\xa00\n", r"'low =\xa00'"),
         (FLOAT + "low = [", "not valid TOML"),
+        pytest.param("x = " + "[" * 5000 + "]" * 5000, "too deeply", id="deep"),
         (RANGE + RANGE, "line 5"),
         ('direction = "maximize"\n' + RANGE, "Pass --direction"),
         ("x = [0, 1]", "must be a table"),
@@ -68,6 +69,10 @@ def test_a_fault_is_named(shell, text, words):
 def test_another_encoding_is_refused(shell):
     Path("space.toml").write_text(RANGE, encoding="utf-16")
     assert "Save it as UTF-8" in shell.error("init s.db space.toml")
+
+
+def test_a_study_is_no_space(shell, study):
+    assert "s.db is a study" in shell.error("init t.db s.db")
 
 
 def test_a_pool_in_a_named_encoding(shell):
