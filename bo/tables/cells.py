@@ -131,9 +131,10 @@ def typed_number(cell: object) -> float | None:
     if isinstance(cell, bool) or not isinstance(cell, (int, Real, Decimal)):
         return None
     try:
-        return None if is_missing(cell) else float(cell)
+        number = float(cell)
     except OverflowError:
         return None
+    return None if math.isnan(number) else number
 
 
 class NumberColumn:
@@ -191,6 +192,7 @@ class NumberColumn:
                 self.note = "a percentage such as 85% is read as 0.85"
                 numbers[:] = [fractions.get(i, number) for i, number in enumerate(numbers)]
         elif any(0 < number < 1 for number in others) and max(others) <= 1:
+            self.note = ""
             for i, fraction in fractions.items():
                 numbers[i] = Fault(
                     f"{shown(self.cells[i])} stands among fractions, so it may mean {found[i]:g} "
@@ -265,7 +267,7 @@ class OptionFinder:
         found = []
         for cell in cells:
             # With its type, so that True is not 1; and as text if it may be unhashable.
-            key = cell if type(cell) is str else (type(cell), repr(cell))
+            key = type(cell), cell if isinstance(cell, (str, int)) else repr(cell)
             if key not in known:
                 known[key] = self._option(cell)
             found.append(known[key])

@@ -1,5 +1,6 @@
 """From a file's bytes to tables: delimited text and JSON, plain or gzipped, and workbooks."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -20,11 +21,11 @@ from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.table import MAX_TABLE_ROWS, Table, from_records
 from bayeszoo.bo.tables.workbook import read_sheets
 
-# Among all the encodings that it knows, chardet misreads short tables.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "gb18030", "cp932"),
-)
+# Among all the encodings that it knows, chardet misreads short tables. Even among these it may
+# take a few Western accents for one of the last three, so messages say when it chose one.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_DOUBTFUL = ("cp1251", "gb18030", "cp932")
+_ENCODINGS = (*_UNICODE, "cp1252", *_DOUBTFUL)
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_ROWS = 100
 _VISIBLE = re.compile(r"\S")
@@ -61,18 +62,18 @@ def _tables(path: Path, request: Request) -> list[Table]:
         if len(tables) == 1:
             return [replace(tables[0], name=plain.stem)]
         return [replace(table, container=str(path), optional=True) for table in tables]
-    text = _decoded(content, path, request.encoding)
+    text, origin = _decoded(content, path, request.encoding)
     del content  # a large file need not be held twice
     limits.check_limit(max(text.count("\n"), text.count("\r")), MAX_TABLE_ROWS, f"lines in {path}")
     if not _VISIBLE.search(text):
         raise ValueError(f"{path} is empty.")
     start = "".join(text[:1000].split())
     if start.startswith(('{"', "[{", "[[", "{}")) or plain.suffix.lower() in (".json", ".jsonl"):
-        return [_from_json(text, path, plain)]
+        return [_from_json(text, origin, plain)]
     # The csv module has one limit on a cell's size for the whole process. We only ever raise it.
     csv.field_size_limit(max(csv.field_size_limit(), len(text) + 1))
     delimiter = max(_DELIMITERS, key=lambda mark: _fit(text[:1_000_000], mark, request))
-    return [_below_header(_split(text, delimiter, path), request, str(path), plain.stem, delimiter)]
+    return [_below_header(_split(text, delimiter, path), request, origin, plain.stem, delimiter)]
 
 
 def _unzipped(path: Path) -> bytes:
@@ -87,12 +88,16 @@ def _unzipped(path: Path) -> bytes:
     return content
 
 
-def _decoded(content: bytes, path: Path, encoding: str | None) -> str:
+def _decoded(content: bytes, path: Path, encoding: str | None) -> tuple[str, str]:
+    """The text, and what messages call the file."""
     import chardet  # slow to import, and only text files need it
 
+    origin = str(path)
     if encoding is None:
         size = len(content) + 1  # all of it: the only accent may be in the last row
         encoding = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=size)["encoding"]
+        if encoding and codecs.lookup(encoding).name in _DOUBTFUL:
+            origin += f" (encoding guessed as {encoding})"
     if encoding is None:
         raise ValueError(f"{path} is not text. {_EXPORT} If it is text, pass encoding='utf-8'.")
     try:
@@ -102,11 +107,11 @@ def _decoded(content: bytes, path: Path, encoding: str | None) -> str:
             f"{path} is not text in {encoding}: {error}. Name the right one with encoding=."
         ) from None
     # The byte-order mark, and the end-of-file mark of old Windows tools.
-    return text.removeprefix("\ufeff").removesuffix("\x1a")
+    return text.removeprefix("\ufeff").removesuffix("\x1a"), origin
 
 
-def _from_json(text: str, path: Path, plain: Path) -> Table:
-    snapshot = f"{path} is a JSON snapshot, not a table. {_EXPORT}"
+def _from_json(text: str, origin: str, plain: Path) -> Table:
+    snapshot = f"{origin} is a JSON snapshot, not a table. {_EXPORT}"
     try:
         values = list(_json_values(text))
         if len(values) == 1 and isinstance(array := values[0][1], list):
@@ -115,11 +120,11 @@ def _from_json(text: str, path: Path, plain: Path) -> Table:
             raise ValueError(snapshot)
         records = [(number, value) for number, value in values if isinstance(value, dict)]
         if others := [number for number, value in values if not isinstance(value, dict)]:
-            raise ValueError(f"{path}, row {others[0]} is not a JSON object. {_EXPORT}")
-        return from_records(records, str(path), plain.stem)
+            raise ValueError(f"{origin}, row {others[0]} is not a JSON object. {_EXPORT}")
+        return from_records(records, origin, plain.stem)
     except json.JSONDecodeError as error:
         raise ValueError(
-            f"{path}, line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}."
+            f"{origin}, line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}."
         ) from None
     except RecursionError:
         raise ValueError(snapshot) from None

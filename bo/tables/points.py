@@ -16,7 +16,7 @@ Status = Literal["complete", "failed", "blank"]
 Columns = Mapping[str, Sequence[object]]  # by name; each cell is a value, `EMPTY` or a `Fault`
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one is slow to make, and a table may have millions
 class Row:
     """One evaluation, from a table's row or a study's trial.
 
@@ -67,7 +67,9 @@ class RowReader(ABC):
         self.origin, self.name, self.container = origin, name, container
         self.layout, self.request, self.report = layout, request, report
         self._params: Columns = {}  # `rows` fills it
-        self._is_flat = not any(request.space.conditions.values())
+        # Whether every parameter has a column, and none has a condition.
+        has_all = len(layout.positions["parameter"]) == len(request.space)
+        self._is_flat = has_all and not any(request.space.conditions.values())
         self._foreign: set[str] = set()  # the parameters that have had their warning
 
     @abstractmethod
@@ -104,7 +106,7 @@ class RowReader(ABC):
     def _point(self, index: int, may_be_none: Container[str] = ()) -> Params:
         """The row's active parameters. For those in `may_be_none`, an empty cell means None."""
         space, columns = self.request.space, self._params
-        if self._is_flat and len(columns) == len(space) and index not in self._gaps:
+        if self._is_flat and index not in self._gaps:
             return {name: cells[index] for name, cells in columns.items()}
         point: Params = {}
         inactive: set[str] = set()

@@ -172,6 +172,12 @@ def test_the_encoding_is_detected(tmp_path, encoding, name, options):
     assert history.tasks["runs"].params == [{name: option} for option in options]
 
 
+def test_a_message_names_a_guessed_encoding(tmp_path):
+    path = saved(tmp_path, "\n".join(["solvent", "Вода", "Этанол"]).encode("cp1251"))
+    with pytest.raises(ValueError, match=r"runs.csv \(encoding guessed as .*1251\), row 2"):
+        read_results(path, {"solvent": SPACE["solvent"]})
+
+
 def test_a_named_encoding_overrules_detection(tmp_path):
     space = {"site": bo.Choice(["Łódź", "Plzeň"])}
     path = saved(tmp_path, "site,value\nŁódź,1\nPlzeň,2\n".encode("cp1250"))
