@@ -12,6 +12,7 @@ from bayeszoo.bo.storage.files import read_file
 _KINDS: dict[str, type[Parameter]] = {"float": Float, "int": Int, "choice": Choice}
 _EXAMPLE = '[temp] with type = "float", low = 20 and high = 80'
 # For each key: the types that it may have, and those in words. True is no number here.
+_Rule = tuple[tuple[type, ...], str]
 _NUMBER = ((int, float), "a number without quotes")
 _WHEN = {"when": ((dict,), 'a table such as { kernel = ["poly"] }')}
 _RANGE = {"low": _NUMBER, "high": _NUMBER, "step": _NUMBER, "log": ((bool,), "true or false")}
@@ -70,7 +71,7 @@ def _parameter(name: str, table: object) -> Parameter:
         )
         raise ValueError(f'`type` must be "float", "int" or "choice", but it {found}.{hint}')
 
-    keys: dict[str, tuple[tuple[type, ...], str]] = {**(_OPTIONS if kind == "choice" else _RANGE), **_WHEN}
+    keys: dict[str, _Rule] = {**(_OPTIONS if kind == "choice" else _RANGE), **_WHEN}
     _check_keys(fields, list(keys), kind)
     for key in ("options",) if kind == "choice" else ("low", "high"):
         if key not in fields:

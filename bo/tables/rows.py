@@ -178,7 +178,7 @@ class TableReader(RowReader):
     def _tasks(self) -> list[TaskLabels]:
         columns = []
         for position in self.layout.positions["task"].values():
-            cells = [c if isinstance(c, str) else bare(c) for c in self._table.column(position)]
+            cells = list(map(_task_text, self._table.column(position)))
             labels = {text: _task_label(text, self._table.typed) for text in set(cells)}
             columns.append([labels[text] for text in cells])
         return list(zip(*columns, strict=True)) if columns else [()] * len(self)
@@ -297,6 +297,10 @@ def _wordy_result(cell: object, objective: str) -> Numeral:
         return math.nan
     way_out = f"Write a number or 'failed', or map it with {mapping_for(objective, cell)}."
     return Fault(f"{shown(cell)} is not a number", way_out)
+
+
+def _task_text(cell: object) -> str:
+    return cell if isinstance(cell, str) else "" if cell is None else bare(cell)
 
 
 def _task_label(text: str, typed: bool) -> str:

@@ -103,6 +103,12 @@ def test_a_task_column_is_not_passed_over_in_silence():
         assert list(read(frame, task="task").tasks) == ["a", "b"]
 
 
+def test_a_null_names_no_task():
+    rows = [{"rate": 0.1, "kernel": "rbf", "value": 1, "run": run} for run in ("a", None, "None")]
+    with pytest.warns(UserWarning, match="1 of the rows name no task"):
+        assert list(read(rows, task="run").tasks) == ["a", "None"]
+
+
 @pytest.mark.parametrize(
     "rounded",
     [
