@@ -21,8 +21,8 @@ _AS_OPTIONS = {
     r"\bvalues=": "--label",
     r"\b(correct|again)=True": r"--\1",
     r"\buse add_table\b": "use 'bayeszoo add'",
-    r"\b(objective|sheet|task|decimal|direction)=(?=['\"])": r"--\1 ",
-    r"\b(objective|sheet|task|decimal|direction)=(?=[\s.]|$)": r"--\1",
+    r"\b(objective|sheet|task|decimal|encoding|direction)=(?=['\"])": r"--\1 ",
+    r"\b(objective|sheet|task|decimal|encoding|direction)=(?=[\s.]|$)": r"--\1",
     r"Pass the space:": "Pass --space:",
 }
 

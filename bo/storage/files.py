@@ -42,7 +42,10 @@ def read_file(path: PathLike) -> bytes:
         what = "a study" if is_study_file(file) else "a database"
         raise ValueError(f"{file} is {what}, and another kind of file is needed here.")
     check_limit(file.stat().st_size, MAX_FILE_BYTES, f"bytes in {file}")
-    return file.read_bytes()
+    with file.open("rb") as stream:
+        content = stream.read(MAX_FILE_BYTES + 1)  # a pipe does not tell its size
+    check_limit(len(content), MAX_FILE_BYTES, f"bytes or more in {file}")
+    return content
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:

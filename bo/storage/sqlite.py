@@ -34,8 +34,8 @@ class FileReplaced(OSError):
 
     def __init__(self, path: Path, what: str) -> None:
         super().__init__(
-            f"{path} {what} since this study was opened, so the study will not write to it. "
-            "`to_frame()` still gives the trials that it knows. To go on, open the file again."
+            f"Cannot use {path}: it {what} since this study was opened, so the study will not "
+            "write to it. `to_frame()` still gives the trials that it knows."
         )
 
     def __reduce__(self) -> tuple[type[OSError], tuple[str]]:
@@ -142,7 +142,8 @@ class SqliteLedger(Ledger):
         query = "SELECT number, revision, record FROM trials ORDER BY number"
         rows, known = {n: _Row(*row) for n, *row in db.execute(query)}, dict(enumerate(self._rows))
         if missing := set(range(len(rows))) - rows.keys():
-            raise ValueError(f"{self.path} is damaged at trial {min(missing)}: it is missing.")
+            where = f"{self.path} is damaged at trial {min(missing) + 1}"
+            raise ValueError(f"{where}: an earlier trial is missing.")
         news = {number: row for number, row in rows.items() if row != known.get(number)}
         older = any(news[n].revision <= self._version.revision for n in news.keys() & known.keys())
         if older or len(rows) < len(known):

@@ -1,8 +1,7 @@
 """A study's trials as a table, which the reader reads back."""
 
 import math
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.frames import params_frame
-from bayeszoo.bo.tables.request import STATE_NAMES
+from bayeszoo.bo.tables import STATE_NAMES, parameter_header
 from bayeszoo.bo.trial import Trial, named_constraints
 
 CONSTRAINT_COLUMNS = tuple(f"constraint_{index}" for index in range(100))
@@ -40,7 +39,7 @@ def trials_frame(space: Space, trials: Sequence[Trial]) -> pd.DataFrame:
     params |= {n: column([t.params.get(n, math.nan) for t in trials], object) for n in retired}
     # The reader would take a retired parameter, which it does not know, for a column of ours.
     taken = {*before, *after} | (retired.keys() & {"noise", *STATE_NAMES, *CONSTRAINT_COLUMNS})
-    named = {_header(name, taken, params): values for name, values in params.items()}
+    named = {parameter_header(name, taken, params): values for name, values in params.items()}
     return pd.DataFrame(before | named | after)
 
 
@@ -48,9 +47,3 @@ def blank_sheet(space: Space, trials: Sequence[Trial], numbers: Sequence[int]) -
     """The trials with those numbers, and an empty cell for each thing that any has been told."""
     plain = [replace(trial, note=None, candidate=None) for trial in trials]
     return trials_frame(space, plain).drop(columns="state").iloc[list(numbers)]
-
-
-def _header(name: str, taken: Collection[str], parameters: Collection[str]) -> str:
-    # Beside a parameter `x`, a column `params_x` or `config/x` would be read as that one.
-    prefixed = re.fullmatch(r"(?i)(?:params?|parameters?|config|hparams?|hp)[_./:](.*)", name)
-    return f"params_{name}" if name in taken or (prefixed and prefixed[1] in parameters) else name

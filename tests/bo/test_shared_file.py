@@ -86,7 +86,7 @@ def test_a_swapped_file_is_not_written_to(path, swap, later):
     swap(path, backup, *later)
     before = values(path)
     for write in (lambda: study.add({"x": 0.5}, 4), study.ask, lambda: study.drop(0)):
-        with pytest.raises(OSError, match=r"study\.db has been replaced"):
+        with pytest.raises(OSError, match=r"study\.db: it has been replaced"):
             write()
     assert values(path) == before
     with pytest.warns(UserWarning, match="has been replaced"):
