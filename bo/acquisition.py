@@ -75,7 +75,8 @@ BUILT_IN: dict[str, Acquisition] = {f.__name__: f for f in (log_ei, confidence_b
 
 def log_mean_exp(logs: Floats) -> Floats:
     """The logarithm of the mean over draws, of numbers given as logarithms."""
-    return np.asarray(np.logaddexp.reduce(logs, axis=0) - np.log(len(logs)))
+    top = np.nan_to_num(logs.max(axis=0), neginf=0.0)  # SciPy's `logsumexp` is slow on few numbers
+    return np.asarray(top + np.log(np.mean(np.exp(logs - top), axis=0)))
 
 
 def _log_unit_improvement(z: Floats) -> Floats:

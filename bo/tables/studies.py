@@ -18,7 +18,7 @@ from bayeszoo.bo.tables.extras import require
 from bayeszoo.bo.tables.header import Header, Layout, Request
 from bayeszoo.bo.tables.points import Row, RowReader, Status, Unrelated
 from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.trial import Direction, Trial, parse_direction
+from bayeszoo.bo.trial import Direction, Trial, named_constraints, parse_direction
 
 if TYPE_CHECKING:
     from optuna import Study as OptunaStudy
@@ -115,7 +115,13 @@ def from_trials(
 ) -> PastStudy:
     """One of our studies."""
     past = [
-        PastTrial(t.number, t.params, t.state, t.value, {"noise": t.noise} | _named(t.constraints))
+        PastTrial(
+            t.number,
+            t.params,
+            t.state,
+            t.value,
+            {"noise": t.noise} | _named(named_constraints(t).values()),
+        )
         for t in trials
     ]
     return PastStudy(origin, name, space, parse_direction(direction), past)
