@@ -8,6 +8,7 @@ import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
+from scipy.stats import gmean
 
 from bayeszoo import bo
 
@@ -16,6 +17,11 @@ SQUARE = {"x": bo.Float(0, 1), "y": bo.Float(0, 1)}
 
 def bowl(params):
     return (params["x"] - 0.3) ** 2 + (params["y"] - 0.6) ** 2
+
+
+def dip(params):
+    """For tests of the search: the design of seed 0 happens to hit the bottom of `bowl`."""
+    return (params["x"] - 0.8) ** 2 + (params["y"] - 0.27) ** 2
 
 
 def points(trials):
@@ -28,30 +34,56 @@ def started(model, count=12, **options):
     return study.optimize(bowl, count)
 
 
+def with_and_without_model(run, objective, space, design=7, budget=12, **options):
+    """Two lists of studies, one a seed: as given, and with the design alone."""
+    return [
+        [run(objective, space, budget, seed=s, initial_trials=count, **options) for s in range(3)]
+        for count in (design, budget)
+    ]
+
+
+def margin(guided, blind, regret=dip, pick=min):
+    """How many times lower the regret is with the model, for a `pick` of the last five trials."""
+
+    def typical(studies):
+        return gmean([pick([regret(t.params) for t in s.trials[-5:]]) + 1e-4 for s in studies])
+
+    return typical(blind) / typical(guided)  # the floor keeps one lucky seed from deciding
+
+
 def test_maximize(either_model):
-    study = bo.maximize(lambda params: 5 - bowl(params), SQUARE, 15, model=either_model)
-    assert study.best.value == max(trial.value for trial in study.trials) > 4.995
-    assert study.predict([{"x": 0.3, "y": 0.6}])["mean"][0] == pytest.approx(5, abs=0.05)
-    assert bowl(study.recommend().params) < 0.01
+    guided, blind = with_and_without_model(
+        bo.maximize, lambda params: 5 - dip(params), SQUARE, model=either_model
+    )
+    assert margin(guided, blind) > 5
+    study = guided[0]
+    assert study.best.value == max(trial.value for trial in study.trials)
+    assert study.predict([{"x": 0.8, "y": 0.27}])["mean"][0] == pytest.approx(5, abs=0.05)
+    assert dip(study.recommend().params) < 0.02
 
 
 def test_conditional_parameters(either_model):
-    space = {"depth": bo.Int(1, 2), "width": bo.Float(0, 1, when={"depth": [2]})}
-    study = bo.minimize(
-        lambda p: (p["width"] - 0.8) ** 2 if p["depth"] == 2 else 0.3, space, 14, model=either_model
+    def objective(params):
+        return dip(params) if params["depth"] == 2 else 0.3
+
+    space = {"depth": bo.Int(1, 2)} | dict.fromkeys("xy", bo.Float(0, 1, when={"depth": [2]}))
+    guided, blind = with_and_without_model(
+        bo.minimize, objective, space, design=9, budget=14, model=either_model
     )
-    assert all(("width" in t.params) == (t.params["depth"] == 2) for t in study.trials)
-    assert sum(trial.params == {"depth": 1} for trial in study.trials) == 1
-    assert study.best.value < 0.005
+    assert margin(guided, blind, objective) > 5
+    for study in guided:
+        assert all(("x" in t.params) == (t.params["depth"] == 2) for t in study.trials)
+        assert sum(trial.params == {"depth": 1} for trial in study.trials) == 1
 
 
 def test_steps(either_model):
     space = {"x": bo.Float(0, 1, step=0.1), "y": bo.Float(0, 1, step=0.001)}
-    study = bo.minimize(bowl, space, 16, model=either_model)
-    assert all(t.params["x"] == round(t.params["x"], 1) for t in study.trials)
-    assert all(t.params["y"] == round(t.params["y"], 3) for t in study.trials)
-    assert len(np.unique(points(study.trials), axis=0)) == 16
-    assert study.best.value < 0.005
+    guided, blind = with_and_without_model(bo.minimize, dip, space, model=either_model)
+    assert margin(guided, blind) > 5
+    for study in guided:
+        assert all(t.params["x"] == round(t.params["x"], 1) for t in study.trials)
+        assert all(t.params["y"] == round(t.params["y"], 3) for t in study.trials)
+        assert len(np.unique(points(study.trials), axis=0)) == 12
 
 
 def test_a_batch_is_spread_apart_and_still_good(either_model):
@@ -133,14 +165,19 @@ def test_with_nothing_feasible_yet_the_search_looks_for_feasibility(either_model
 
 def test_failures_steer_the_search_away(either_model):
     def objective(params):
-        if params["x"] + params["y"] < 1.1:
+        if params["x"] + params["y"] < 1.3:  # three quarters of the square, the bottom included
             raise MemoryError
-        return bowl(params)
+        return (params["x"] - 0.6) ** 2 + (params["y"] - 0.65) ** 2
 
-    study = bo.minimize(objective, SQUARE, 26, model=either_model, catch=MemoryError)
-    assert {t.note for t in study.trials if t.state == "failed"} == {"MemoryError()"}
-    assert sum(trial.state == "failed" for trial in study.trials[-15:]) <= 9
-    assert study.best.value < 0.02 + 0.03
+    def failures(studies):
+        return sum(trial.state == "failed" for study in studies for trial in study.trials[12:])
+
+    guided, blind = with_and_without_model(
+        bo.minimize, objective, SQUARE, design=12, budget=22, model=either_model, catch=MemoryError
+    )
+    assert {t.note for t in guided[0].trials if t.state == "failed"} == {"MemoryError()"}
+    assert failures(guided) < 0.8 * failures(blind)
+    assert np.median([study.best.value for study in guided]) < 0.05  # and yet to the edge
 
 
 def test_failures_by_chance_do_not_wall_off_the_optimum():
@@ -149,8 +186,10 @@ def test_failures_by_chance_do_not_wall_off_the_optimum():
 
 
 def test_a_heavy_tail_does_not_flatten_the_good_region():
-    study = bo.minimize(lambda params: math.exp(30 * bowl(params)), SQUARE, 28)
-    assert bowl(study.best.params) < 3e-3
+    guided, blind = with_and_without_model(
+        bo.minimize, lambda params: math.exp(30 * dip(params)), SQUARE, design=10, budget=20
+    )
+    assert margin(guided, blind, pick=np.median) > 3
 
 
 def test_a_dropped_trial_does_not_blame_its_region(either_model):
@@ -225,16 +264,21 @@ def test_raw_scaling_hands_the_model_the_users_units_and_sign():
 
 @pytest.mark.parametrize("scaling", ["raw", "ranks"])
 def test_the_other_scalings(either_model, scaling):
-    study = bo.maximize(lambda p: -4 * bowl(p), SQUARE, 16, model=either_model, scaling=scaling)
-    assert bowl(study.best.params) < 0.01
+    guided, blind = with_and_without_model(
+        bo.maximize, lambda params: -4 * dip(params), SQUARE, model=either_model, scaling=scaling
+    )
+    # Ranks bend the bowl, so a quadratic stays near its bottom without ever hitting it.
+    assert margin(guided, blind, pick=np.median) > 2
 
 
 @pytest.mark.parametrize("acquisition", ["log_ei", "confidence_bound", "thompson"])
 def test_each_acquisition_finds_the_bottom(either_model, acquisition):
-    study = bo.minimize(bowl, SQUARE, 15, model=either_model, acquisition=acquisition)
-    assert study.best.value < 0.005
-    assert [trial.note for trial in study.trials] == [None] * 15
-    assert pdist(points(study.ask_batch(3))).min() > 0.003
+    guided, blind = with_and_without_model(
+        bo.minimize, dip, SQUARE, model=either_model, acquisition=acquisition
+    )
+    assert margin(guided, blind) > 3
+    assert {trial.note for study in guided for trial in study.trials} == {None}
+    assert pdist(points(guided[0].ask_batch(3))).min() > 0.003
 
 
 def test_a_users_own_acquisition(either_model):
