@@ -76,7 +76,21 @@ def test_learning_from_history():
 
 
 def test_campaigns():
-    assert page("docs/campaigns.md")["study"].trials
+    names = page("docs/campaigns.md")
+    trials = names["wider"].trials  # as the file holds them
+    assert [t.state for t in trials] == ["complete", "failed", "dropped", *["complete"] * 8]
+    assert trials[0].value == 1.9
+    assert repr(names["impurity"](trials[0].params)) in trials[0].note
+    assert trials[6].noise == 0.05
+    assert trials[7].params == {"heat": 70, "hours": 4}
+    assert (trials[10].params["heat"], trials[10].value) == (65, 0.4)
+    assert names["wider"].space["heat"].high == 150
+
+    limited = names["limited"]
+    costs = [trial.params["heat"] * trial.params["hours"] for trial in limited.trials]
+    assert [trial.feasible for trial in limited.trials] == [cost <= 400 for cost in costs]
+    assert all(t.params["heat"] < 100 or t.params["hours"] < 3 for t in limited.trials)
+    assert len(costs) == 5
 
 
 @pytest.mark.parametrize("path", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])

@@ -5,6 +5,8 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pandas as pd
 import pytest
 
@@ -171,5 +173,15 @@ def test_the_posterior_has_the_users_names(finished):
 
 @short_chains
 def test_compare_ranks_models_on_the_studys_results(finished, quadratic):
-    table = finished.compare({"additive": models.AdditiveGP(), "own": quadratic}, **SMALL)
-    assert sorted(table.index) == ["additive", "own"]
+    def flat(x, y=None):
+        level = numpyro.sample("level", dist.Normal())
+        numpyro.sample("y", dist.Normal(level + 0 * x[:, 0], 1.0), obs=y)
+
+    table = finished.compare(
+        {"flat": flat, "additive": models.AdditiveGP(), "own": quadratic}, **SMALL
+    )
+    assert sorted(table.index[:2]) == ["additive", "own"]
+    assert table["elpd"].is_monotonic_decreasing
+    # The 16 results are standardised, so a unit normal gives each about -log(2 pi e) / 2.
+    assert table["elpd"]["flat"] == pytest.approx(-8 * math.log(2 * math.pi * math.e), abs=3)
+    assert table["elpd"].iloc[1] > table["elpd"]["flat"] + 10
