@@ -7,4 +7,5 @@ import lazy_loader
 
 from bayeszoo import inference as _inference  # noqa: F401  (watches for forks from now on)
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [name for name in _names if name not in ("acquisition", "plots", "problems")]

@@ -43,13 +43,13 @@ class Facts:
 class Declares(Protocol):
     """A model that states its facts itself."""
 
-    def facts(self) -> Facts: ...
+    def declared_facts(self) -> Facts: ...
 
 
 def facts_of(model: Model) -> Facts:
     """The model's facts. A plain function declares them as attributes: `model.scaling = "raw"`."""
     if isinstance(model, Declares):
-        return model.facts()
+        return model.declared_facts()
     scaling, space, direction = (getattr(model, n, None) for n in ("scaling", "space", "direction"))
     return Facts(
         function=model,

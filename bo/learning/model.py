@@ -55,7 +55,7 @@ class LearnedModel:
     def __repr__(self) -> str:
         return f"LearnedModel({self.report.tasks} tasks, {self.direction} over {list(self.space)})"
 
-    def facts(self) -> Facts:
+    def declared_facts(self) -> Facts:
         """What it declares to the driver."""
         return Facts(
             function=self.surrogate,

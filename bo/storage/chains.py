@@ -2,7 +2,6 @@
 
 import io
 import json
-import zipfile
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -36,6 +35,6 @@ def unpack(packed: bytes | None) -> Chains:
         versions, names = json.loads(index.item())
         for (outcome, name), array in zip(names, arrays, strict=True):
             chains.setdefault(outcome, {})[name] = array
-    except (ValueError, TypeError, AttributeError, EOFError, RuntimeError, zipfile.BadZipFile):
+    except Exception:  # a spoilt archive fails in a dozen ways
         return {}
     return chains if versions == _versions() else {}

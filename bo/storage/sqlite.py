@@ -20,6 +20,7 @@ from bayeszoo.bo.trial import Trial
 
 FORMAT_VERSION = 1
 _WAIT_SECONDS = 120
+_STAMPS = 64  # how many of the last writes a file remembers
 _SCHEMA = (
     "CREATE TABLE trials (number INTEGER PRIMARY KEY, revision INTEGER NOT NULL, record TEXT)",
     "CREATE INDEX trials_by_revision ON trials (revision)",
@@ -32,22 +33,28 @@ _SCHEMA = (
 class FileReplaced(OSError):
     """The file at a study's path no longer holds all that the study has seen in it."""
 
-    def __init__(self, path: Path, what: str) -> None:
-        super().__init__(
-            f"Cannot use {path}: it {what} since this study was opened, so the study will not "
-            "write to it. `to_frame()` still gives the trials that it knows."
-        )
-
-    def __reduce__(self) -> tuple[type[OSError], tuple[str]]:
-        return OSError, (str(self),)
-
 
 class _Version(NamedTuple):
     """Which state of which study a file holds."""
 
     identity: bytes | None = None  # of the study; None until it has settings
     revision: int = 0  # the highest of any trial
-    stamp: bytes | None = None  # random, from the last write; it tells two copies' futures apart
+    stamps: tuple[bytes, ...] = ()  # of the last writes, each "count:random"
+
+    @property
+    def writes(self) -> int:
+        count = self.stamps[-1].partition(b":")[0] if self.stamps else b""
+        return int(count) if count.isdigit() else 0
+
+    def after(self, identity: bytes, has_rows: bool) -> "_Version":
+        """The version that the next write makes."""
+        stamps = (*self.stamps, b"%d:%s" % (self.writes + 1, _token()))[-_STAMPS:]
+        return _Version(identity, self.revision + has_rows, stamps)
+
+    def follows(self, other: "_Version") -> bool:
+        """Whether the other's last write is in this one's past, or too long ago to tell."""
+        forgotten = self.writes - other.writes >= _STAMPS
+        return not other.stamps or other.stamps[-1] in self.stamps or forgotten
 
 
 class _Row(NamedTuple):
@@ -111,28 +118,33 @@ class SqliteLedger(Ledger):
             yield change
             if not change.written and not change.attachments:
                 return
-            identity, revision, _ = self._version
-            marks = {"identity": identity or _token(), "stamp": _token()}
-            rows = {t.number: _Row(revision + 1, records.dump(t)) for t in change.written}
+            identity = self._version.identity or _token()
+            version = self._version.after(identity, bool(change.written))
+            marks = {"identity": identity, "stamps": b" ".join(version.stamps)}
+            rows = {t.number: _Row(version.revision, records.dump(t)) for t in change.written}
             stored = [(number, *row) for number, row in rows.items()]
             db.executemany("REPLACE INTO trials VALUES (?, ?, ?)", stored)
             attachments = (change.attachments | marks).items()
             db.executemany("REPLACE INTO attachments VALUES (?, ?)", attachments)
             db.execute("COMMIT")
             # At once, so that a backup from just before this write is noticed too.
-            self._accept(_Version(marks["identity"], revision + bool(rows), marks["stamp"]), rows)
+            self._accept(version, rows)
 
     @contextmanager
     def _current(self, write: bool = False) -> Iterator[sqlite3.Connection]:
         """A transaction on the file, in which our copy of the trials is up to date."""
         if not self.path.exists():
-            raise FileReplaced(self.path, "has been removed")
+            raise self._replaced("has been removed")
         with self._connect(write=write) as db:
             if _pragma(db, "application_id") != APPLICATION_ID:
-                raise FileReplaced(self.path, "has been emptied, or replaced by another file")
+                raise self._replaced("has been emptied, or replaced by another file")
             version = _read_version(db)
-            if self._version.identity not in (None, version.identity):
-                raise FileReplaced(self.path, "has been replaced by another study")
+            # With no stamp the identity is the settings' hash, and a trial is the better witness.
+            has_identity = version.stamps or not self._rows
+            if has_identity and self._version.identity not in (None, version.identity):
+                raise self._replaced("has been replaced by another study")
+            if not version.follows(self._version):
+                raise self._replaced("has been replaced by an older copy")
             if version != self._version:
                 self._accept(version, self._news(db))
             yield db
@@ -147,8 +159,14 @@ class SqliteLedger(Ledger):
         news = {number: row for number, row in rows.items() if row != known.get(number)}
         older = any(news[n].revision <= self._version.revision for n in news.keys() & known.keys())
         if older or len(rows) < len(known):
-            raise FileReplaced(self.path, "has been replaced by an older copy")
+            raise self._replaced("has been replaced by an older copy")
         return news
+
+    def _replaced(self, what: str) -> FileReplaced:
+        return FileReplaced(
+            f"Cannot use {self.path}: it {what} since this study was opened, so the study will not "
+            "write to it. `to_frame()` still gives the trials that it knows."
+        )
 
     def _accept(self, version: _Version, news: dict[int, _Row]) -> None:
         trials, rows = list(self._trials), list(self._rows)
@@ -180,7 +198,7 @@ class SqliteLedger(Ledger):
             if isinstance(error, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR:
                 raise OSError(f"Cannot use {self.path}: {error}. Nothing was changed.") from error
             if self._version.identity:
-                raise FileReplaced(self.path, f"has been damaged or replaced ({error})") from error
+                raise self._replaced(f"has been damaged or replaced ({error})") from error
             raise ValueError(f"{self.path} is damaged, or is not a study: {error}.") from error
 
 
@@ -189,7 +207,7 @@ def _read_version(db: sqlite3.Connection) -> _Version:
     if identity is None and (settings := _attachment(db, "settings")):
         identity = hashlib.sha256(settings).hexdigest().encode()  # until the first write keeps it
     (revision,) = db.execute("SELECT MAX(revision) FROM trials").fetchone()
-    return _Version(identity, revision or 0, _attachment(db, "stamp"))
+    return _Version(identity, revision or 0, tuple((_attachment(db, "stamps") or b"").split()))
 
 
 def _attachment(db: sqlite3.Connection, name: str) -> bytes | None:
@@ -204,4 +222,4 @@ def _pragma(db: sqlite3.Connection, name: str) -> int | str:
 
 
 def _token() -> bytes:
-    return secrets.token_hex(16).encode()
+    return secrets.token_hex(8).encode()

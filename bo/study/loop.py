@@ -146,7 +146,11 @@ class _Pool:
         finally:
             self._abandon()
         if self.errors:
-            raise self.errors[0]
+            first, *others = self.errors
+            for other in others:  # a note may hold the only copy of a result
+                for note in getattr(other, "__notes__", ()):
+                    first.add_note(note)
+            raise first
 
     def _submit(self) -> bool:
         """The worker gets the objective and a plain dictionary, so it needs none of our code."""

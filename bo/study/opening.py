@@ -51,7 +51,8 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     settings, model = _resolve(chosen, stored.get("direction"))
     # Ours are all Gaussian, and one with no arguments suits any space, so JAX can stay unloaded.
     takes_noise = True
-    if given and not (isinstance(model, BuiltInRecord) and not model.settings):
+    is_plain = isinstance(model, BuiltInRecord) and not model.settings
+    if given and not is_plain and not isinstance(model, MissingFunction):
         has_direction = "direction" in chosen
         settings, takes_noise = _fit_to_model(settings, model, has_direction, bool(stored))
 

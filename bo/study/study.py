@@ -104,7 +104,7 @@ class Study:
             acquisition: Likewise.
             feasible: Likewise.
             strict: If False, a function may stay missing. The study can then be told and read,
-                and only what needs the function raises.
+                but not asked, and `best` takes no account of a missing `feasible`.
         """
         given = {"model": model, "acquisition": acquisition, "feasible": feasible}
         study = cls.__new__(cls)

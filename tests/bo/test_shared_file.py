@@ -1,7 +1,10 @@
 """No result is lost when a study's file is read, removed or replaced under an open study."""
 
+import pickle
 import shutil
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -99,8 +102,24 @@ def test_a_backup_from_before_a_result_was_told_is_noticed(path):
     backup = shutil.copy(path, path.with_name("backup.db"))
     study.tell(trial, 5)
     shutil.copy(backup, path)
+    other = filled(path, 6, 7)
+    other.drop(0)  # so every row is newer than those that the first study knows
     with pytest.raises(OSError, match="older copy"):
         study.add({"x": 0.5}, 4)
+
+
+def test_many_writes_by_others_are_no_swap(path):
+    study = filled(path, 1)
+    filled(path, *range(70))
+    assert study.add({"x": 0.5}, 4).number == 71
+
+
+def test_results_that_cannot_be_stored_are_in_the_error(path):
+    study, together = filled(path), threading.Barrier(3, action=path.unlink, timeout=60)
+    with ThreadPoolExecutor(3) as executor, pytest.raises(OSError, match="removed") as raised:
+        study.optimize(lambda params: 10 + together.wait(), 3, executor=executor)
+    notes = pickle.loads(pickle.dumps(raised.value)).__notes__
+    assert sorted(note[-3:] for note in notes) == ["10.", "11.", "12."]
 
 
 def test_a_study_with_no_trial_yet_notices_too(path):
