@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
-from bayeszoo.bo.settings import DEFAULT_MODEL, MODELS, Settings, check_name
+from bayeszoo.bo.settings import DEFAULT_MODEL, MODELS, Settings
 from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage import settings as stored_settings
 from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.ledger import Ledger
@@ -73,7 +74,11 @@ def _resolve(
     arguments = dict(chosen)
     model, candidates = arguments.pop("model"), arguments.pop("candidates", None)
     if isinstance(model, str):
-        check_name("model", model, MODELS)
+        if model not in MODELS:
+            raise TypeError(
+                f"A model is a function `model(x, y=None)`, or one of {list(MODELS)}, but got "
+                f"{model!r}.{did_you_mean(model, MODELS)}"
+            )
         model = BuiltInRecord(model)
     direction = arguments["direction"] = parse_direction(arguments.get("direction", "minimize"))
     if stored_direction not in (None, direction):

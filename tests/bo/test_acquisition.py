@@ -9,6 +9,8 @@ from scipy.stats import norm
 
 from bayeszoo.bo import acquisition
 from bayeszoo.bo.driver import scaling
+from bayeszoo.bo.driver.sentinels import find_sentinels
+from bayeszoo.bo.learning.scaling import LearnedScaling
 
 
 def belief(mean, variance, best=0.0, exploration=1.0):
@@ -96,17 +98,17 @@ def test_the_better_half_keeps_a_share_of_the_range(name):
 
 
 def test_a_stand_in_for_infinity_is_told_from_a_merely_bad_result():
-    assert list(scaling.absurd(np.append(ORDINARY, [50, 1e9, 1e50]))[-3:]) == [False, True, True]
-    assert not scaling.absurd(1e50 * ORDINARY).any()
+    assert list(find_sentinels(np.append(ORDINARY, [50, 1e9, 1e50]))[-3:]) == [False, True, True]
+    assert not find_sentinels(1e50 * ORDINARY).any()
 
 
 @pytest.mark.parametrize("best", [0.2, 0.0])
 def test_near_ties_at_the_best_leave_the_other_results_ordinary(best):
     losses = np.append(best + np.array([0, 1e-5, 5e-6]), np.linspace(0.4, 0.85, 10))
-    assert not scaling.absurd(losses).any()
+    assert not find_sentinels(losses).any()
 
 
 def test_two_close_results_borrow_the_spread_of_past_tasks():
-    learned, losses = scaling.LearnedScaling("ranks", scaling.raw([]), 30.0), np.array([50, 50.001])
+    learned, losses = LearnedScaling("ranks", scaling.raw([]), 30.0), np.array([50, 50.001])
     assert learned(losses).forward(losses) == pytest.approx(scaling.ranks(losses).scores)
     assert np.ptp(learned(losses).inverse(np.array([-2.0, 2.0]))) > 60

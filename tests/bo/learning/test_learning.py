@@ -68,6 +68,7 @@ def test_arviz_shows_the_task_vector_under_either_sampler(family, model):
     assert data.sample_stats["n_steps"].median() == 7
 
 
+@pytest.mark.usefixtures("float64")
 def test_the_task_vector_names_its_axis(model):
     sites = handlers.trace(handlers.seed(model, 0)).get_trace(np.zeros((2, 1)))
     assert sites["z"]["infer"] == {"event_dims": ["latent"]}
