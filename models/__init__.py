@@ -6,6 +6,8 @@ from bayeszoo.models.bayesian_net import BayesianNet
 from bayeszoo.models.gaussian_process import GaussianProcess
 from bayeszoo.models.gp import GP
 from bayeszoo.models.kernels import RBF, Additive, Kernel, Linear, Matern32, Matern52
+from bayeszoo.models.latent import latent_gp
+from bayeszoo.models.likelihoods import CountGP, RateGP, RobustGP
 from bayeszoo.models.partitions import ChineseRestaurant, PartitionPrior, UniformPartition
 from bayeszoo.models.saas_gp import SaasGP
 
@@ -17,12 +19,16 @@ __all__ = [
     "Banner",
     "BayesianNet",
     "ChineseRestaurant",
+    "CountGP",
     "GaussianProcess",
     "Kernel",
     "Linear",
     "Matern32",
     "Matern52",
     "PartitionPrior",
+    "RateGP",
+    "RobustGP",
     "SaasGP",
     "UniformPartition",
+    "latent_gp",
 ]

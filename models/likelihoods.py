@@ -1,0 +1,123 @@
+"""Latent GPs for results that are not Gaussian: rates, counts, and results with outliers."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from jax.tree_util import register_static
+
+from bayeszoo.models import parts
+from bayeszoo.models.latent import latent_gp
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Latent:
+    kernel: str = "matern52"
+
+    def __post_init__(self) -> None:
+        parts.check_option("kernel", self.kernel, tuple(parts.KERNELS))
+
+    def function(self, x: Array, columns: parts.Columns, spread: float, level: float) -> Array:
+        """f = constant + GP(0, amplitude^2 * kernel), with constant ~ N(0, level^2).
+
+        log(amplitude) ~ N(log(spread), 0.8^2),     log(lengthscale_i) ~ N(log(sqrt(d) / 3), 1)
+        """
+        d = parts.count_parameters(x, columns)
+        prior = dist.LogNormal(math.log(math.sqrt(d) / 3), 1.0)
+        lengthscale = parts.by_column(parts.sample_each("lengthscale", prior, d), columns)
+        amplitude = numpyro.sample("amplitude", dist.LogNormal(math.log(spread), 0.8))
+        return latent_gp("f", parts.KERNELS[self.kernel](lengthscale, amplitude**2) + level**2, x)
+
+
+@register_static
+@dataclass(frozen=True, kw_only=True)
+class RateGP(_Latent):
+    """So many successes of so many attempts. The rate is what is optimised and predicted.
+
+        y ~ Binomial(attempts, rate),     logit(rate) = f(x)
+
+    Tell the successes, as in `study.tell(trial, 37, info={"shown": 200})`.
+
+    Args:
+        kernel: "matern52", "matern32" or "rbf".
+        total: The name under which `info` gives the attempts. None means one: pass or fail.
+    """
+
+    total: str | None = "shown"
+
+    def __call__(
+        self,
+        x: Array,
+        y: Array | None = None,
+        *,
+        info: Mapping[str, Array],
+        columns: parts.Columns = None,
+    ) -> None:
+        """The NumPyro model.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            y: The successes, `(n,)`; None draws them.
+            info: Holds the attempts, `(n,)`.
+            columns: The parameter of each column; None if each has one.
+        """
+        f = self.function(x, columns, spread=1.0, level=3.0)
+        numpyro.deterministic("objective", jax.nn.sigmoid(f))
+        attempts = 1 if self.total is None else info[self.total]
+        numpyro.sample("y", dist.Binomial(attempts, logits=f), obs=y)
+
+
+@register_static
+@dataclass(frozen=True, kw_only=True)
+class CountGP(_Latent):
+    """Counts with no upper limit, such as defects or arrivals. Their mean is what is optimised.
+
+        y ~ NegativeBinomial with mean m = exp(f(x)) and variance m + (dispersion * m)^2
+        log(dispersion) ~ N(log(0.1), 1)
+
+    With little dispersion it is a Poisson distribution.
+
+    Args:
+        kernel: "matern52", "matern32" or "rbf".
+    """
+
+    def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+        """The NumPyro model.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            y: The counts, `(n,)`; None draws them.
+            columns: The parameter of each column; None if each has one.
+        """
+        f = self.function(x, columns, spread=1.0, level=4.0)
+        dispersion = 1e-3 + numpyro.sample("dispersion", dist.LogNormal(math.log(0.1), 1.0))
+        numpyro.sample("y", dist.NegativeBinomial2(jnp.exp(f), dispersion**-2), obs=y)
+
+
+@register_static
+@dataclass(frozen=True, kw_only=True)
+class RobustGP(_Latent):
+    """Results of which a few are simply wrong, such as a misread instrument's.
+
+        y ~ StudentT(3, f(x), 0.01 + noise),     log(noise) ~ N(log(0.05), 1)
+
+    Args:
+        kernel: "matern52", "matern32" or "rbf".
+    """
+
+    def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+        """The NumPyro model.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            y: Their scaled results, `(n,)`; None draws them.
+            columns: The parameter of each column; None if each has one.
+        """
+        f = self.function(x, columns, spread=1.0, level=1.0)
+        noise = 0.01 + numpyro.sample("noise", dist.LogNormal(math.log(0.05), 1.0))
+        numpyro.sample("y", dist.StudentT(3.0, f, noise), obs=y)
