@@ -11,7 +11,8 @@ from bayeszoo.bo.trial import Direction
 
 ACQUISITIONS = ("log_ei", "confidence_bound", "thompson")
 SCALINGS = ("standard", "ranks", "raw")
-MODELS = ("GP", "AdditiveGP", "SaasGP", "BayesianNet")  # those that a file can hold by name
+GAUSSIAN_MODELS = ("GP", "AdditiveGP", "SaasGP", "BayesianNet")
+MODELS = (*GAUSSIAN_MODELS, "RateGP", "CountGP", "RobustGP")  # those that a file can hold by name
 DEFAULT_MODEL = "AdditiveGP"
 
 Model = Callable[..., Any]  # a NumPyro function (x, y=None)

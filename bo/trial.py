@@ -1,6 +1,6 @@
 """One evaluation of the objective, and the direction in which results get better."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from bayeszoo.bo.space.labels import fresh
@@ -22,6 +22,7 @@ class Trial:
         constraints: Outcome constraints; the trial is feasible if all are at most 0.
         candidate: The row's position in the study's pool, or None.
         note: Why the trial failed, or which fallback suggested it.
+        info: What else was told with the result, by name.
     """
 
     number: int
@@ -32,6 +33,7 @@ class Trial:
     constraints: tuple[float, ...] | dict[str, float] | None = None
     candidate: int | None = None
     note: str | None = None
+    info: dict[str, Any] = field(default_factory=dict)
 
     @property
     def feasible(self) -> bool:
@@ -39,8 +41,13 @@ class Trial:
         return all(value <= 0 for value in named_constraints(self).values())
 
     def copy(self) -> "Trial":
-        """A snapshot whose `params` can be changed without harm."""
-        return replace(self, params=fresh(self.params))
+        """A snapshot whose `params` and `info` can be changed without harm."""
+        return replace(self, params=fresh(self.params), info=fresh(self.info))
+
+
+def is_numeric(value: object) -> bool:
+    """Whether an entry of `info` is one that a model can take: a finite number, or a boolean."""
+    return isinstance(value, int | float) and abs(value) < 2**63
 
 
 def named_constraints(trial: Trial) -> dict[str, float]:

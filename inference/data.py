@@ -1,22 +1,44 @@
-"""Observations, padded to a few sizes so that compiled code is reused as they grow."""
+"""Observations as arrays, padded on request to a few sizes so that compiled code is reused."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
+
+T = TypeVar("T")
 
 # Small steps waste little arithmetic, but each costs a compilation.
 _BUCKETS = (32, 64, 112, 160, 224, 320, 416, 512)
 
 
+class Rows(NamedTuple):
+    """All that a model is called with, one entry a row. New points have no `y`, nor all `info`."""
+
+    x: Any  # (rows, columns)
+    y: Any
+    params: dict[str, Any]
+    info: dict[str, Any]
+
+
 class Data(NamedTuple):
     """Real rows, then pending ones, then padding, which repeats the first row."""
 
-    x: Any  # (rows, columns)
-    y: Any  # (rows,)
+    rows: Rows
     noise: Any  # (rows,) known standard deviations; negative where the model decides
     observed: Any  # (rows,) which rows are real
     pending: Any  # (rows,) which rows are being evaluated
+    typical: Rows  # one row, whose `y` and `info` stand in at new points
+    guides: dict[str, Any]  # for each latent GP; see `guides.py`
+
+    @property
+    def size(self) -> int:
+        return len(self.observed)
+
+    def complete(self, points: Rows) -> Rows:
+        """New points, with typical values for what they lack."""
+        return _complete(points, self.typical, jnp)
 
 
 def bucket(rows: int) -> int:
@@ -24,55 +46,66 @@ def bucket(rows: int) -> int:
     return next((size for size in _BUCKETS if size >= rows), -(-rows // 128) * 128)
 
 
-def as_inputs(x: ArrayLike, columns: int | None = None) -> np.ndarray:
-    """A float copy of `x`, which must be a finite matrix."""
-    matrix = np.array(x, dtype=float)
-    if matrix.ndim != 2 or matrix.shape[1] != (columns or max(matrix.shape[1], 1)):
-        raise ValueError(f"Expected x of shape (n, {columns or 'd'}), but got {matrix.shape}.")
-    _check_finite("x", matrix)
-    return matrix
-
-
-def pad(
-    x: ArrayLike,
-    y: ArrayLike,
+def as_data(
+    rows: Rows,
     noise: ArrayLike | None = None,
-    pending: np.ndarray | None = None,
+    pending: Rows | None = None,
     size: int | None = None,
-    fill: np.ndarray | None = None,
+    observed: bool = True,
 ) -> Data:
-    """Check and pad observations. NaN in `noise` means that a row's noise is not known.
+    """Data from at least one row.
 
-    `fill` is the row to pad with if there is no other; by default the unit cube's centre.
+    Args:
+        rows: The results.
+        noise: Their known standard deviations; NaN where not known.
+        pending: Points that are being evaluated.
+        size: To pad to; by default there is no padding.
+        observed: If False, the rows only give the shapes, and there is no result.
     """
-    x, y = as_inputs(x), np.array(y, dtype=float)
-    if y.shape != x.shape[:1]:
-        raise ValueError(f"Expected y of shape {x.shape[:1]}, one a row of x, but got {y.shape}.")
-    _check_finite("y", y)
     known = np.array(np.nan if noise is None else noise, dtype=float)
-    if known.shape not in ((), y.shape) or np.any(known < 0) or np.any(np.isinf(known)):
+    if known.shape not in ((), rows.y.shape) or np.any(known < 0) or np.any(np.isinf(known)):
         raise ValueError("The noise must be one standard deviation, or one for each row.")
-    rows = x if pending is None else np.vstack([x, pending])
-    size = size or bucket(len(rows))
-    index = np.arange(size)
-    first_x = rows[:1] if len(rows) else np.full((1, x.shape[1]), 0.5 if fill is None else fill)
-    known = np.broadcast_to(np.nan_to_num(known, nan=-1.0), y.shape)
+    known = np.broadcast_to(np.nan_to_num(known, nan=-1.0), rows.y.shape)
+    # The lower median is a value that occurred, so it is whole if they all are.
+    typical = jax.tree.map(lambda leaf: np.sort(leaf, axis=0)[[(len(leaf) - 1) // 2]], rows)
+    parts, real = [rows], len(rows.y) * observed
+    if pending is not None and len(pending.x):
+        parts = parts[:observed] + [_complete(pending, typical, np)]  # noqa: RUF005
+    filled, waiting = join(parts, np), 0 if pending is None else len(pending.x)
+    index = np.arange(size or len(filled.y))
     return Data(
-        x=np.vstack([rows, np.repeat(first_x, size - len(rows), axis=0)]),
-        y=np.append(y, np.full(size - len(y), y[0] if len(y) else 0.5)),
-        noise=np.append(known, np.full(size - len(y), -1.0)),
-        observed=index < len(y),
-        pending=(index >= len(y)) & (index < len(rows)),
+        rows=take(filled, np.where(index < len(filled.y), index, 0)),
+        noise=np.append(known[:real], np.full(len(index) - real, -1.0)),
+        observed=index < real,
+        pending=(index >= real) & (index < real + waiting),
+        typical=typical,
+        guides={},
     )
 
 
-def chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:
-    """`rows` in pieces of one shape; the last is filled up with the final row."""
-    index = np.minimum(np.arange(-(-len(rows) // size) * size), len(rows) - 1)
-    return list(rows[index].reshape(-1, size, *rows.shape[1:]))
+def chunks(count: int, size: int) -> list[np.ndarray]:
+    """The indices below `count` in pieces of one shape. The last one repeats to fill it."""
+    return list(np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size))
 
 
-def _check_finite(name: str, values: np.ndarray) -> None:
-    if not np.all(np.isfinite(values)):
-        row = np.argwhere(~np.isfinite(values))[0][0]
-        raise ValueError(f"Row {row} of {name} is not finite: {values[row]}.")
+def join(parts: list[Rows], numpy: Any = jnp) -> Rows:
+    """Rows, one after another."""
+    joined: Rows = jax.tree.map(lambda *leaves: numpy.concatenate(leaves), *parts)
+    return joined
+
+
+def stack(items: list[Any]) -> Any:
+    """Like pytrees, joined along a new first axis, as NumPy."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *items)
+
+
+def take(stacked: T, index: Any) -> T:
+    """That index of every leaf's first axis."""
+    taken: T = jax.tree.map(lambda leaf: leaf[index], stacked)
+    return taken
+
+
+def _complete(points: Rows, typical: Rows, numpy: Any) -> Rows:
+    usual = jax.tree.map(lambda leaf: numpy.repeat(leaf, len(points.x), axis=0), typical)
+    y = usual.y if points.y is None else points.y
+    return Rows(points.x, y, points.params, usual.info | points.info)

@@ -1,6 +1,6 @@
 """The observed site "y": one protocol, and a class for each kind of distribution.
 
-Everything here is JAX code for one draw of the latents, on padded data.
+Everything here is JAX code for one draw of the latents, on data that may be padded.
 """
 
 from abc import ABC, abstractmethod
@@ -12,13 +12,14 @@ import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
 from jax import Array
-from jax.scipy.linalg import cho_solve, solve_triangular
+from jax.scipy.linalg import solve_triangular
 
-from bayeszoo.inference.data import Data
+from bayeszoo.inference.data import Data, Rows, join
+from bayeszoo.inference.moments import moments, sample
 from bayeszoo.models.gaussian_process import GaussianProcess, masked, normal_log_density, with_noise
 
 Distribution: TypeAlias = dist.Distribution
-Rerun = Callable[[Array], Distribution]  # the site's distribution at other rows, for the same draw
+Rerun = Callable[[Rows], Distribution]  # the site's distribution at other rows, for the same draw
 
 
 class Prediction(NamedTuple):
@@ -32,23 +33,41 @@ class Prediction(NamedTuple):
 class Factor(NamedTuple):
     """What conditioning on the data leaves for predictions. A pointwise site leaves nothing."""
 
-    inputs: Any = None  # what a GaussianProcess's kernel saw
+    inputs: Any = None  # what a process's kernel saw
     whitener: Any = None  # the inverse Cholesky factor, with zeros for the padding
     white: Any = None  # the whitened residuals
+
+    def update(self, mean: Array, prior: Array, cross: Array) -> tuple[Array, Array]:
+        """The mean and the variance given the data; the covariance, if `prior` is a matrix.
+
+        With r the residuals, C their covariance, and c a new point's covariances with them:
+
+            mean + c' C^-1 r,     prior - c' C^-1 c
+        """
+        seen = cross @ self.whitener.T
+        if prior.ndim == 2:
+            return mean + seen @ self.white, prior - seen @ seen.T
+        return mean + seen @ self.white, jnp.maximum(prior - jnp.sum(seen**2, 1), 0.0)
+
+    def update_process(self, process: GaussianProcess, joint: bool) -> tuple[Array, Array]:
+        """`update` for a process at new points."""
+        prior = process.function_covariance if joint else process.function_variance
+        return self.update(process.mean, prior, process.kernel(process.inputs, self.inputs))
 
 
 @dataclass(frozen=True)
 class Observed(ABC):
-    """The distribution `fn` of the results, at the rows of the data."""
+    """The distribution `fn` of the results at the data's rows, of which `mask` says which count."""
 
     fn: Distribution
+    mask: Array | bool = True
 
     joint: ClassVar[bool]  # whether the rows are correlated, given the latents
     gaussian: ClassVar[bool]  # whether known noise can take the place of the model's
 
     @abstractmethod
     def log_density(self, data: Data) -> Array:
-        """log p(y | latents), over the real rows."""
+        """log p(y | latents) of the real rows: one term a row, or one in all for a joint site."""
 
     @abstractmethod
     def condition(self, data: Data) -> tuple[Factor, Array]:
@@ -56,18 +75,25 @@ class Observed(ABC):
 
     @classmethod
     @abstractmethod
-    def predict(cls, rerun: Rerun, data: Data, factor: Factor, x: Array, joint: bool) -> Prediction:
-        """The predictive at `x`. If `joint`, its variance is the covariance matrix."""
+    def predict(cls, rerun: Rerun, data: Data, factor: Factor, at: Rows, joint: bool) -> Prediction:
+        """The predictive at new rows. If `joint`, its variance is the covariance matrix."""
+
+    @classmethod
+    def simulate(cls, rerun: Rerun, at: Rows, found: Prediction, key: Array) -> Array:
+        """One draw of the function and of a result at each new row, given their prediction."""
+        white = jax.random.normal(key, (2, len(at.x)))
+        function = found.mean + jnp.sqrt(found.variance) * white[0]
+        return jnp.stack([function, function + jnp.sqrt(found.noise_variance) * white[1]])
 
     @abstractmethod
     def leave_one_out(self, data: Data) -> Distribution:
         """p(y_i | the other results, latents), for every row i."""
 
     @abstractmethod
-    def replicate(self, data: Data, key: Array) -> Array:
-        """New results at the same rows."""
+    def draw(self, data: Data, key: Array) -> Array:
+        """Results at the data's rows, given the latents alone."""
 
-    def kernel_blocks(self, rows: int) -> tuple[Array, Array] | None:
+    def kernel_blocks(self) -> tuple[Array, Array] | None:
         """One block of the kernel computed in two ways, which must agree; None with no kernel."""
         return None
 
@@ -78,21 +104,26 @@ class Pointwise(Observed):
     joint, gaussian = False, False
 
     def log_density(self, data: Data) -> Array:
-        return jnp.sum(jnp.where(data.observed, self.leave_one_out(data).log_prob(data.y), 0.0))
+        counted = self.leave_one_out(data).mask(data.observed & self.mask)
+        return jnp.asarray(counted.log_prob(data.rows.y))
 
     def condition(self, data: Data) -> tuple[Factor, Array]:
-        return Factor(), self.fn.mean + jnp.zeros_like(data.y)
+        return Factor(), moments(self.fn)[0] + jnp.zeros(data.size)
 
     @classmethod
-    def predict(cls, rerun: Rerun, data: Data, factor: Factor, x: Array, joint: bool) -> Prediction:
-        fn, zeros = rerun(x), jnp.zeros(len(x))
-        return Prediction(fn.mean + zeros, jnp.diag(zeros) if joint else zeros, fn.variance + zeros)
+    def predict(cls, rerun: Rerun, data: Data, factor: Factor, at: Rows, joint: bool) -> Prediction:
+        (mean, variance), zeros = moments(rerun(at)), jnp.zeros(len(at.x))
+        return Prediction(mean + zeros, jnp.diag(zeros) if joint else zeros, variance + zeros)
+
+    @classmethod
+    def simulate(cls, rerun: Rerun, at: Rows, found: Prediction, key: Array) -> Array:
+        return jnp.stack([found.mean, sample(rerun(at), len(at.x), key)])
 
     def leave_one_out(self, data: Data) -> Distribution:
         return self.fn
 
-    def replicate(self, data: Data, key: Array) -> Array:
-        return jnp.asarray(self.leave_one_out(data).expand(data.y.shape).sample(key))
+    def draw(self, data: Data, key: Array) -> Array:
+        return sample(self.leave_one_out(data), data.size, key)
 
 
 class PointwiseNormal(Pointwise):
@@ -106,18 +137,13 @@ class PointwiseNormal(Pointwise):
 
 
 class JointNormal(Observed):
-    """A `MultivariateNormal`, y ~ N(m, C). Its noise cannot be told from the rest of C.
-
-    With r = y - m, and c the covariances of a new point with the rows:
-
-        mean = m* + c' C^-1 r        variance = c** - c' C^-1 c
-    """
+    """A `MultivariateNormal`, y ~ N(m, C). Its noise cannot be told from the rest of C."""
 
     joint, gaussian = True, True
 
     def log_density(self, data: Data) -> Array:
         padded = normal_log_density(self.covariance(data, data.observed), self.residual(data))
-        return jnp.asarray(padded + jnp.sum(~data.observed) * jnp.log(2 * jnp.pi) / 2)
+        return jnp.where(self.mask, padded + jnp.sum(~data.observed) * jnp.log(2 * jnp.pi) / 2, 0)
 
     def condition(self, data: Data) -> tuple[Factor, Array]:
         """A pending row is believed to return the draw's own mean."""
@@ -128,20 +154,21 @@ class JointNormal(Observed):
         return Factor(None, whitener, white), self.fn.mean + cholesky @ white
 
     @classmethod
-    def predict(cls, rerun: Rerun, data: Data, factor: Factor, x: Array, joint: bool) -> Prediction:
-        old, fn = len(data.x), rerun(jnp.vstack([data.x, x]))
+    def predict(cls, rerun: Rerun, data: Data, factor: Factor, at: Rows, joint: bool) -> Prediction:
+        old, fn = data.size, rerun(join([data.rows, at]))
         cross, prior = fn.covariance_matrix[old:, :old], fn.covariance_matrix[old:, old:]
         prior = prior if joint else jnp.diagonal(prior)
-        return Prediction(*_updated(fn.mean[old:], prior, cross, factor), jnp.zeros(len(x)))
+        return Prediction(*factor.update(fn.mean[old:], prior, cross), jnp.zeros(len(at.x)))
 
     def leave_one_out(self, data: Data) -> Distribution:
         precision = jnp.linalg.inv(self.covariance(data, data.observed))
         variance = 1 / jnp.diagonal(precision)
-        return dist.Normal(data.y - variance * (precision @ self.residual(data)), variance**0.5)
+        mean = data.rows.y - variance * (precision @ self.residual(data))
+        return dist.Normal(mean, jnp.sqrt(variance))
 
-    def replicate(self, data: Data, key: Array) -> Array:
-        factor = jnp.linalg.cholesky(self.covariance(data, data.observed))
-        return jnp.asarray(self.fn.mean + factor @ jax.random.normal(key, data.y.shape))
+    def draw(self, data: Data, key: Array) -> Array:
+        cholesky = jnp.linalg.cholesky(self.covariance(data, data.observed))
+        return jnp.asarray(self.fn.mean + cholesky @ jax.random.normal(key, (data.size,)))
 
     def covariance(self, data: Data, keep: Array) -> Array:
         """C, with the rows outside `keep` made independent and standard."""
@@ -151,7 +178,7 @@ class JointNormal(Observed):
         return with_noise(self.fn.covariance_matrix, jnp.maximum(data.noise, 0) ** 2)
 
     def residual(self, data: Data) -> Array:
-        return jnp.where(data.observed, data.y - self.fn.mean, 0.0)
+        return jnp.where(data.observed, data.rows.y - self.fn.mean, 0.0)
 
 
 class Process(JointNormal):
@@ -163,24 +190,12 @@ class Process(JointNormal):
         return factor._replace(inputs=self.fn.inputs), fitted - noise
 
     @classmethod
-    def predict(cls, rerun: Rerun, data: Data, factor: Factor, x: Array, joint: bool) -> Prediction:
-        fn = rerun(x)
-        prior = fn.function_covariance if joint else fn.function_variance
-        cross = fn.kernel(fn.inputs, factor.inputs)
-        return Prediction(*_updated(fn.mean, prior, cross, factor), fn.noise**2)
+    def predict(cls, rerun: Rerun, data: Data, factor: Factor, at: Rows, joint: bool) -> Prediction:
+        fn = rerun(at)
+        return Prediction(*factor.update_process(fn, joint), fn.noise**2)
 
-    def replicate(self, data: Data, key: Array) -> Array:
-        """Matheron's rule gives the noise that the results carried; swap it for fresh noise."""
-        fn, noise, white = self.fn, self.noise(data), jax.random.normal(key, (3, len(data.y)))
-        factor = jnp.linalg.cholesky(self.covariance(data, data.observed))
-        prior = with_noise(fn.function_covariance, 1e-10 * jnp.max(fn.function_variance) + 1e-200)
-        function, old = jnp.linalg.cholesky(prior) @ white[0], noise * white[1]
-        old += noise**2 * cho_solve((factor, True), self.residual(data) - function - old)
-        return jnp.asarray(data.y - old + noise * white[2])
-
-    def kernel_blocks(self, rows: int) -> tuple[Array, Array]:
-        inputs = self.fn.inputs[:rows]
-        return self.fn.kernel(inputs[1:], inputs), self.fn.function_covariance[1:rows, :rows]
+    def kernel_blocks(self) -> tuple[Array, Array]:
+        return self.fn.kernel(self.fn.inputs[1:], self.fn.inputs), self.fn.function_covariance[1:]
 
     def noisy_covariance(self, data: Data) -> Array:
         return with_noise(self.fn.function_covariance, self.noise(data) ** 2)
@@ -198,20 +213,15 @@ _KINDS: dict[type, type[Observed]] = {
 
 def observe(fn: Distribution) -> Observed:
     """The site with that distribution, as an object of its kind."""
-    fn = unwrap(fn)
-    return next((kind for base, kind in _KINDS.items() if isinstance(fn, base)), Pointwise)(fn)
+    mask: Any = True
+    while isinstance(fn, dist.Independent | dist.ExpandedDistribution | dist.MaskedDistribution):
+        if isinstance(fn, dist.MaskedDistribution):
+            mask = mask & fn._mask  # noqa: SLF001  (NumPyro has no public name for it)
+        fn = fn.base_dist
+    kind = next((kind for base, kind in _KINDS.items() if isinstance(fn, base)), Pointwise)
+    return kind(fn, mask)
 
 
 def unwrap(fn: Distribution) -> Distribution:
-    """The distribution inside what plates, `expand` and `to_event` put around it."""
-    while isinstance(fn, dist.Independent | dist.ExpandedDistribution):
-        fn = fn.base_dist
-    return fn
-
-
-def _updated(mean: Array, prior: Array, cross: Array, factor: Factor) -> tuple[Array, Array]:
-    """The mean and the variance given the data; the covariance, if `prior` is a matrix."""
-    seen = cross @ factor.whitener.T
-    if prior.ndim == 2:
-        return mean + seen @ factor.white, prior - seen @ seen.T
-    return mean + seen @ factor.white, jnp.maximum(prior - jnp.sum(seen**2, 1), 0.0)
+    """The distribution inside what plates, masks, `expand` and `to_event` put around it."""
+    return observe(fn).fn

@@ -1,25 +1,31 @@
 """The result of a fit: draws, their predictions, and their way into ArviZ."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
-from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from bayeszoo.inference.data import Data, as_inputs, chunks
-from bayeszoo.inference.diagnostics import arviz_calls
+from bayeszoo.inference import replays
+from bayeszoo.inference.data import Data, Rows, chunks, take
 from bayeszoo.inference.diagnostics.axes import name_axes
+from bayeszoo.inference.diagnostics.groups import Labels, assemble, with_groups_counted
 from bayeszoo.inference.diagnostics.health import Health, diagnose
+from bayeszoo.inference.frames import Info, Layout, Points
+from bayeszoo.inference.leave_one_out import LeftOut, summed_terms
 from bayeszoo.inference.observed import Prediction
-from bayeszoo.inference.predictive import Predictive, condition
+from bayeszoo.inference.predictive import Predictive
+from bayeszoo.inference.programs import Program
 from bayeszoo.inference.runtime import numerics
-from bayeszoo.inference.target import Draw, Target, take
+from bayeszoo.inference.starts import prior_draws
+from bayeszoo.inference.target import Draw, Target
+from bayeszoo.models.latent import WHITE
+
+T = TypeVar("T")
 
 _DRAWS_AT_ONCE = 16
 
@@ -31,11 +37,10 @@ class Fit:
     _target: Target
     _data: Data
     _draws: Draw
+    _layout: Layout
     _chains: int = 1
-    _stats: Mapping[str, np.ndarray] = field(default_factory=dict)
-    _columns: tuple[int, ...] | None = None
-    _coords: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    _dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    _stats: Mapping[str, np.ndarray] | None = None  # None if sampled elsewhere
+    _labels: Labels | None = None
 
     def __repr__(self) -> str:
         return f"Fit({len(self._draws.position)} draws of {list(self.samples)})"
@@ -43,55 +48,52 @@ class Fit:
     @property
     def y(self) -> np.ndarray:
         """The results that were fitted."""
-        return np.array(self._data.y[self._data.observed])
+        return np.array(self._data.rows.y[self._data.observed])
 
     @cached_property
     def samples(self) -> dict[str, np.ndarray]:
         """Each latent and deterministic site, as `(draws, ...)`."""
-        with numerics():
-            values = jax.device_get(_values(self._target, self._data.x, self._draws))
-            short = jax.eval_shape(_values, self._target, self._data.x[:1], self._draws)
-        for name, value in values.items():  # a site with one entry a row loses its padding
-            for axis, size in enumerate(short[name].shape):
-                if size != value.shape[axis]:
-                    value = values[name] = np.compress(self._data.observed, value, axis)
-        return dict(values)
+        return dict(self._replay.values)
 
     @numerics()
-    def predict(self, x: ArrayLike) -> Prediction:
+    def predict(self, x: Points, *, info: Info | None = None) -> Prediction:
         """`mean` and `variance` of the noise-free function, and `noise_variance`: `(draws, m)`.
 
-        A MultivariateNormal cannot be split, so all of its spread is in `variance`.
+        That function is the site "objective", if it counts, and else the mean of "y". A
+        MultivariateNormal cannot be split, so all of its spread is in `variance`.
 
         Args:
-            x: The points, `(m, d)`.
+            x: The points, `(m, d)`, or a DataFrame with the fitted columns.
+            info: Their columns of `info`; by default the data's medians.
         """
-        x = as_inputs(x, self._data.x.shape[1])
-        found = np.empty((3, len(self._draws.position), len(x)))
-        for rows, conditioned in self._conditioned() if len(x) else ():
-            found[:, rows] = conditioned.moments(x)
+        points = self._points(x, info)
+        found = np.empty((3, len(self._draws.position), len(points.x)))
+        for rows, conditioned in self._conditioned() if len(points.x) else ():
+            found[:, rows] = conditioned.moments(points)
         return Prediction(*found)
 
     @numerics()
-    def sample(self, x: ArrayLike, seed: int = 0) -> np.ndarray:
+    def sample(self, x: Points, seed: int = 0, *, info: Info | None = None) -> np.ndarray:
         """One joint draw of the noise-free function at `x` for each draw: `(draws, m)`.
 
         Args:
-            x: The points, `(m, d)`.
+            x: As for `predict`.
             seed: Of the random numbers.
+            info: As for `predict`.
         """
-        x, rng = as_inputs(x, self._data.x.shape[1]), np.random.default_rng(seed)
-        found = np.empty((len(self._draws.position), len(x)))
-        for rows, conditioned in self._conditioned() if len(x) else ():
+        points, rng = self._points(x, info), np.random.default_rng(seed)
+        found = np.empty((len(self._draws.position), len(points.x)))
+        for rows, conditioned in self._conditioned() if len(points.x) else ():
             for index, row in enumerate(rows):
-                mean, covariance = conditioned.joint(x, index)
+                normals = rng.standard_normal((len(self._target.sites.processes), len(points.x)))
+                mean, covariance = conditioned.joint(points, index, normals)
                 values, vectors = np.linalg.eigh(covariance)  # it is often singular
                 found[row] = mean + vectors @ rng.normal(scale=np.sqrt(np.maximum(values, 0)))
         return found
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each result's predictive mean and standard deviation, had it been left out."""
-        mean, variance, density, _ = self._pointwise
+        mean, variance, density, _ = self._left_out
         weights = softmax(-density, axis=0)
         weights = np.minimum(weights, len(weights) ** -0.5)  # truncated importance sampling
         centre = np.average(mean, 0, weights)
@@ -99,76 +101,103 @@ class Fit:
 
     @cached_property
     def health(self) -> Health:
-        """R-hat, divergences and any problems; print it."""
+        """R-hat, effective sample size, divergences and any problems; print it."""
         sites, posterior = self._target.sites, self._posterior()
+        if not sites.latent:  # nothing was sampled, so the answer is exact
+            return Health(np.nan, np.nan, 0.0)
         counts = [f"{name}_num_groups" for name in sites.partitions]
         others = {name: posterior[name] for name in (*counts, *dict(sites.enumerable))}
+        functions = [name.removesuffix(WHITE) for name in sites.processes]
         return diagnose(
-            {name: posterior[name] for name, _ in sites.continuous},
+            {name: posterior[name] for name in (*dict(sites.continuous), *functions)},
             {name: posterior[f"{name}_same_group"] for name in sites.partitions},
-            {"the log density": self._by_chain(self._stats["lp"])} | others,
-            self._by_chain(self._stats["diverging"]),
+            {"the log density": self._sample_stats["lp"]} | others,
+            None if self._stats is None else self._sample_stats,
         )
 
+    @numerics()
     def to_arviz(self) -> Any:
         """The standard groups, as the installed ArviZ's own functions take them."""
-        width = self._data.x.shape[1]
-        columns = self._columns or tuple(range(width))
-        with numerics():
-            dims: dict[str, Sequence[str]] = dict(name_axes(self._target, columns))
-        for name in self._target.sites.partitions:
-            axis = self._dims.get(name, dims[name])[0]
-            dims[f"{name}_same_group"] = [axis, f"other_{axis}"]
-        dims |= {"y": ["point"], "x": ["point", "column"], **self._dims}
-        coords = {f"other_{axis}": names for axis, names in self._coords.items()}
-        _, _, density, replicated = self._pointwise
+        target, labels = self._target, self._labels or Labels.of(self._layout)
+        rows = take(self._data.rows, self._data.observed)
+        given = {f"params.{name}": column for name, column in rows.params.items()}
+        given |= {f"info.{name}": column for name, column in rows.info.items()}
         groups = {
             "posterior": self._posterior(),
-            "sample_stats": {name: self._by_chain(value) for name, value in self._stats.items()},
-            "log_likelihood": {"y": self._by_chain(density)},
-            "posterior_predictive": {"y": self._by_chain(replicated)},
+            "sample_stats": self._sample_stats,
+            "log_prior": self._by_chain(self._replay.log_prior),
+            "log_likelihood": {"y": self._by_chain(self._left_out.log_density)},
+            "posterior_predictive": {"y": self._by_chain(self._left_out.replicate)},
+            **self._prior_groups(),
             "observed_data": {"y": self.y},
-            "constant_data": {"x": self._data.x[self._data.observed]},
+            "constant_data": {"x": rows.x, **given},
         }
-        data = arviz_calls.from_groups(groups, coords | dict(self._coords), dims)
+        dims = {**name_axes(target, self._data.rows, labels.columns), **labels.dims}
+        for name in target.sites.partitions:
+            dims[f"{name}_same_group"] = [dims[name][0], f"other_{dims[name][0]}"]
+        dims |= {name: ["point"] for name in ("y", *given)} | {"x": ["point", "column"]}
+        data = assemble(groups, {**dims, **labels.dims}, labels.coords)
         if self.samples:
             data.posterior.attrs["health"] = str(self.health)
         return data
 
-    def _posterior(self) -> dict[str, np.ndarray]:
-        values = dict(self.samples)
-        for name in self._target.sites.partitions:
-            labels = values[name]
-            values[f"{name}_same_group"] = (labels[:, :, None] == labels[:, None]).astype(np.int8)
-            values[f"{name}_num_groups"] = labels.max(axis=1) + 1
-        return {name: self._by_chain(value) for name, value in values.items()}
+    def _prior_groups(self) -> dict[str, dict[str, np.ndarray]]:
+        """As many draws as the posterior has; none if some prior cannot be drawn from."""
+        target, data = self._target, self._data
+        if not target.sites.proper:
+            return {}
+        draws = prior_draws(target, data, len(self._draws.position), np.random.default_rng(0))
+        values, results = jax.device_get(replays.simulate_prior(target, data, draws))
+        prior = with_groups_counted(values, target.sites.partitions)
+        groups = {"prior": prior, "prior_predictive": {"y": results[:, data.observed]}}
+        return dict(jax.tree.map(lambda leaf: leaf[None], groups))
 
-    def _by_chain(self, values: np.ndarray) -> np.ndarray:
-        return values.reshape(self._chains, len(values) // self._chains, *values.shape[1:])
+    def _points(self, x: Points, info: Info | None) -> Rows:
+        points = self._layout.rows(x, None, info)
+        if unknown := [name for name in points.info if name not in self._data.rows.info]:
+            raise ValueError(f"The model was fitted with no {unknown} in `info`.")
+        return self._target.needed(points)
+
+    def _posterior(self) -> dict[str, np.ndarray]:
+        return self._by_chain(with_groups_counted(self.samples, self._target.sites.partitions))
+
+    def _by_chain(self, values: T) -> T:
+        def split(leaf: np.ndarray) -> np.ndarray:
+            return leaf.reshape(self._chains, len(leaf) // self._chains, *leaf.shape[1:])
+
+        found: T = jax.tree.map(split, values)
+        return found
 
     @cached_property
-    def _pointwise(self) -> np.ndarray:
-        """Leave-one-out mean, variance and log density, and a replicate: `(4, draws, rows)`."""
-        with numerics():
-            found = np.array(_pointwise(self._target, self._data, self._draws))
-        return found[..., self._data.observed]
+    def _sample_stats(self) -> dict[str, np.ndarray]:
+        stats = dict(self._stats or {})
+        if "lp" not in stats:
+            stats["lp"] = np.asarray(self._run(replays.log_densities))
+        if self._stats is not None and not self._target.sites.smooth:  # there is no trajectory
+            stats |= {"energy": -stats["lp"], "diverging": np.zeros(len(stats["lp"]), bool)}
+        return self._by_chain(stats)
+
+    @cached_property
+    def _replay(self) -> replays.Replay:
+        return self._run(replays.replay)
+
+    @cached_property
+    @numerics()
+    def _left_out(self) -> LeftOut:
+        if summed := summed_terms(self._target, self._data, take(self._draws, 0)):
+            warnings.warn(
+                f"Sites {summed} read the rows but do not have one term a row, so leave-one-out "
+                "takes no account of them. Give `numpyro.factor` its terms unsummed.",
+                stacklevel=2,
+            )
+        return LeftOut(*(part[:, self._data.observed] for part in self._run(replays.left_out)))
+
+    @numerics()
+    def _run(self, program: Program[T]) -> T:
+        found: T = jax.tree.map(np.array, program(self._target, self._data, self._draws))
+        return found
 
     def _conditioned(self) -> Iterator[tuple[np.ndarray, Predictive]]:
         """A few draws at a time, since each holds a matrix of rows by rows."""
-        for rows in chunks(np.arange(len(self._draws.position)), _DRAWS_AT_ONCE):
-            yield rows, condition(self._target, self._data, take(self._draws, rows))
-
-
-@jax.jit
-def _values(target: Target, x: Array, draws: Draw) -> Any:
-    return jax.vmap(target.values, (0, None))(draws, x)
-
-
-@jax.jit
-def _pointwise(target: Target, data: Data, draws: Draw) -> Any:
-    def one(state: tuple[Draw, Array]) -> tuple[Array, ...]:
-        site = target.observed(state[0], data.x)
-        fn, replicated = site.leave_one_out(data), site.replicate(data, state[1])
-        return tuple(jnp.broadcast_arrays(fn.mean, fn.variance, fn.log_prob(data.y), replicated))
-
-    return lax.map(one, (draws, jax.random.split(jax.random.key(0), len(draws.position))))
+        for rows in chunks(len(self._draws.position), _DRAWS_AT_ONCE):
+            yield rows, Predictive.of(self._target, self._data, take(self._draws, rows))

@@ -1,69 +1,149 @@
 """The posterior predictive that a set of draws gives."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from bayeszoo.inference.data import Data, chunks
-from bayeszoo.inference.observed import Factor, Prediction
-from bayeszoo.inference.target import Draw, Target, take
+from bayeszoo.inference import forecasting
+from bayeszoo.inference.data import Data, Rows, chunks, join, take
+from bayeszoo.inference.forecasting import Conditioned, Forecaster
+from bayeszoo.inference.observed import Prediction
+from bayeszoo.inference.programs import Program
+from bayeszoo.inference.sites import Coupling
+from bayeszoo.inference.target import Draw, Target
 
 POINTS_AT_ONCE = 32  # every prediction has this shape, so that it is compiled once
 
 
-class Predictive(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Predictive:
     """Draws, each conditioned on the data. It takes and gives NumPy; use it inside `numerics`."""
 
     target: Target
     data: Data
     draws: Draw
-    factors: Factor
-    fitted: Array  # (draws, rows): the function's mean at the data's own rows
+    _placed: tuple[Target, Data]  # on the device
+    _states: Conditioned
+    _fitted: Array
 
-    def moments(self, x: np.ndarray) -> Prediction:
-        """The predictive at the rows of `x`, under each draw."""
-        parts = [np.asarray(_moments(self, part)) for part in chunks(x, POINTS_AT_ONCE)]
-        return Prediction(*np.concatenate(parts, axis=-1)[..., : len(x)])
+    @classmethod
+    def of(cls, target: Target, data: Data, draws: Draw) -> "Predictive":
+        """Factorise once for each draw."""
+        placed = jax.device_put((target, data))
+        return cls(target, data, draws, placed, *_condition(*placed, draws))
 
-    def joint(self, x: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """The function's mean and covariance matrix at `x`, under one draw."""
-        mean, covariance = _joint(self, x, index)
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether each draw's predictive is a normal distribution, which its moments describe."""
+        return self.target.sites.observed.gaussian and not self.target.sites.processes
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the model depends on the order of its rows."""
+        return self.target.sites.coupling is Coupling.ORDER
+
+    def moments(self, points: Rows, *, apart: bool = False) -> Prediction:
+        """The predictive at the points, under each draw.
+
+        A model that depends on the order of its rows is run on the points as they are, as
+        NumPyro's `Predictive` would; or, if `apart`, on each as the row after the data.
+        """
+        program = _next_moments if self.is_ordered and apart else _moments
+        return Prediction(*self._by_parts(program, points, self.is_ordered and not apart))
+
+    def simulate(self, points: Rows, seed: int) -> np.ndarray:
+        """Many draws of the function and of a result at each point: `(2, draws, many, points)`."""
+        return self._by_parts(_simulate, points, self.is_ordered, np.uint32(seed))
+
+    def fitted(self) -> np.ndarray:
+        """Each draw's mean at the real rows and then the pending ones, as if they were new."""
+        sites, kept = self.target.sites, np.flatnonzero(self.data.observed | self.data.pending)
+        is_plain = not (sites.processes or sites.objective or self.data.rows.info)
+        if (is_plain and not self.is_ordered) or not len(kept):
+            return np.asarray(self._fitted)[:, kept]
+        points = take(self.data.rows, kept)._replace(y=None, info={})
+        return np.asarray(self.moments(points, apart=True).mean)
+
+    def joint(self, points: Rows, index: int, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The function's mean and covariance matrix at the points, under one draw.
+
+        `normals`, `(latent GPs, points)`, are N(0, 1) numbers that draw the latent GPs there.
+        """
+        mean, covariance = _joint(*self._placed, self._states, points, index, normals)
         return np.asarray(mean), np.asarray(covariance)
 
-    def against(self, x: np.ndarray, anchors: np.ndarray, index: int) -> tuple[np.ndarray, ...]:
-        """Under one draw, the mean at `x`, and the covariances `(anchors, x)`."""
-        count = len(anchors)
-        parts = [self.joint(np.vstack([anchors, p]), index) for p in chunks(x, POINTS_AT_ONCE)]
-        mean = np.concatenate([mean[count:] for mean, _ in parts])
-        cross = np.hstack([covariance[:count, count:] for _, covariance in parts])
-        return mean[: len(x)], cross[:, : len(x)]
+    def path(self, anchors: Rows, rng: np.random.Generator) -> Callable[[Rows], np.ndarray]:
+        """One function from the last draw: exact at the anchors, and their conditional mean."""
+        count, processes = len(anchors.x), len(self.target.sites.processes)
+        normals = np.zeros((processes, count + POINTS_AT_ONCE))
+        normals[:, :count] = rng.standard_normal((processes, count))
+
+        def beside(points: Rows, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return self.joint(join([anchors, take(points, index)], np), -1, normals)
+
+        among = beside(anchors, np.arange(POINTS_AT_ONCE))[1][:count, :count]
+        values, vectors = np.linalg.eigh(among)
+        kept = values > max(1e-8 * values[-1], 0)
+        weights = vectors[:, kept] @ rng.normal(scale=values[kept] ** -0.5)
+
+        def function(points: Rows) -> np.ndarray:
+            parts = [beside(points, index) for index in chunks(len(points.x), POINTS_AT_ONCE)]
+            found = [mean[count:] + weights @ both[:count, count:] for mean, both in parts]
+            return np.concatenate(found)[: len(points.x)]
+
+        return function
 
     def partitions(self, size: int) -> np.ndarray | None:
         """The draws of the model's partition of `size` parameters, if it samples one."""
         sampled = (np.asarray(self.draws.discrete[name]) for name in self.target.sites.partitions)
         return next((labels for labels in sampled if labels.shape[1:] == (size,)), None)
 
-
-@jax.jit
-def condition(target: Target, data: Data, draws: Draw) -> Predictive:
-    """Factorise once for each draw."""
-    factors, fitted = lax.map(lambda draw: target.observed(draw, data.x).condition(data), draws)
-    return Predictive(target, data, draws, factors, fitted)
-
-
-def _predict(of: Predictive, one: tuple[Draw, Factor], x: Array, joint: bool) -> Prediction:
-    (draw, factor), kind = one, of.target.sites.observed
-    return kind.predict(lambda at: of.target.observed(draw, at).fn, of.data, factor, x, joint)
+    def _by_parts(
+        self, program: Program[Array], points: Rows, whole: bool, *more: object
+    ) -> np.ndarray:
+        count, run = len(points.x), program.compiled(self.target, self.data)
+        parts = [np.arange(count)] if whole else chunks(count, POINTS_AT_ONCE)
+        found = [run(*self._placed, self._states, take(points, part), *more) for part in parts]
+        return np.concatenate([np.asarray(part) for part in found], axis=-1)[..., :count]
 
 
-@jax.jit
-def _moments(of: Predictive, x: Array) -> Array:
-    return jnp.stack(lax.map(lambda one: _predict(of, one, x, False), (of.draws, of.factors)))
+@Program
+def _condition(target: Target, data: Data, draws: Draw) -> tuple[Conditioned, Array]:
+    found: tuple[Conditioned, Array]
+    found = lax.map(lambda draw: forecasting.condition(target, data, draw), draws)
+    return found
 
 
-@jax.jit
-def _joint(of: Predictive, x: Array, index: Array) -> tuple[Array, Array]:
-    return _predict(of, take((of.draws, of.factors), index), x, True)[:2]
+@Program
+def _moments(target: Target, data: Data, states: Conditioned, points: Rows) -> Array:
+    at = data.complete(points)
+    return jnp.stack(lax.map(lambda state: Forecaster(target, data, state).moments(at), states))
+
+
+@Program
+def _next_moments(target: Target, data: Data, states: Conditioned, points: Rows) -> Array:
+    def after_the_data(point: Rows) -> Array:
+        at = join([data.rows, take(point, None)])
+        return _moments.function(target, data, states, at)[..., -1]
+
+    return jnp.asarray(jax.vmap(after_the_data, out_axes=-1)(data.complete(points)))
+
+
+@Program
+def _simulate(target: Target, data: Data, states: Conditioned, points: Rows, seed: Array) -> Array:
+    def one(pair: tuple[Conditioned, Array]) -> Array:
+        return Forecaster(target, data, pair[0]).simulate(data.complete(points), pair[1])
+
+    keys = jax.random.split(jax.random.key(seed), len(states.draw.position))
+    return jnp.swapaxes(lax.map(one, (states, keys)), 0, 1)
+
+
+@Program
+def _joint(
+    target: Target, data: Data, states: Conditioned, points: Rows, index: Array, normals: Array
+) -> tuple[Array, Array]:
+    return Forecaster(target, data, take(states, index)).joint(data.complete(points), normals)

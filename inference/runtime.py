@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 
 import jax
 import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls, so that it can be found)
@@ -26,10 +26,6 @@ def numerics() -> Iterator[None]:
     refuse_if_forked()
     with _LOCK, jax.enable_x64(True), _blas().limit(limits=1, user_api="blas"):
         yield
-
-
-# Code that runs a few times on tiny arrays is not worth optimising.
-jit_for_rare_use = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 
 
 def as_key(seed: jax.Array) -> jax.Array:

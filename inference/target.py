@@ -1,8 +1,8 @@
-"""A model made ready for compiled code: its sites sorted by sampler, and its density."""
+"""A model made ready for compiled code: how to call it, its traces, and its density."""
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,34 +14,23 @@ from numpyro import handlers
 from numpyro.distributions import biject_to
 from numpyro.infer import init_to_sample
 
-from bayeszoo.inference.data import Data
-from bayeszoo.inference.observed import Observed, Pointwise, observe, unwrap
-from bayeszoo.inference.runtime import as_key, jit_for_rare_use
+from bayeszoo.inference.data import Data, Rows
+from bayeszoo.inference.guides import recentre
+from bayeszoo.inference.observed import Observed, observe
+from bayeszoo.inference.sites import Site, Sites, Trace, is_latent
+from bayeszoo.models.latent import WHITE, Whitened
 from bayeszoo.models.partitions import PartitionPrior, UniformPartition
 
 Model = Callable[..., Any]
-Site = dict[str, Any]
-Trace = dict[str, Site]
+Strategy = Callable[[Site], Any]  # as NumPyro's `init_to_median`
+Functions = Callable[[str, Whitened], Array]  # a latent GP's values, from its site's name and prior
 
 
 class Draw(NamedTuple):
     """One value of every latent, or many along a leading axis."""
 
-    position: Any  # the continuous sites, unconstrained and end to end
+    position: Any  # the continuous sites, unconstrained and end to end; the latent GPs come last
     discrete: dict[str, Any]
-
-
-class Sites(NamedTuple):
-    """The latent sites, by the sampler that each gets."""
-
-    continuous: tuple[tuple[str, tuple[int, ...]], ...] = ()  # with unconstrained shapes
-    partitions: tuple[str, ...] = ()
-    enumerable: tuple[tuple[str, tuple[int, ...]], ...] = ()  # with the values of an element
-    observed: type[Observed] = Pointwise  # the kind of "y"
-
-    @property
-    def discrete(self) -> tuple[str, ...]:
-        return self.partitions + tuple(name for name, _ in self.enumerable)
 
 
 @jax.tree_util.register_static
@@ -61,6 +50,18 @@ class _Opaque:
         return isinstance(other, _Opaque) and other.model is self.model
 
 
+def named_arguments(model: Model) -> tuple[str, ...]:
+    """Which of `params` and `info` the model takes: with no default, or after `*` with None."""
+    parameters = inspect.signature(model).parameters
+    return tuple(
+        name
+        for name in ("params", "info")
+        if (p := parameters.get(name)) is not None
+        and name not in list(parameters)[:2]
+        and (p.default is p.empty or (p.default is None and p.kind is p.KEYWORD_ONLY))
+    )
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Target:
@@ -68,6 +69,7 @@ class Target:
 
     model: Model
     columns: tuple[int, ...] | None = field(metadata={"static": True})
+    takes: tuple[str, ...] = field(default=(), metadata={"static": True})
     sites: Sites = field(default=Sites(), metadata={"static": True})
 
     @classmethod
@@ -75,123 +77,138 @@ class Target:
         """A target whose sites are not known yet; `checks.prepare` gives a complete one."""
         leaves = jax.tree.leaves(model)
         is_pytree = all(isinstance(leaf, Array | np.ndarray | np.number | float) for leaf in leaves)
-        wanted = "columns" in inspect.signature(model).parameters
-        return cls(model if is_pytree else _Opaque(model), columns if wanted else None)
+        columns = columns if "columns" in inspect.signature(model).parameters else None
+        return cls(model if is_pytree else _Opaque(model), columns, named_arguments(model))
 
-    def call(self, x: Array, y: Array | None) -> None:
-        self.model(x, y, **({} if self.columns is None else {"columns": self.columns}))
+    def needed(self, rows: Rows) -> Rows:
+        """Those rows without what the model does not take, and with counts as integers."""
+        params = rows.params if "params" in self.takes else {}
+        info = rows.info if "info" in self.takes else {}
+        y = rows.y
+        if self.sites.counts and y is not None and np.all(y == np.round(y)):
+            y = y.astype(int)
+        return Rows(rows.x, y, params, info)
 
-    def prior_trace(self, key: Array, x: Array) -> Trace:
-        """Run the model on a draw from its prior."""
+    def ignored_arguments(self) -> list[str]:
+        """Which of `params` and `info` the model has, with a default of None, but is not given."""
+        model = self.model.model if isinstance(self.model, _Opaque) else self.model
+        parameters = inspect.signature(model).parameters
+        unused = (name for name in ("params", "info") if name not in self.takes)
+        return [name for name in unused if name in parameters and parameters[name].default is None]
 
-        def start(site: Site) -> Any:
-            fn = site.get("fn")
-            if isinstance(fn, PartitionPrior) and type(fn).sample is PartitionPrior.sample:
-                return UniformPartition(*fn.event_shape).sample(site["kwargs"]["rng_key"])
-            return init_to_sample(site) if is_latent(site) else None
+    def check_noise(self, data: Data) -> None:
+        """Raise if the data have known noise that the model cannot use."""
+        if np.any(data.noise >= 0) and not self.sites.observed.gaussian:
+            raise ValueError(
+                'Known noise needs a Gaussian "y": a GaussianProcess, MultivariateNormal or Normal.'
+            )
 
-        model = handlers.substitute(handlers.seed(self.call, key), substitute_fn=start)
-        return dict(handlers.trace(model).get_trace(x, jnp.full(len(x), 0.5)))
+    def call(self, rows: Rows) -> None:
+        named = {name: getattr(rows, name) for name in self.takes}
+        self.model(rows.x, rows.y, **named, **({"columns": self.columns} if self.columns else {}))
 
-    def trace(self, draw: Draw, x: Array, y: Array | None = None) -> Trace:
-        """Run the model under `draw`. A continuous site also records its "log_jacobian"."""
-        free, offset = {}, 0
-        for name, shape in self.sites.continuous:
-            free[name] = draw.position[offset : offset + math.prod(shape)].reshape(shape)
-            offset += math.prod(shape)
+    def prior_trace(self, key: Array, rows: Rows, strategy: Strategy = init_to_sample) -> Trace:
+        """Run the model on a draw from its prior, or on the start that `strategy` gives."""
+        return _run(self.call, key, lambda site: start_of(site, strategy), rows)
+
+    def given_trace(self, values: Mapping[str, Array], rows: Rows) -> Trace:
+        """Run the model with those values for its latents."""
+        return _run(self.call, None, lambda site: values.get(site["name"]), rows)
+
+    def trace(self, draw: Draw, data: Data, functions: Functions | None = None) -> Trace:
+        """Run the model on the data under `draw`. A continuous site gets a "log_jacobian"."""
+        return self.trace_at(draw, data.rows, functions, data.guides)
+
+    def trace_at(
+        self,
+        draw: Draw,
+        rows: Rows,
+        functions: Functions | None,
+        guides: Mapping[str, Array] | None = None,
+    ) -> Trace:
+        """The same at any rows. `functions` overrules the draw's latent GPs."""
+        free, overruled = self.unravel(draw.position), {}
 
         def fill(site: Site) -> Any:
-            if site["name"] not in free:
-                return draw.discrete.get(site["name"])
-            transform = biject_to(site["fn"].support)
-            value = transform(free[site["name"]])
-            site["log_jacobian"] = transform.log_abs_det_jacobian(free[site["name"]], value)
+            name = site["name"]
+            if functions is not None and name in self.sites.processes:
+                overruled[name.removesuffix(WHITE)] = functions(name, site["fn"])
+                return jnp.zeros(len(rows.x))
+            if name not in free:
+                return overruled.get(name, draw.discrete.get(name))
+            value, site["log_jacobian"] = constrain(site, free[name], guides or {})
             return value
 
-        model = handlers.substitute(self.call, substitute_fn=fill)
-        return dict(handlers.trace(model).get_trace(x, jnp.full(len(x), 0.5) if y is None else y))
+        return _run(self.call, None, fill, rows)
 
-    def observed(self, draw: Draw, x: Array) -> Observed:
-        """The site "y" at `x`."""
-        return observe(self.trace(draw, x)["y"]["fn"])
+    def observed(self, trace: Trace) -> Observed:
+        """The site "y" of a trace."""
+        return observe(trace[self.sites.y]["fn"])
 
-    def log_density(
-        self, draw: Draw, data: Data, inverse_temperature: Array | float = 1.0
-    ) -> Array:
-        """log prior + inverse_temperature * log likelihood, in unconstrained coordinates."""
-        terms = log_terms(self.trace(draw, data.x, data.y), data)
-        total = inverse_temperature * terms.pop("y") + sum(terms.values())
+    def log_terms(self, trace: Trace, data: Data) -> dict[str, Array]:
+        """What each site adds to the log density, not yet summed over its own entries."""
+        terms = {}
+        for name, site in trace.items():
+            if site["type"] == "sample":
+                if name == self.sites.y:
+                    told = data._replace(rows=data.rows._replace(y=site["value"]))
+                    term = self.observed(trace).log_density(told)
+                else:
+                    term = site["fn"].log_prob(site["value"])
+                term = term if site["scale"] is None else site["scale"] * term
+                has_jacobian = "log_jacobian" in site
+                terms[name] = jnp.sum(term) + site["log_jacobian"] if has_jacobian else term
+        return terms
+
+    def log_likelihood(self, trace: Trace, data: Data) -> Array:
+        """The sum over every observed site and factor."""
+        terms = self.log_terms(trace, data)
+        return jnp.sum(jnp.stack([jnp.sum(terms[n]) for n in terms if not is_latent(trace[n])]))
+
+    def log_density(self, data: Data, draw: Draw, inverse_temperature: Any = 1.0) -> Array:
+        """log prior + inverse_temperature * log p(y | latents), in unconstrained coordinates."""
+        data = data._replace(guides={n: inverse_temperature * g for n, g in data.guides.items()})
+        terms = {n: jnp.sum(t) for n, t in self.log_terms(self.trace(draw, data), data).items()}
+        total = inverse_temperature * terms.pop(self.sites.y) + sum(terms.values())
         return jnp.where(jnp.isnan(total), -jnp.inf, total)  # a failed Cholesky is a rejection
 
-    def values(self, draw: Draw, x: Array) -> dict[str, Array]:
-        """The latent and deterministic sites, in the model's own units."""
-        sites = self.trace(draw, x).items()
-        return {n: s["value"] for n, s in sites if is_latent(s) or s["type"] == "deterministic"}
+    def unravel(self, position: Any) -> dict[str, Any]:
+        """Each continuous site's part of a position, along its last axis."""
+        parts, offset, batch = {}, 0, position.shape[:-1]
+        for name, shape in self.sites.continuous:
+            parts[name] = position[..., offset : offset + math.prod(shape)].reshape(batch + shape)
+            offset += math.prod(shape)
+        rows = (position.shape[-1] - offset) // max(len(self.sites.processes), 1)
+        for index, name in enumerate(self.sites.processes):
+            parts[name] = position[..., offset + index * rows : offset + (index + 1) * rows]
+        return parts
+
+    def draw_of(self, trace: Trace) -> Draw:
+        """The draw that gives a trace's latents, on data with no guides."""
+        sites = [trace[name] for name in self.sites.smooth]
+        free = [jnp.ravel(biject_to(site["fn"].support).inv(site["value"])) for site in sites]
+        discrete = {name: trace[name]["value"] for name in self.sites.discrete}
+        return Draw(jnp.concatenate([jnp.zeros(0), *free]), discrete)
 
 
-def is_latent(site: Site) -> bool:
-    return bool(site["type"] == "sample" and not site["is_observed"])
+def constrain(site: Site, free: Array, guides: Mapping[str, Array]) -> tuple[Array, Array]:
+    """A continuous site's value at an unconstrained one, and the map's log Jacobian."""
+    if site["name"] in guides:
+        return recentre(site["fn"], guides[site["name"]], free)
+    transform = biject_to(site["fn"].support)
+    value = transform(free)
+    return value, jnp.sum(transform.log_abs_det_jacobian(free, value))
 
 
-def log_terms(trace: Trace, data: Data) -> dict[str, Array]:
-    """What each site adds to the log density."""
-    terms = {}
-    for name, site in trace.items():
-        if site["type"] == "sample":
-            if name == "y":
-                term = observe(site["fn"]).log_density(data)
-            else:
-                term = site["fn"].log_prob(site["value"])
-            scale = 1.0 if site["scale"] is None else site["scale"]
-            terms[name] = jnp.sum(scale * term) + jnp.sum(site.get("log_jacobian", 0.0))
-    return terms
+def start_of(site: Site, strategy: Strategy = init_to_sample) -> Any:
+    """A latent site's first value. A partition prior that cannot be drawn from starts anywhere."""
+    if not is_latent(site):
+        return None
+    if isinstance(fn := site["fn"], PartitionPrior) and type(fn).sample is PartitionPrior.sample:
+        return UniformPartition(*fn.event_shape).sample(site["kwargs"]["rng_key"])
+    return strategy(site)
 
 
-def sort_sites(trace: Trace) -> Sites:
-    """Choose a sampler for each latent site."""
-    continuous, partitions, enumerable = [], [], []
-    for name, site in trace.items():
-        if not is_latent(site):
-            continue
-        fn = site["fn"]
-        if isinstance(fn, PartitionPrior):
-            partitions.append(name)
-        elif not fn.support.is_discrete:
-            continuous.append((name, tuple(biject_to(fn.support).inverse_shape(fn.shape()))))
-        elif unwrap(fn).has_enumerate_support:
-            support = unwrap(fn).enumerate_support(expand=False)
-            enumerable.append((name, tuple(np.ravel(support).tolist())))
-        else:
-            raise ValueError(
-                f"Site {name!r} is discrete, but its values cannot be listed, so it has no "
-                "sampler. Use a Categorical or a DiscreteUniform, or one site for each partition."
-            )
-    kind = type(observe(trace["y"]["fn"]))
-    return Sites(tuple(continuous), tuple(partitions), tuple(enumerable), kind)
-
-
-@jit_for_rare_use
-def _prior_draw(target: Target, seed: Array, x: Array) -> Draw:
-    trace = target.prior_trace(as_key(seed), x)
-    free = [
-        jnp.ravel(biject_to(trace[name]["fn"].support).inv(trace[name]["value"]))
-        for name, _ in target.sites.continuous
-    ]
-    discrete = target.sites.discrete
-    return Draw(jnp.concatenate([jnp.zeros(0), *free]), {n: trace[n]["value"] for n in discrete})
-
-
-def prior_draws(target: Target, x: np.ndarray, count: int, rng: np.random.Generator) -> Draw:
-    """Independent draws from the prior, stacked. One row of `x` is all that they need."""
-    seeds = rng.integers(2**32, size=(count, 4), dtype=np.uint32)
-    rows = np.repeat(x[:1], 2, axis=0)
-    return Draw(*stack([_prior_draw(target, seed, rows) for seed in seeds]))
-
-
-def stack(items: list[Any]) -> Any:
-    """Like pytrees, joined along a new first axis, as NumPy."""
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *items)
-
-
-def take(stacked: Any, index: Any) -> Any:
-    return jax.tree.map(lambda leaf: leaf[index], stacked)
+def _run(call: Callable[[Rows], None], key: Array | None, fill: Strategy, rows: Rows) -> Trace:
+    model = call if key is None else handlers.seed(call, key)
+    return dict(handlers.trace(handlers.substitute(model, substitute_fn=fill)).get_trace(rows))

@@ -1,17 +1,17 @@
 """A short chain that goes on from its last state as results arrive."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayeszoo.inference.data import Data
-from bayeszoo.inference.predictive import Predictive, condition
+from bayeszoo.inference.data import Data, stack
+from bayeszoo.inference.predictive import Predictive
 from bayeszoo.inference.samplers.adaptation import Adaptation, Estimates, Rates, warm_up
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.samplers.sweep import Sweep
-from bayeszoo.inference.target import Draw, Target, prior_draws, stack
+from bayeszoo.inference.starts import fixed_size, guided, middle, prior_draws
+from bayeszoo.inference.target import Draw, Target
 
 Chain = Mapping[str, np.ndarray]  # a chain's state, as named arrays; empty for a new chain
 
@@ -47,33 +47,58 @@ def continue_chain(
     The sampler keeps tuning itself, since the posterior keeps changing. So these draws suit a
     decision, but they are no converged sample: `fit` gives that.
     """
-    count = int(np.sum(data.observed))
+    count, sweep, adaptation = int(np.sum(data.observed)), effort.sweep, effort.adaptation
     if count == 0:
-        return condition(target, data, prior_draws(target, data.x, effort.num_draws, rng)), {}
-    density, sweep, adaptation = Density(target, data), effort.sweep, effort.adaptation
+        return Predictive.of(target, data, prior_draws(target, data, effort.num_draws, rng)), {}
     if _fits(chain, target) and not effort.is_stale(int(chain["results"])):
         draw = Draw(chain["position"], {n: chain[f"site {n}"] for n in target.sites.discrete})
         estimates = Estimates(float(chain["log_step_size"]), chain["means"], chain["variances"])
         seen = int(chain["results"])
     else:
-        *_, (draw, estimates) = warm_up(density, sweep, adaptation, rng, effort.num_warmup)
+        if target.sites.processes:
+            data = guided(target, data, middle(prior_draws(target, data, 15, rng)))
+        run = warm_up(Density(target, data), sweep, adaptation, rng, effort.num_warmup)
+        *_, (draw, estimates) = run
         seen = count
-    draws = []
+    if target.sites.processes:
+        draw, estimates = _resized(target, data, draw, estimates, rng)
+        data = guided(target, data, draw)
+    density, draws = Density(target, data), []
     for _ in range(effort.burn_in(seen) + effort.num_draws):
         transition = sweep.step(density, draw, estimates.metric, rng)
         if chain and not np.isfinite(transition.stats["lp"]):
-            return continue_chain(target, data, {}, effort, rng)
+            return continue_chain(target, data._replace(guides={}), {}, effort, rng)
         draw, estimates = transition.draw, adaptation.update(estimates, transition, effort.rates)
         draws.append(draw)
     state = {"results": count, "position": draw.position, **estimates._asdict()}
     state |= {f"site {name}": value for name, value in draw.discrete.items()}
-    predictive = condition(target, data, stack(draws[-effort.num_draws :]))
+    predictive = Predictive.of(target, data, stack(draws[-effort.num_draws :]))
     return predictive, {name: np.asarray(value) for name, value in state.items()}
+
+
+def _resized(
+    target: Target, data: Data, draw: Draw, estimates: Estimates, rng: np.random.Generator
+) -> tuple[Draw, Estimates]:
+    """With a value of each latent GP for every row.
+
+    Under a new guide, N(0, I) is nearly their posterior. With no guide, they keep what they had.
+    """
+    size, count = fixed_size(target), len(target.sites.processes)
+    old, new = draw.position[size:].reshape(count, -1), rng.standard_normal((count, data.size))
+    if target.sites.observed.joint:
+        new[:, : old.shape[1]] = old[:, : data.size]
+    step, means, variances = estimates.first(size)
+    means = np.hstack([means, np.zeros((2, new.size))])
+    variances = np.hstack([variances, np.ones((2, new.size))])
+    position = np.append(draw.position[:size], new)
+    return draw._replace(position=position), Estimates(step, means, variances)
 
 
 def _fits(chain: Chain, target: Target) -> bool:
     """Whether the state is that of a model with these sites."""
     sites = [f"site {name}" for name in target.sites.discrete]
-    size = sum(math.prod(shape) for _, shape in target.sites.continuous)
     names = {"results", "position", *Estimates._fields, *sites}
-    return chain.keys() == names and chain["position"].shape == (size,)
+    if chain.keys() != names:
+        return False
+    extra, count = len(chain["position"]) - fixed_size(target), len(target.sites.processes)
+    return extra > 0 and extra % count == 0 if count else extra == 0

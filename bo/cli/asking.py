@@ -27,7 +27,6 @@ def ask(
     if target:
         files.check_output(target, force=force)
     study = files.open_study(path)
-    files.cache_compilations()
     trials = study.ask_batch(count)
     if len(trials) < count:
         output.complain("Warning", f"Of the {count} points asked for, {len(trials)} were left.")
@@ -36,11 +35,9 @@ def ask(
             output.complain("Warning", f"Trial {trial.number}: {trial.note}")
 
     if target or as_csv:
-        from bayeszoo.bo.study.frame import blank_sheet
         from bayeszoo.bo.tables import write_csv
 
-        sheet = blank_sheet(study.space, study.trials, [trial.number for trial in trials])
-        write_csv(sheet, target or sys.stdout)
+        write_csv(study.to_sheet(trials), target or sys.stdout)
     if as_json:
         output.print_json(trials)
     elif target or not as_csv:

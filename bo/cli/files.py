@@ -19,6 +19,7 @@ def open_study(path: Path) -> Study:
     """Open a study for anything but asking, which alone needs all of the user's own functions."""
     if not path.expanduser().exists():
         raise FileNotFoundError(f"There is no study at {path}. 'bayeszoo init' creates one.")
+    cache_compilations()  # some models are loaded even to check a result
     return Study.open(path, strict=False)
 
 

@@ -38,6 +38,12 @@ measurements = _together(
         multiple=True,
         help="A number that is at most 0 if the trial is feasible. Repeat for several.",
     ),
+    click.option(
+        "--info",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Anything else to keep with the result, such as shown=200. Repeat for several.",
+    ),
 )
 table_layout = _together(
     click.option("--column", nargs=2, multiple=True, metavar="HEADER NAME", help="Map a header."),
@@ -94,6 +100,20 @@ def setting(parameter: Parameter, name: str, text: str) -> object:
         if len(matches) == 1:
             return matches[0]
     return parameter.clean(text, what)
+
+
+def info(pairs: Sequence[str]) -> dict[str, Any] | None:
+    """`NAME=VALUE` words. A value is a number or a boolean if JSON reads it so, and else text."""
+    found: dict[str, Any] = {}
+    for name, equals, text in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise ValueError(f"Expected NAME=VALUE, but got {name!r}.")
+        found[name] = text
+        with suppress(ValueError):
+            found[name] = (
+                value if isinstance(value := json.loads(text.lower()), int | float) else text
+            )
+    return found or None
 
 
 def settings(space: Mapping[str, Parameter], pairs: Sequence[str]) -> Params:

@@ -20,6 +20,7 @@ _AS_OPTIONS = {
     r"\bcolumns=": "--column",
     r"\bvalues=": "--label",
     r"\b(correct|again)=True": r"--\1",
+    rf"info=\{{{_QUOTED}: \.\.\.\}}": r"--info \1=VALUE",
     r"\buse add_table\b": "use 'bayeszoo add'",
     r"\b(objective|sheet|task|decimal|encoding|direction)=(?=['\"])": r"--\1 ",
     r"\b(objective|sheet|task|decimal|encoding|direction)=(?=[\s.]|$)": r"--\1",

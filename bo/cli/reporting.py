@@ -22,8 +22,8 @@ def status(path: Path, recommend: bool, as_json: bool) -> None:
     model, trials, advice = study.model_name, study.trials, None
     counts = Counter(trial.state for trial in trials)
     pending = [trial for trial in trials if trial.state == "pending"]
+    recommend = recommend or study.has_objective_site
     if recommend:
-        files.cache_compilations()
         advice = study.recommend()
     if as_json:
         states = ("complete", "failed", "pending", "queued", "dropped")
@@ -35,7 +35,8 @@ def status(path: Path, recommend: bool, as_json: bool) -> None:
         return
     tally = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
     click.echo(f"{path}: {study.direction} with {model}; {tally or 'no trials yet'}.")
-    output.print_best(study.best)
+    if not (advice and study.has_objective_site):
+        output.print_best(study.best)
     if advice:
         interval = f"{output.shown(advice.lower)} to {output.shown(advice.upper)}"
         expected = f"expected to give {output.shown(advice.mean)} (95%: {interval})"
@@ -65,14 +66,11 @@ def export(path: Path, target: Path | None, pending: bool, force: bool, as_json:
         output.print_json(trials)
         return
 
-    from bayeszoo.bo.study.frame import blank_sheet
     from bayeszoo.bo.tables import write_csv
 
     if target:
         files.check_output(target, force=force)
-    numbers = [trial.number for trial in trials]
-    frame = blank_sheet(study.space, study.trials, numbers) if pending else study.to_frame()
-    write_csv(frame, target or sys.stdout)
+    write_csv(study.to_sheet(trials) if pending else study.to_frame(), target or sys.stdout)
     if target:
         click.echo(f"Saved {target}.")
 
@@ -93,7 +91,6 @@ def plot(path: Path, target: Path | None, kind: str) -> None:
     if target.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"The picture's name must end in .png, .pdf or .svg, but it is {target}.")
     files.check_output(target, force=True)
-    files.cache_compilations()
     if kind == "overview" and study.model is None:
         output.complain("Warning", "The model is a function of yours, so only progress is drawn.")
         kind = "progress"

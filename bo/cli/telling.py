@@ -29,6 +29,7 @@ def tell(
     words: tuple[str, ...],
     noise: float | None,
     constraints: tuple[float, ...],
+    info: tuple[str, ...],
     used: tuple[str, ...],
     correct: bool,
     as_json: bool,
@@ -47,8 +48,10 @@ def tell(
     is_number = re.fullmatch(r"-?\d+", words[0]) is not None
     if len(words) != (2 if is_number else 1):
         raise click.UsageError("Expected a trial's number and its value, or one file.")
-    if not is_number and (noise is not None or constraints or used):
-        raise click.UsageError("In a file, give noise, constraints and conditions as columns.")
+    if not is_number and (noise is not None or constraints or info or used):
+        raise click.UsageError(
+            "In a file, give noise, constraints, info and conditions as columns."
+        )
     study = files.open_study(path)
     if is_number:
         trial = study.tell(
@@ -56,6 +59,7 @@ def tell(
             _value(words[1]),
             noise=noise,
             constraints=constraints or None,
+            info=options.info(info),
             params=options.settings(study.space, used) or None,
             correct=correct,
         )
@@ -85,7 +89,8 @@ def _tell_sheet(
         click.echo(f"  Trial {number} now has {changes}.")
     for remark in str(report).splitlines()[1:]:
         click.echo(output.in_shell_terms(remark))
-    output.print_best(study.best)
+    if not study.has_objective_site:
+        output.print_best(study.best)
 
 
 @click.command(short_help="Add results that were not asked for.")
@@ -102,6 +107,7 @@ def add(
     value: str | None,
     noise: float | None,
     constraints: tuple[float, ...],
+    info: tuple[str, ...],
     again: bool,
     as_json: bool,
     **reading: Any,
@@ -110,9 +116,20 @@ def add(
     study = files.open_study(path)
     if value is not None:
         point = options.settings(study.space, words)
-        trial = study.add(point, _value(value), noise=noise, constraints=constraints or None)
+        trial = study.add(
+            point,
+            _value(value),
+            noise=noise,
+            constraints=constraints or None,
+            info=options.info(info),
+        )
         _acknowledge(study, trial, as_json)
-    elif noise is not None or constraints or ("=" in words[0] and not Path(words[0]).exists()):
+    elif (
+        noise is not None
+        or constraints
+        or info
+        or ("=" in words[0] and not Path(words[0]).exists())
+    ):
         raise click.UsageError("Give the result with --value.")
     else:
         _add_tables(study, list(words), reading, again, as_json)
@@ -177,6 +194,6 @@ def _acknowledge(study: Study, trial: Trial, as_json: bool) -> None:
     if as_json:
         output.print_json(trial)
         return
-    best = study.best
+    best = None if study.has_objective_site else study.best  # the most successes mean little
     standing = f" The best is {output.result(best)}, in trial {best.number}." if best else ""
     click.echo(f"Trial {trial.number}: {output.result(trial)}.{standing}")

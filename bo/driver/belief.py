@@ -1,6 +1,8 @@
 """What an acquisition sees of the objective: its predictive, and the value to improve on."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -37,9 +39,8 @@ class ObjectiveBelief:
         self.exploration = self._exploration(fitted.shape[1])
 
     def path(self, x: Floats) -> Floats:
-        anchors, weights = self._anchored
-        mean, covariances = self.forecast.predictive.against(x, anchors, -1)
-        return np.asarray(self.forecast.outcome.orientation * (mean + weights @ covariances))
+        outcome = self.forecast.outcome
+        return np.asarray(outcome.orientation * self._path(outcome.surrogate.rows(x)))
 
     def groups(self) -> list[list[int]]:
         """Sets of parameters that some draw has acting together, by their places in the space."""
@@ -54,8 +55,8 @@ class ObjectiveBelief:
         return [list(group) for group in sorted(found)]
 
     @cached_property
-    def _anchored(self) -> tuple[Floats, Floats]:
-        """An exact draw at points at every distance from the best, as weights between them."""
+    def _path(self) -> Callable[[Any], Floats]:
+        """An exact draw at points at every distance from the best, and smooth between them."""
         rng, encoding = np.random.default_rng(self.seed), self.forecast.outcome.surrogate.encoding
         unit = rng.random((policy.PATH_ANCHORS, len(encoding.space)))
         if len(self.incumbents):
@@ -63,9 +64,7 @@ class ObjectiveBelief:
             reach = np.minimum(np.geomspace(*policy.PATH_REACH, len(unit)), 1)
             unit = centre + reach[:, None] * (unit - centre)
         anchors = encoding.columns(encoding.from_unit(unit))
-        values, vectors = np.linalg.eigh(self.forecast.predictive.against(anchors, anchors, -1)[1])
-        kept = values > max(1e-8 * values[-1], 0)
-        return anchors, vectors[:, kept] @ rng.normal(scale=values[kept] ** -0.5)
+        return self.forecast.predictive.path(self.forecast.outcome.surrogate.rows(anchors), rng)
 
     def _exploration(self, rows: int) -> float:
         """Plain expected improvement would explore for longer than a budget lasts in two cases."""

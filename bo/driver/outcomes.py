@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -12,11 +13,11 @@ from bayeszoo.bo.acquisition import log_mean_exp
 from bayeszoo.bo.driver import policy, scaling
 from bayeszoo.bo.driver.evidence import Evidence, thin
 from bayeszoo.bo.driver.scaling import Scaling
-from bayeszoo.bo.driver.surrogate import Chain, Predictive, Surrogate
+from bayeszoo.bo.driver.surrogate import Chain, Info, Predictive, Surrogate, Units
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.trial import Trial, named_constraints, sign
+from bayeszoo.bo.trial import Trial, is_numeric, named_constraints, sign
 from bayeszoo.models import GP
 
 Role = Literal["objective", "constraint", "failure"]
@@ -34,6 +35,7 @@ class Outcome:
         losses: Its values there.
         sign: A loss times this is the value as the user told it.
         noise: Known standard deviations, NaN where not known; or None.
+        info: What was told beside the results, for a model that takes it; or None.
         pending: Points being evaluated, where it is believed to return the model's mean; or None.
         threshold: The highest loss that is acceptable.
         spread: The share of the predictive's spread that counts in the chance of staying below.
@@ -47,6 +49,7 @@ class Outcome:
     losses: Floats
     sign: float = 1.0
     noise: Floats | None = None
+    info: Info | None = None
     pending: Floats | None = None
     threshold: float = np.inf
     spread: float = 1.0
@@ -55,12 +58,12 @@ class Outcome:
     @cached_property
     def scaling(self) -> Scaling:
         """From losses to scores, which are the model's `y` up to its sign."""
-        return self.surrogate.scaler(self.losses)
+        return self.surrogate.units.scaler(self.losses)
 
     @property
     def orientation(self) -> float:
         """-1 if a higher `y` is better, and else 1."""
-        return self.sign if self.surrogate.keeps_sign else 1.0
+        return self.sign if self.surrogate.units.keeps_sign else 1.0
 
     def data(self) -> tuple[Floats, Floats, Floats]:
         """The model's `x`, `y` and known noise."""
@@ -69,13 +72,14 @@ class Outcome:
         x = self.surrogate.encoding.columns(self.codes)
         return x, self.orientation * forward(self.losses), known
 
-    def condition(self, chain: Chain, rng: np.random.Generator) -> "Forecast":
+    def condition(
+        self, chain: Chain, rng: np.random.Generator, thorough: bool = False
+    ) -> "Forecast":
         """Advance the outcome's chain on its data."""
         x, y, noise = self.data()
         pending = None if self.pending is None else self.surrogate.encoding.columns(self.pending)
-        found = self.surrogate.condition(
-            x, y, chain, rng, noise=noise, pending=pending, num_draws=self.num_draws
-        )
+        condition = partial(self.surrogate.condition, noise=noise, info=self.info, pending=pending)
+        found = condition(x, y, chain, rng, num_draws=self.num_draws, thorough=thorough)
         return Forecast(self, *found)
 
 
@@ -89,17 +93,33 @@ class Forecast:
 
     def moments(self, x: Floats) -> tuple[Floats, Floats]:
         """The noise-free mean and variance at the rows of `x`, each `(draws, points)`."""
-        mean, variance, _ = self.predictive.moments(x)
+        mean, variance, _ = self.predictive.moments(self.outcome.surrogate.rows(x), apart=True)
         return self.outcome.orientation * mean, variance
 
     @cached_property
     def fitted(self) -> Floats:
         """Each draw's mean at the outcome's own points, and then at the pending ones."""
-        fitted = self.outcome.orientation * np.asarray(self.predictive.fitted)
+        fitted = self.outcome.orientation * self.predictive.fitted()
         if not np.all(np.isfinite(fitted)):
             raise FloatingPointError("The model's covariance could not be factorised.")
-        data = self.predictive.data
-        return np.compress(np.logical_or(data.observed, data.pending), fitted, axis=1)
+        return np.asarray(fitted)
+
+    @property
+    def remarks(self) -> dict[str, str]:
+        """What the user should hear, once for each key."""
+        if self.outcome.surrogate.is_padded(self.outcome.info):
+            return {}
+        remark = (
+            "This model's answer could change with padding, since it has a factor, or reads the "
+            "results or other rows. So it runs at its true size, and compiles again for each new "
+            "result, which is slower."
+        )
+        if self.predictive.is_ordered:
+            remark += (
+                " It also depends on the order of its rows, and a new point comes after the "
+                "results. If it needs sorted times, it must sort them itself, with `jnp.argsort`."
+            )
+        return {"unpadded": remark}
 
     def log_chance(self, codes: Floats) -> Floats:
         """log P(loss <= threshold) = log mean over draws of Phi((threshold - mean) / sd)."""
@@ -131,9 +151,24 @@ def objective_of(settings: Settings, surrogate: Surrogate, evidence: Evidence) -
         losses=evidence.losses,
         sign=sign(settings.direction),
         noise=np.array([trial.noise for trial in evidence.results], dtype=float),
+        info=_info(surrogate, evidence.results),
         pending=evidence.pending,
         num_draws=settings.num_draws,
     )
+
+
+def _info(surrogate: Surrogate, trials: Sequence[Trial]) -> Info | None:
+    """A column for each name under which every result has a number."""
+    if not trials or not surrogate.takes_info:
+        return None
+    for name, trial in product(surrogate.needed_info, trials):
+        if not is_numeric(trial.info.get(name)):
+            raise ValueError(
+                f"The model reads info[{name!r}], which trial {trial.number} lacks. Drop it, or "
+                f"tell it again with info={{{name!r}: ...}} and correct=True."
+            )
+    names = [name for name in trials[0].info if all(is_numeric(t.info.get(name)) for t in trials)]
+    return {name: np.array([trial.info[name] for trial in trials]) for name in names}
 
 
 def _constraint(name: str, encoding: Encoding, trials: Sequence[Trial], codes: Floats) -> Outcome:
@@ -159,7 +194,7 @@ def _failure(encoding: Encoding, evidence: Evidence) -> Outcome:
     return Outcome(
         name="failure",
         role="failure",
-        surrogate=replace(Surrogate.of(GP(), encoding.space), scaler=scaling.raw),
+        surrogate=replace(Surrogate.of(GP(), encoding.space), chosen=Units(scaling.raw, False)),
         codes=np.vstack([worked, failed]),
         losses=labels,
         threshold=max(0.0, labels.mean() + policy.FAILURE_MARGIN),

@@ -68,7 +68,10 @@ EARLY_BURN_IN, LATE_BURN_IN = 2, -1  # and so many more, since a result matters 
 EARLY_UP_TO = 32  # the first figure up to this many results, and the second beyond
 STEP_SIZE_RATE = 0.4  # how fast the step size follows the acceptance rate between asks
 MASS_RATE = 0.04  # the weight of each draw in the moving estimate of the mass matrix
+LATENT_DRAWS, LATENT_BURN_IN = 16, 3  # with a latent GP: the least draws, and the extra burn-in
 INSIGHT_DRAWS, PRIOR_INSIGHT_DRAWS = 48, 480  # behind `predict` and the plots; with no result
+THOROUGH_DRAWS, THOROUGH_DEPTH, THOROUGH_WARM_UP = 400, 7, 150  # the same for a pointwise "y",
+THOROUGH_ROWS = 112  # up to this many rows if it has a latent GP
 
 # The acquisition
 

@@ -1,5 +1,6 @@
 """The driver's core: from the trials so far to the next point."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class Suggestion(NamedTuple):
     candidate: int | None  # the pool's row
     note: str | None  # says so if the model could not be used
     chains: Chains
+    remarks: Mapping[str, str]  # warnings, to give once for each key
 
 
 def suggest(
@@ -43,7 +45,7 @@ def suggest(
     surrogate = Surrogate.of(model, settings.space, settings.scaling)
     evidence, region = gather(settings, trials), region.without(trials)
     if not _model_is_ready(settings, surrogate, evidence):
-        return Suggestion(*design_point(region, settings.seed, number), None, chains)
+        return Suggestion(*design_point(region, settings.seed, number), None, chains, {})
 
     rng = np.random.default_rng([settings.seed, number])
     try:
@@ -53,14 +55,23 @@ def suggest(
                 for outcome in outcomes_of(settings, surrogate, evidence)
             ]
             point = _best_point(settings, forecasts, evidence, region, rng)
+        remarks = forecasts[0].remarks
         chains = {forecast.outcome.name: forecast.chain for forecast in forecasts}
         cause = "the search met no new feasible point."
     except FloatingPointError as error:
         point, chains, cause = None, {}, str(error)
+        remarks = {"failed": f"The model failed, so points come from the Sobol design. {cause}"}
     if point is not None:
-        return Suggestion(*point, None, chains)
+        return Suggestion(*point, None, chains, remarks)
     note = f"Fallback to the Sobol design: {cause}"
-    return Suggestion(*design_point(region, settings.seed, number), note, chains)
+    return Suggestion(*design_point(region, settings.seed, number), note, chains, remarks)
+
+
+def warn_once(remarks: Mapping[str, str], said: set[str]) -> None:
+    """Warn of those whose key is not yet in `said`, at the line that called our caller."""
+    for key in remarks.keys() - said:
+        said.add(key)
+        warnings.warn(remarks[key], stacklevel=3)
 
 
 def _best_point(

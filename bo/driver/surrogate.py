@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,34 +15,55 @@ from bayeszoo.bo.driver.scaling import SCALERS, Scaler
 from bayeszoo.bo.settings import SCALINGS, Model, check_name
 from bayeszoo.bo.space import Choice, Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.inference.checks import prepare
-from bayeszoo.inference.data import Data, pad
+from bayeszoo.inference import checks
+from bayeszoo.inference.data import Rows, as_data, bucket
+from bayeszoo.inference.frames import Layout
 from bayeszoo.inference.posterior import Fit
 from bayeszoo.inference.predictive import Predictive
+from bayeszoo.inference.programs import release_other_sizes
 from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.samplers.adaptation import Adaptation, Rates
 from bayeszoo.inference.samplers.sweep import Sweep
 from bayeszoo.inference.target import Target
 from bayeszoo.inference.warm_start import Chain, Effort, continue_chain
 
-__all__ = ["Chain", "Fit", "Predictive", "Surrogate", "compare", "numerics", "quick_fit"]
+__all__ = [
+    "Chain",
+    "Fit",
+    "Info",
+    "Predictive",
+    "Surrogate",
+    "Units",
+    "compare",
+    "numerics",
+    "quick_fit",
+]
+
+Info = Mapping[str, np.ndarray]  # one column for each name
+
+_EXAMPLES = 8  # points on which a model is checked
+
+
+class Units(NamedTuple):
+    """How results reach a model."""
+
+    scaler: Scaler  # from losses to scores
+    keeps_sign: bool  # whether `y` has the user's sign, and not that of a score
 
 
 @dataclass(frozen=True)
 class Surrogate:
-    """A model, with the way to turn points and losses into its `x` and `y`.
+    """A model, with the way to turn points and losses into its arguments.
 
     Attributes:
         facts: What the model declares.
         encoding: From points to its columns.
-        scaler: From losses to its `y`.
-        keeps_sign: Whether `y` has the user's sign, and not that of a loss.
+        chosen: The units that the study or the model has asked for, if either has.
     """
 
     facts: Facts
     encoding: Encoding
-    scaler: Scaler
-    keeps_sign: bool
+    chosen: Units | None
 
     @classmethod
     def of(cls, model: Model | Facts, space: Space, scaling: str | None = None) -> "Surrogate":
@@ -52,24 +74,68 @@ class Surrogate:
             _check_same_parameters(space, own_space)
         if facts.scaling is not None and scaling not in (None, facts.scaling):
             raise ValueError("This model carries its own scaling, so leave `scaling` out.")
-        chosen = scaling or facts.scaling or "standard"
-        if not callable(chosen):
+        chosen, units = scaling or facts.scaling, None
+        if callable(chosen):
+            units = Units(chosen, False)
+        elif chosen is not None:
             check_name("scaling", chosen, SCALINGS)
-        scaler, is_raw = chosen if callable(chosen) else SCALERS[chosen], chosen == "raw"
-        return cls(facts, Encoding(space, own_space, is_raw), scaler, is_raw)
+            units = Units(SCALERS[chosen], chosen == "raw")
+        return cls(facts, Encoding(space, own_space, raw=chosen == "raw"), units)
+
+    @property
+    def units(self) -> Units:
+        """Unless they are chosen, those that the likelihood takes: the user's own, or standard."""
+        return self.chosen or (
+            Units(SCALERS["raw"], True) if self.is_natural else Units(SCALERS["standard"], False)
+        )
+
+    @property
+    def is_natural(self) -> bool:
+        """Whether it takes `params` or `info`, or its results are counts or never negative."""
+        return self._outline[0].sites.natural
+
+    @property
+    def takes_noise(self) -> bool:
+        """Whether known noise can take the place of the model's."""
+        return self._outline[0].sites.observed.gaussian
+
+    @property
+    def has_objective_site(self) -> bool:
+        """Whether what is optimised is the site "objective", and not the mean of the results."""
+        return self._outline[0].sites.objective is not None
+
+    @property
+    def takes_info(self) -> bool:
+        return "info" in self._outline[0].takes
+
+    @property
+    def needed_info(self) -> list[str]:
+        """The entries of `info` that the model cannot do without."""
+        return list(self._outline[1].info)
 
     def scaled_like(self, other: "Surrogate") -> "Surrogate":
         """This model, seeing the results as the other does."""
-        return replace(self, scaler=other.scaler, keeps_sign=other.keeps_sign)
+        return replace(self, chosen=other.units)
+
+    def rows(self, x: Floats, y: Floats | None = None, info: Info | None = None) -> Rows:
+        """The model's arguments at the columns `x`."""
+        params = self.encoding.values(x) if "params" in self._outline[0].takes else {}
+        return self._outline[0].needed(Rows(x, y, params, dict(info or {})))
 
     @numerics()
-    def check(self) -> bool:
-        """Raise an error that explains the model's fault, or say whether it takes known noise."""
-        if not self.encoding.modelled:
-            return True
-        unit = np.random.default_rng(0).random((8, len(self.encoding.space)))
-        x = self.encoding.columns(self.encoding.from_unit(unit))
-        return self._target(pad(x, np.zeros(len(x)))).sites.observed.gaussian
+    def check(self) -> None:
+        """Raise an error that explains the model's fault, before any evaluation is spent."""
+        _ = self._outline
+
+    @numerics()
+    def is_padded(self, info: Info | None) -> bool:
+        """Whether its compiled code serves many numbers of rows."""
+        return checks.may_pad(*self._checked(info))
+
+    @numerics()
+    def can_yield(self, x: Floats, value: float, info: Info) -> bool:
+        """False for a count that the model could not give at that one point, such as 7 of 5."""
+        return checks.can_yield(self._outline[0], self.rows(x, np.array([value]), info))
 
     @numerics()
     def condition(
@@ -80,8 +146,10 @@ class Surrogate:
         rng: np.random.Generator,
         *,
         noise: Floats | None = None,
+        info: Info | None = None,
         pending: Floats | None = None,
         num_draws: int | None = None,
+        thorough: bool = False,
     ) -> tuple[Predictive, Chain]:
         """From data and a chain's state to a predictive and the chain's next state.
 
@@ -91,44 +159,87 @@ class Surrogate:
             chain: What the last call returned; empty for a new chain.
             rng: Of all random numbers.
             noise: Known standard deviations, scaled; NaN where not known.
+            info: What was told beside the results.
             pending: Rows of columns that are being evaluated.
             num_draws: By default the policy's.
+            thorough: Whether the draws are for a user to read, and not for one decision.
         """
-        data = pad(x, y, noise, pending, fill=self.encoding.centre())
-        target = self._target(data)
-        effort = self._effort(target, len(y), len(data.y), num_draws)
+        (target, examples), count = self._checked(info), len(y)
+        rows = self.rows(x, y, info) if count else self._without_results()
+        noise = noise if count else None
+        if checks.may_pad(target, examples):
+            waiting = self.rows(np.empty((0, x.shape[1])) if pending is None else pending)
+            size = bucket(count + len(waiting.x))
+            data = as_data(rows, noise, waiting, size, observed=count > 0)
+        else:  # a pending row would be padding too
+            data = as_data(rows, noise, observed=count > 0)
+            release_other_sizes(target, data)
+        target.check_noise(data)
+        effort = self._effort(target, count, data.size, num_draws, thorough)
         return continue_chain(target, data, chain, effort, rng)
 
-    def fit(self, x: Floats, y: Floats, noise: Floats, options: Mapping[str, Any]) -> Fit:
+    def fit(self, rows: Rows, noise: Floats, options: Mapping[str, Any]) -> Fit:
         """A full fit with the options of `inference.fit`, whose axes have the user's names."""
         names = {"parameter": self.encoding.modelled, "column": self.encoding.column_names}
         options = {**self.facts.sampler, **options, "coords": names | options.get("coords", {})}
-        columns = self.encoding.owners
-        return inference.fit(self.facts.function, x, y, noise=noise, columns=columns, **options)
+        options |= {"noise": noise, "columns": self.encoding.owners}
+        return inference.fit(self.facts.function, rows, rows.y, **options)
 
-    def _target(self, data: Data) -> Target:
-        return prepare(self.facts.function, data, self.encoding.owners)
+    @cached_property
+    def _outline(self) -> tuple[Target, Rows]:
+        """The model, checked on random points that rise in every column, as times often must."""
+        unit = np.sort(np.random.default_rng(0).random((_EXAMPLES, len(self.encoding.space))), 0)
+        x = self.encoding.columns(self.encoding.from_unit(unit))
+        with numerics():
+            rows = Rows(x, None, self.encoding.values(x), {})
+            return checks.outline(self.facts.function, rows, self.encoding.owners)
 
-    def _effort(self, target: Target, results: int, rows: int, num_draws: int | None) -> Effort:
+    def _checked(self, info: Info | None) -> tuple[Target, Rows]:
+        """The outline, or for a model that takes `info`, the same with columns like the real."""
+        target, examples = self._outline
+        if not self.takes_info:
+            return target, examples
+        if info:
+            examples = examples._replace(info={n: np.resize(c, _EXAMPLES) for n, c in info.items()})
+        return checks.prepare(self.facts.function, examples, self.encoding.owners), examples
+
+    def _without_results(self) -> Rows:
+        """Rows that only give the shapes. The first is the middle of the space."""
+        examples = self._outline[1]
+        x = np.vstack([self.encoding.centre(), examples.x[1:]])
+        return self.rows(x, np.zeros(len(x)), examples.info)
+
+    def _effort(
+        self, target: Target, results: int, rows: int, num_draws: int | None, thorough: bool
+    ) -> Effort:
         """The policy's budget, which shrinks as a density gets dearer."""
-        has_partition, tuning = bool(target.sites.partitions), dict(self.facts.sampler)
-        budgets = policy.PARTITION_BUDGETS if has_partition else policy.PLAIN_BUDGETS
+        sites, tuning = target.sites, dict(self.facts.sampler)
+        budgets = policy.PARTITION_BUDGETS if sites.partitions else policy.PLAIN_BUDGETS
         budget = next(budget for budget in budgets if rows <= budget.rows)
-        is_wide = results < (
-            policy.WIDE_BELOW_WITH_PARTITION if has_partition else policy.WIDE_BELOW
-        )
-        deeper = not has_partition and results < policy.DEEPER_BELOW
+        depth, draws, warmup = budget.tree_depth, budget.draws, policy.WARM_UP_SWEEPS
+        if results < (policy.WIDE_BELOW_WITH_PARTITION if sites.partitions else policy.WIDE_BELOW):
+            draws = policy.WIDE_DRAWS
+        if not sites.partitions and results < policy.DEEPER_BELOW:
+            depth += 1
         extra = policy.EARLY_BURN_IN if results <= policy.EARLY_UP_TO else policy.LATE_BURN_IN
+        if sites.processes:  # their values are drawn afresh, and every draw is a whole function
+            draws, extra = max(draws, policy.LATENT_DRAWS), policy.LATENT_BURN_IN
+        if thorough:
+            draws = policy.INSIGHT_DRAWS if results else policy.PRIOR_INSIGHT_DRAWS
+            is_cheap = not sites.processes or rows <= policy.THOROUGH_ROWS
+            if not sites.observed.joint and is_cheap:  # then all of the doubt lies in the draws
+                depth, warmup = policy.THOROUGH_DEPTH, policy.THOROUGH_WARM_UP
+                draws = max(draws, policy.THOROUGH_DRAWS)
         return Effort(
             sweep=Sweep(
                 num_moves=budget.moves,
-                max_tree_depth=budget.tree_depth + deeper,
+                max_tree_depth=depth,
                 num_leapfrog=tuning.pop("num_leapfrog", None),
             ),
             adaptation=Adaptation(**tuning),
             rates=Rates(policy.STEP_SIZE_RATE, policy.MASS_RATE),
-            num_draws=num_draws or (policy.WIDE_DRAWS if is_wide else budget.draws),
-            num_warmup=policy.WARM_UP_SWEEPS,
+            num_draws=num_draws or draws,
+            num_warmup=warmup,
             burn_in=lambda seen: max(min(abs(results - seen), policy.MOST_BURN_IN) + extra, 0),
             is_stale=lambda seen: results > policy.RESTART_FACTOR * seen + policy.RESTART_MARGIN,
         )
@@ -136,7 +247,9 @@ class Surrogate:
 
 def quick_fit(predictive: Predictive) -> Fit:
     """A short chain's draws, with the methods of a fit."""
-    return Fit(predictive.target, predictive.data, predictive.draws)
+    return Fit(
+        predictive.target, predictive.data, predictive.draws, Layout.of(predictive.data.rows)
+    )
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:

@@ -184,7 +184,7 @@ def hidden_log_likelihood(
         start = time.perf_counter()
         predictive, _ = sample()
         times.append(time.perf_counter() - start)
-        mean, variance, noise = predictive.moments(x[hidden])
+        mean, variance, noise = predictive.moments(surrogate.rows(x[hidden]))
         densities = norm.logpdf(y[hidden], mean, np.sqrt(variance + noise))
         scores.append(np.mean(logsumexp(densities, axis=0, b=1 / len(mean))))
     return float(np.mean(scores)), float(np.median(times))

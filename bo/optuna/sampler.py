@@ -60,6 +60,7 @@ class Sampler(optuna.samplers.BaseSampler):
         self._plans: dict[tuple[str, int], _Plan] = {}
         self._chains: Chains = {}
         self._chains_belong_to: object = None
+        self._said: set[str] = set()
 
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
@@ -146,7 +147,8 @@ class Sampler(optuna.samplers.BaseSampler):
         needed: str | None = None,
     ) -> _Plan:
         """A whole point, which keeps `held` and what the trial already has, and has `needed`."""
-        from bayeszoo.bo.optuna.claiming import suggest_and_claim  # loads JAX
+        from bayeszoo.bo.driver.suggest import warn_once  # these load JAX
+        from bayeszoo.bo.optuna.claiming import suggest_and_claim
 
         reached = {*trial.params, needed} if needed else set(trial.params)
         asked = {**trial.distributions, **asked}
@@ -166,6 +168,7 @@ class Sampler(optuna.samplers.BaseSampler):
         chains = self._chains if layout == self._chains_belong_to else {}
         found = suggest_and_claim(study, trial, trials, settings, self._loaded(), held, chains)
         self._chains, self._chains_belong_to = found.chains, layout
+        warn_once(found.remarks, self._said)
         return _Plan(space, found.params, {})
 
     def _loaded(self) -> Model:

@@ -39,10 +39,12 @@ def overview(study: Study, *, posterior: Any = None, figure: Figure | None = Non
         history_help(study, ax=axes[3])
     panels = sections.slices(study, ax=bottom.add_subplot())
     if panels[0].lines:
-        through = "trial (★)" if study.best else "prediction"
+        through = "best trial (★)" if study.best else "best prediction"
+        if study.best and study.has_objective_site:
+            through = "recommended trial (★)"
         which = f"; the {len(panels)} with the largest effect" if len(panels) < count else ""
         bottom.suptitle(
-            f"{sections.HEADING} Predictions through the best {through}, with 95% intervals{which}",
+            f"{sections.HEADING} Predictions through the {through}, with 95% intervals{which}",
             fontsize="medium",
         )
     return figure

@@ -38,14 +38,14 @@ def slices(
     names = varying(study.space) if parameters is None else chosen(study.space, parameters)
     if reason := canvas.why_no_model(study, 0 if canvas.has_history(study) else 2):
         return np.array([canvas.say(canvas.many_axes(ax, 1)[0], HEADING, reason)])
-    through, factor = _centre(study), sign(study.direction)
+    best, factor = _star(study), sign(study.direction)
+    through = best[0] if best else _best_guess(study)
     lines = {name: line(study.space, through, name) for name in names}
     tables = {name: study.predict(lines[name], noisy=False) for name in names}
     if parameters is None:
         largest = sorted(names, key=lambda name: -np.ptp(tables[name]["mean"]))[:MOST_PANELS]
         names = [name for name in names if name in largest]
 
-    best = study.best
     axes = canvas.many_axes(ax, len(names))
     limits = _limits(study, pd.concat([tables[name] for name in names]))
     tried = [trial.params for trial in study.trials if trial.state == "complete"]
@@ -61,8 +61,8 @@ def slices(
             rug = positions(parameter, name, tried)
             where = panel.get_xaxis_transform()
             panel.plot(rug, np.full(len(rug), 0.025), "|", color=canvas.RESULT, transform=where)
-        if best and (x := positions(parameter, name, [best.params])).size:
-            panel.plot(x, [best.value or 0.0], "*", ms=11, color=canvas.BEST)
+        if best and (x := positions(parameter, name, [best[0]])).size:
+            panel.plot(x, [best[1]], "*", ms=11, color=canvas.BEST)
         if name not in through:
             panel.set_xlabel(f"{panel.get_xlabel()}\n{_condition(study.space, name, points[0])}")
         panel.set_ylim(limits)
@@ -165,10 +165,17 @@ class _OneTwoFive(LogFormatter):
         return f"{x:g}" if high < 5 * low or f"{x:e}"[:3] in ("1.0", "2.0", "5.0") else ""
 
 
-def _centre(study: Study) -> Params:
-    """The best trial's parameters; without one, the best prediction among random points."""
-    if best := study.best:
-        return best.params
+def _star(study: Study) -> tuple[Params, float] | None:
+    """The best trial and its value; with an "objective" site, the recommended one and its mean."""
+    if study.has_objective_site:
+        advice = study.recommend()
+        return None if advice is None else (advice.params, advice.mean)
+    best = study.best
+    return None if best is None else (best.params, best.value or 0.0)
+
+
+def _best_guess(study: Study) -> Params:
+    """The best prediction among random points."""
     encoding = Encoding(study.space)
     unit = np.random.default_rng(0).random((256, len(study.space)))
     points = [encoding.params(codes) for codes in encoding.from_unit(unit)]
@@ -182,7 +189,7 @@ def _condition(space: Space, name: str, point: Params) -> str:
 
 def _limits(study: Study, table: pd.DataFrame) -> tuple[float, float]:
     """The intervals, unless a heavy tail takes them far beyond every mean and ordinary result."""
-    ordinary = canvas.ordinary_range(study)
+    ordinary = None if study.has_objective_site else canvas.ordinary_range(study)
     low, high = table["lower"].min(), table["upper"].max()
     if ordinary and ordinary[0] < ordinary[1]:
         floor, ceiling = canvas.padded(ordinary, share=0.5)

@@ -7,11 +7,13 @@ from matplotlib.ticker import MaxNLocator
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.study.study import Study
-from bayeszoo.bo.trial import sign
+from bayeszoo.bo.trial import Recommendation, sign
 
 
 def progress(study: Study, *, ax: Axes | None = None) -> Axes:
     """Each result and the best so far. Failed, infeasible and off-scale trials are marked.
+
+    With an "objective" site, it shows what the model expects of each trial, and its recommendation.
 
     Args:
         study: The study to show.
@@ -21,6 +23,8 @@ def progress(study: Study, *, ax: Axes | None = None) -> Axes:
     trials = [trial for trial in study.trials if trial.state in ("complete", "failed")]
     if not trials:
         return canvas.say(ax, "What is best?", "No results yet.")
+    if study.has_objective_site and (advice := study.recommend()):
+        return _inferred(study, advice, ax)
     numbers = np.array([trial.number for trial in trials], dtype=float)
     values = np.array([trial.value for trial in trials], dtype=float)
     eligible = np.isin(numbers, [trial.number for trial in study.eligible])
@@ -46,6 +50,26 @@ def progress(study: Study, *, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.legend(fontsize="small", loc="best")
     canvas.title(ax, _verdict(numbers, best))
+    return ax
+
+
+def _inferred(study: Study, advice: Recommendation, ax: Axes) -> Axes:
+    """37 of 200 does not compare with 40 of 900, so show what the model infers for each trial."""
+    trials = study.eligible
+    numbers = [trial.number for trial in trials]
+    points = [{name: t.params[name] for name in study.space.active(t.params)} for t in trials]
+    table = study.predict(points, noisy=False)
+    ax.vlines(numbers, table["lower"], table["upper"], color=canvas.MODEL, alpha=0.3)
+    ax.plot(
+        numbers, table["mean"], "o", ms=4, color=canvas.MODEL, label="expected, with 95% interval"
+    )
+    ax.plot([advice.number], [advice.mean], "*", ms=13, color=canvas.BEST, label="recommended")
+    better = "lower" if study.direction == "minimize" else "higher"
+    ax.set(xlabel="trial", ylabel=f"objective ({better} is better)")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.legend(fontsize="small", loc="best")
+    expected = f"Expected: {advice.mean:.3g} ({advice.lower:.3g} to {advice.upper:.3g})"
+    canvas.title(ax, f"What is best? Trial {advice.number} is recommended\n{expected}")
     return ax
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeszoo.bo.space.parameters import Choice, Floats
+from bayeszoo.bo.space.parameters import Choice, Floats, Int
 from bayeszoo.bo.space.space import Params, Space
 
 
@@ -87,6 +87,24 @@ class Encoding:
                 unit = parameter.to_unit(code)
                 columns.append(np.where(np.isnan(unit), 0.5, unit))
         return np.array(columns, dtype=float).reshape(len(columns), len(codes)).T
+
+    def values(self, x: Floats) -> dict[str, np.ndarray]:
+        """From columns back to each parameter: a number's value, or an option's index.
+
+        An inactive number is halfway, and an inactive choice is -1.
+        """
+        found: dict[str, np.ndarray] = {}
+        for name, p in self.model_space.items():
+            if name not in self.modelled:
+                found[name] = np.full(len(x), 0 if isinstance(p, Choice) else p.low)
+                continue
+            block = x[:, np.equal(self.owners, self.modelled.index(name))]
+            if isinstance(p, Choice):
+                found[name] = np.where(block.any(axis=1), block.argmax(axis=1), -1)
+            else:
+                values = block[:, 0] if self.raw else p.at(block[:, 0])
+                found[name] = values.round().astype(int) if isinstance(p, Int) else values
+        return found
 
     def centre(self) -> Floats:
         """One row of columns, for the middle of the space."""

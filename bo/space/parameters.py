@@ -98,6 +98,14 @@ class Number:
             codes = np.log(np.where(codes > 0, codes, np.nan))
         return (codes - low) / (high - low or 1.0)
 
+    def at(self, unit: Floats) -> Floats:
+        """The inverse of `to_unit`, to 13 digits, so that a value comes back as it was told."""
+        low, high = self._span
+        values = low + unit * (high - low)
+        values = np.exp(values) if self.log else values
+        scale = 10 ** (12 - np.floor(np.log10(values if self.log else high - low)))
+        return np.asarray(np.round(values * scale) / scale)
+
     @cached_property
     def _span(self) -> tuple[float, float]:
         low, high = self.low, self.high

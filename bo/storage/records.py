@@ -11,6 +11,8 @@ def dump(trial: Trial) -> str:
     """Every field but the number, which is the row's key."""
     record = {name: value for name, value in vars(trial).items() if name != "number"}
     record["params"] = {name: labels.to_json(value) for name, value in trial.params.items()}
+    if info := record.pop("info"):
+        record["info"] = {name: labels.to_json(value) for name, value in info.items()}
     return json.dumps(record)
 
 
@@ -18,6 +20,9 @@ def load(number: int, text: str) -> Trial:
     """The inverse of `dump`."""
     record: dict[str, Any] = json.loads(text)
     record["params"] = {name: labels.from_json(value) for name, value in record["params"].items()}
+    record["info"] = {
+        name: labels.from_json(value) for name, value in record.get("info", {}).items()
+    }
     if record["constraints"] is not None:
         record["constraints"] = tuple(record["constraints"])
     trial = Trial(number, **record)

@@ -18,7 +18,7 @@ from bayeszoo.bo.storage.files import APPLICATION_ID, PathLike, sqlite_uri
 from bayeszoo.bo.storage.ledger import Change, Ledger
 from bayeszoo.bo.trial import Trial
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it adds a trial's `info`, and a file is raised to it with the first of those
 _WAIT_SECONDS = 120
 _STAMPS = 64  # how many of the last writes a file remembers
 _SCHEMA = (
@@ -26,7 +26,7 @@ _SCHEMA = (
     "CREATE INDEX trials_by_revision ON trials (revision)",
     "CREATE TABLE attachments (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
+    "PRAGMA user_version = 1",
 )
 
 
@@ -126,6 +126,8 @@ class SqliteLedger(Ledger):
             db.executemany("REPLACE INTO trials VALUES (?, ?, ?)", stored)
             attachments = (change.attachments | marks).items()
             db.executemany("REPLACE INTO attachments VALUES (?, ?)", attachments)
+            if any(trial.info for trial in change.written):
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             db.execute("COMMIT")
             # At once, so that a backup from just before this write is noticed too.
             self._accept(version, rows)

@@ -15,8 +15,11 @@ from bayeszoo.bo.trial import Trial, named_constraints
 CONSTRAINT_COLUMNS = tuple(f"constraint_{index}" for index in range(100))
 
 
-def trials_frame(space: Space, trials: Sequence[Trial]) -> pd.DataFrame:
-    """One row a trial. A parameter with the name of one of our columns gets `params_` before it."""
+def trials_frame(space: Space, trials: Sequence[Trial], info: Sequence[str] = ()) -> pd.DataFrame:
+    """One row a trial. A parameter with the name of one of our columns gets `params_` before it.
+
+    The names in `info` get a column even if no trial has them.
+    """
 
     def column(values: list[Any], dtype: Any) -> pd.Series:
         return pd.Series(values, dtype=dtype)
@@ -29,6 +32,9 @@ def trials_frame(space: Space, trials: Sequence[Trial]) -> pd.DataFrame:
     told = [named_constraints(trial) for trial in trials]
     for name in dict.fromkeys(name for constraints in told for name in constraints):
         after[f"constraint_{name}"] = column([constraints.get(name) for constraints in told], float)
+    for name in info_names(trials, info):
+        cells = [trial.info.get(name, math.nan) for trial in trials]
+        after[f"info_{name}"] = column(cells, object).infer_objects()
     for name, dtype in {"noise": float, "candidate": "Int64", "note": object}.items():
         values = [getattr(trial, name) for trial in trials]
         if any(value is not None for value in values):
@@ -43,7 +49,14 @@ def trials_frame(space: Space, trials: Sequence[Trial]) -> pd.DataFrame:
     return pd.DataFrame(before | named | after)
 
 
-def blank_sheet(space: Space, trials: Sequence[Trial], numbers: Sequence[int]) -> pd.DataFrame:
+def info_names(trials: Sequence[Trial], needed: Sequence[str]) -> list[str]:
+    """Those that are needed, and then any other that has been told."""
+    return list(dict.fromkeys([*needed, *(name for trial in trials for name in trial.info)]))
+
+
+def blank_sheet(
+    space: Space, trials: Sequence[Trial], numbers: Sequence[int], info: Sequence[str]
+) -> pd.DataFrame:
     """The trials with those numbers, and an empty cell for each thing that any has been told."""
     plain = [replace(trial, note=None, candidate=None) for trial in trials]
-    return trials_frame(space, plain).drop(columns="state").iloc[list(numbers)]
+    return trials_frame(space, plain, info).drop(columns="state").iloc[list(numbers)]

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.evidence import gather
 from bayeszoo.bo.driver.outcomes import Forecast, objective_of
-from bayeszoo.bo.driver.surrogate import Chain, Fit, Surrogate, compare, quick_fit
+from bayeszoo.bo.driver.surrogate import Chain, Fit, Surrogate, compare, numerics, quick_fit
 from bayeszoo.bo.settings import Model, Settings
+from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.frames import as_points
 from bayeszoo.bo.study.interactions import interaction_shares
 from bayeszoo.bo.study.intervals import summarise
@@ -26,20 +26,20 @@ class Insight:
         self, settings: Settings, model: Model, trials: Sequence[Trial], chains: Mapping[str, Chain]
     ) -> None:
         self.settings, self.trials, self.chains = settings, trials, chains
-        evidence = gather(settings, trials)
+        evidence = self.evidence = gather(settings, trials)
         self.results, self.numbers = evidence.results, [t.number for t in evidence.results]
-        self.outcome = objective_of(settings, self._surrogate(model), evidence)
-        self.encoding = self.outcome.surrogate.encoding
+        surrogate = self._surrogate(model)
+        self.encoding = surrogate.encoding
         if not self.encoding.modelled:
             raise ValueError("Every parameter is a constant, so there is nothing to model.")
+        self.outcome = objective_of(settings, surrogate, evidence)
 
     @cached_property
     def forecast(self) -> Forecast:
         """From the results alone, with more draws than an ask takes."""
-        count = policy.INSIGHT_DRAWS if self.results else policy.PRIOR_INSIGHT_DRAWS
         rng = np.random.default_rng([self.settings.seed, len(self.results), 1])
-        outcome = replace(self.outcome, pending=None, num_draws=count)
-        return outcome.condition(self.chains.get(outcome.name, {}), rng)
+        outcome = replace(self.outcome, pending=None, num_draws=None)
+        return outcome.condition(self.chains.get(outcome.name, {}), rng, thorough=True)
 
     @cached_property
     def quick(self) -> Fit:
@@ -72,7 +72,7 @@ class Insight:
         names = self.encoding.modelled
         labels = self.forecast.predictive.partitions(len(names))
         if labels is None:
-            matrix = interaction_shares(self.encoding, lambda x: self.quick.predict(x).mean.mean(0))
+            matrix = interaction_shares(self.encoding, self._mean)
             meaning = "share of the predicted variance"
         else:
             matrix = np.mean(labels[:, :, None] == labels[:, None], axis=0)
@@ -88,25 +88,28 @@ class Insight:
 
     def fit(self, options: Mapping[str, Any], surrogate: Surrogate | None = None) -> Fit:
         """A full fit of the study's own model, or of another."""
-        if given := [name for name in ("noise", "columns") if name in options]:
+        if given := [name for name in ("noise", "columns", "info") if name in options]:
             raise TypeError(
                 f"A study supplies `{given[0]}` itself: columns come from its space, and known "
-                "noise from `tell(..., noise=)`."
+                "noise and info from `tell`."
             )
         if not self.results:
             raise ValueError("There is no result to fit yet.")
-        outcome = replace(self.outcome, surrogate=surrogate or self.outcome.surrogate)
+        outcome = objective_of(self.settings, surrogate or self.outcome.surrogate, self.evidence)
         coords = {"point": self.numbers, **(options.get("coords") or {})}
         options = {"seed": self.settings.seed, **options, "coords": coords}
-        return outcome.surrogate.fit(*outcome.data(), options)
+        x, y, noise = outcome.data()
+        return outcome.surrogate.fit(outcome.surrogate.rows(x, y, outcome.info), noise, options)
 
     def compare(self, models: Mapping[str, Model], options: Mapping[str, Any]) -> pd.DataFrame:
         """Densities compare only under one scaling: a model's own if it has one, else ours."""
         if not isinstance(models, Mapping) or not models:
             raise ValueError("compare takes a dictionary of models, such as {'gp': models.GP()}.")
         rivals = {name: self._surrogate(model) for name, model in models.items()}
-        carriers = [name for name, rival in rivals.items() if rival.facts.scaling is not None]
-        if len({rivals[name].scaler for name in carriers}) > 1:
+        carriers = [
+            name for name, rival in rivals.items() if rival.facts.scaling or rival.is_natural
+        ]
+        if len({rivals[name].units.scaler for name in carriers}) > 1:
             raise ValueError(f"The models {carriers} each need a scaling of their own.")
         common = rivals[carriers[0]] if carriers else next(iter(rivals.values()))
         return compare({n: self.fit(options, r.scaled_like(common)) for n, r in rivals.items()})
@@ -115,6 +118,17 @@ class Insight:
         return Surrogate.of(model, self.settings.space, self.settings.scaling)
 
     def _predict(self, points: Sequence[Mapping[str, Any]], noisy: bool) -> pd.DataFrame:
-        found = self.quick.predict(self.encoding.columns(self.encoding.codes(points)))
-        sds = np.sqrt(found.variance + noisy * found.noise_variance)
-        return summarise(self.outcome, found.mean, sds)
+        if not points:
+            return summarise(self.outcome, *np.zeros((2, 1, 0)))
+        rows = self.outcome.surrogate.rows(self.encoding.columns(self.encoding.codes(points)))
+        predictive = self.forecast.predictive
+        with numerics():
+            mean, variance, noise = predictive.moments(rows)
+            samples = None if predictive.is_gaussian else predictive.simulate(rows, 0)[int(noisy)]
+        return summarise(
+            self.outcome, mean, np.sqrt(variance + noise if noisy else variance), samples
+        )
+
+    @numerics()
+    def _mean(self, x: Floats) -> Floats:
+        return np.asarray(self.forecast.moments(x)[0].mean(axis=0))

@@ -7,11 +7,23 @@ from scipy.special import ndtr, ndtri
 from bayeszoo.bo.driver.outcomes import Outcome
 from bayeszoo.bo.space import Floats
 
+_LEVELS = (0.025, 0.975)
 _NODES = ndtri((np.arange(32) + 0.5) / 32)  # evenly weighted, so that no far tail decides a mean
 
 
-def summarise(outcome: Outcome, means: Floats, sds: Floats) -> pd.DataFrame:
-    """A mixture of normals for `y`, `(draws, points)`, taken back through the scaling."""
+def summarise(
+    outcome: Outcome, means: Floats, sds: Floats, samples: Floats | None = None
+) -> pd.DataFrame:
+    """The draws' predictives for `y`, taken back through the scaling.
+
+    Args:
+        outcome: It has the scaling.
+        means: `(draws, points)`.
+        sds: Likewise.
+        samples: `(draws, many, points)`. If given, the interval is theirs, and not that of normals.
+    """
+    if samples is not None:  # they also stand in for the variance that a heavy tail lacks
+        sds = np.where(np.isfinite(sds), sds, samples.std(axis=1))
     means, sds = outcome.orientation * means, np.maximum(sds, 1e-300)
     inverse, (first, second) = outcome.scaling.inverse, np.zeros((2, means.shape[1]))
     centre = inverse(means.mean(axis=0))  # keeps the variance's digits
@@ -19,7 +31,11 @@ def summarise(outcome: Outcome, means: Floats, sds: Floats) -> pd.DataFrame:
         offsets = inverse(means + node * sds) - centre
         first += offsets.mean(axis=0) / len(_NODES)
         second += np.mean(offsets**2, axis=0) / len(_NODES)
-    ends = [outcome.sign * inverse(_quantile(means, sds, level)) for level in (0.025, 0.975)]
+    if samples is None:
+        scores = [_quantile(means, sds, level) for level in _LEVELS]
+    else:
+        scores = list(outcome.orientation * np.quantile(samples, _LEVELS, axis=(0, 1)))
+    ends = [outcome.sign * inverse(score) + 0.0 for score in scores]  # no -0.0
     return pd.DataFrame(
         {
             "mean": outcome.sign * (centre + first),

@@ -26,7 +26,6 @@ class Opened(NamedTuple):
     ledger: Ledger
     settings: Settings
     model: ModelRecord
-    takes_noise: bool  # whether the model can use a result's known noise
     missing: list[MissingFunction]  # the user's functions that were not passed again
 
 
@@ -50,12 +49,11 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     if strict and missing:
         missing[0]()
     settings, model = _resolve(chosen, stored.get("direction"))
-    # Ours are all Gaussian, and one with no arguments suits any space, so JAX can stay unloaded.
-    takes_noise = True
+    # One of ours with no arguments suits any space, so JAX can stay unloaded.
     is_plain = isinstance(model, BuiltInRecord) and not model.settings
     if given and not is_plain and not isinstance(model, MissingFunction):
         has_direction = "direction" in chosen
-        settings, takes_noise = _fit_to_model(settings, model, has_direction, bool(stored))
+        settings = _fit_to_model(settings, model, has_direction, bool(stored))
 
     if path is not None and given:
         attachments = stored_settings.attachments(settings, stored_model.as_record(model))
@@ -65,7 +63,7 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
             return open_study(path, given, strict=strict)
     if isinstance(settings.feasible, MissingFunction):  # in memory only: the file keeps its name
         settings = replace(settings, feasible=None)
-    return Opened(ledger, settings, model, takes_noise, missing)
+    return Opened(ledger, settings, model, missing)
 
 
 def _resolve(
@@ -98,8 +96,8 @@ def _resolve(
 
 def _fit_to_model(
     settings: Settings, record: ModelRecord, has_direction: bool, is_stored: bool
-) -> tuple[Settings, bool]:
-    """Check the model, and take its direction if none was stated. Also, whether it takes noise."""
+) -> Settings:
+    """Check the model, and take its direction if none was stated."""
     from bayeszoo.bo.driver.surrogate import Surrogate
 
     surrogate = Surrogate.of(stored_model.load(record), settings.space, settings.scaling)
@@ -108,7 +106,9 @@ def _fit_to_model(
         surrogate.facts.check_direction(settings.direction, source)
     elif surrogate.facts.direction:
         settings = replace(settings, direction=surrogate.facts.direction)
-    return settings, surrogate.check()
+    if surrogate.encoding.modelled:
+        surrogate.check()
+    return settings
 
 
 def _store(ledger: Ledger, attachments: dict[str, bytes], *, is_new: bool) -> bool:

@@ -13,8 +13,9 @@ import numpy as np
 from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.limits import MAX_TRIALS, check_limit
 from bayeszoo.bo.space import Params, as_number
-from bayeszoo.bo.space.labels import identity
+from bayeszoo.bo.space.labels import from_json, identity, to_json
 from bayeszoo.bo.storage.ledger import Change, Ledger
+from bayeszoo.bo.study.demands import Demands
 from bayeszoo.bo.trial import State, Trial
 
 OPEN = ("pending", "queued")  # the states of a trial that awaits its result
@@ -26,6 +27,7 @@ class Result(NamedTuple):
     value: Any
     noise: Any = None
     constraints: Any = None
+    info: Any = None
 
 
 @dataclass(frozen=True)
@@ -35,16 +37,17 @@ class Recorder:
     Attributes:
         ledger: Where the trials are kept.
         region: It knows the space and the pool.
-        takes_noise: Whether the model can use known noise. If not, every later ask would fail.
+        demands: What the model demands of a result.
     """
 
     ledger: Ledger
     region: Region
-    takes_noise: bool
+    demands: Demands
 
     @contextmanager
     def transaction(self) -> Iterator["Transaction"]:
         """All that is written inside is kept, or none of it."""
+        _ = self.demands.surrogate  # if it must be loaded, then outside the file's lock
         with self.ledger.change() as change:
             yield Transaction(self, change)
 
@@ -127,25 +130,19 @@ class Transaction:
         return replace(trial, params=used, candidate=trial.candidate if used == kept else None)
 
     def _finish(self, trial: Trial, result: Result) -> Trial:
-        """Noise and constraints that a correction leaves out stay as they were."""
+        """Noise, constraints and info that a correction leaves out stay as they were."""
         value = _value(result.value)
         if result.noise is not None:
-            trial = replace(trial, noise=self._noise(result.noise))
+            trial = replace(trial, noise=_noise(result.noise))
         if result.constraints is not None:
             trial = replace(trial, constraints=self._constraints(result.constraints, trial.number))
+        if result.info is not None:
+            trial = replace(trial, info=trial.info | _info(result.info))
         if math.isnan(value):
             return self._put(replace(trial, state="failed", value=None, noise=None))
-        return self._put(replace(trial, state="complete", value=value))
-
-    def _noise(self, given: Any) -> float:
-        noise = as_number(given, "The noise")
-        if not 0 <= noise < math.inf:
-            raise ValueError(f"The noise is a standard deviation, so it cannot be {noise}.")
-        if not self.recorder.takes_noise:
-            raise ValueError(
-                'Known noise needs a Gaussian "y": a GaussianProcess, MultivariateNormal or Normal.'
-            )
-        return noise
+        trial = replace(trial, state="complete", value=value)
+        self.recorder.demands.check(trial)
+        return self._put(trial)
 
     def _constraints(self, given: Any, number: int) -> tuple[float, ...]:
         if isinstance(given, Mapping | str):
@@ -183,6 +180,29 @@ def _value(given: Any) -> float:
     if isinstance(given, list | tuple | Mapping) or getattr(given, "ndim", 0) > 0:
         raise TypeError(f"There is one objective, so a result is one number, but got {given!r}.")
     return as_number(given, "The result")
+
+
+def _noise(given: Any) -> float:
+    noise = as_number(given, "The noise")
+    if not 0 <= noise < math.inf:
+        raise ValueError(f"The noise is a standard deviation, so it cannot be {noise}.")
+    return noise
+
+
+def _info(given: Any) -> dict[str, Any]:
+    """Plain values that a file can hold, whether or not the study has one."""
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+        raise TypeError(f"`info` must be a dictionary with text for keys, but it is {given!r}.")
+    found = {}
+    for name, value in given.items():
+        try:
+            found[name] = from_json(to_json(value.tolist() if hasattr(value, "tolist") else value))
+        except TypeError:
+            raise TypeError(
+                f"info[{name!r}] must be text, a number, a boolean, None, or a list or dictionary "
+                f"of those, but it is {value!r}."
+            ) from None
+    return found
 
 
 def _overlaps(given: Trial, stored: Trial) -> bool:

@@ -11,10 +11,10 @@ import numpy as np
 
 from bayeszoo.bo.space import Float, Parameter, Params, Space
 from bayeszoo.bo.space.labels import identity
-from bayeszoo.bo.study.frame import CONSTRAINT_COLUMNS
+from bayeszoo.bo.study.frame import CONSTRAINT_COLUMNS, info_names
 from bayeszoo.bo.study.recording import OPEN, Recorder, Result, Transaction
 from bayeszoo.bo.tables import Report, Results, Row, read_results
-from bayeszoo.bo.trial import Direction, Trial
+from bayeszoo.bo.trial import Direction, Trial, is_numeric
 
 # A spreadsheet saves the digits that it shows. A smaller share of a range is not an edit.
 _ROUNDING = 1e-6
@@ -45,7 +45,7 @@ def add_table(
     recorder: Recorder, direction: Direction, source: Any, options: Mapping[str, Any], again: bool
 ) -> Report:
     """Every row with a result becomes a new trial, in one transaction."""
-    found = _read(recorder.region.space, direction, source, options)
+    found = _read(recorder, direction, source, options)
     rows = [row for row in found.rows if row.status != "blank"]
     for row in found.rows:
         if row.status == "blank":
@@ -64,7 +64,7 @@ def tell_table(
     recorder: Recorder, direction: Direction, source: Any, options: Mapping[str, Any], correct: bool
 ) -> Told:
     """Record a filled-in sheet, in one transaction. Whatever it has said before is passed over."""
-    found = _read(recorder.region.space, direction, source, options, "number")
+    found = _read(recorder, direction, source, options, "number")
     if not found.rows:
         raise ValueError(f"The sheet has no trial to tell. {found.report}")
     summary = Told(found.report)
@@ -90,12 +90,18 @@ def blaming(row: Row) -> Iterator[None]:
 
 
 def _read(
-    space: Space, direction: Direction, source: Any, options: Mapping[str, Any], *extra: str
+    recorder: Recorder, direction: Direction, source: Any, options: Mapping[str, Any], *extra: str
 ) -> Results:
-    """The reader's results, with whatever noise and constraints the table holds."""
+    """The reader's results, with whatever noise, constraints and info the table holds."""
     # Naming the objective makes the reader insist on its column, and say what it found instead.
     options = {**options, "objective": options.get("objective") or "value"}
-    found = read_results(source, space, extra=[*extra, "noise", *CONSTRAINT_COLUMNS], **options)
+    space, needed = recorder.region.space, recorder.demands.info
+    numbers = [*extra, "noise", *CONSTRAINT_COLUMNS]
+    # What the model needs is found under its own name too.
+    taken = {name.casefold() for name in (*space, *numbers, options["objective"])}
+    info = {name: name for name in needed if name.casefold() not in taken}
+    info |= {f"info_{name}": name for name in info_names(recorder.ledger.trials(), needed)}
+    found = read_results(source, space, extra=numbers, info=info, **options)
     if found.direction not in (None, direction):
         raise ValueError(
             f"The directions conflict: this study says {direction}, but the one to add says "
@@ -111,6 +117,7 @@ def _result(row: Row) -> Result:
         math.nan if row.value is None else row.value,
         row.extra.get("noise"),
         constraints if any(value is not None for value in told) else None,
+        row.info or {},
     )
 
 
@@ -132,12 +139,13 @@ def _check_new(writer: Transaction, rows: Sequence[Row]) -> None:
 
 def _is_recorded(space: Space, trial: Trial, row: Row) -> bool:
     """Whether the trial already holds all that the row says."""
-    value, noise, constraints = _result(row)
+    value, noise, constraints, info = _result(row)
     return (
         trial.state == row.status
         and _close(math.nan if trial.value is None else trial.value, value)
         and (noise is None or trial.state == "failed" or _close(trial.noise, noise))
         and (constraints is None or _close(trial.constraints, constraints))
+        and all(_same_info(trial.info.get(name), cell) for name, cell in info.items())
         and not _edits(space, trial, row)
     )
 
@@ -208,6 +216,12 @@ def _same(parameter: Parameter, stored: Any, read: Any) -> bool:
         scale = abs(stored) if parameter.log else parameter.high - parameter.low
         return bool(abs(stored - read) <= _ROUNDING * scale)
     return identity(stored) == identity(read)
+
+
+def _same_info(stored: Any, read: Any) -> bool:
+    if is_numeric(stored) and is_numeric(read):
+        return _close(float(stored), float(read))
+    return str(stored) == str(read)
 
 
 def _close(stored: Any, read: Any) -> bool:

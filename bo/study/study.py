@@ -17,6 +17,7 @@ from bayeszoo.bo.storage import chains
 from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.settings import MissingFunction, name_of
 from bayeszoo.bo.study import stored_model
+from bayeszoo.bo.study.demands import Demands
 from bayeszoo.bo.study.loop import Objective, Run
 from bayeszoo.bo.study.opening import Opened, open_study
 from bayeszoo.bo.study.recording import Recorder, Result
@@ -45,7 +46,8 @@ class Study:
         seed: With the same seed and results, the same points are suggested.
         candidates: A DataFrame or list of dictionaries; only its rows are suggested.
         scaling: What the model sees: "standard" (the unit cube, and standardised results with
-            lower better), "ranks" (results as normal scores), or "raw" (your units and sign).
+            lower better), "ranks" (results as normal scores), or "raw" (your units and sign). By
+            default standard, but results stay as told for a model that needs them so.
         path: An SQLite file that keeps every change. If it exists the study goes on, and an
             argument left out keeps its stored value.
         acquisition: "log_ei", "confidence_bound", "thompson", or your own function.
@@ -112,9 +114,11 @@ class Study:
         return study
 
     def _assemble(self, opened: Opened) -> None:
-        self._ledger, self._settings, self._model, takes_noise, self._missing = opened
+        self._ledger, self._settings, self._model, self._missing = opened
         self._region = Region(self._settings)
-        self._recorder = Recorder(self._ledger, self._region, takes_noise)
+        self._demands = Demands(self._settings, self._model)
+        self._recorder = Recorder(self._ledger, self._region, self._demands)
+        self._said: set[str] = set()  # the warnings that have been given
         self._last_insight: Insight | None = None
 
     def __repr__(self) -> str:
@@ -148,6 +152,12 @@ class Study:
         return name_of(self._model)
 
     @property
+    def has_objective_site(self) -> bool:
+        """Whether the model's site "objective" is optimised. Then go by `recommend`, not `best`."""
+        surrogate = self._demands.surrogate
+        return surrogate is not None and surrogate.has_objective_site
+
+    @property
     def trials(self) -> list[Trial]:
         """Every trial, dropped ones too, so that `trials[k].number == k`."""
         return [trial.copy() for trial in self._ledger.trials()]
@@ -166,7 +176,7 @@ class Study:
 
     def ask(self) -> Trial:
         """The next trial: a queued one, or else a suggestion. May raise `SpaceExhausted`."""
-        from bayeszoo.bo.driver.suggest import suggest
+        from bayeszoo.bo.driver.suggest import suggest, warn_once
 
         for function in self._missing:
             function()
@@ -180,6 +190,7 @@ class Study:
             # Outside the file's lock, so another worker may add a trial meanwhile.
             warm = chains.unpack(self._ledger.attachment("chains"))
             found = suggest(self._settings, self.model, self._region, known, warm, len(known))
+            warn_once(found.remarks, self._said)
             with self._recorder.transaction() as writer:
                 news, patient = writer.trials[len(known) :], attempt < policy.RETRIES
                 if not news or (not patient and self._region.is_apart(found.params, news)):
@@ -204,6 +215,7 @@ class Study:
         *,
         noise: float | None = None,
         constraints: Iterable[float] | float | None = None,
+        info: Mapping[str, Any] | None = None,
         params: Mapping[str, Any] | None = None,
         correct: bool = False,
     ) -> Trial:
@@ -214,11 +226,12 @@ class Study:
             value: The result. NaN means that the trial failed.
             noise: The result's standard deviation, if you know it.
             constraints: Numbers measured with it, each at most 0 if the trial is feasible.
+            info: Anything else to keep, by name. A model that takes `info` gets the numbers.
             params: The conditions really used, where they differ from those suggested.
             correct: Replace an earlier result on purpose. The trial's note keeps the old one.
         """
         with self._recorder.transaction() as writer:
-            return writer.tell(trial, Result(value, noise, constraints), params, correct)
+            return writer.tell(trial, Result(value, noise, constraints, info), params, correct)
 
     def tell_table(self, source: Any, *, correct: bool = False, **options: Any) -> "Told":
         """Record a filled-in sheet of trials, all or none. Rows told before are passed over.
@@ -239,6 +252,7 @@ class Study:
         *,
         noise: float | None = None,
         constraints: Iterable[float] | float | None = None,
+        info: Mapping[str, Any] | None = None,
     ) -> Trial:
         """Record a result that was not asked for.
 
@@ -247,9 +261,10 @@ class Study:
             value: The result, or NaN for a failure.
             noise: As for `tell`.
             constraints: As for `tell`.
+            info: As for `tell`.
         """
         with self._recorder.transaction() as writer:
-            return writer.add(params, Result(value, noise, constraints))
+            return writer.add(params, Result(value, noise, constraints, info))
 
     def add_table(self, source: Any, *, again: bool = True, **options: Any) -> "Report":
         """Add earlier results, all or none. Returns the reader's report.
@@ -305,7 +320,7 @@ class Study:
 
         Args:
             objective: A function of the parameters. It returns a number, or a dictionary with
-                "value" and, optionally, "noise" and "constraints".
+                "value" and, optionally, "noise", "constraints" and "info".
             budget: The most evaluations to add.
             executor: Any `concurrent.futures` executor to evaluate on.
             workers: How many evaluations to keep running on it.
@@ -322,12 +337,20 @@ class Study:
 
         return trials_frame(self.space, self._ledger.trials())
 
+    def to_sheet(self, trials: Iterable[Trial]) -> "pd.DataFrame":
+        """Those `trials`, with an empty cell for each thing to fill in for `tell_table`."""
+        from bayeszoo.bo.study.frame import blank_sheet
+
+        numbers = [trial.number for trial in trials]
+        return blank_sheet(self.space, self._ledger.trials(), numbers, self._demands.info)
+
     def predict(self, rows: "Rows", *, noisy: bool = True) -> "pd.DataFrame":
         """The `mean`, `sd`, and `lower` and `upper` ends of a 95% interval, in your units.
 
         Args:
             rows: The points, as a DataFrame or a list of dictionaries.
-            noisy: Whether to predict a result, noise included, or the noise-free objective.
+            noisy: Whether to predict a result, noise included, or the noise-free objective. A
+                model's site "objective" is always predicted without noise.
         """
         return self._insight().predict(rows, noisy=noisy)
 

@@ -221,6 +221,18 @@ def number_value(cell: object, number: Numeral, name: str, parameter: Number | N
     return cell if type(cell) is int else round(number)
 
 
+def plain_value(cell: object, number: Numeral) -> object:
+    """A cell of no known kind as a number, a boolean or text; or `EMPTY`, or a `Fault`."""
+    if number is not None:
+        is_whole = isinstance(number, float) and number.is_integer() and abs(number) < 2**53
+        return int(number) if is_whole else number  # type: ignore[arg-type]
+    if is_blank(cell):
+        return EMPTY
+    return {"true": True, "false": False}.get(
+        folded(cell), bare(cell) if isinstance(cell, str) else cell
+    )
+
+
 def _under_mark(text: str, found: dict[str, float], mark: str | None) -> Numeral:
     if len(set(found.values())) <= 1:
         return next(iter(found.values()), None)

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -48,6 +48,7 @@ class Request:
     encoding: str | None
     task: str | Sequence[str] | None = None
     extra: Sequence[str] = ()
+    info: Mapping[str, str] = field(default_factory=dict)
     for_history: bool = False
 
     def __post_init__(self) -> None:
@@ -67,13 +68,13 @@ class Request:
             "parameter": list(self.space),
             "objective": [self.result_name],
             "task": tasks,
-            "extra": self.extra,
+            "extra": [*self.extra, *self.info],
             "state": STATE_NAMES,
             "budget": _BUDGET_NAMES,
         }
         self.aliases = _aliases(self.columns or {}, list(chain(*self.wanted.values())))
         self.labels = _labels(self.values or {}, self.space, self.result_name)
-        names = [*self.space, self.result_name, *tasks, *self.extra]
+        names = [*self.space, self.result_name, *tasks, *self.wanted["extra"]]
         names += [alias for name, aliases in self.aliases.items() if name for alias in aliases]
         self._keys = set(map(_key, names))
 

@@ -27,6 +27,7 @@ class Row:
         extra: Those of the optional columns that the table has.
         where: The file and the row, for messages.
         task: Its labels in the columns that `task=` names.
+        info: Its cells that are not empty in the columns that `info=` names, if any are named.
     """
 
     params: Params
@@ -35,6 +36,7 @@ class Row:
     extra: dict[str, float | None]
     where: str
     task: tuple[str, ...] = ()
+    info: Mapping[str, object] | None = None
 
 
 class Unrelated(ValueError):

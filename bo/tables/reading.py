@@ -95,6 +95,7 @@ def read_results(
     values: Labels | None = None,
     sheet: str | int | None = None,
     extra: Sequence[str] = (),
+    info: Mapping[str, str] | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> Results:
@@ -107,11 +108,20 @@ def read_results(
         objective: The column of results. By default "value", and then it may be missing, as in a
             pool: every row is blank.
         extra: The names of optional columns of numbers to read as well, such as "noise".
+        info: For optional columns of any kind of cell, their names in a row's `info`.
     """
     report = Report()
     sources = find_sources(source, objective, report)
     request = Request(
-        Space(space), objective, columns, values, sheet, decimal, encoding, extra=extra
+        Space(space),
+        objective,
+        columns,
+        values,
+        sheet,
+        decimal,
+        encoding,
+        extra=extra,
+        info=info or {},
     )
     readers = _readers(sources, request, report)
     # The sheets of a workbook and the studies of a database are tasks, and we want one.

@@ -19,6 +19,7 @@ from bayeszoo.bo.tables.cells import (
     is_blank,
     mapping_for,
     number_value,
+    plain_value,
     shown,
 )
 from bayeszoo.bo.tables.header import Header, Layout, Request
@@ -116,7 +117,8 @@ class TableReader(RowReader):
                     complete.setdefault(task, []).append(index)
                 may_be_none = nones[task] and self._sets_point(index, nones[task])
                 point = self._point(index, nones[task] if may_be_none else ())
-                yield Row(point, value, status, self._extra_cells(index), self.where(index), task)
+                extra, info = self._extra_cells(index), self._info_cells(index)
+                yield Row(point, value, status, extra, self.where(index), task, info)
         if unnamed:
             self.report.warnings.append(
                 f"{self.origin}: {unnamed:,} of the rows name no task, and are left out. Fill the "
@@ -166,6 +168,8 @@ class TableReader(RowReader):
             pairs = zip(column.cells, column.read(request.decimal, marks), strict=True)
             if position == self._objective:
                 results = [_wordy_result(cell, name) if n is None else n for cell, n in pairs]
+            elif kind is None and name in request.info:
+                values[position] = [plain_value(cell, n) for cell, n in pairs]
             else:
                 values[position] = [number_value(cell, n, name, kind) for cell, n in pairs]
             if column.note:
@@ -208,6 +212,12 @@ class TableReader(RowReader):
                 raise self._error(index, self.layout.positions["extra"][name], cell)
             found[name] = cell if isinstance(cell, float) else None
         return found
+
+    def _info_cells(self, index: int) -> dict[str, object] | None:
+        if not (names := self.request.info):
+            return None
+        cells = ((names[n], column[index]) for n, column in self._extra.items() if n in names)
+        return {name: cell for name, cell in cells if cell is not EMPTY}
 
     def _empty_means_none(self, tasks: list[TaskLabels]) -> dict[TaskLabels, set[str]]:
         """For each task, the parameters whose empty cells mean the option None.

@@ -3,7 +3,7 @@
 import math
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -43,6 +43,7 @@ class PastTrial(NamedTuple):
     state: str
     value: float | None
     extra: dict[str, float | None]
+    info: Mapping[str, object] | None = None
 
 
 class PastStudy(NamedTuple):
@@ -96,7 +97,9 @@ class StudyReader(RowReader):
             elif self._keeps(index, status):
                 value = trial.value if status == "complete" else None
                 extra = {name: trial.extra.get(name) for name in extra_names}
-                yield Row(self._point(index), value, status, extra, self.where(index))
+                yield Row(
+                    self._point(index), value, status, extra, self.where(index), info=trial.info
+                )
 
     def _values(self, position: int) -> list[object]:
         return [trial.params.get(self._names[position], EMPTY) for trial in self._trials]
@@ -121,6 +124,7 @@ def from_trials(
             t.state,
             t.value,
             {"noise": t.noise} | _named(named_constraints(t).values()),
+            t.info,
         )
         for t in trials
     ]

@@ -17,23 +17,40 @@ def from_groups(
     import arviz
 
     filled = {name: dict(group) for name, group in groups.items() if group}
+    log_prior = filled.pop("log_prior", None)  # its variables lack the axes of their namesakes
     labels = {"coords": dict(coords), "dims": {name: list(axes) for name, axes in dims.items()}}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(More chains|Found chain dimension)")
         if arviz.__version__.startswith("0."):
-            return arviz.from_dict(**filled, **labels)
-        return arviz.from_dict(filled, **labels)
+            data = arviz.from_dict(**filled, **labels)
+            if log_prior:
+                data.add_groups(log_prior=arviz.dict_to_dataset(log_prior))
+        else:
+            data = arviz.from_dict(filled, **labels)
+            if log_prior:
+                data["log_prior"] = arviz.dict_to_dataset(log_prior)
+    return data
 
 
-def worst_rhat(draws: np.ndarray) -> float:
-    """The largest R-hat among the elements of `(chains, draws, ...)`; NaN if none moves."""
+def rhat_and_ess(draws: np.ndarray) -> tuple[float, float]:
+    """The largest R-hat and least effective sample size in draws `(chains, draws, ...)`.
+
+    Both are NaN if none moves. The halves of a lone chain count as two.
+    """
     import arviz
+    import xarray
 
-    elements = np.moveaxis(draws.reshape(*draws.shape[:2], -1), -1, 0).astype(float)
+    if len(draws) == 1:
+        draws = draws[0, draws.shape[1] % 2 :].reshape(2, -1, *draws.shape[2:])
+    flat = draws.reshape(*draws.shape[:2], -1).astype(float)
+    moving = flat[..., np.ptp(flat, axis=(0, 1)) > 0]
+    if not moving.size:
+        return np.nan, np.nan
+    data = xarray.Dataset({"value": (("chain", "draw", "element"), moving)})
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        values = [float(arviz.rhat(element)) for element in elements if np.ptp(element) > 0]
-        return float(np.nanmax([np.nan, *values]))
+        rhat, ess = (check(data)["value"].to_numpy() for check in (arviz.rhat, arviz.ess))
+    return float(np.fmax.reduce(rhat)), float(np.fmin.reduce(ess))
 
 
 def loo(data: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -1,29 +1,30 @@
-"""Which axes of a model's sites run over its parameters or columns, so that ArviZ can name them."""
+"""Which axes of a model's sites run over its points, parameters or columns, for ArviZ."""
 
 from dataclasses import replace
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 
+from bayeszoo.inference.data import Rows
+from bayeszoo.inference.sites import Trace
+from bayeszoo.inference.structure import FEW, MANY, Shapes, look
 from bayeszoo.inference.target import Target
 
-Shapes = dict[str, tuple[int, ...]]
-Names = dict[str, list[str]]
 
-
-def name_axes(target: Target, columns: tuple[int, ...]) -> dict[str, list[str]]:
-    """An axis is "parameter" or "column" if it grows when the model is given more of them.
+def name_axes(target: Target, rows: Rows, columns: tuple[int, ...]) -> dict[str, list[str]]:
+    """An axis is "point", "parameter" or "column" if it grows when the model gets more of them.
 
     Sizes alone would mislead: three coefficients are not three parameters. They decide only for
-    a model that takes no other width, which can name them at the site itself, with NumPyro's
+    a model that takes no other width. A site can name its own axes, with NumPyro's
     `infer={"event_dims": [...]}`.
     """
     count = max(columns) + 1
     column = "parameter" if len(columns) == count else "column"
     wider = (*columns, count, count)
-    shapes, declared = _shapes(target, len(columns))
+    shapes, fewer = (look(target, rows, size, _shapes) for size in (MANY, FEW))
     try:
-        grown, _ = _shapes(replace(target, columns=target.columns and wider), len(wider))
+        changed = replace(target, columns=target.columns and wider)
+        grown = look(changed, rows._replace(x=np.zeros((1, len(wider)))), MANY, _shapes)
     except (TypeError, ValueError, IndexError, AssertionError):
         grown = {}
     growth = {(count, count + 1): "parameter", (len(columns), len(wider)): column}
@@ -35,24 +36,25 @@ def name_axes(target: Target, columns: tuple[int, ...]) -> dict[str, list[str]]:
             axes = [growth.get(sizes) for sizes in zip(shape, grown.get(site, ()), strict=True)]
         else:
             axes = [by_size.get(size) for size in shape]
+        for index, sizes in enumerate(zip(shape, fewer.get(site, ()), strict=False)):
+            axes[index] = "point" if sizes == (MANY, FEW) else axes[index]
         named[site] = [
             axis if axis and axis not in axes[:index] else f"{site}_dim_{index}"
             for index, axis in enumerate(axes)
         ]
-    return named | declared
+    return named | look(target, rows, FEW, _declared)
 
 
-def _shapes(target: Target, width: int) -> tuple[Shapes, Names]:
-    """The sites' shapes, and the names that some give their own axes."""
-    found: Shapes = {}
-    declared: Names = {}
+def _shapes(trace: Trace) -> Shapes:
+    return {
+        name: jnp.shape(site["value"]) for name, site in trace.items() if site["type"] != "plate"
+    }
 
-    def look() -> None:
-        trace = target.prior_trace(jax.random.key(0), jnp.zeros((211, width)))
-        for name, site in trace.items():
-            found[name] = jnp.shape(site["value"])
-            if axes := site.get("infer", {}).get("event_dims"):
-                declared[name] = list(axes)
 
-    jax.eval_shape(look)
-    return found, declared
+def _declared(trace: Trace) -> dict[str, list[str]]:
+    found = {name: site.get("infer", {}).get("event_dims") for name, site in trace.items()}
+    return {
+        n: list(axes)
+        for n, axes in found.items()
+        if len(axes or ()) == jnp.ndim(trace[n]["value"]) > 0
+    }

@@ -28,6 +28,10 @@ class Estimates(NamedTuple):
         """
         return Metric(math.exp(self.log_step_size), np.sqrt(self.variances[0] / self.variances[1]))
 
+    def first(self, size: int) -> "Estimates":
+        """For the first so many coordinates."""
+        return self._replace(means=self.means[:, :size], variances=self.variances[:, :size])
+
 
 class Rates(NamedTuple):
     """How much one transition changes the estimates."""

@@ -1,10 +1,4 @@
-"""The log density and its gradient: all that a sampler needs compiled.
-
-The model and the data are arguments, so each is compiled once for a model and a size bucket,
-whether it serves an ask or a full fit.
-"""
-
-from typing import Any
+"""The log density and its gradient: all that an ask's sampler needs compiled."""
 
 import jax
 import jax.numpy as jnp
@@ -12,17 +6,18 @@ import numpy as np
 from jax import Array
 
 from bayeszoo.inference.data import Data
+from bayeszoo.inference.programs import Program
 from bayeszoo.inference.target import Draw, Target
 
-_value = jax.jit(Target.log_density)
+_value = Program(Target.log_density)
 
 
-@jax.jit
+@Program
 def _value_and_gradient(
-    target: Target, draw: Draw, data: Data, inverse_temperature: float
+    target: Target, data: Data, draw: Draw, inverse_temperature: float
 ) -> Array:
     def at(position: Array) -> Array:
-        return target.log_density(draw._replace(position=position), data, inverse_temperature)
+        return target.log_density(data, draw._replace(position=position), inverse_temperature)
 
     value, gradient = jax.value_and_grad(at)(draw.position)
     return jnp.append(gradient, value)  # one array is quicker to fetch than two
@@ -32,12 +27,13 @@ class Density:
     """A target and its data, kept on the device. It takes and returns NumPy."""
 
     def __init__(self, target: Target, data: Data) -> None:
-        self.target, self.data = target, data
-        self._target, self._data = jax.device_put((target, data))
+        self.target, self.data, self._placed = target, data, jax.device_put((target, data))
+        self._value = _value.compiled(target, data)
+        self._both = _value_and_gradient.compiled(target, data)
 
     def value(self, draw: Draw, inverse_temperature: float) -> float:
-        return float(np.asarray(_value(self._target, draw, self._data, inverse_temperature)))
+        return float(np.asarray(self._value(*self._placed, draw, inverse_temperature)))
 
-    def with_gradient(self, draw: Draw, inverse_temperature: float) -> tuple[float, Any]:
-        both = np.asarray(_value_and_gradient(self._target, draw, self._data, inverse_temperature))
+    def with_gradient(self, draw: Draw, inverse_temperature: float) -> tuple[float, np.ndarray]:
+        both = np.asarray(self._both(*self._placed, draw, inverse_temperature))
         return float(both[-1]), both[:-1]

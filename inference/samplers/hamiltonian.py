@@ -1,8 +1,8 @@
 """NUTS and plain HMC, in NumPy around a compiled gradient.
 
-NumPyro's own NUTS compiles its tree together with the model, and again for every size bucket.
-That takes about four times as long as compiling the gradient alone, and would be most of a
-short run. This is the multinomial sampler of Betancourt (2017), with a diagonal mass matrix.
+Asks use this one, since NumPyro's compiles its tree together with the model, again for every size.
+`docs/benchmarks.md` measures the difference. It is the multinomial sampler of Betancourt (2017),
+with a diagonal mass matrix.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The sampler, as `init` and `step`. It tunes nothing: `adaptation` does that.
+"""An ask's sampler, as `init` and `step`. It tunes nothing: `adaptation` does that.
 
 The loop is plain Python around a compiled density. So a chain can be of any length, can be
 interrupted, and is carried from one ask to the next as NumPy arrays.
@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayeszoo.inference.data import take
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.samplers.hamiltonian import Trajectory
 from bayeszoo.inference.samplers.partition_moves import move
-from bayeszoo.inference.target import Draw, prior_draws, take
-
-_TRIES = 20  # starting points, before a model is given up
+from bayeszoo.inference.starts import TRIES, middle, no_start, prior_draws
+from bayeszoo.inference.target import Draw
 
 
 class Metric(NamedTuple):
@@ -51,16 +51,13 @@ class Sweep:
 
         The start is the median of three prior draws: dispersed, but not far out in a tail.
         """
-        for _ in range(_TRIES):
-            draws = prior_draws(density.target, density.data.x, 24, rng)
-            draw = Draw(np.median(draws.position[:3], axis=0), take(draws.discrete, 0))
+        for _ in range(TRIES):
+            draws = prior_draws(density.target, density.data, 24, rng)
+            draw = middle(take(draws, slice(3)))
             if np.isfinite(np.append(*density.with_gradient(draw, 1.0))).all():
                 spread = np.subtract(*np.percentile(draws.position, [75, 25], axis=0)) / 1.35
                 return draw, np.clip(np.nan_to_num(spread, nan=1.0) ** 2, 1e-100, 1e100)
-        raise FloatingPointError(
-            f"The model gives these results no finite density under any of {_TRIES} draws from its "
-            'prior. Check that they lie in the support of site "y", and that the noise is not zero.'
-        )
+        raise no_start(density.target, density.data, draw)
 
     @np.errstate(all="ignore")  # a trajectory that overflows is a divergence, and counted as one
     def step(
@@ -74,7 +71,7 @@ class Sweep:
         """One sweep. It leaves prior * likelihood^inverse_temperature exactly invariant."""
         value = partial(density.value, inverse_temperature=inverse_temperature)
         draw, lp = self._update_discrete(density, value, draw, rng)
-        if not density.target.sites.continuous:
+        if not density.target.sites.smooth:
             lp = lp if draw.discrete else value(draw)
             return Transition(draw, None, {"lp": lp, "energy": -lp, "diverging": False})
 

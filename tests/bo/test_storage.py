@@ -139,7 +139,7 @@ def foreign(path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        ("PRAGMA user_version = 2", "newer format version 2.*Upgrade"),
+        ("PRAGMA user_version = 99", "newer format version 99.*Upgrade"),
         ("UPDATE trials SET record = '{' WHERE number = 1", "damaged at trial 1"),
         ("UPDATE trials SET record = replace(record, 'complete', 'c')", "damaged at trial 0"),
         ("UPDATE trials SET record = replace(record, '7.5', 'null')", "damaged at trial 0"),

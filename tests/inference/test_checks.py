@@ -31,6 +31,11 @@ def latent_function(x, y=None):
     observe(dist.Normal(numpyro.sample("f", dist.Normal(x[:, 0]))), y)
 
 
+def masked_process(x, y=None):
+    with numpyro.handlers.mask(mask=y > 0):
+        observe(models.GaussianProcess(models.RBF(), x, noise=0.1), y)
+
+
 def noisy_kernel(x, y=None):
     kernel = models.RBF() + (lambda a, b: 0.1 * jnp.eye(len(a), len(b)))
     observe(models.GaussianProcess(kernel, x, noise=0.1), y)
@@ -42,8 +47,12 @@ def noisy_kernel(x, y=None):
         (wrong_name, 'no sample site named "y"'),
         (negative_scale, "site 'spread' is NaN"),
         (lambda x, y=None: observe(dist.Normal(level() * x[:, :1]), y), r"shape \(5,\).*\(5, 1\)"),
-        (latent_function, "'f' has one latent for each data point.*GaussianProcess"),
-        (lambda x, y=None: observe(dist.Normal((x - x.mean(0))[:, 0]), y), "changes with padding"),
+        (latent_function, "'f' has one latent for each data point.*latent_gp"),
+        (lambda x, y=None: observe(dist.Normal(level()), y[y > 0]), "handlers.mask"),
+        (lambda x, y=None, *, params: None, "DataFrame"),
+        (lambda x, y=None, *, info: info["shown"], r"info\['shown'\]"),
+        (lambda x, y=None, params=None: params["a"], r"write `\*, params`"),
+        (masked_process, "cannot be masked.*latent_gp"),
         (lambda x, y=None: observe(dist.StudentT(2.0, level()), y), "more than 2 degrees"),
         (lambda x, y=None: observe(dist.Normal(level()), None), "obs=y"),
         (lambda x, y=None: observe(dist.Normal(level()), 2 * y), "y unchanged"),
@@ -55,6 +64,22 @@ def noisy_kernel(x, y=None):
 def test_check_model_names_the_fault(model, message):
     with pytest.raises(ValueError, match=message):
         inference.check_model(model, dim=3)
+
+
+def test_a_model_that_is_tied_to_its_rows_is_told_the_way_out():
+    def model(x, y=None):
+        observe(dist.Normal(level() * np.arange(3.0) * x[:, 0]), y)
+
+    with pytest.raises(ValueError, match=r"these 3 rows.*through `info`"):
+        inference.fit(model, np.eye(3), np.ones(3))
+
+
+def test_a_prior_that_often_overflows_is_no_fault():
+    def model(x, y=None):
+        observe(dist.Poisson(jnp.exp(1e4 * level() * x[:, 0])), y)
+
+    fit = inference.from_samples(model, np.eye(3), [1, 2, 3], {"level": [1e-4]})
+    assert fit.predict(np.eye(3)).mean[0] == pytest.approx([np.e, 1, 1])
 
 
 def test_a_class_is_not_a_model():
@@ -122,8 +147,25 @@ def test_chains_in_two_modes_get_one_warning():
     assert len(caught) == 1
 
 
-def test_divergences_and_stuck_chains_are_reported():
-    draws = np.random.default_rng(0).standard_normal((4, 400))
-    assert not diagnose({"a": draws}, {}, {}, draws > 9).problems
-    assert "diverged, so" in str(diagnose({"a": draws}, {}, {}, draws > 1))
-    assert "never moved in a" in str(diagnose({"a": 0 * draws}, {}, {}, draws > 9))
+DRAWS = np.random.default_rng(0).standard_normal((4, 400))
+WANDERING = np.cumsum(DRAWS, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("draws", "stats", "message"),
+    [
+        (DRAWS, {"diverging": DRAWS > 9}, "look healthy"),
+        (DRAWS, {"diverging": DRAWS > 1}, "diverged, so"),
+        (0 * DRAWS, {}, "never moved in a"),
+        (DRAWS, {"reached_max_tree_depth": DRAWS > -1}, "greatest depth"),
+        (np.tile(np.sin(np.arange(400) * np.pi / 25), (4, 1))[:2], {}, "sample size of a is below"),
+        (WANDERING[:1], {}, "parts of the chain disagree about a"),
+        (DRAWS[:1], {}, "One chain cannot show"),
+        (DRAWS[:, :3], {}, "Mixing was not checked"),
+        (DRAWS, None, "made elsewhere"),
+    ],
+)
+def test_health_says_what_is_amiss_and_what_it_could_not_check(draws, stats, message):
+    health = diagnose({"a": draws}, {}, {}, stats)
+    assert message in str(health)
+    assert ("healthy" in str(health)) == (message == "look healthy") == (not health.problems)

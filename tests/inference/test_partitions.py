@@ -15,6 +15,7 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal, norm
 
 from bayeszoo import inference, models
+from bayeszoo.inference.samplers import partition_kernel
 from bayeszoo.inference.samplers.partition_moves import canonical, move, propose
 from bayeszoo.models.partitions import AffinityPartition, BalancedPartition
 
@@ -110,6 +111,21 @@ class TestMoves:
         while len(draws) < 200_000:
             draws.append(move(draws[-1], density, 1, rng)[0])
         assert distance(draws, softmax(lp)) < 0.02
+
+
+@pytest.mark.usefixtures("float64")
+def test_the_compiled_proposals_are_the_same_as_the_python_ones():
+    uniforms = np.random.default_rng(0).random((40_000, 9))
+    compiled = jax.jit(jax.vmap(partition_kernel.propose, (None, 0)))
+    for labels in ALL:
+        new, log_ratios = jax.device_get(compiled(np.array(labels), uniforms))
+        exact = Counter()
+        for proposed, log_ratio, chance in proposals(labels):
+            exact[proposed, round(log_ratio, 9)] += chance
+        found = Counter(zip(map(tuple, new.tolist()), log_ratios.round(9).tolist(), strict=True))
+        assert found.keys() == exact.keys()
+        for key, chance in exact.items():
+            assert abs(found[key] - chance * len(new)) < 4.5 * np.sqrt(chance * len(new))
 
 
 @pytest.mark.parametrize("size", [1, 100])

@@ -12,12 +12,12 @@ import pytest
 from numpyro.infer import Predictive
 
 from bayeszoo import bo, inference, models
-from bayeszoo.inference import predictive
-from bayeszoo.inference.checks import prepare
-from bayeszoo.inference.data import pad
+from bayeszoo.inference import checks, probes
+from bayeszoo.inference.data import Rows, as_data, take
+from bayeszoo.inference.predictive import Predictive as Conditioned
 from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.samplers.density import Density
-from bayeszoo.inference.target import prior_draws, take
+from bayeszoo.inference.starts import prior_draws
 from bayeszoo.models.banner import Scales
 from bayeszoo.models.network import Network
 
@@ -83,14 +83,21 @@ def test_it_predicts_new_points_with_honest_spread(name):
     assert np.mean(np.abs(errors) < 3 * spread) >= 0.9
 
 
-def test_padding_changes_no_density_or_prediction(name):
-    found = []
+def test_it_passes_the_probes_that_it_is_spared(name):
+    rows = Rows(X, None, {}, {})
     with numerics():
-        for size in (len(X), 32):
-            data = pad(X, function(X), size=size)
-            target = prepare(ZOO[name], data, COLUMNS)
-            draws = prior_draws(target, X, 16, np.random.default_rng(0))
-            moments = predictive.condition(target, data, draws).moments(NEW)
+        target = checks.prepare(ZOO[name], rows, COLUMNS)
+        assert probes.probe(target, rows) == target.sites
+        assert probes.ignores_padding(target, rows)
+
+
+def test_padding_changes_no_density_or_prediction(name):
+    found, rows = [], Rows(X, function(X), {}, {})
+    with numerics():
+        target = checks.prepare(ZOO[name], rows, COLUMNS)
+        draws = prior_draws(target, as_data(rows), 16, np.random.default_rng(0))
+        for data in (as_data(rows), as_data(rows, size=32)):
+            moments = Conditioned.of(target, data, draws).moments(Rows(NEW, None, {}, {}))
             found.append((Density(target, data).value(take(draws, 0), 1.0), *moments))
     for plain, padded in zip(*found, strict=True):
         np.testing.assert_allclose(plain, padded, rtol=1e-5, atol=1e-6)

@@ -1,0 +1,69 @@
+"""What a study's model demands of a result. If it were not met, every later ask would fail."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayeszoo.bo.settings import GAUSSIAN_MODELS, Settings
+from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, MissingFunction, ModelRecord
+from bayeszoo.bo.study import stored_model
+from bayeszoo.bo.trial import Trial, is_numeric
+
+if TYPE_CHECKING:
+    from bayeszoo.bo.driver.surrogate import Surrogate
+
+
+@dataclass(frozen=True)
+class Demands:
+    """Most stored models take any number, so they stay unloaded, and JAX with them."""
+
+    settings: Settings
+    model: ModelRecord
+
+    @cached_property
+    def surrogate(self) -> "Surrogate | None":
+        """The model, unless it demands nothing or is missing."""
+        model, space = self.model, self.settings.space
+        is_plain = isinstance(model, BuiltInRecord) and model.name in GAUSSIAN_MODELS
+        if is_plain or isinstance(model, LearnedRecord | MissingFunction):
+            return None
+        from bayeszoo.bo.driver.surrogate import Surrogate
+
+        surrogate = Surrogate.of(stored_model.load(model), space, self.settings.scaling)
+        if not surrogate.encoding.modelled:
+            return None
+        surrogate.check()
+        return surrogate
+
+    @property
+    def info(self) -> list[str]:
+        """The names that every result's `info` must have."""
+        return self.surrogate.needed_info if self.surrogate else []
+
+    def check(self, trial: Trial) -> None:
+        """Raise if the model could not learn from that complete trial."""
+        if (surrogate := self.surrogate) is None:
+            return
+        if trial.noise is not None and not surrogate.takes_noise:
+            raise ValueError(
+                'Known noise needs a Gaussian "y": a GaussianProcess, MultivariateNormal or Normal.'
+            )
+        for name in self.info:
+            if not is_numeric(trial.info.get(name)):
+                told = f"it is {trial.info[name]!r}" if name in trial.info else "it is missing"
+                raise ValueError(
+                    f"The model needs a number {name!r} with each result, but {told}. Pass "
+                    f"info={{{name!r}: ...}}."
+                )
+        if trial.value is not None and math.isfinite(trial.value):
+            x = surrogate.encoding.columns(surrogate.encoding.codes([trial.params]))
+            info = {name: trial.info[name] for name in self.info}
+            if not surrogate.can_yield(x, trial.value, {n: np.array([v]) for n, v in info.items()}):
+                raise ValueError(
+                    f"The model cannot give the result {trial.value:g}"
+                    + "".join(f" with {name} = {value:g}" for name, value in info.items())
+                    + '. It takes a whole number within the range of its site "y".'
+                )

@@ -1,0 +1,91 @@
+"""Predictions from a model whose rows depend on each other, as through `x - x.mean(0)`.
+
+Run on new points, such a model would take its summaries from those, and a prediction would depend
+on what else was asked for. So the summaries are taken from the data that it was fitted to.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Literal
+
+from bayeszoo.inference.data import Rows, take
+
+R = TypeVar("R")
+
+
+class DifferentSteps(Exception):
+    """The function computes in another way for another number of rows."""
+
+
+def with_summaries_of(function: Callable[[Rows], R], old: Rows, new: Rows) -> R:
+    """`function(new)`, with each intermediate value that has no axis of rows from `function(old)`.
+
+    Those are the values whose shape is the same in both. Every axis of the result runs over rows.
+    """
+    count, seen = len(new.x), max(len(old.x), 2)  # an axis of length one broadcasts differently
+    size = next(size for size in (count, count + 1, count + 2) if size not in (1, seen))
+    old, new = (take(rows, jnp.arange(n) % len(rows.x)) for rows, n in ((old, seen), (new, size)))
+    first, (second, shapes) = (
+        jax.make_jaxpr(function)(old),
+        jax.make_jaxpr(function, return_shape=True)(new),
+    )
+    outputs, _ = _evaluate(second, jax.tree.leaves(new), _evaluate(first, jax.tree.leaves(old))[1])
+    trimmed = [output[(slice(count),) * output.ndim] for output in outputs]
+    found: R = jax.tree.unflatten(jax.tree.structure(shapes), trimmed)
+    return found
+
+
+class _Step(NamedTuple):
+    primitive: Any
+    operands: list[Any]
+    inner: "list[_Step] | None"  # the steps of a jitted function
+
+
+def _evaluate(
+    closed: Any, arguments: list[Any], donor: list[_Step] | None = None
+) -> tuple[list[Any], list[_Step]]:
+    """A jaxpr's outputs, and its steps. The donor's operands replace those of equal shape."""
+    jaxpr, steps = closed.jaxpr, []
+    if donor is not None and not _has_same_steps(closed, donor):
+        raise DifferentSteps
+    variables = [*jaxpr.constvars, *jaxpr.invars]
+    values = dict(zip(variables, [*closed.consts, *arguments], strict=True))
+
+    def read(variables: list[Any]) -> list[Any]:
+        return [v.val if isinstance(v, Literal) else values[v] for v in variables]
+
+    for index, step in enumerate(jaxpr.eqns):
+        own, inner = read(step.invars), donor[index].inner if donor else None
+        if donor and len(donor[index].operands) == len(own):
+            pairs = zip(donor[index].operands, own, strict=True)
+            own = [old if jnp.shape(old) == jnp.shape(new) else new for old, new in pairs]
+        body = step.params["jaxpr"] if step.primitive.name == "jit" else None
+        if body is not None and (inner is None or _has_same_steps(body, inner)):
+            results, inner = _evaluate(body, own, inner)
+        else:
+            results = step.primitive.bind(*own, **step.primitive.get_bind_params(step.params))
+            results = results if step.primitive.multiple_results else [results]
+        steps.append(_Step(step.primitive, own, inner))
+        values.update(zip(step.outvars, results, strict=True))
+    return read(jaxpr.outvars), steps
+
+
+def _has_same_steps(closed: Any, steps: list[_Step]) -> bool:
+    return [step.primitive for step in closed.jaxpr.eqns] == [step.primitive for step in steps]
+
+
+def reads(function: Callable[[Any], Any], argument: Any) -> bool:
+    """Whether any output is computed from the argument, whatever its value may be."""
+    jaxpr = jax.make_jaxpr(function)(argument).jaxpr
+    reached = set(jaxpr.invars)
+
+    def touches(variables: list[Any]) -> bool:
+        return any(not isinstance(v, Literal) and v in reached for v in variables)
+
+    for step in jaxpr.eqns:
+        if touches(step.invars):
+            reached.update(step.outvars)
+    return touches(jaxpr.outvars)
