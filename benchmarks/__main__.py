@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.runner import THREAD_LIMITS, Options, Suite, execute, read_records
 
-SUITES = ("additive", "real", "families", "tables", "fits", "speed")
+SUITES = ("additive", "real", "families", "tables", "likelihoods", "fits", "speed")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -96,7 +96,7 @@ PROBES: dict[str, tuple[Callable[[str, int], Record], tuple[str, ...]]] = {
     "ask_1000": (partial(ask, results=1000), _PAIR),
     "inputs_30": (partial(ask, results=100, inputs=30), _PAIR),
     "inputs_100": (partial(ask, results=100, inputs=100), _PAIR),
-    "whole_run": (partial(whole_run, budget=100), (*_PAIR, "botorch_gp")),
+    "whole_run": (partial(whole_run, budget=100), (*_PAIR, "botorch_gp", "numpyro_asks")),
     "memory": (partial(memory, budget=500), ("default",)),
     "learned_ask": (partial(learned_ask, results=20), ("banner", "optuna_gp")),
     "learn": (partial(learn, tasks=256), ("banner",)),

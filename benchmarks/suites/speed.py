@@ -22,6 +22,7 @@ RATIO_BARS = (
     ("wall", "ask_100", "default", "ask_100", "optuna_gp", 1.5),
     ("wall", "ask_200", "default", "ask_200", "optuna_gp", 2.0),
     ("wall", "whole_run", "default", "ask_100", "optuna_gp", 350.0),
+    ("wall", "whole_run", "default", "whole_run", "numpyro_asks", 1 / 1.3),
     ("cpu", "ask_200_busy", "default", "ask_200", "default", 2.0),
     ("wall", "learned_ask", "banner", "learned_ask", "optuna_gp", 3.0),
     ("wall", "learn_10x", "banner", "learn", "banner", 10.0),
