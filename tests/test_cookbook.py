@@ -1,0 +1,94 @@
+"""Each recipe of the cookbook runs, and recovers the truth that its data were made from."""
+
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+PAGE = Path(__file__).parents[1] / "docs" / "cookbook.md"
+SECTIONS = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", PAGE.read_text(), re.M | re.S))
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")
+
+
+def recipe(title):
+    """The names that the set-up and that one recipe leave, once it has saved its picture."""
+    names, text = {}, SECTIONS["Set-up"] + SECTIONS[title]
+    for block in re.findall(r"^```python\n(.*?)^```", text, re.M | re.S):
+        exec(compile(block, PAGE.name, "exec"), names)
+    shown = re.findall(r"\(images/cookbook/(.*?)\)", text)
+    assert [path.name for path in Path("output").iterdir()] == shown
+    return names
+
+
+def assert_recovers(names, error):
+    """The intervals mostly hold the truth, and the root mean square error is below `error`."""
+    table, truth = names["table"], np.asarray(names["truth"])
+    assert np.mean((table["lower"] <= truth) & (truth <= table["upper"])) > 0.8
+    assert np.sqrt(np.mean((table["mean"] - truth) ** 2)) < error
+
+
+def test_a_physical_mean():
+    names = recipe("A physical mean with a GP on top")
+    assert_recovers(names, 2.5)
+    at = names["study"].predict([{"dose": 4.0}, {"dose": 6.0}], noisy=False)["mean"]
+    assert at[1] < at[0]  # the law alone only rises
+
+
+def test_a_conversion_rate():
+    names = recipe("A conversion rate")
+    assert_recovers(names, 0.02)
+    advice = names["study"].recommend()
+    assert advice.params["discount"] == pytest.approx(25, abs=4)
+    assert advice.mean == pytest.approx(0.2, abs=0.03)
+
+
+def test_counts():
+    names = recipe("Counts")
+    assert_recovers(names, 1.5)
+    assert names["table"]["lower"].min() > 0
+    assert names["study"].recommend().params["speed"] == pytest.approx(50, abs=12)
+
+
+def test_censored_results():
+    names = recipe("Censored results")
+    assert_recovers(names, 0.5)
+    assert names["table"]["lower"].iloc[-1] > names["LIMIT"] + 1
+
+
+def test_noise_that_varies():
+    names = recipe("Noise that varies")
+    assert_recovers(names, 0.4)
+    noise = 0.05 * np.exp(0.5 * names["grid"]["flow"])
+    assert (names["table"]["sd"] / noise).between(0.5, 2.5).all()
+
+
+def test_a_hierarchy():
+    names = recipe("A hierarchy over a choice")
+    assert_recovers(names, 3.0)
+    assert names["table"]["sd"].is_monotonic_increasing  # the results get fewer
+    assert names["study"].recommend().params == {"catalyst": "Pd"}
+
+
+def test_an_ode():
+    names = recipe("An ODE")
+    assert_recovers(names, 0.15)
+    assert not names["fit"].health.problems
+    for name, truth in {"speed": 2.0, "half": 4.0}.items():
+        draws = names["fit"].samples[name]
+        assert abs(draws.mean() - truth) < 2.5 * draws.std()
+        assert draws.std() < truth / 3
+
+
+def test_draws_from_svi():
+    names = recipe("Draws from SVI")
+    assert_recovers(names, 0.2)
+    assert names["fit"].samples["optimum"].mean() == pytest.approx(7.4, abs=0.1)
+    assert "healthy" not in str(names["fit"].health)
