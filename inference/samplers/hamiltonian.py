@@ -1,8 +1,7 @@
 """NUTS and plain HMC, in NumPy around a compiled gradient.
 
 Asks use this one, since NumPyro's compiles its tree together with the model, again for every size.
-`docs/benchmarks.md` measures the difference. It is the multinomial sampler of Betancourt (2017),
-with a diagonal mass matrix.
+It is the multinomial sampler of Betancourt (2017), with a diagonal mass matrix.
 """
 
 import math
