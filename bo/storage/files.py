@@ -5,6 +5,7 @@ process's locks on it, so a look at its first bytes would let another process wr
 of one of our transactions ("How To Corrupt An SQLite Database File", section 2.2).
 """
 
+import io
 import os
 import secrets
 import sqlite3
@@ -42,10 +43,11 @@ def read_file(path: PathLike) -> bytes:
         what = "a study" if is_study_file(file) else "a database"
         raise ValueError(f"{file} is {what}, and another kind of file is needed here.")
     check_limit(file.stat().st_size, MAX_FILE_BYTES, f"bytes in {file}")
+    content = io.BytesIO()
     with file.open("rb") as stream:
-        content = stream.read(MAX_FILE_BYTES + 1)  # a pipe does not tell its size
-    check_limit(len(content), MAX_FILE_BYTES, f"bytes or more in {file}")
-    return content
+        while content.write(stream.read(2**20)):  # in blocks, as a pipe does not tell its size
+            check_limit(content.tell(), MAX_FILE_BYTES, f"bytes or more in {file}")
+    return content.getvalue()
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:
