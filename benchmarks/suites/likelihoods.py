@@ -35,7 +35,7 @@ def _is_in_a_hole(params: Params, top: np.ndarray) -> bool:
 
 
 class Kind(NamedTuple):
-    """How a height on the hill becomes a result, and the model that is made for it."""
+    """How a height on the hill becomes a result, and the method to set beside the default."""
 
     rival: str
     truth: Callable[[float], float]
@@ -68,19 +68,19 @@ KINDS = {
         "CountGP", lambda h: 0.2 + 3.8 * h, lambda m, _, rng, __: {"value": rng.poisson(m)}
     ),
     "outliers": Kind("RobustGP", float, _misread),
-    "failing_edge": Kind("classifier", float, _failing, _is_beyond),
-    "failing_hole": Kind("classifier", float, _failing, _is_in_a_hole),
-    "yes_or_no": Kind("classifier", float, _flagged, _is_beyond),
+    "failing_edge": Kind("regression", float, _failing, _is_beyond),
+    "failing_hole": Kind("regression", float, _failing, _is_in_a_hole),
+    "yes_or_no": Kind("regression", float, _flagged, _is_beyond),
 }
 
 
 def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
     kind, rng = KINDS[problem], np.random.default_rng([5, seed])
     top, bad, start = rng.uniform(0.15, 0.85, len(SPACE)), 0, time.process_time()
-    if method == "classifier":
-        from benchmarks.methods.classifier import Classifying
+    if method == "regression":
+        from benchmarks.methods.regression import Regressing
 
-        study: bo.Study = Classifying(SPACE, direction="maximize", seed=seed)
+        study: bo.Study = Regressing(SPACE, direction="maximize", seed=seed)
     else:
         model = None if method == "default" else method
         study = bo.Study(SPACE, model=model, direction="maximize", seed=seed)
@@ -91,7 +91,7 @@ def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
         bad += is_bad
     seconds = time.process_time() - start
     # A noisy result may be luck, so the model picks; an exact one speaks for itself.
-    chosen = study.best if kind.rival == "classifier" else study.recommend()
+    chosen = study.best if kind.rival == "regression" else study.recommend()
     height = _hill(chosen.params, top) if chosen else 0.0
     return {"regret": 1 - height, "bad": bad, "cpu": seconds}
 
@@ -101,7 +101,7 @@ def _plan(options: Options) -> Iterator[Run]:
 
 
 def _report(records: list[Record], folder: Path) -> Iterator[str]:
-    limited = [record for record in records if KINDS[record["problem"]].rival == "classifier"]
+    limited = [record for record in records if KINDS[record["problem"]].rival == "regression"]
     for field, caption, runs in (
         ("regret", "Regret of the chosen trial, as a share of the objective's range", records),
         ("bad", "Trials that failed or broke the constraint", limited),
@@ -119,7 +119,7 @@ SUITE = Suite(
     methods=_METHODS,
     problems=list(KINDS),
     default=Selection(_METHODS, list(KINDS), 10),
-    quick=Selection(["default", "classifier"], ["yes_or_no"], 1),
+    quick=Selection(["default", "regression"], ["yes_or_no"], 1),
     plan=_plan,
     report=_report,
 )

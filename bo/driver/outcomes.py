@@ -1,7 +1,7 @@
 """What evaluations yield. The objective, each constraint and failure are outcomes of one kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
 from typing import Literal
@@ -10,15 +10,15 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from bayeszoo.bo.acquisition import log_mean_exp
-from bayeszoo.bo.driver import policy, scaling
+from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.evidence import Evidence, thin
 from bayeszoo.bo.driver.scaling import Scaling
-from bayeszoo.bo.driver.surrogate import Chain, Info, Predictive, Surrogate, Units
+from bayeszoo.bo.driver.surrogate import Chain, Info, Predictive, Surrogate
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.trial import Trial, is_numeric, named_constraints, sign
-from bayeszoo.models import GP
+from bayeszoo.models import GP, RateGP
 
 Role = Literal["objective", "constraint", "failure"]
 
@@ -29,7 +29,7 @@ class Outcome:
 
     Attributes:
         name: Its chain is kept under this name.
-        role: An objective is optimised. The others must stay below their `threshold`.
+        role: An objective is optimised. The others must stay at or below 0.
         surrogate: Its model.
         codes: The points at which it is known.
         losses: Its values there.
@@ -37,8 +37,7 @@ class Outcome:
         noise: Known standard deviations, NaN where not known; or None.
         info: What was told beside the results, for a model that takes it; or None.
         pending: Points being evaluated, where it is believed to return the model's mean; or None.
-        threshold: The highest loss that is acceptable.
-        spread: The share of the predictive's spread that counts in the chance of staying below.
+        is_binary: Whether its losses are 0 or 1, and its model predicts the chance of a 1.
         num_draws: Of its chain, in an ask; by default the policy's.
     """
 
@@ -51,8 +50,7 @@ class Outcome:
     noise: Floats | None = None
     info: Info | None = None
     pending: Floats | None = None
-    threshold: float = np.inf
-    spread: float = 1.0
+    is_binary: bool = False
     num_draws: int | None = None
 
     @cached_property
@@ -122,11 +120,12 @@ class Forecast:
         return {"unpadded": remark}
 
     def log_chance(self, codes: Floats) -> Floats:
-        """log P(loss <= threshold) = log mean over draws of Phi((threshold - mean) / sd)."""
+        """log P(loss <= 0): the log mean over draws of Phi(-mean / sd), or of 1 - rate."""
         outcome = self.outcome
         mean, variance = self.moments(outcome.surrogate.encoding.columns(codes))
-        threshold = outcome.scaling.forward(np.array(outcome.threshold))
-        z = (threshold - mean) / (outcome.spread * np.sqrt(variance + 1e-10))
+        if outcome.is_binary:
+            return np.asarray(np.log(np.maximum(1 - mean.mean(axis=0), 1e-300)))
+        z = (outcome.scaling.forward(np.zeros(())) - mean) / np.sqrt(variance + 1e-10)
         return log_mean_exp(log_ndtr(z))
 
 
@@ -137,7 +136,7 @@ def outcomes_of(settings: Settings, surrogate: Surrogate, evidence: Evidence) ->
     found = [objective_of(settings, surrogate, evidence)]
     found += [_constraint(name, encoding, evidence.results, evidence.codes) for name in told]
     if len(evidence.failed):
-        found.append(_failure(encoding, evidence))
+        found.append(classifier("failure", "failure", encoding, evidence.codes, evidence.failed))
     return found
 
 
@@ -172,32 +171,39 @@ def _info(surrogate: Surrogate, trials: Sequence[Trial]) -> Info | None:
 
 
 def _constraint(name: str, encoding: Encoding, trials: Sequence[Trial], codes: Floats) -> Outcome:
-    """A GP on the values told. One that is NaN could not be measured, and counts as broken."""
+    """A GP on the values told; or a classifier, if one value means met and another broken.
+
+    A value that is NaN could not be measured, and counts as broken.
+    """
     rows = [row for row, trial in enumerate(trials) if name in named_constraints(trial)]
     values = np.array([named_constraints(trials[row])[name] for row in rows], dtype=float)
+    name, codes, is_met = f"constraint {name}", codes[rows], values <= 0
+    if len(values) > 3 and all(len(np.unique(values[side])) == 1 for side in (is_met, ~is_met)):
+        return classifier(name, "constraint", encoding, codes[is_met], codes[~is_met])
     cap = policy.CONSTRAINT_CLIP * np.max(np.abs(values[np.isfinite(values)]), initial=0.0) or 1.0
     return Outcome(
-        name=f"constraint {name}",
+        name=name,
         role="constraint",
         surrogate=Surrogate.of(GP(), encoding.space),
-        codes=codes[rows],
+        codes=codes,
         losses=np.clip(np.where(np.isnan(values), np.inf, values), -cap, cap),
-        threshold=0.0,
         num_draws=policy.LIMIT_DRAWS,
     )
 
 
-def _failure(encoding: Encoding, evidence: Evidence) -> Outcome:
-    """A GP on labels of -1 for a success and 1 for a failure."""
-    worked, failed = (thin(c, policy.MOST_RESULTS // 2) for c in (evidence.codes, evidence.failed))
-    labels = np.repeat([-1.0, 1.0], [len(worked), len(failed)])
+def classifier(name: str, role: Role, encoding: Encoding, good: Floats, bad: Floats) -> Outcome:
+    """A latent GP for the chance that a point is like the `bad` ones.
+
+    Of too many points on one side, it sees the latest and an even sample of the others.
+    """
+    half = policy.MOST_CLASSIFIED // 2
+    good, bad = (np.vstack([thin(side[:-half], half), side[-half:]]) for side in (good, bad))
     return Outcome(
-        name="failure",
-        role="failure",
-        surrogate=replace(Surrogate.of(GP(), encoding.space), chosen=Units(scaling.raw, False)),
-        codes=np.vstack([worked, failed]),
-        losses=labels,
-        threshold=max(0.0, labels.mean() + policy.FAILURE_MARGIN),
-        spread=policy.FAILURE_SPREAD,
+        name=f"{name}, yes or no",
+        role=role,
+        surrogate=Surrogate.of(RateGP(total=None), encoding.space),
+        codes=np.vstack([good, bad]),
+        losses=np.repeat([0.0, 1.0], [len(good), len(bad)]),
+        is_binary=True,
         num_draws=policy.LIMIT_DRAWS,
     )

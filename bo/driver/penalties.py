@@ -21,7 +21,7 @@ def pending_penalty(x: Floats, pending: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class FailureBarrier:
-    """Rules out a ball around each failure, and wherever the failure model gives no chance.
+    """Rules out a ball around each failure.
 
     The objective's model learns nothing from a failure, so it stays keen on going back, and may
     be sure that nothing else is worth a try. No discount outweighs that, so this is a barrier.
@@ -37,8 +37,8 @@ class FailureBarrier:
     failed: Floats
     at_edge: bool
 
-    def __call__(self, x: Floats, log_chance: Floats) -> Floats:
-        """The penalty at `x`, where the failure model gives that log chance of success."""
+    def __call__(self, x: Floats) -> Floats:
+        """The penalty at the rows of `x`."""
         radii = policy.FAILURE_RADIUS * self._gaps
         if self.at_edge:
             # Near the edge, keep closer to a success than to a failure. Far from it distances
@@ -48,7 +48,6 @@ class FailureBarrier:
             widest = np.minimum(policy.EDGE_GAPS * self._gaps, policy.EDGE_RADIUS)
             radii = np.maximum(radii, np.minimum(wanted, widest))
         depth = np.maximum(np.max(1 - cdist(x, self.failed) / radii, axis=1), 0)
-        depth += np.log1p(np.maximum(policy.BARRIER_LOG_CHANCE - log_chance, 0))
         return np.asarray(-policy.BARRIER * depth)
 
     @cached_property

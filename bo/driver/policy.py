@@ -87,13 +87,11 @@ PATH_REACH = (0.01, 30.0)  # moved this share of the way from the incumbent, cap
 
 LIMIT_DRAWS = 4  # draws of the GP of a constraint, or of failure
 CONSTRAINT_CLIP = 2  # an unmeasurable constraint counts as this many times the largest measured
-FAILURE_MARGIN = 0.2  # on labels of -1 and 1, failure starts this far above their mean, or at 0
-FAILURE_SPREAD = 0.1  # the share of that GP's spread that counts, which sharpens its edge
+MOST_CLASSIFIED = 56  # a classifier sees this many good points at most, and as many bad ones
 FAILURE_RADIUS = 0.7  # a failure rules out this much of the way to the nearest success
 RECENT_TRIALS, RECENT_FAILURES = 4, 2  # so many failures among so many trials suggest an edge
 EDGE_GAPS, EDGE_RADIUS = 3, 0.5  # then a ball may grow to this many gaps, and to this radius
 BARRIER = 1e15  # the cost of entering a ball; it outweighs even the far tail of log-EI
-BARRIER_LOG_CHANCE = -50  # it is also paid where the log chance of success is below this
 PENDING_RADIUS = 0.05  # points this near a pending trial lose half of their worth
 
 # Workers that ask at the same moment

@@ -52,10 +52,9 @@ class Score:
         if self.seeks_feasibility:  # until some result is feasible, nothing else counts
             score[:] = 0.0
         for limit in self.limits:
-            log_chance = limit.log_chance(codes)
-            score += log_chance
-            if limit.outcome.role == "failure":
-                score += self.barrier(self.columns(codes), log_chance)
+            score += limit.log_chance(codes)
+        if len(self.barrier.failed):
+            score += self.barrier(self.columns(codes))
         if len(self.pending):
             score += pending_penalty(self.columns(codes), self.pending)
         return np.asarray(np.fmax(score, -1e100))  # NaN too

@@ -39,7 +39,16 @@ def test_the_failure_model_finds_the_side_that_fails(failure):
     found = outcomes([trial(k, failure if x > 0.6 else y) for k, (x, y) in enumerate(POINTS)])
     assert [outcome.role for outcome in found.values()] == ["objective", "failure"]
     assert len(found["objective"].losses) == np.sum(POINTS[:, 0] <= 0.6)
-    assert chances(found["failure"], [0.1, 0.4, 0.8, 0.95]) == pytest.approx([1, 1, 0, 0], abs=0.01)
+    chance = chances(found["failure, yes or no"], [0.1, 0.3, 0.85, 0.95])
+    assert chance == pytest.approx([1, 1, 0, 0], abs=0.25)
+
+
+@pytest.mark.parametrize(("met", "broken"), [(-1, 1), (0, 1), (-5, math.nan)])
+def test_a_yes_or_no_constraint_gets_the_classifier(met, broken):
+    told = [(broken if x > 0.6 else met,) for x, _ in POINTS]
+    _, limit = outcomes([trial(k, 1.0, pair) for k, pair in enumerate(told)]).values()
+    assert limit.is_binary
+    assert chances(limit, [0.1, 0.95]) == pytest.approx([1, 0], abs=0.25)
 
 
 def test_a_constraint_is_modelled_where_it_was_told():
@@ -59,8 +68,7 @@ def test_constraints_are_matched_by_name_and_nan_is_broken():
 def test_a_failure_rules_out_most_of_the_way_to_a_success(at_edge, beyond):
     barrier = FailureBarrier(np.array([[0.4]]), np.array([[0.5]]), at_edge)
     x = np.array([[0.425], [0.435], [0.5], [0.7], [0.85]])
-    assert (barrier(x, np.zeros(5)) < -1e12).tolist() == [False, True, True, beyond, False]
-    assert barrier(x[:1], np.array([-60.0])) < -1e12  # where the model gives no chance
+    assert (barrier(x) < -1e12).tolist() == [False, True, True, beyond, False]
 
 
 def test_a_pending_point_halves_the_worth_at_its_radius():
