@@ -15,10 +15,16 @@ from bayeszoo.inference import probes
 from bayeszoo.inference.coupling import reads
 from bayeszoo.inference.data import Rows, as_data, take
 from bayeszoo.inference.frames import Info, Layout, Points
+from bayeszoo.inference.programs import release_all
 from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.sites import Sites
 from bayeszoo.inference.starts import outside_support, prior_draws
-from bayeszoo.inference.structure import read_structure, with_made_up_info
+from bayeszoo.inference.structure import (
+    at_true_size,
+    fingerprint,
+    read_structure,
+    with_made_up_info,
+)
 from bayeszoo.inference.target import Model, Target
 
 R = TypeVar("R")
@@ -54,18 +60,40 @@ def check_model(
         info: Columns for those points, if it takes `info`.
     """
     x = np.sort(np.random.default_rng(0).random((5, dim)), axis=0) if x is None else x
-    prepare(model, Layout.of(x).rows(x, None, info), columns)
+    prepare_afresh(model, Layout.of(x).rows(x, None, info), columns)
 
 
 def prepare(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
     """`model` as a target for data that are like `rows`, of which there is at least one."""
     target = _wrap(model, rows, columns)
 
-    def check(rows: Rows) -> Sites:
-        known = replace(target, sites=read_structure(target, rows))
-        return known.sites if _is_proven(target) else probes.probe(known, rows)
+    def check(points: Rows) -> Sites:
+        known = replace(target, sites=read_structure(target, points))
+        return known.sites if _is_proven(target) else probes.probe(known, points, rows.y)
 
     return replace(target, sites=_once("sites", check, target, rows))
+
+
+def prepare_afresh(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
+    """The same for just those rows, and for the model as it is now."""
+    target = prepare(model, rows, columns)
+    if forget_if_changed(target, rows):
+        target = prepare(model, rows, columns)
+    return at_true_size(target, rows)
+
+
+def forget_if_changed(target: Target, rows: Rows) -> bool:
+    """Drop every verdict and program if a variable that the model reads has changed since last."""
+    if _is_proven(target):
+        return False
+    now = fingerprint(target, rows)
+    remembered = partial(_once, "code", lambda _: now, replace(target, sites=Sites()), rows)
+    if remembered() == now:
+        return False
+    _verdicts.clear()
+    release_all()
+    remembered()
+    return True
 
 
 def outline(model: Model, rows: Rows, columns: Sequence[int]) -> tuple[Target, Rows]:

@@ -34,9 +34,19 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
         first = next(iter(fits))
         if not np.array_equal(fit.y, fits[first].y):
             raise ValueError(f"{name!r} and {first!r} were fitted to different values of y.")
-        if len(fit.y) < 2:
-            raise ValueError("Comparing models needs at least two results.")
-    scored = {name: _loo(fit) for name, fit in fits.items()}
+    return rank(fits, {})
+
+
+def rank(fits: Mapping[str, Fit], log_slopes: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """The table of `compare`. A fit to rescaled results has that map's log slope at each."""
+    if any(len(fit.y) < 2 for fit in fits.values()):
+        raise ValueError("Comparing models needs at least two results.")
+    densities = {name: np.asarray(fit.to_arviz().log_likelihood["y"]) for name, fit in fits.items()}
+    if len({np.all(each == 0, axis=(0, 1)).tobytes() for each in densities.values()}) > 1:
+        warnings.warn(
+            "The models mask different rows, so their scores do not compare.", stacklevel=3
+        )
+    scored = {name: _loo(each + log_slopes.get(name, 0.0)) for name, each in densities.items()}
     best = max((points for points, *_ in scored.values()), key=np.sum)
     table = pd.DataFrame(
         [
@@ -54,7 +64,7 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
         index=pd.Index(list(scored), name="model"),
     ).sort_values("elpd", ascending=False)
     if not table.reliable.all():
-        warnings.warn(_warning(table, len(best)), stacklevel=2)
+        warnings.warn(_warning(table, len(best)), stacklevel=3)
     return table
 
 
@@ -79,12 +89,11 @@ def _warning(table: pd.DataFrame, results: int) -> str:
     return " ".join(sentences)
 
 
-def _loo(fit: Fit) -> tuple[np.ndarray, np.ndarray, float]:
+def _loo(density: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """Each point's log density and Pareto k, and the effective number of latents."""
-    data = fit.to_arviz()
-    density = np.asarray(data.log_likelihood["y"])
-    if np.all(density == density[:1, :1]):  # with no latent to reweight, the answer is exact
-        return density[0, 0], np.zeros(density.shape[-1]), 0.0
-    points, k = arviz_calls.loo(data)
+    points, k = density[0, 0].copy(), np.zeros(density.shape[-1])
+    varies = np.any(density != points, axis=(0, 1))  # elsewhere there is nothing to reweight
+    if varies.any():
+        points[varies], k[varies] = arviz_calls.loo(density[..., varies])
     within = logsumexp(density, axis=(0, 1), b=1 / density[..., 0].size)
     return points, k, float(np.sum(within - points))

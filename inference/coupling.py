@@ -80,12 +80,29 @@ def _has_same_steps(closed: Any, steps: list[_Step]) -> bool:
 def reads(function: Callable[[Any], Any], argument: Any) -> bool:
     """Whether any output is computed from the argument, whatever its value may be."""
     jaxpr = jax.make_jaxpr(function)(argument).jaxpr
-    reached = set(jaxpr.invars)
+    return _touches(jaxpr.outvars, _reached(jaxpr, jaxpr.invars))
 
-    def touches(variables: list[Any]) -> bool:
-        return any(not isinstance(v, Literal) and v in reached for v in variables)
 
+def reads_summary(function: Callable[[Rows], Any], rows: Rows, count: int) -> bool:
+    """Whether any output is computed from a value that comes from the rows, but has no such axis.
+
+    There are `count` rows, which is a large prime. Our kernels measure from the first row, which
+    changes nothing, and say so with `stop_gradient`.
+    """
+    jaxpr = jax.make_jaxpr(function)(rows).jaxpr
+    summaries = [value for value in _reached(jaxpr, jaxpr.invars) if value.aval.size % count]
+    return _touches(jaxpr.outvars, _reached(jaxpr, summaries, barrier="stop_gradient"))
+
+
+def _reached(jaxpr: Any, sources: list[Any], barrier: str | None = None) -> set[Any]:
+    reached = set(sources)
     for step in jaxpr.eqns:
-        if touches(step.invars):
+        if step.primitive.name == barrier:
+            reached.difference_update(step.outvars)
+        elif _touches(step.invars, reached):
             reached.update(step.outvars)
-    return touches(jaxpr.outvars)
+    return reached
+
+
+def _touches(variables: list[Any], reached: set[Any]) -> bool:
+    return any(not isinstance(v, Literal) and v in reached for v in variables)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from bayeszoo.inference.checks import prepare
+from bayeszoo.inference.checks import prepare_afresh
 from bayeszoo.inference.data import Data, Rows, as_data, take
 from bayeszoo.inference.diagnostics.groups import Labels
 from bayeszoo.inference.diagnostics.health import ConvergenceWarning
@@ -162,7 +162,7 @@ def prior_predictive(
     points = layout.rows(x, None, info)
     if not len(points.x):
         return np.empty((num_samples, 0))
-    target = prepare(model, points, columns)
+    target = prepare_afresh(model, points, columns)
     data = without_results(target, points)
     draws = prior_draws(target, data, num_samples, np.random.default_rng([seed, 1]))
     return Fit(target, data, draws, layout).sample(points, seed)
@@ -188,13 +188,13 @@ def _prepared(
     rows = layout.rows(x, y, info)
     if not len(rows.x):  # then the posterior is the prior
         centre = layout.rows(np.full((1, layout.width), 0.5))
-        target = prepare(model, centre, columns)
+        target = prepare_afresh(model, centre, columns)
         return target, without_results(target, centre), layout
-    target = prepare(model, rows, columns)
+    target = prepare_afresh(model, rows, columns)
     if info is not None and "info" in target.ignored_arguments():
         raise ValueError("To be given `info`, the model must take it after a `*`.")
     data = as_data(target.needed(rows), noise)
-    target.check_noise(data)
+    target.check_noise(data.noise)
     return target, data, layout
 
 

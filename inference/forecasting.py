@@ -76,6 +76,9 @@ class Forecaster:
         if not self.target.sites.processes:
             return self._stably(partial(self._given, None, False), at)
         nodes, weights = _quadrature(len(self.target.sites.processes))
+        if self.target.sites.coupling is Coupling.ORDER:
+            nodes = _joint_nodes(nodes.shape[1], len(at.x))
+            weights = np.full(len(nodes), 1 / len(nodes))
 
         def mixed(at: Rows) -> Prediction:
             mean, variance, noise = jax.vmap(lambda node: self._given(node, False, at))(nodes)
@@ -94,10 +97,12 @@ class Forecaster:
         keys, count = jax.random.split(key, 1 + _SIMULATIONS), len(self.target.sites.processes)
         jitter, order = jax.random.uniform(keys[0], (2, _SIMULATIONS, count))
         nodes = ndtri((jnp.argsort(order, axis=0) + jitter) / _SIMULATIONS)  # a Latin hypercube
+        if self.target.sites.coupling is Coupling.ORDER:
+            nodes = jax.random.normal(keys[0], (_SIMULATIONS, count, len(at.x)))
 
         def one(node: Array, key: Array) -> Array:
             def both(at: Rows) -> tuple[Array, ...]:
-                rerun, found = partial(self._site, node, False), self._given(node, False, at)
+                rerun, found = partial(self._site, node), self._given(node, False, at)
                 return tuple(self._kind.simulate(rerun, at, found, key))
 
             return jnp.stack(self._stably(both, at))
@@ -114,14 +119,18 @@ class Forecaster:
         return function(at)
 
     def _given(self, normals: Array | None, joint: bool, at: Rows) -> Prediction:
-        """The predictive if the latent GPs lie so many deviations from their conditional means."""
-        rerun = partial(self._site, normals, joint)
+        """The predictive if the latent GPs lie so many deviations from their conditional means.
+
+        `normals` has one number for each, or one a row to draw it jointly.
+        """
+        rerun = partial(self._site, normals)
         return self._kind.predict(rerun, self.data, self.state.factor, at, joint)
 
-    def _site(self, normals: Array | None, joint: bool, at: Rows) -> Distribution:
+    def _site(self, normals: Array | None, at: Rows) -> Distribution:
         def function(name: str, prior: Whitened) -> Array:
             assert normals is not None
             normal = normals[self.target.sites.processes.index(name)]
+            joint = normal.ndim > 0
             mean, spread = self.state.processes[name].update_process(prior.process, joint)
             if not joint:
                 return mean + jnp.sqrt(spread) * normal
@@ -140,3 +149,10 @@ def _quadrature(count: int) -> tuple[np.ndarray, np.ndarray]:
     nodes, weights = hermegauss({1: 16, 2: 7, 3: 4}.get(count, 2))
     grid = np.array(list(product(range(len(nodes)), repeat=count)))
     return nodes[grid], np.prod(weights[grid] / weights.sum(), axis=1)
+
+
+def _joint_nodes(count: int, rows: int) -> np.ndarray:
+    """Equally weighted nodes `(k, count, rows)` with just the mean and covariance of N(0, I)."""
+    half = max(count * rows, _SIMULATIONS)
+    frame = np.linalg.qr(np.random.default_rng(0).standard_normal((half, count * rows))).Q
+    return np.asarray(np.sqrt(half) * np.vstack([frame, -frame]).reshape(-1, count, rows))

@@ -1,5 +1,6 @@
 """A user's `x`, `y` and `info` as rows. A DataFrame's columns are the model's `params`."""
 
+import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -63,8 +64,16 @@ class Layout:
         return Rows(matrix, results, params, _info(info, len(matrix)))
 
     def _in_order(self, x: pd.DataFrame) -> pd.DataFrame:
+        own = {str(name).strip().casefold(): name for name in self.names if name not in x.columns}
+        strange = (name for name in x.columns if name not in self.names)
+        x = x.rename(columns={n: own.get(str(n).strip().casefold(), n) for n in strange})
         if not self.names or (not self.labels and not set(self.names) & set(x.columns)):
-            return x  # no name to go by
+            if any(isinstance(name, str) for name in x.columns) and self.names:
+                message = (
+                    f"x has none of the columns {list(self.names)}, so it is read by position."
+                )
+                warnings.warn(message, stacklevel=2)
+            return x
         if missing := [name for name in self.names if name not in x.columns]:
             raise ValueError(f"x lacks the columns {missing}, which the model was fitted with.")
         x = x[list(self.names)].copy()

@@ -55,7 +55,8 @@ def draws_from(
     data = guided(target, data, take(draws, 0))
     if data.guides:
         draws, _ = jax.device_get(_as_draws(target, data, values))
-    return data, draws, (1, 1, *leading.popitem()[1])[-2]
+    *chains, _ = leading.popitem()[1] or (1,)
+    return data, draws, chains[0] if chains else 1
 
 
 @Program

@@ -12,11 +12,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import cho_solve
 from jax.scipy.special import logsumexp
+from numpyro.distributions import Unit
 
 from bayeszoo.inference.coupling import reads
 from bayeszoo.inference.data import Data, Rows
 from bayeszoo.inference.guides import approximation
 from bayeszoo.inference.moments import moments, sample
+from bayeszoo.inference.observed import unwrap
 from bayeszoo.inference.sites import Trace
 from bayeszoo.inference.target import Draw, Target
 from bayeszoo.models.latent import WHITE, Whitened
@@ -53,11 +55,14 @@ def summed_terms(target: Target, data: Data, draw: Draw) -> list[str]:
 
 
 def _given_latents(target: Target, data: Data, trace: Trace) -> tuple[Array, Array, Array]:
-    """A factor with one term a row, as for a censored result, counts as that row's."""
+    """A factor with one term a row counts as that row's, as for a censored result. So does another
+    observed site where it takes the place of a masked "y"."""
     site, terms = target.observed(trace), target.log_terms(trace, data)
     fn = site.leave_one_out(data)
     density = fn.mask(data.observed & site.mask).log_prob(trace[target.sites.y]["value"])
-    density += sum(terms[name] for name in target.sites.row_terms)
+    for name in target.sites.row_terms:
+        is_factor = isinstance(unwrap(trace[name]["fn"]), Unit)
+        density += terms[name] if is_factor else jnp.where(site.mask, 0.0, terms[name])
     mean, variance, density = jnp.broadcast_arrays(*moments(fn), density)
     return mean, variance, density
 

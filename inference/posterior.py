@@ -170,7 +170,7 @@ class Fit:
 
     @cached_property
     def _sample_stats(self) -> dict[str, np.ndarray]:
-        stats = dict(self._stats or {})
+        stats = {**(self._stats or {}), "joint_log_likelihood": self._replay.log_likelihood}
         if "lp" not in stats:
             stats["lp"] = np.asarray(self._run(replays.log_densities))
         if self._stats is not None and not self._target.sites.smooth:  # there is no trajectory

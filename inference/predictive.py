@@ -13,10 +13,12 @@ from bayeszoo.inference.data import Data, Rows, chunks, join, take
 from bayeszoo.inference.forecasting import Conditioned, Forecaster
 from bayeszoo.inference.observed import Prediction
 from bayeszoo.inference.programs import Program
+from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.sites import Coupling
 from bayeszoo.inference.target import Draw, Target
 
 POINTS_AT_ONCE = 32  # every prediction has this shape, so that it is compiled once
+_ADRIFT = 20  # such deviations between a chain's two ends are no chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +98,16 @@ class Predictive:
             return np.concatenate(found)[: len(points.x)]
 
         return function
+
+    def is_adrift(self) -> bool:
+        """Whether the chain is still on its way to the posterior's bulk.
+
+        Around a Gaussian peak in k dimensions, log densities have a deviation of sqrt(k / 2).
+        """
+        density = Density(self.target, self.data)
+        ends = [density.value(take(self.draws, index), 1.0) for index in (0, -1)]
+        far = _ADRIFT * np.sqrt(1 + self.draws.position.shape[1])
+        return bool(self.data.observed.any() and not abs(ends[1] - ends[0]) < far)
 
     def partitions(self, size: int) -> np.ndarray | None:
         """The draws of the model's partition of `size` parameters, if it samples one."""

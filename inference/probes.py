@@ -9,23 +9,36 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayeszoo.inference.coupling import DifferentSteps, reads
+from bayeszoo.inference.coupling import DifferentSteps, reads, reads_summary
 from bayeszoo.inference.data import Data, Rows, as_data, take
 from bayeszoo.inference.forecasting import Forecaster, condition
 from bayeszoo.inference.moments import moments
 from bayeszoo.inference.programs import Program, rare_program
 from bayeszoo.inference.sites import Coupling, Sites
 from bayeszoo.inference.starts import prior_draws
-from bayeszoo.inference.structure import FEW, in_users_units
+from bayeszoo.inference.structure import FEW, MANY, in_users_units
 from bayeszoo.inference.target import Draw, Target
 
 _TRIES = 8  # a heavy-tailed prior may overflow now and then; a faulty model does so mostly
 _SUBSETS = np.array([[3, 1, 1], [4, 0, 2]])  # each row is missing from one, and none is in order
 
 
-def probe(target: Target, rows: Rows) -> Sites:
-    """Raise for a fault. Otherwise the sites, with their units and their coupling."""
-    data = as_data(_made_up(target, rows, FEW))
+def probe(target: Target, rows: Rows, y: np.ndarray | None) -> Sites:
+    """Raise for a fault. Otherwise the sites, with their units and their coupling.
+
+    Made-up results come first. A prior that reads the results may need the real ones, `y`.
+    """
+    few = _made_up(target, rows, FEW)
+    try:
+        return _probe(target, few)
+    except ValueError:
+        if y is None:
+            raise
+    return _probe(target, target.needed(few._replace(y=np.sort(y)[_evenly(len(y), FEW)])))
+
+
+def _probe(target: Target, rows: Rows) -> Sites:
+    data = as_data(rows)
     draws = prior_draws(target, data, _TRIES, np.random.default_rng(0))
     found = list(_each(_numbers, target, data, draws))
     if not target.sites.natural and all(each["lowest"] >= 0 for each in found):
@@ -35,13 +48,16 @@ def probe(target: Target, rows: Rows) -> Sites:
     faults = [fault for each in judged if (fault := _describe_fault(target.sites, each))]
     if len(faults) > len(judged) // 3:
         raise ValueError(faults[0])
-    for coupling in (Coupling.NONE, Coupling.SUMMARIES):
+    couplings = [Coupling.NONE, Coupling.SUMMARIES]
+    if _has_summaries(target, rows, take(draws, 0)):  # a few numbers might not show it
+        couplings.reverse()
+    for coupling in couplings:
         assumed = replace(target, sites=target.sites._replace(coupling=coupling))
         try:
             if all(_agree(*pair) for pair in _each(_in_other_company, assumed, data, draws)):
                 return assumed.sites
         except DifferentSteps:
-            break
+            continue
     return target.sites._replace(coupling=Coupling.ORDER)
 
 
@@ -71,9 +87,25 @@ def ignores_padding(target: Target, rows: Rows) -> bool:
     return all(_agree(plain, longer, 1e-3) for plain, longer in found)
 
 
+def _has_summaries(target: Target, rows: Rows, draw: Draw) -> bool:
+    """Whether what is predicted is computed from something like the rows' median."""
+
+    def predicted(rows: Rows) -> Any:
+        trace = target.trace_at(jax.device_put(draw), rows, lambda *_: jnp.zeros(MANY))
+        if target.sites.objective:
+            return trace[target.sites.objective]["value"]
+        return jax.tree.leaves(target.observed(trace).fn)
+
+    return reads_summary(predicted, take(rows, np.zeros(MANY, int)), MANY)
+
+
+def _evenly(total: int, count: int) -> np.ndarray:
+    return np.linspace(0, total - 1, count).round().astype(int)
+
+
 def _made_up(target: Target, rows: Rows, count: int) -> Rows:
     """Rows from among those, with results that any likelihood takes, and no constant column."""
-    rows = take(rows, np.linspace(0, len(rows.x) - 1, count).round().astype(int))
+    rows = take(rows, _evenly(len(rows.x), count))
     steps = np.arange(count)
 
     def varied(values: np.ndarray) -> np.ndarray:

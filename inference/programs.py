@@ -53,3 +53,8 @@ def release_other_sizes(target: Any, data: Data) -> None:
     model, shape = jax.tree.structure(target), data.rows.x.shape
     for key in [key for key in _shapes if key[0] == model and key[1] != shape]:
         del _shapes[key]
+
+
+def release_all() -> None:
+    """Let go of every program."""
+    _shapes.clear()

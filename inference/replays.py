@@ -18,6 +18,7 @@ class Replay(NamedTuple):
 
     values: dict[str, Any]  # of the latent and deterministic sites, in the model's own units
     log_prior: dict[str, Any]  # of each latent site
+    log_likelihood: Any  # of all the results together
 
 
 @Program
@@ -27,9 +28,8 @@ def replay(target: Target, data: Data, draws: Draw) -> Replay:
     def one(draw: Draw) -> Replay:
         trace = target.trace(draw, data)
         latent = {name: trace[name] for name in target.sites.latent}
-        return Replay(
-            _values(trace), {n: jnp.sum(s["fn"].log_prob(s["value"])) for n, s in latent.items()}
-        )
+        log_prior = {n: jnp.sum(s["fn"].log_prob(s["value"])) for n, s in latent.items()}
+        return Replay(_values(trace), log_prior, target.log_likelihood(trace, data))
 
     found: Replay = lax.map(one, draws)
     return found

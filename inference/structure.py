@@ -1,6 +1,9 @@
 """What a model's traces show, with nothing computed: its sites, and the faults in their shapes."""
 
+import hashlib
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import jax
@@ -105,6 +108,35 @@ def read_structure(target: Target, rows: Rows) -> Sites:
     row_terms = tuple(name for name, shape in terms.items() if shape == (MANY,))
     sites = sites._replace(row_terms=row_terms, other_terms=tuple(sorted(terms.keys() - row_terms)))
     return in_users_units(target, rows, sites) if target.takes or sites.counts else sites
+
+
+def at_true_size(target: Target, rows: Rows) -> Target:
+    """With each discrete site's values listed for just those rows, as a switch point's must be."""
+
+    def read(trace: Trace) -> Sites:
+        with jax.ensure_compile_time_eval():
+            return sort_sites(trace, target.sites.y, len(rows.x))
+
+    if not target.sites.enumerable:
+        return target
+    listed = look(target, rows, len(rows.x), read).enumerable
+    return replace(target, sites=target.sites._replace(enumerable=listed))
+
+
+def fingerprint(target: Target, rows: Rows) -> bytes:
+    """A digest of what the model computes, with every number that it reads from outside."""
+    rows = target.needed(take(rows, np.zeros(FEW, int))._replace(y=np.zeros(FEW)))
+
+    def terms(target: Target, rows: Rows) -> list[Any]:
+        sites = target.prior_trace(jax.random.key(0), rows).values()
+        return [site["fn"].log_prob(site["value"]) for site in sites if site["type"] == "sample"]
+
+    program = jax.make_jaxpr(terms)(target, rows)
+    digest = hashlib.sha256(re.sub("0x[0-9a-f]+", "", str(program)).encode())  # no addresses
+    for constant in program.consts:
+        if not jnp.issubdtype(constant.dtype, jax.dtypes.prng_key):
+            digest.update(np.asarray(constant).tobytes())
+    return digest.digest()
 
 
 def with_made_up_info(target: Target, rows: Rows) -> tuple[Sites, dict[str, np.ndarray]]:

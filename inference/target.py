@@ -96,9 +96,9 @@ class Target:
         unused = (name for name in ("params", "info") if name not in self.takes)
         return [name for name in unused if name in parameters and parameters[name].default is None]
 
-    def check_noise(self, data: Data) -> None:
-        """Raise if the data have known noise that the model cannot use."""
-        if np.any(data.noise >= 0) and not self.sites.observed.gaussian:
+    def check_noise(self, noise: np.ndarray) -> None:
+        """Raise if some noise is known, as in `Data`, and the model cannot use it."""
+        if np.any(noise >= 0) and not self.sites.observed.gaussian:
             raise ValueError(
                 'Known noise needs a Gaussian "y": a GaussianProcess, MultivariateNormal or Normal.'
             )
@@ -136,10 +136,15 @@ class Target:
                 return jnp.zeros(len(rows.x))
             if name not in free:
                 return overruled.get(name, draw.discrete.get(name))
-            value, site["log_jacobian"] = constrain(site, free[name], guides or {})
+            value, log_jacobian = constrain(site, free[name], guides or {})
+            if name in self.sites.processes:
+                site["log_jacobian"] = log_jacobian
             return value
 
-        return _run(self.call, None, fill, rows)
+        trace = _run(self.call, None, fill, rows)
+        for name, _ in self.sites.continuous:  # only now, since `fill` may run inside a `scan`
+            trace[name]["log_jacobian"] = constrain(trace[name], free[name], {})[1]
+        return trace
 
     def observed(self, trace: Trace) -> Observed:
         """The site "y" of a trace."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
 from bayeszoo.bo.driver.scaling import Scaler
@@ -50,7 +51,7 @@ def facts_of(model: Model) -> Facts:
     """The model's facts. A plain function declares them as attributes: `model.scaling = "raw"`."""
     if isinstance(model, Declares):
         return model.declared_facts()
-    scaling, space, direction = (getattr(model, n, None) for n in ("scaling", "space", "direction"))
+    scaling, space, direction = (_declared(model, n) for n in ("scaling", "space", "direction"))
     return Facts(
         function=model,
         scaling=scaling,
@@ -58,3 +59,10 @@ def facts_of(model: Model) -> Facts:
         direction=direction and parse_direction(direction),
         informed=space is not None,
     )
+
+
+def _declared(model: Any, name: str) -> Any:
+    """The attribute of the model, or of the one inside a `partial` or a NumPyro handler."""
+    inner = getattr(model, "func", None) or getattr(model, "fn", None)
+    wraps = isinstance(model, partial) or type(model).__module__ == "numpyro.handlers"
+    return getattr(model, name, _declared(inner, name) if wraps else None)

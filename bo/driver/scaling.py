@@ -25,6 +25,10 @@ class Scaling(NamedTuple):
         """The losses that the model's numbers stand for."""
         return _through(self.scores, self.losses, scores)
 
+    def slope(self, losses: Floats) -> Floats:
+        """Of `forward`, smoothed over the neighbouring knots."""
+        return np.asarray(np.interp(losses, self.losses, np.gradient(self.scores, self.losses)))
+
 
 Scaler = Callable[[Floats], Scaling]  # fits a scaling to the losses so far, in order of arrival
 

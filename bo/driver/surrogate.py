@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from bayeszoo import inference
 from bayeszoo.bo.driver import policy
@@ -16,6 +15,7 @@ from bayeszoo.bo.settings import SCALINGS, Model, check_name
 from bayeszoo.bo.space import Choice, Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.inference import checks
+from bayeszoo.inference.comparison import rank
 from bayeszoo.inference.data import Rows, as_data, bucket
 from bayeszoo.inference.frames import Layout
 from bayeszoo.inference.posterior import Fit
@@ -24,6 +24,7 @@ from bayeszoo.inference.programs import release_other_sizes
 from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.samplers.adaptation import Adaptation, Rates
 from bayeszoo.inference.samplers.sweep import Sweep
+from bayeszoo.inference.structure import at_true_size
 from bayeszoo.inference.target import Target
 from bayeszoo.inference.warm_start import Chain, Effort, continue_chain
 
@@ -34,9 +35,9 @@ __all__ = [
     "Predictive",
     "Surrogate",
     "Units",
-    "compare",
     "numerics",
     "quick_fit",
+    "rank",
 ]
 
 Info = Mapping[str, np.ndarray]  # one column for each name
@@ -95,11 +96,6 @@ class Surrogate:
         return self._outline[0].sites.natural
 
     @property
-    def takes_noise(self) -> bool:
-        """Whether known noise can take the place of the model's."""
-        return self._outline[0].sites.observed.gaussian
-
-    @property
     def has_objective_site(self) -> bool:
         """Whether what is optimised is the site "objective", and not the mean of the results."""
         return self._outline[0].sites.objective is not None
@@ -125,7 +121,11 @@ class Surrogate:
     @numerics()
     def check(self) -> None:
         """Raise an error that explains the model's fault, before any evaluation is spent."""
-        _ = self._outline
+        checks.forget_if_changed(*self._outline)
+
+    def check_takes_noise(self) -> None:
+        """Raise unless known noise can take the place of the model's."""
+        self._outline[0].check_noise(np.zeros(1))
 
     @numerics()
     def is_padded(self, info: Info | None) -> bool:
@@ -173,8 +173,9 @@ class Surrogate:
             data = as_data(rows, noise, waiting, size, observed=count > 0)
         else:  # a pending row would be padding too
             data = as_data(rows, noise, observed=count > 0)
+            target = at_true_size(target, rows)
             release_other_sizes(target, data)
-        target.check_noise(data)
+        target.check_noise(data.noise)
         effort = self._effort(target, count, data.size, num_draws, thorough)
         return continue_chain(target, data, chain, effort, rng)
 
@@ -250,11 +251,6 @@ def quick_fit(predictive: Predictive) -> Fit:
     return Fit(
         predictive.target, predictive.data, predictive.draws, Layout.of(predictive.data.rows)
     )
-
-
-def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
-    """`inference.compare`."""
-    return inference.compare(fits)
 
 
 def _check_same_parameters(space: Space, learned: Space) -> None:

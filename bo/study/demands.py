@@ -47,10 +47,8 @@ class Demands:
         """Raise if the model could not learn from that complete trial."""
         if (surrogate := self.surrogate) is None:
             return
-        if trial.noise is not None and not surrogate.takes_noise:
-            raise ValueError(
-                'Known noise needs a Gaussian "y": a GaussianProcess, MultivariateNormal or Normal.'
-            )
+        if trial.noise is not None:
+            surrogate.check_takes_noise()
         for name in self.info:
             if not is_numeric(trial.info.get(name)):
                 told = f"it is {trial.info[name]!r}" if name in trial.info else "it is missing"

@@ -1,5 +1,6 @@
 """What the model makes of a study's results, in the user's names and units."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,13 +11,18 @@ import pandas as pd
 
 from bayeszoo.bo.driver.evidence import gather
 from bayeszoo.bo.driver.outcomes import Forecast, objective_of
-from bayeszoo.bo.driver.surrogate import Chain, Fit, Surrogate, compare, numerics, quick_fit
+from bayeszoo.bo.driver.surrogate import Chain, Fit, Surrogate, numerics, quick_fit, rank
 from bayeszoo.bo.settings import Model, Settings
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.frames import as_points
 from bayeszoo.bo.study.interactions import interaction_shares
 from bayeszoo.bo.study.intervals import summarise
 from bayeszoo.bo.trial import Recommendation, Trial
+
+_ADRIFT = (
+    "The short chain behind this answer has not settled, so do not believe it. Look at "
+    "`study.posterior()`, and tighten the model's priors."
+)
 
 
 class Insight:
@@ -39,7 +45,11 @@ class Insight:
         """From the results alone, with more draws than an ask takes."""
         rng = np.random.default_rng([self.settings.seed, len(self.results), 1])
         outcome = replace(self.outcome, pending=None, num_draws=None)
-        return outcome.condition(self.chains.get(outcome.name, {}), rng, thorough=True)
+        forecast = outcome.condition(self.chains.get(outcome.name, {}), rng, thorough=True)
+        with numerics():
+            if forecast.predictive.is_adrift():
+                warnings.warn(_ADRIFT, stacklevel=2)
+        return forecast
 
     @cached_property
     def quick(self) -> Fit:
@@ -102,7 +112,7 @@ class Insight:
         return outcome.surrogate.fit(outcome.surrogate.rows(x, y, outcome.info), noise, options)
 
     def compare(self, models: Mapping[str, Model], options: Mapping[str, Any]) -> pd.DataFrame:
-        """Densities compare only under one scaling: a model's own if it has one, else ours."""
+        """Densities compare only in one unit: a model's own if it has one, and else the study's."""
         if not isinstance(models, Mapping) or not models:
             raise ValueError("compare takes a dictionary of models, such as {'gp': models.GP()}.")
         rivals = {name: self._surrogate(model) for name, model in models.items()}
@@ -112,7 +122,14 @@ class Insight:
         if len({rivals[name].units.scaler for name in carriers}) > 1:
             raise ValueError(f"The models {carriers} each need a scaling of their own.")
         common = rivals[carriers[0]] if carriers else next(iter(rivals.values()))
-        return compare({n: self.fit(options, r.scaled_like(common)) for n, r in rivals.items()})
+        fits, log_slopes, losses = {}, {}, self.evidence.losses
+        for name, rival in rivals.items():
+            if common.units.keeps_sign and not rival.units.keeps_sign:  # its priors need scores
+                log_slopes[name] = np.log(rival.units.scaler(losses).slope(losses))
+            fits[name] = self.fit(
+                options, rival if name in log_slopes else rival.scaled_like(common)
+            )
+        return rank(fits, log_slopes)
 
     def _surrogate(self, model: Model) -> Surrogate:
         return Surrogate.of(model, self.settings.space, self.settings.scaling)

@@ -53,10 +53,14 @@ def rhat_and_ess(draws: np.ndarray) -> tuple[float, float]:
     return float(np.fmax.reduce(rhat)), float(np.fmin.reduce(ess))
 
 
-def loo(data: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's leave-one-out log density by Pareto-smoothed importance sampling, and its k."""
+def loo(density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's leave-one-out log density by Pareto-smoothed importance sampling, and its k.
+
+    `density` is `(chains, draws, points)`. Its own autocorrelation sets the length of the tail.
+    """
     import arviz
 
+    data = from_groups({"posterior": {"y": density}, "log_likelihood": {"y": density}}, {}, {})
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the caller reports k itself
         result = arviz.loo(data, pointwise=True)

@@ -65,7 +65,7 @@ class NumPyroSampler:
             # A kernel that the user's function makes has a strategy of its own.
             is_own = strategy is None and self.kernel and not inspect.isclass(self.kernel)
             key = rng.integers(2**32, size=4, dtype=np.uint32)
-            state = _settled(_init(target, data, self, key, draw, None if is_own else True))
+            state = _settled(_init(target, data, self, key, None if is_own else draw))
             last = _last_block(state)
             found = [getattr(last, name, 0.0) for name in ("potential_energy", "z_grad")]
             if all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(found)):
@@ -146,10 +146,10 @@ def _last_block(state: Any) -> Any:
 
 @Program
 def _init(
-    target: Target, data: Data, sampler: NumPyroSampler, key: Array, draw: Draw, use: Any
+    target: Target, data: Data, sampler: NumPyroSampler, key: Array, draw: Draw | None
 ) -> Any:
     model = PlainModel(target, data)
-    start = None if use is None else model.values_of(draw)
+    start = None if draw is None else model.values_of(draw)
     return sampler.build(model).init(as_key(key), sampler.num_warmup, start, (), {})
 
 

@@ -49,11 +49,18 @@ class Sweep:
     def init(self, density: Density, rng: np.random.Generator) -> tuple[Draw, np.ndarray]:
         """A start, and the prior's variance of each coordinate, from its quartiles.
 
-        The start is the median of three prior draws: dispersed, but not far out in a tail.
+        The start is the most probable of some prior draws, each also drawn in towards their median.
+        A lone chain that starts far out under a vague prior may never come back.
         """
         for _ in range(TRIES):
             draws = prior_draws(density.target, density.data, 24, rng)
-            draw = middle(take(draws, slice(3)))
+            centre = middle(draws).position
+            starts = [
+                Draw(centre + share * (position - centre), take(draws.discrete, index))
+                for index, position in enumerate(draws.position)
+                for share in (0.5, 0.02)
+            ]
+            draw = max(starts, key=lambda start: density.value(start, 1.0))
             if np.isfinite(np.append(*density.with_gradient(draw, 1.0))).all():
                 spread = np.subtract(*np.percentile(draws.position, [75, 25], axis=0)) / 1.35
                 return draw, np.clip(np.nan_to_num(spread, nan=1.0) ** 2, 1e-100, 1e100)

@@ -1,0 +1,160 @@
+"""Models with a known answer that a careless probe, cache or comparison would get wrong."""
+
+from functools import partial
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+import pytest
+from numpyro import handlers, sample
+from numpyro.contrib.control_flow import scan
+from scipy.stats import multivariate_normal, norm
+
+from bayeszoo import bo, inference, models
+from bayeszoo.bo.driver.facts import facts_of
+
+X = np.linspace(0, 1, 20)[:, None]
+NOISE = np.random.default_rng(0).standard_normal((3, 20))
+
+
+def slope():
+    return sample("b", dist.Normal(0, 5))
+
+
+def through(shape):
+    """y = b * shape(x, y) + noise."""
+    return lambda x, y=None: sample("y", dist.Normal(slope() * shape(x[:, 0], y), 0.1), obs=y)
+
+
+def given(model, y, b, **options):
+    return inference.from_samples(model, X, y, {"b": np.full(4, b)}, **options)
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [(lambda u, y: u > jnp.median(u), 1.0), (lambda u, y: jnp.maximum(y.max(), 1) * u, 90.0)],
+)
+def test_a_summary_that_few_rows_hide_still_comes_from_the_data(shape, expected):
+    fit = given(through(shape), 100 * X[:, 0], 1.0)
+    assert fit.predict([[0.9]]).mean[0, 0] == pytest.approx(expected)
+
+
+def test_a_prior_may_need_the_real_results():
+    def model(x, y=None):
+        sample("y", dist.Normal(sample("b", dist.Uniform(10, 2 * y.max())) * x[:, 0]), obs=y)
+
+    assert given(model, 100 * X[:, 0], 100.0).predict([[1.0]]).mean[0, 0] == pytest.approx(100)
+
+
+def test_a_switch_point_may_lie_at_any_row():
+    def model(x, y=None):
+        switch = sample("switch", dist.DiscreteUniform(0, len(x) - 1))
+        sample("y", dist.Normal(3.0 * (x[:, 0] >= switch), 0.1), obs=y)
+
+    rows = np.arange(300.0)
+    fit = inference.fit(model, rows[:, None], 3.0 * (rows >= 260), num_warmup=5, num_samples=10)
+    assert set(fit.samples["switch"]) == {260}
+
+
+def test_a_latent_inside_a_scan_has_its_density():
+    def model(x, y=None):
+        _, walk = scan(lambda at, _: 2 * (sample("walk", dist.LogNormal(at)),), 0.0, None, length=2)
+        sample("y", dist.Normal(walk[1]), obs=y)
+
+    data = inference.from_samples(model, X, NOISE[0], {"walk": [[2.0, 3.0]]}).to_arviz()
+    expected = norm.logpdf(np.log([2, 3]), [0, 2]).sum() + norm.logpdf(NOISE[0], 3).sum()
+    assert data.sample_stats["lp"].item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", [float, partial(np.full, 1)])
+def test_the_next_fit_sees_a_variable_that_has_changed(kind):
+    outside = {}
+    model = through(lambda u, y: outside["gain"] * u)
+    for gain in (1.0, 10.0):
+        outside["gain"] = kind(gain)
+        assert given(model, X[:, 0], 1.0).predict([[1.0]]).mean[0, 0] == pytest.approx(gain)
+
+
+def test_a_latent_gp_that_is_summed_along_the_rows_is_drawn_jointly():
+    def model(x, y=None):
+        sample("y", dist.Normal(jnp.cumsum(models.latent_gp("f", models.RBF(0.02), x)), 0.1), obs=y)
+
+    fit = inference.from_samples(model, X, X[:, 0], {"f_white": np.zeros((1, 20))})
+    far = np.linspace(2, 5, 10)[:, None]
+    np.testing.assert_allclose(fit.predict(far).variance[0], np.arange(1, 11), rtol=1e-4)
+
+
+def test_a_vague_prior_does_not_strand_a_studys_chain():
+    def model(x, y=None, *, params):
+        level, rise = sample("level", dist.Normal(0, 10)), sample("rise", dist.Normal())
+        sample("y", dist.Poisson(jnp.exp(level + rise * params["t"])), obs=y)
+
+    times = np.linspace(20, 100, 20)
+    counts = np.random.default_rng(0).poisson(np.exp(0.03 * times))
+    for seed in range(6):
+        study = bo.Study({"t": bo.Float(20, 100)}, model=model, seed=seed)
+        for time, count in zip(times, counts, strict=True):
+            study.add({"t": time}, count)
+        assert 15 < study.predict([{"t": 100}])["mean"].item() < 32
+
+
+def test_leave_one_out_scores_y_alone_and_takes_masked_rows():
+    def plain(x, y=None, *, info):
+        sample("y", dist.Normal(slope() * x[:, 0]), obs=y)  # the first row is at zero
+
+    def with_another(x, y=None, *, info):
+        plain(x, y, info=info)
+        sample("z", dist.Normal(), obs=info["z"])
+
+    def masked(x, y=None, *, info):
+        with handlers.mask(mask=info["z"] > -1):
+            sample("y", dist.Normal(x[:, 0]), obs=y)
+
+    draws = {"b": np.random.default_rng(0).normal(0, 0.3, (2, 200))}
+    fit = partial(inference.from_samples, x=X, y=NOISE[0], samples=draws, info={"z": NOISE[1]})
+    assert (
+        inference.compare({"a": fit(plain), "b": fit(with_another)})["elpd_diff"].abs().max() == 0
+    )
+    with pytest.warns(UserWarning, match="mask different rows"):
+        table = inference.compare({"plain": fit(plain), "masked": fit(masked)})
+    kept = norm.logpdf(NOISE[0], X[:, 0])[NOISE[1] > -1]
+    assert table.loc["masked", "elpd"] == pytest.approx(kept.sum())
+
+
+def test_a_study_compares_models_of_different_units_in_the_users():
+    y = 500 + 100 * NOISE[0]
+
+    def in_units(x, y=None, *, params):
+        sample("y", dist.Normal(np.mean(500 + 100 * NOISE[0]), 100 * NOISE[0].std()), obs=y)
+
+    study = bo.Study({"t": bo.Float(0, 1)}, direction="maximize")
+    for point, value in zip(X[:, 0], y, strict=True):
+        study.add({"t": point}, value)
+    table = study.compare({"a": in_units, "b": lambda x, y=None: sample("y", dist.Normal(), obs=y)})
+    np.testing.assert_allclose(table["elpd"], norm.logpdf(y, y.mean(), y.std()).sum())
+
+
+def test_a_gps_joint_likelihood_is_given_too():
+    def model(x, y=None):
+        kernel = models.RBF(0.3, sample("b", dist.LogNormal()))
+        sample("y", models.GaussianProcess(kernel, x, noise=0.5), obs=y)
+
+    stats = given(model, NOISE[0], 2.0).to_arviz().sample_stats
+    covariance = 2 * np.exp(-((X - X.T) ** 2) / 0.18) + 0.25 * np.eye(20)
+    expected = multivariate_normal.logpdf(NOISE[0], cov=covariance)
+    np.testing.assert_allclose(stats["joint_log_likelihood"], expected)
+
+
+def test_a_wrapped_model_keeps_its_scaling():
+    model = through(lambda u, y: u)
+    model.scaling = "raw"
+    assert facts_of(handlers.scope(partial(model), "outer")).scaling == "raw"
+
+
+def test_new_points_are_matched_whatever_the_case_of_their_names():
+    frame = pd.DataFrame({"hours": X[:, 0], "heat": X[::-1, 0]})
+    fit = inference.from_samples(through(lambda u, y: u), frame, X[:, 0], {"b": [1.0]})
+    assert fit.predict(pd.DataFrame({"Heat ": [300.0], "Hours": [2.0]})).mean.item() == 2
+    with pytest.warns(UserWarning, match="by position"):
+        assert fit.predict(pd.DataFrame({"a": [300.0], "b": [2.0]})).mean.item() == 300
