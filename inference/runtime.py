@@ -26,9 +26,3 @@ def numerics() -> Iterator[None]:
     refuse_if_forked()
     with _LOCK, jax.enable_x64(True), _blas().limit(limits=1, user_api="blas"):
         yield
-
-
-def as_key(seed: jax.Array) -> jax.Array:
-    """A key from four 32-bit words, for prior draws. It cannot draw from a Poisson."""
-    # This generator compiles much faster than the default, whose rounds are unrolled at each use.
-    return jax.random.wrap_key_data(seed, impl="unsafe_rbg")

@@ -11,8 +11,8 @@ from numpyro.infer import init_to_sample
 
 from bayeszoo.inference.data import Data, stack, take
 from bayeszoo.inference.guides import approximation, laplace_guide
+from bayeszoo.inference.keys import as_key
 from bayeszoo.inference.programs import Program, rare_program
-from bayeszoo.inference.runtime import as_key
 from bayeszoo.inference.target import Draw, Strategy, Target
 from bayeszoo.models.latent import WHITE
 
@@ -38,7 +38,7 @@ def prior_draws(
     strategy: Strategy = init_to_sample,
 ) -> Draw:
     """Independent draws from the prior, or starts from one of NumPyro's strategies; stacked."""
-    seeds, start = rng.integers(2**32, size=(count, 4), dtype=np.uint32), _Start(strategy)
+    seeds, start = rng.integers(2**32, size=(count, 2), dtype=np.uint32), _Start(strategy)
     draw, (target, data) = _prior_draw.compiled(target, data), jax.device_put((target, data))
     return Draw(*stack([draw(target, data, seed, start) for seed in seeds]))
 

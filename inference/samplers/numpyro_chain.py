@@ -18,8 +18,8 @@ from numpyro.infer import HMC, MCMC, NUTS, DiscreteGibbs, Gibbs
 from numpyro.infer.mcmc import MCMCKernel
 
 from bayeszoo.inference.data import Data, take
+from bayeszoo.inference.keys import as_key
 from bayeszoo.inference.programs import Program
-from bayeszoo.inference.runtime import as_key
 from bayeszoo.inference.samplers.partition_kernel import PartitionMH
 from bayeszoo.inference.samplers.plain_model import PlainModel
 from bayeszoo.inference.starts import TRIES, middle, no_start, prior_draws
@@ -64,7 +64,7 @@ class NumPyroSampler:
                 draw = take(prior_draws(target, data, 1, rng, strategy), 0)
             # A kernel that the user's function makes has a strategy of its own.
             is_own = strategy is None and self.kernel and not inspect.isclass(self.kernel)
-            key = rng.integers(2**32, size=4, dtype=np.uint32)
+            key = rng.integers(2**32, size=2, dtype=np.uint32)
             state = _settled(_init(target, data, self, key, None if is_own else draw))
             last = _last_block(state)
             found = [getattr(last, name, 0.0) for name in ("potential_energy", "z_grad")]
