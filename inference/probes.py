@@ -23,7 +23,7 @@ _TRIES = 8  # a heavy-tailed prior may overflow now and then; a faulty model doe
 _SUBSETS = np.array([[3, 1, 1], [4, 0, 2]])  # each row is missing from one, and none is in order
 
 
-def probe(target: Target, rows: Rows, y: np.ndarray | None) -> Sites:
+def probe(target: Target, rows: Rows, y: np.ndarray | None = None) -> Sites:
     """Raise for a fault. Otherwise the sites, with their units and their coupling.
 
     Made-up results come first. A prior that reads the results may need the real ones, `y`.

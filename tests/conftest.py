@@ -17,6 +17,16 @@ def pytest_configure(config):
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
 
 
+@pytest.fixture(scope="module")
+def unoptimised():
+    """For a module that compiles many models and runs each briefly: this compiles 40% sooner."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture
 def float64():
     import jax

@@ -32,22 +32,26 @@ def test_own_model():
     assert example("own_model")["study"].best.value < -0.6  # the minimum is near -0.76
 
 
+@pytest.mark.slow
 def test_read_chains():
     lengthscale = example("read_chains")["data"].posterior["lengthscale"].median(("chain", "draw"))
     assert lengthscale.sel(parameter="fast") < lengthscale.sel(parameter="slow")
     assert Path("output/trace.png").exists()
 
 
+@pytest.mark.slow
 def test_additive_structure():
     together = example("additive_structure")["together"]
     pairs = {a + b for a in "abcde" for b in "abcde" if a < b and together.loc[a, b] > 0.5}
     assert pairs == {"ab", "cd"}
 
 
+@pytest.mark.slow
 def test_compare_models():
     assert example("compare_models")["table"].index[0] == "additive"
 
 
+@pytest.mark.slow
 def test_learn_from_history():
     names = example("learn_from_history")
     assert names["warm"].best.value < names["cold"].best.value

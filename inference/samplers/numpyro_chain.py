@@ -19,7 +19,7 @@ from numpyro.infer.mcmc import MCMCKernel
 
 from bayeszoo.inference.data import Data, take
 from bayeszoo.inference.keys import as_key
-from bayeszoo.inference.programs import Program
+from bayeszoo.inference.programs import Program, rare_program
 from bayeszoo.inference.samplers.partition_kernel import PartitionMH
 from bayeszoo.inference.samplers.plain_model import PlainModel
 from bayeszoo.inference.starts import TRIES, middle, no_start, prior_draws
@@ -144,7 +144,7 @@ def _last_block(state: Any) -> Any:
     return getattr(state, "block_states", (state,))[-1]
 
 
-@Program
+@rare_program
 def _init(
     target: Target, data: Data, sampler: NumPyroSampler, key: Array, draw: Draw | None
 ) -> Any:

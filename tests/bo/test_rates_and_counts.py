@@ -17,6 +17,8 @@ from bayeszoo.inference import checks, probes
 from bayeszoo.inference.data import Rows
 from bayeszoo.inference.runtime import numerics
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 LINE = {"x": bo.Float(0, 1)}
 GRID = pd.DataFrame({"x": np.linspace(0, 1, 21)})
 
@@ -111,7 +113,8 @@ def test_the_shell_and_the_plots_lead_with_the_recommendation(tmp_path, capsys, 
         study, ax=Figure().add_subplot()
     ).get_title("left")
     (panel,) = bo.plots.slices(study, ax=Figure().add_subplot())
-    assert panel.lines[-1].get_xydata()[0] == pytest.approx([0.1, 0.185], abs=0.01)
+    assert panel.lines[-1].get_xydata()[0] == pytest.approx([0.1, study.recommend().mean])
+    assert study.recommend().mean == pytest.approx(37 / 200, abs=0.027)  # its standard error
 
 
 def test_a_rate_is_optimised_whatever_the_number_of_attempts():

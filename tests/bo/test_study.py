@@ -12,6 +12,8 @@ import pytest
 
 from bayeszoo import bo, models
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 SQUARE = {"x": bo.Float(0, 1), "y": bo.Float(0, 1)}
 SMALL = {"num_chains": 2, "num_warmup": 40, "num_samples": 40, "max_tree_depth": 4}
 short_chains = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -14,6 +14,8 @@ from scipy.stats import multivariate_normal, norm
 from bayeszoo import bo, inference, models
 from bayeszoo.bo.driver.facts import facts_of
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 X = np.linspace(0, 1, 20)[:, None]
 NOISE = np.random.default_rng(0).standard_normal((3, 20))
 

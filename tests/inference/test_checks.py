@@ -9,6 +9,8 @@ import pytest
 from bayeszoo import inference, models
 from bayeszoo.inference.diagnostics.health import diagnose
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 
 def observe(fn, y):
     numpyro.sample("y", fn, obs=y)

@@ -14,6 +14,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from bayeszoo import inference, models
 from bayeszoo.inference.samplers.hamiltonian import Trajectory
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 RNG = np.random.default_rng(0)
 X, NEW, NOISE = RNG.random((12, 2)), 2 * RNG.random((5, 2)), 0.3
 Y = X @ [1.5, -1.0] + NOISE * RNG.standard_normal(12)

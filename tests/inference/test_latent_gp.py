@@ -13,6 +13,8 @@ from scipy.stats import kstest, norm
 
 from bayeszoo import bo, inference, models
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 RNG, NOISE = np.random.default_rng(1), 0.1
 X, NEW = RNG.random((30, 2)), np.vstack([RNG.random((4, 2)), [[1.5, 1.5]]])
 SPACE = {"a": bo.Float(0, 1), "b": bo.Float(0, 1)}
@@ -151,7 +153,10 @@ def loo_pit(data):
     )
 
 
-@pytest.mark.parametrize("model", [process, multivariate, normal, heavy, gamma_over_a_gp])
+@pytest.mark.parametrize(
+    "model",
+    [process, multivariate, normal, heavy, pytest.param(gamma_over_a_gp, marks=pytest.mark.slow)],
+)
 def test_loo_pit_is_uniform(model):
     pits = np.concatenate([loo_pit(replicated(model, seed)) for seed in range(5)])
     assert kstest(pits, "uniform").pvalue > 0.01

@@ -14,6 +14,8 @@ from numpyro.infer import AIES, NUTS, BarkerMH, init_to_value
 
 from bayeszoo import bo, inference, models
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((40, 1)) + 0.01 * RNG.standard_normal((40, 2))
 Y = X @ [1.0, 2.0] + 0.1 * RNG.standard_normal(40)

@@ -21,6 +21,8 @@ from numpyro.infer.reparam import LocScaleReparam
 
 from bayeszoo import bo, inference, models
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 # The choice comes first, so that `x[:, 0]` is not the dose.
 SPACE = {"kind": bo.Choice(["a", "b", "c"]), "dose": bo.Float(0, 10)}
 LIMIT = 9.0
@@ -194,7 +196,8 @@ def assert_agree(mean, sd, reference, error):
     np.testing.assert_allclose(sd, reference.std(0), rtol=error, atol=1e-9)
 
 
-# Each compiles some twenty programs. So by default a model gets one of the counts, in turn.
+# Each compiles some twenty programs. So by default a model gets one of the counts, in turn;
+# the dearest is left to the slow tests.
 @pytest.mark.parametrize(
     ("case", "count"),
     [
@@ -202,7 +205,7 @@ def assert_agree(mean, sd, reference, error):
             case,
             count,
             id=f"{case.model.__name__}-{count}",
-            marks=[pytest.mark.slow] if (index + side) % 2 else [],
+            marks=[pytest.mark.slow] if (index + side) % 2 or case.model is conversion else [],
         )
         for index, case in enumerate(CASES)
         for side, count in enumerate([31, 33])

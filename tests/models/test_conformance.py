@@ -54,7 +54,8 @@ ZOO = {
     "banner": banner(2, affinity=np.zeros((3, 3)), own_level=True),
     "ablr": banner(0, residual=False),
 }
-pytestmark = pytest.mark.parametrize("name", ZOO)
+NAMES = [pytest.param(name, marks=[pytest.mark.slow] * ("options" in name)) for name in ZOO]
+pytestmark = [pytest.mark.parametrize("name", NAMES), pytest.mark.usefixtures("unoptimised")]
 
 
 @cache

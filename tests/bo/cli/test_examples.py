@@ -51,6 +51,7 @@ def test_tune_gradient_boosting(tmp_path, short_chains, monkeypatch, capsys):
     assert (tmp_path / "output" / "gradient_boosting.png").stat().st_size > 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="It is a script for sh.")
 def test_a_lab_campaign_from_the_shell_stops_and_goes_on(tmp_path):
     for name, module in {"bayeszoo": "-m bayeszoo.bo.cli", "python3": ""}.items():

@@ -138,6 +138,7 @@ def test_a_flat_history_is_refused(learn):
         learn(bowls([0.0] * 4))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -203,6 +204,7 @@ def test_a_learned_model_is_a_model_like_any_other(family, model):
     assert table.index[0] == "learned"
 
 
+@pytest.mark.slow
 def test_the_tuner_improves_on_poor_settings_and_drops_slow_ones(family):
     frame = family.history(tasks=30, points=16)
     history = bo.read_history(frame, family.space, direction="minimize", task="task")
