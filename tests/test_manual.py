@@ -71,10 +71,12 @@ def test_writing_a_model():
     )
 
 
+@pytest.mark.slow
 def test_reading_chains():
     assert page("docs/chains.md")["prediction"].mean.shape == (500, 2)
 
 
+@pytest.mark.slow
 def test_learning_from_history():
     assert page("docs/history.md")["study"].trust() > 0.5
 

@@ -129,6 +129,7 @@ def test_a_rate_is_optimised_whatever_the_number_of_attempts():
     assert np.median([abs(trial.params["x"] - 0.8) for trial in trials[-8:]]) < 0.08
 
 
+@pytest.mark.slow
 def test_counts_get_intervals_of_whole_numbers_from_zero():
     study = bo.Study(LINE, model="CountGP", seed=0)
     for x in GRID["x"]:

@@ -2,4 +2,4 @@
 
 
 def pytest_ignore_collect(config):
-    return "not integration" in config.getoption("markexpr") or None
+    return config.getoption("markexpr") not in ("", "integration") or None

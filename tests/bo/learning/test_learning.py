@@ -45,6 +45,7 @@ def test_a_misleading_history_is_let_go(family, model):
     assert study.trust() < 0.6 < bo.minimize(task, task.space, budget=8, model=model).trust()
 
 
+@pytest.mark.slow
 def test_intervals_cover_and_narrow(family, model):
     covered, widths = np.zeros((2, 3))
     for seed in range(20):
@@ -197,6 +198,7 @@ def test_the_schedules_and_wrong_settings():
         TrainingSettings(activation="swish")
 
 
+@pytest.mark.slow
 def test_a_learned_model_is_a_model_like_any_other(family, model):
     inference.check_model(model, dim=1)
     study = bo.minimize(family.task(0), family.space, budget=8, model=model)
