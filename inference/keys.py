@@ -39,7 +39,7 @@ _SPLIT_MIX = define_prng_impl(
     seed=_key,
     split=lambda key, shape: _key(_stream(key, shape)),
     random_bits=lambda key, width, shape: _stream(key, shape).astype(f"uint{width}"),
-    fold_in=lambda key, data: _key(_mixed(_state(key) ^ _mixed(data.astype(jnp.uint64) + _STRIDE))),
+    fold_in=lambda key, data: _key(_mixed(_state(key) ^ _mixed(jnp.uint64(data) + _STRIDE))),
     name="splitmix64",
     tag="mix",
 )
