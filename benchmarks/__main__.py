@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.runner import THREAD_LIMITS, Options, Suite, execute, read_records
 
-SUITES = ("additive", "real", "families", "tables", "likelihoods", "fits", "speed")
+SUITES = ("cold", "additive", "real", "families", "tables", "likelihoods", "fits", "speed")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -45,6 +45,11 @@ def _names(given: Sequence[str] | None, known: Sequence[str], what: str) -> list
     return names
 
 
+def _problems(given: Sequence[str] | None, suite: Suite) -> list[str]:
+    names = _names(given, [*suite.groups, *suite.problems], "problem")
+    return [problem for name in names for problem in suite.groups.get(name, [name])]
+
+
 def _installed(suite: Suite, methods: Sequence[str], *, required: bool) -> list[str]:
     for method in filter(suite.missing_package, methods):
         message = f"{method} needs {suite.needs[method]}: see benchmarks/requirements.txt."
@@ -59,7 +64,7 @@ def _run(suite: Suite, folder: Path, arguments: argparse.Namespace) -> int:
     methods = _names(arguments.methods, suite.methods, "method")
     options = Options(
         methods=_installed(suite, methods or default.methods, required=bool(methods)),
-        problems=_names(arguments.problems, suite.problems, "problem") or default.problems,
+        problems=_problems(arguments.problems, suite) or default.problems,
         seeds=arguments.seeds or default.seeds,
         results=folder,
         data=arguments.data,
@@ -71,7 +76,7 @@ def _run(suite: Suite, folder: Path, arguments: argparse.Namespace) -> int:
 
 def _report(suite: Suite, folder: Path, arguments: argparse.Namespace) -> None:
     methods = _names(arguments.methods, suite.methods, "method") or suite.methods
-    problems = _names(arguments.problems, suite.problems, "problem") or suite.problems
+    problems = _problems(arguments.problems, suite) or suite.problems
     records = [
         record
         for record in read_records(folder)
@@ -96,7 +101,8 @@ def main() -> int:
         elif arguments.command == "report":
             _report(suite, folder, arguments)
         else:
-            print(f"{name}\n  methods:", *suite.methods, "\n  problems:", *suite.problems)
+            problems = [*suite.groups, *suite.problems]
+            print(f"{name}\n  methods:", *suite.methods, "\n  problems:", *problems)
     if failures:
         print(f"{failures} runs failed.", file=sys.stderr)
     return int(failures > 0)

@@ -17,7 +17,7 @@ Record = dict[str, Any]
 THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Options:
     """What the command line chose, with the suite's defaults filled in."""
 
@@ -74,6 +74,7 @@ class Suite:
     plan: Callable[[Options], Iterable[Run]]
     report: Callable[[list[Record], Path], Iterable[str]]
     needs: Mapping[str, str] = field(default_factory=dict)  # method -> the package that it imports
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)  # names for many problems
 
     def missing_package(self, method: str) -> str | None:
         package = self.needs.get(method)

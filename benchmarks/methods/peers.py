@@ -10,6 +10,7 @@ import numpy as np
 from bayeszoo import bo
 from bayeszoo.bo.space import Floats, Parameter
 from benchmarks.loop import Optimiser, Parameters, Params
+from benchmarks.methods.platforms import Ax, Hebo
 
 Factory = Callable[[Parameters, int], Optimiser]
 
@@ -107,6 +108,8 @@ PEERS: dict[str, Factory] = {
     "botorch_gp": _botorch("fit_default"),
     "botorch_additive": _botorch("fit_additive"),
     "botorch_saas": _botorch("fit_saas"),
+    "ax": Ax,
+    "hebo": Hebo,
 }
 NEEDS = {
     "optuna_tpe": "optuna",
@@ -114,4 +117,6 @@ NEEDS = {
     "botorch_gp": "botorch",
     "botorch_additive": "botorch",
     "botorch_saas": "botorch",
+    "ax": "ax",
+    "hebo": "hebo",
 }
