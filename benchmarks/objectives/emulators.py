@@ -12,7 +12,7 @@ from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
 from benchmarks.loop import Params
 
-_TREES, _LEAF_ROWS = 100, 2
+_TREES, _LEAF_ROWS, _FEW = 100, 2, 16
 
 
 class Source(NamedTuple):
@@ -26,10 +26,10 @@ class Source(NamedTuple):
     decades: bool = False  # whether the trees should average the objective's logarithm
 
     def space(self, frame: pd.DataFrame) -> dict[str, Any]:
-        """The observed ranges."""
+        """The observed ranges. Wide integers are floats: on them Optuna is ten times slower."""
         unused = ["task", "config", self.objective, *self.others]
         return {
-            name: (bo.Int if column.dtype.kind == "i" else bo.Float)(
+            name: (bo.Int if column.dtype.kind == "i" and np.ptp(column) < _FEW else bo.Float)(
                 column.min(), column.max(), log=name in self.logs
             )
             for name, column in frame.drop(columns=unused, errors="ignore").items()

@@ -11,12 +11,13 @@ from bayeszoo import bo
 from bayeszoo.bo.problems import FAMILIES
 from bayeszoo.bo.space import Parameter
 from benchmarks.loop import Parameters
+from benchmarks.objectives.emulators import SOURCES
 
 NUM_FOLDS, MAX_TASKS_FOR_ALL_FOLDS = 3, 40
 HISTORY_ROWS, POOL_ROWS = 128, 512
 
 # The objective's column, its sign as a loss, and the numbers' ranges. Other columns are choices.
-TABLES: dict[str, tuple[str, int, dict[str, Parameter]]] = {
+CLASSIC: dict[str, tuple[str, int, dict[str, Parameter]]] = {
     "glmnet": ("auc", -1, {"alpha": bo.Float(0, 1), "lambda": bo.Float(2**-10, 2**10, log=True)}),
     "ranger": (
         "auc",
@@ -51,6 +52,8 @@ TABLES: dict[str, tuple[str, int, dict[str, Parameter]]] = {
     ),
     "buchwald_hartwig": ("yield", -1, {}),
 }
+LARGE = ("hpo_lcbench", "hpo_taskset", "yahpo_rbv2_glmnet", "yahpo_rbv2_ranger")  # of `SOURCES`
+TABLES = (*CLASSIC, *LARGE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +65,13 @@ class Table:
 
     @classmethod
     def read(cls, name: str, path: Path) -> "Table":
-        objective, sign, numbers = TABLES[name]
-        frame = pd.read_csv(path)
+        frame = pd.read_csv(path, dtype={"task": str})
+        if name in SOURCES:
+            source = SOURCES[name]
+            space, value = source.space(frame), source.sign * frame[source.objective]
+            worst = value.groupby(frame["task"]).transform("max")  # stands for a diverged run
+            return cls(frame[["task", *space]].assign(value=value.fillna(worst)), space)
+        objective, sign, numbers = CLASSIC[name]
         value = sign * frame.pop(objective)
         space = {
             column: numbers.get(column) or bo.Choice(sorted(frame[column].unique()))
