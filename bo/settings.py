@@ -10,10 +10,10 @@ from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.trial import Direction
 
 ACQUISITIONS = ("log_ei", "confidence_bound", "thompson")
-SCALINGS = ("standard", "ranks", "raw")
-GAUSSIAN_MODELS = ("GP", "AdditiveGP", "SaasGP", "BayesianNet")
+SCALINGS = ("standard", "warped", "ranks", "raw")
+GAUSSIAN_MODELS = ("GP", "AdditiveGP", "NearlyAdditiveGP", "SaasGP", "BayesianNet")
 MODELS = (*GAUSSIAN_MODELS, "RateGP", "CountGP", "RobustGP")  # those that a file can hold by name
-DEFAULT_MODEL = "AdditiveGP"
+DEFAULT_MODEL = "NearlyAdditiveGP"
 
 Model = Callable[..., Any]  # a NumPyro function (x, y=None)
 

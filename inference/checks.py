@@ -31,7 +31,14 @@ R = TypeVar("R")
 
 # The tests put these through the probes, so that no user waits for that. A subclass is probed.
 PROVEN = {
-    *(models.GP, models.AdditiveGP, models.SaasGP, models.BayesianNet, models.Banner),
+    *(
+        models.GP,
+        models.AdditiveGP,
+        models.NearlyAdditiveGP,
+        models.SaasGP,
+        models.BayesianNet,
+        models.Banner,
+    ),
     *(models.RateGP, models.CountGP, models.RobustGP),
 }
 _KEYWORDS = ("params", "info", "columns")

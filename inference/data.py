@@ -36,6 +36,11 @@ class Data(NamedTuple):
     def size(self) -> int:
         return len(self.observed)
 
+    def head(self, count: int) -> "Data":
+        """The first rows alone."""
+        rows, noise, observed, pending = take(self[:4], slice(count))
+        return Data(rows, noise, observed, pending, self.typical, self.guides)
+
     def complete(self, points: Rows) -> Rows:
         """New points, with typical values for what they lack."""
         return _complete(points, self.typical, jnp)

@@ -44,6 +44,11 @@ class Predictive:
         return self.target.sites.observed.gaussian and not self.target.sites.processes
 
     @property
+    def is_joint(self) -> bool:
+        """Whether each draw gives the results one normal distribution together."""
+        return self.target.sites.observed.joint
+
+    @property
     def is_ordered(self) -> bool:
         """Whether the model depends on the order of its rows."""
         return self.target.sites.coupling is Coupling.ORDER
@@ -69,6 +74,17 @@ class Predictive:
             return np.asarray(self._fitted)[:, kept]
         points = take(self.data.rows, kept)._replace(y=None, info={})
         return np.asarray(self.moments(points, apart=True).mean)
+
+    def misfit(self, others: np.ndarray) -> np.ndarray:
+        """For each row of other results, `(y - m)' C^-1 (y - m)` under a joint site N(m, C).
+
+        It is the geometric mean over the draws.
+        """
+        count, factor = others.shape[1], self._states.factor
+        whitener = np.asarray(factor.whitener)[:, :count, :count]
+        changes = whitener @ (others - self.data.rows.y[:count]).T
+        squares = np.sum((np.asarray(factor.white)[:, :count, None] + changes) ** 2, axis=1)
+        return np.asarray(np.exp(np.mean(np.log(squares), axis=0)))
 
     def joint(self, points: Rows, index: int, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The function's mean and covariance matrix at the points, under one draw.

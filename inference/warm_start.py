@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeszoo.inference.data import Data, stack
+from bayeszoo.inference.data import Data, stack, take
 from bayeszoo.inference.predictive import Predictive
 from bayeszoo.inference.samplers.adaptation import Adaptation, Estimates, Rates, warm_up
 from bayeszoo.inference.samplers.density import Density
+from bayeszoo.inference.samplers.population import Population, temper
 from bayeszoo.inference.samplers.sweep import Sweep
 from bayeszoo.inference.starts import fixed_size, guided, middle, prior_draws
 from bayeszoo.inference.target import Draw, Target
@@ -28,6 +29,8 @@ class Effort:
         num_warmup: Sweeps that tune a new chain.
         burn_in: The sweeps to discard, given how many results the chain had seen.
         is_stale: Whether to start a new chain, given the same.
+        population: For a posterior with many modes. It gives the draws while it sees every result,
+            and after that a new chain's start.
     """
 
     sweep: Sweep
@@ -37,6 +40,7 @@ class Effort:
     num_warmup: int
     burn_in: Callable[[int], int]
     is_stale: Callable[[int], bool]
+    population: Population | None = None
 
 
 def continue_chain(
@@ -50,6 +54,9 @@ def continue_chain(
     count, sweep, adaptation = int(np.sum(data.observed)), effort.sweep, effort.adaptation
     if count == 0:
         return Predictive.of(target, data, prior_draws(target, data, effort.num_draws, rng)), {}
+    if effort.population and count <= effort.population.rows:
+        members = temper(target, data, effort.population, rng)
+        return Predictive.of(target, data, take(members, slice(effort.num_draws))), {}
     if _fits(chain, target) and not effort.is_stale(int(chain["results"])):
         draw = Draw(chain["position"], {n: chain[f"site {n}"] for n in target.sites.discrete})
         estimates = Estimates(float(chain["log_step_size"]), chain["means"], chain["variances"])
@@ -57,7 +64,8 @@ def continue_chain(
     else:
         if target.sites.processes:
             data = guided(target, data, middle(prior_draws(target, data, 15, rng)))
-        run = warm_up(Density(target, data), sweep, adaptation, rng, effort.num_warmup)
+        starts = temper(target, data, effort.population, rng) if effort.population else None
+        run = warm_up(Density(target, data), sweep, adaptation, rng, effort.num_warmup, starts)
         *_, (draw, estimates) = run
         seen = count
     if target.sites.processes:
@@ -96,9 +104,9 @@ def _resized(
 
 def _fits(chain: Chain, target: Target) -> bool:
     """Whether the state is that of a model with these sites."""
-    sites = [f"site {name}" for name in target.sites.discrete]
-    names = {"results", "position", *Estimates._fields, *sites}
-    if chain.keys() != names:
+    sites = {f"site {name}" for name in target.sites.discrete}
+    has_others = any(name.startswith("site ") for name in chain.keys() - sites)
+    if has_others or not chain.keys() >= {"results", "position", *Estimates._fields, *sites}:
         return False
     extra, count = len(chain["position"]) - fixed_size(target), len(target.sites.processes)
     return extra > 0 and extra % count == 0 if count else extra == 0

@@ -8,6 +8,7 @@ from bayeszoo.models.gp import GP
 from bayeszoo.models.kernels import RBF, Additive, Kernel, Linear, Matern32, Matern52
 from bayeszoo.models.latent import latent_gp
 from bayeszoo.models.likelihoods import CountGP, RateGP, RobustGP
+from bayeszoo.models.nearly_additive_gp import NearlyAdditiveGP
 from bayeszoo.models.partitions import ChineseRestaurant, PartitionPrior, UniformPartition
 from bayeszoo.models.saas_gp import SaasGP
 
@@ -25,6 +26,7 @@ __all__ = [
     "Linear",
     "Matern32",
     "Matern52",
+    "NearlyAdditiveGP",
     "PartitionPrior",
     "RateGP",
     "RobustGP",

@@ -13,13 +13,14 @@ from bayeszoo.models.banner_parts import (
     Head,
     Level,
     Residual,
-    add_terms,
     sample_noise,
     sample_task_vector,
 )
 from bayeszoo.models.gaussian_process import GaussianProcess
 from bayeszoo.models.network import Network
 from bayeszoo.models.parts import AnyArray, Columns, Scalar
+from bayeszoo.models.past_tasks import PastTasks
+from bayeszoo.models.terms import add_terms
 
 
 class Scales(NamedTuple):
@@ -46,8 +47,8 @@ class Banner:
         z ~ N(0, I)
         y = slope * (trust * mean(x, z) + offset + head(x, z) + residual(x) + noise)
 
-    `Head`, `Residual` (with the trust) and `Level` (the offset and the slope) give each part's
-    equation and priors.
+    With `past`, the mean and the head also draw on fits to the past tasks. `Head`, `Residual`
+    (with the trust) and `Level` (the offset and the slope) give each part's equation and priors.
 
     Args:
         network: Gives the mean and the head's features. With no task vector, this is ABLR.
@@ -57,6 +58,8 @@ class Banner:
         residual: Whether there is a residual GP. Without it, the trust is 1.
         own_level: Whether y is scaled task by task, which leaves its offset and slope open.
             Otherwise the slope is 1, and the offset's standard deviation is 1 - trust.
+        drifts: Whether, even so, the results can show that the task has another level and scale.
+        past: The past tasks' own surfaces, if the network alone leaves much unexplained.
     """
 
     network: Network
@@ -65,6 +68,8 @@ class Banner:
     head: bool = field(default=True, metadata={"static": True})
     residual: bool = field(default=True, metadata={"static": True})
     own_level: bool = field(default=False, metadata={"static": True})
+    drifts: bool = field(default=False, metadata={"static": True})
+    past: PastTasks | None = None
 
     def __call__(self, x: Array, y: Array | None = None, *, columns: Columns = None) -> None:
         """The NumPyro model.
@@ -83,6 +88,8 @@ class Banner:
             residual = Residual.sample(typical.residual, typical.lengthscale, self.affinity)
             noise = residual.cap_noise(noise, typical.noise)
         level = Level.sample() if self.own_level else None
+        if self.drifts and residual is not None:
+            level = Level.sample_drifted(residual.doubt)
         numpyro.sample("y", self._process(x, columns, z, head, residual, level, noise), obs=y)
 
     def process(
@@ -120,7 +127,10 @@ class Banner:
         noise: Scalar,
     ) -> GaussianProcess:
         """The equation for y, from the parts that the model has."""
-        outputs = self.network(jnp.clip(x, 0, 1), z)  # it knows nothing beyond the history's bounds
+        inside = jnp.clip(x, 0, 1)  # nothing was learned beyond the history's bounds
+        outputs = self.network(inside, z)
+        if self.past is not None:
+            outputs = self.past.join(inside, outputs)
         doubt = 0.0 if residual is None else residual.doubt
         level = level or Level(offset_variance=doubt**2)
         terms = [level.term(x)]

@@ -16,6 +16,7 @@ from bayeszoo.models.kernels import RBF, Additive, KernelFunction, Linear, Mater
 from bayeszoo.models.network import Outputs
 from bayeszoo.models.partitions import AffinityPartition
 from bayeszoo.models.parts import AnyArray, Columns, Scalar, by_column
+from bayeszoo.models.terms import Term
 
 # Part of model format 1. These numbers were tuned, but a model's file does not hold them, so a
 # change would alter every saved model. Other values need a new format version.
@@ -35,12 +36,8 @@ EXTRAPOLATION_RATE = 4  # how fast the residual grows beyond the history's bound
 SLOPE_MEDIAN, SLOPE_SPREAD = 2.2, 0.8  # under a task's own scaling, the slope is LN(these),
 OFFSET_VARIANCE = 2.0  # and the offset has this variance
 
-
-class Term(NamedTuple):
-    """One summand of a covariance: `kernel(inputs, inputs)`, with inputs of shape `(n, any)`."""
-
-    kernel: KernelFunction
-    inputs: Array
+# Part of model format 2.
+DRIFT_MEDIAN, DRIFT_SPREAD = 1e-4, 1.5  # under a shared scaling, log(drift) is Student's t
 
 
 class Head(NamedTuple):
@@ -177,6 +174,21 @@ class Level(NamedTuple):
         """
         return cls(slope=_sample_log_normal("slope", SLOPE_MEDIAN, SLOPE_SPREAD))
 
+    @classmethod
+    def sample_drifted(cls, doubt: Scalar) -> "Level":
+        """The level of a task in the history's units: nearly always theirs, but it may be any.
+
+            logit(drift) ~ StudentT(3, log(0.0001), 1.5),     tilt ~ N(0, 1)
+            slope = exp(drift * tilt),     offset ~ N(0, doubt^2 + (3 drift)^2)
+
+        Args:
+            doubt: One minus the trust.
+        """
+        prior = dist.StudentT(DOUBT_DEGREES, jnp.log(DRIFT_MEDIAN), DRIFT_SPREAD)
+        drift = jax.nn.sigmoid(numpyro.sample("drift_logit", prior))
+        slope = jnp.exp(drift * numpyro.sample("tilt", dist.Normal()))
+        return cls(doubt**2 + (3 * drift) ** 2, numpyro.deterministic("slope", slope))
+
     def term(self, x: Array) -> Term:
         """The offset's covariance, which is constant.
 
@@ -205,23 +217,6 @@ def sample_noise(typical: Scalar) -> Array:
         typical: The typical standard deviation of the noise.
     """
     return _sample_log_normal("noise", NOISE_MEDIAN * typical, NOISE_SPREAD)
-
-
-def add_terms(terms: list[Term]) -> Term:
-    """The sum of the terms. Their inputs stand side by side, and each kernel sees its own.
-
-    Args:
-        terms: At least one, all at the same points.
-    """
-
-    def kernel(a: Array, b: Array) -> Array:
-        total, start = jnp.zeros((), a.dtype), 0
-        for term in terms:
-            stop = start + term.inputs.shape[1]
-            total, start = total + term.kernel(a[:, start:stop], b[:, start:stop]), stop
-        return total
-
-    return Term(kernel, jnp.hstack([term.inputs for term in terms]))
 
 
 def _sample_log_normal(name: str, median: Scalar, spread: float) -> Array:

@@ -108,6 +108,19 @@ class RBF(Stationary):
         return jnp.exp(-squared_distance / 2)
 
 
+class Matern12(Stationary):
+    """Continuous functions with no derivative: `variance * exp(-|(a - b) / lengthscale|)`.
+
+    Args:
+        lengthscale: One, or one a column.
+        variance: The function's variance at any point.
+    """
+
+    @staticmethod
+    def profile(squared_distance: Array) -> Array:
+        return jnp.exp(-_safe_root(squared_distance))
+
+
 class Matern32(Stationary):
     """Functions with one derivative.
 

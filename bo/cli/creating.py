@@ -30,7 +30,7 @@ from bayeszoo.bo.space.labels import did_you_mean
 @click.option("--seed", type=click.IntRange(0), help="Makes the suggestions repeatable.")
 @click.option("--candidates", type=options.FILE, help="A table; only its rows are suggested.")
 @click.option("--acquisition", type=click.Choice(ACQUISITIONS), help="[default: log_ei]")
-@click.option("--scaling", type=click.Choice(SCALINGS), help="[default: standard]")
+@click.option("--scaling", type=click.Choice(SCALINGS), help="[default: the model's]")
 @click.option("--initial-trials", type=click.IntRange(0), help="Results before the model starts.")
 @click.option("--repeats", is_flag=True, help="Let a point be suggested again.")
 @options.table_layout

@@ -36,7 +36,10 @@ class ObjectiveBelief:
         else:  # with nothing to improve on, a distant value makes the lowest mean the best point
             centre = forecast.moments(forecast.outcome.surrogate.encoding.centre())[0]
             self.best = centre + policy.NO_INCUMBENT_MARGIN
-        self.exploration = self._exploration(fitted.shape[1])
+        self.exploration = 1.0
+        if forecast.outcome.surrogate.facts.informed:  # a history is to give a good result soon
+            gained = fitted.shape[1] / policy.LEARNED_EXPLORATION_TRIALS
+            self.exploration = min(policy.LEARNED_EXPLORATION + gained, 1.0)
 
     def path(self, x: Floats) -> Floats:
         outcome = self.forecast.outcome
@@ -65,13 +68,3 @@ class ObjectiveBelief:
             unit = centre + reach[:, None] * (unit - centre)
         anchors = encoding.columns(encoding.from_unit(unit))
         return self.forecast.predictive.path(self.forecast.outcome.surrogate.rows(anchors), rng)
-
-    def _exploration(self, rows: int) -> float:
-        """Plain expected improvement would explore for longer than a budget lasts in two cases."""
-        surrogate = self.forecast.outcome.surrogate
-        if surrogate.facts.informed:  # a history is there to give a good result soon
-            return min(policy.LEARNED_EXPLORATION + rows / policy.LEARNED_EXPLORATION_TRIALS, 1.0)
-        # With many parameters, somewhere is always unknown enough to beat refining the best point.
-        # So every other ask refines.
-        share = policy.REFINING_PARAMETERS / len(surrogate.encoding.modelled)
-        return float(np.clip(share, policy.LEAST_EXPLORATION, 1.0)) if rows % 2 else 1.0

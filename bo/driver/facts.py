@@ -1,5 +1,6 @@
 """What a model declares about itself."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,16 +19,20 @@ class Facts:
     Attributes:
         function: The NumPyro function to compile.
         scaling: How results must reach it, if it says: a name, or a function of the losses.
+        default_scaling: The name of the one that it gets if neither it nor the study says.
         space: The space whose bounds, options and order define its columns, if it has its own.
         direction: Which way results get better, if it knows.
+        bounds: The least and the greatest loss that it takes to be possible.
         informed: Whether it knows the space before any result, and so needs no design.
         sampler: Its own `num_leapfrog`, `step_size` and `target_accept_prob`.
     """
 
     function: Model
     scaling: str | Scaler | None = None
+    default_scaling: str | None = None
     space: Mapping[str, Parameter] | None = None
     direction: Direction | None = None
+    bounds: tuple[float, float] = (-math.inf, math.inf)
     informed: bool = False
     sampler: Mapping[str, Any] = field(default_factory=dict)
 
@@ -55,6 +60,7 @@ def facts_of(model: Model) -> Facts:
     return Facts(
         function=model,
         scaling=scaling,
+        default_scaling=_declared(model, "default_scaling"),
         space=space,
         direction=direction and parse_direction(direction),
         informed=space is not None,

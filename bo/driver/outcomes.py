@@ -1,7 +1,7 @@
 """What evaluations yield. The objective, each constraint and failure are outcomes of one kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 from typing import Literal
@@ -14,6 +14,7 @@ from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.evidence import Evidence, thin
 from bayeszoo.bo.driver.scaling import Scaling
 from bayeszoo.bo.driver.surrogate import Chain, Info, Predictive, Surrogate
+from bayeszoo.bo.driver.warping import likeliest_power, warped
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.encoding import Encoding
@@ -39,6 +40,7 @@ class Outcome:
         pending: Points being evaluated, where it is believed to return the model's mean; or None.
         is_binary: Whether its losses are 0 or 1, and its model predicts the chance of a 1.
         num_draws: Of its chain, in an ask; by default the policy's.
+        power: Of the warped scaling, once the model has chosen one.
     """
 
     name: str
@@ -52,16 +54,31 @@ class Outcome:
     pending: Floats | None = None
     is_binary: bool = False
     num_draws: int | None = None
+    power: float | None = None
 
     @cached_property
     def scaling(self) -> Scaling:
         """From losses to scores, which are the model's `y` up to its sign."""
-        return self.surrogate.units.scaler(self.losses)
+        scaler = self.surrogate.units.scaler
+        return warped(self.losses, self.power) if scaler is warped else scaler(self.losses)
+
+    def as_in(self, chain: Chain) -> "Outcome":
+        """With the scaling that the chain has come to."""
+        return replace(self, power=float(chain["power"])) if "power" in chain else self
 
     @property
     def orientation(self) -> float:
         """-1 if a higher `y` is better, and else 1."""
         return self.sign if self.surrogate.units.keeps_sign else 1.0
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The losses that are possible: the model's bounds, less any that a result has passed."""
+        low, high = self.surrogate.facts.bounds
+        return (
+            low if np.all(self.losses >= low) else -np.inf,
+            high if np.all(self.losses <= high) else np.inf,
+        )
 
     def data(self) -> tuple[Floats, Floats, Floats]:
         """The model's `x`, `y` and known noise."""
@@ -73,12 +90,15 @@ class Outcome:
     def condition(
         self, chain: Chain, rng: np.random.Generator, thorough: bool = False
     ) -> "Forecast":
-        """Advance the outcome's chain on its data."""
-        x, y, noise = self.data()
+        """Advance the outcome's chain on its data. A warp's power is a part of its state."""
+        outcome = self.as_in(chain)
+        x, y, noise = outcome.data()
         pending = None if self.pending is None else self.surrogate.encoding.columns(self.pending)
         condition = partial(self.surrogate.condition, noise=noise, info=self.info, pending=pending)
-        found = condition(x, y, chain, rng, num_draws=self.num_draws, thorough=thorough)
-        return Forecast(self, *found)
+        found, chain = condition(x, y, chain, rng, num_draws=self.num_draws, thorough=thorough)
+        if self.surrogate.units.scaler is warped and found.is_joint and len(np.unique(y)) > 2:
+            chain = {**chain, "power": np.array(likeliest_power(self.losses, found.misfit))}
+        return Forecast(outcome, found, chain)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 # The design
 
-MOST_DESIGN_POINTS = 10  # the model takes over after min(this, base + per parameter * d) results
-DESIGN_BASE, DESIGN_PER_PARAMETER = 3, 2
+MOST_DESIGN_POINTS, DESIGN_BASE = 10, 3  # the model takes over after min(most, base + d) results
 DESIGN_PATIENCE = 2**16  # Sobol points to try before giving up on a feasibility function
 
 # What the models see
@@ -28,6 +27,8 @@ class Tail(NamedTuple):
 
 
 TAIL = Tail(early=12, ordinary=4.0, decades=(5.0, 30.0, 100.0))
+WARP_POWERS = (-2, 4, 25)  # the warped scaling tries so many powers, from the first to the second
+WARP_RESULTS = 40  # around this many results, the model takes over the choice among them
 
 ALWAYS_SENTINEL = 1e30  # a result beyond this stands for infinity,
 LARGEST_ORDINARY = 1e20  # provided that some result is smaller than this
@@ -61,6 +62,8 @@ PLAIN_BUDGETS = (  # for any other
 DEEPER_BELOW = 16  # with fewer results, a model without a partition gets trees one level deeper
 WIDE_DRAWS = 96  # draws while the posterior is at its widest, where a few would mislead:
 WIDE_BELOW, WIDE_BELOW_WITH_PARTITION = 3, 1  # that is, with fewer results than this
+POPULATION, POPULATION_MOVES = 384, 3  # a learned model's draws come from a tempered population,
+POPULATION_ROWS, POPULATION_DRAWS = 16, 32  # up to so many results; and so many of it are used
 WARM_UP_SWEEPS = 60  # for a new chain
 RESTART_FACTOR, RESTART_MARGIN = 2, 8  # a new chain once results exceed factor * seen + margin
 MOST_BURN_IN = 12  # before the draws, one sweep for each new result, up to this many,
@@ -75,9 +78,7 @@ THOROUGH_ROWS = 112  # up to this many rows if it has a latent GP
 
 # The acquisition
 
-REFINING_PARAMETERS = 3  # every other ask keeps this many over d of the predictive's spread,
-LEAST_EXPLORATION = 0.35  # but no less than this share
-LEARNED_EXPLORATION = 0.4  # a learned model starts with this share,
+LEARNED_EXPLORATION = 0.4  # a learned model starts with this share of the predictive's spread,
 LEARNED_EXPLORATION_TRIALS = 25  # and gains one over this with each trial
 NO_INCUMBENT_MARGIN = 20  # with no result, improve on a value this far above every mean
 PATH_ANCHORS = 192  # Thompson sampling draws its function exactly at this many points,

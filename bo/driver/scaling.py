@@ -104,6 +104,3 @@ def increasing(losses: Floats, scores: Floats) -> Scaling:
     """The map through those knots, without the ones that rounding has made level."""
     scores, first = np.unique(scores, return_index=True)
     return Scaling(losses[first], scores)
-
-
-SCALERS: dict[str, Scaler] = {"standard": standard, "ranks": ranks, "raw": raw}

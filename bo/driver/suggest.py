@@ -98,7 +98,7 @@ def _model_is_ready(settings: Settings, surrogate: Surrogate, evidence: Evidence
     wanted, informed = settings.initial_trials, surrogate.facts.informed
     parameters = len(surrogate.encoding.modelled)
     if wanted is None:
-        size = policy.DESIGN_BASE + policy.DESIGN_PER_PARAMETER * parameters
+        size = policy.DESIGN_BASE + parameters
         wanted = 0 if informed else min(policy.MOST_DESIGN_POINTS, size)
     if len(evidence.losses) + len(evidence.failed) < wanted or not parameters:
         return False

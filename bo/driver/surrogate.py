@@ -10,7 +10,8 @@ import numpy as np
 from bayeszoo import inference
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.facts import Facts, facts_of
-from bayeszoo.bo.driver.scaling import SCALERS, Scaler
+from bayeszoo.bo.driver.scaling import Scaler, ranks, raw, standard
+from bayeszoo.bo.driver.warping import warped
 from bayeszoo.bo.settings import SCALINGS, Model, check_name
 from bayeszoo.bo.space import Choice, Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
@@ -23,6 +24,7 @@ from bayeszoo.inference.predictive import Predictive
 from bayeszoo.inference.programs import release_other_sizes
 from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.samplers.adaptation import Adaptation, Rates
+from bayeszoo.inference.samplers.population import Population
 from bayeszoo.inference.samplers.sweep import Sweep
 from bayeszoo.inference.structure import at_true_size
 from bayeszoo.inference.target import Target
@@ -42,6 +44,7 @@ __all__ = [
 
 Info = Mapping[str, np.ndarray]  # one column for each name
 
+_SCALERS: dict[str, Scaler] = {f.__name__: f for f in (standard, warped, ranks, raw)}
 _EXAMPLES = 8  # points on which a model is checked
 
 
@@ -75,20 +78,18 @@ class Surrogate:
             _check_same_parameters(space, own_space)
         if facts.scaling is not None and scaling not in (None, facts.scaling):
             raise ValueError("This model carries its own scaling, so leave `scaling` out.")
-        chosen, units = scaling or facts.scaling, None
+        chosen, units = scaling or facts.scaling or facts.default_scaling, None
         if callable(chosen):
             units = Units(chosen, False)
         elif chosen is not None:
             check_name("scaling", chosen, SCALINGS)
-            units = Units(SCALERS[chosen], chosen == "raw")
+            units = Units(_SCALERS[chosen], chosen == "raw")
         return cls(facts, Encoding(space, own_space, raw=chosen == "raw"), units)
 
     @property
     def units(self) -> Units:
         """Unless they are chosen, those that the likelihood takes: the user's own, or standard."""
-        return self.chosen or (
-            Units(SCALERS["raw"], True) if self.is_natural else Units(SCALERS["standard"], False)
-        )
+        return self.chosen or (Units(raw, True) if self.is_natural else Units(standard, False))
 
     @property
     def is_natural(self) -> bool:
@@ -225,6 +226,12 @@ class Surrogate:
         extra = policy.EARLY_BURN_IN if results <= policy.EARLY_UP_TO else policy.LATE_BURN_IN
         if sites.processes:  # their values are drawn afresh, and every draw is a whole function
             draws, extra = max(draws, policy.LATENT_DRAWS), policy.LATENT_BURN_IN
+        population = None
+        if self.facts.informed and sites.continuous and not (sites.discrete or sites.processes):
+            population = Population(
+                policy.POPULATION, policy.POPULATION_MOVES, policy.POPULATION_ROWS
+            )
+            draws = policy.POPULATION_DRAWS if 0 < results <= population.rows else draws
         if thorough:
             draws = policy.INSIGHT_DRAWS if results else policy.PRIOR_INSIGHT_DRAWS
             is_cheap = not sites.processes or rows <= policy.THOROUGH_ROWS
@@ -243,6 +250,7 @@ class Surrogate:
             num_warmup=warmup,
             burn_in=lambda seen: max(min(abs(results - seen), policy.MOST_BURN_IN) + extra, 0),
             is_stale=lambda seen: results > policy.RESTART_FACTOR * seen + policy.RESTART_MARGIN,
+            population=population,
         )
 
 

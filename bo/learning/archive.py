@@ -16,19 +16,20 @@ from bayeszoo.bo.space import Floats
 Header = dict[str, Any]  # the content of `model.json`
 _Built = TypeVar("_Built")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT = "bayeszoo learned model"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError)
 
 
-def pack(header: Header, arrays: Mapping[str, ArrayLike]) -> bytes:
+def pack(header: Header, arrays: Mapping[str, ArrayLike], version: int) -> bytes:
     """The bytes of an archive. Equal contents give equal bytes.
 
     Args:
         header: What `model.json` holds besides the format's name and version.
         arrays: Each is stored as `name.npy`, in float64.
+        version: The oldest format that can hold them.
     """
-    header = {"format": _FORMAT, "version": FORMAT_VERSION, **header}
+    header = {"format": _FORMAT, "version": version, **header}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         text = json.dumps(header, indent=1, default=np.generic.item)

@@ -1,7 +1,7 @@
 """Try one choice of settings: train a network with them, and measure it on the held-out tasks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import jax
@@ -15,6 +15,7 @@ from bayeszoo.bo.learning.training import Weights, train
 from bayeszoo.bo.learning.validation import HeldOut, adapt, unexplained_share
 from bayeszoo.bo.space import Floats
 from bayeszoo.inference import TrainingSettings
+from bayeszoo.models.past_tasks import PastTasks
 
 
 class Attempt(NamedTuple):
@@ -86,16 +87,23 @@ class Trainer:
         return Attempt(settings, weights, held, z, before, error, unexplained, comparable)
 
     def calibrated(
-        self, attempt: Attempt, partition: Partition | None = None, *, shown_only: bool = False
+        self,
+        attempt: Attempt,
+        partition: Partition | None = None,
+        past: PastTasks | None = None,
+        *,
+        shown_only: bool = False,
     ) -> Calibrated:
         """The attempt's model, with its scales fitted to the held-out tasks.
 
         Args:
             attempt: Gives the network and the tasks' vectors.
             partition: The residual's groups, if it is additive.
+            past: The surfaces of the tasks that it was trained on, if they are to join it.
             shown_only: Whether to keep the hidden rows out of the fit.
         """
         corpus = self.corpus
         model = cautious_model(attempt.weights.network, attempt.settings, corpus.num_parameters)
         held = attempt.held.without_hidden() if shown_only else attempt.held
+        model = replace(model, past=past)
         return calibrate(model, held, attempt.z, attempt.error, corpus.columns, partition)

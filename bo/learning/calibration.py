@@ -47,9 +47,9 @@ def cautious_model(network: Network, settings: TrainingSettings, num_parameters:
         lengthscale=np.full(num_parameters, policy.CAUTIOUS_LENGTHSCALE * np.sqrt(num_parameters)),
         noise=np.array(policy.CAUTIOUS_NOISE),
     )
-    own_level = settings.scaling != "shared"
+    head, residual, shared = settings.head, settings.residual, settings.scaling == "shared"
     return Banner(
-        network, scales, head=settings.head, residual=settings.residual, own_level=own_level
+        network, scales, None, head, residual, own_level=not shared, drifts=shared and residual
     )
 
 
@@ -95,6 +95,21 @@ def calibrate(
     logs = minimize(loss, centre, jac=True, bounds=bounds, options=options).x
     model = replace(model, typical=_unflatten(np.exp(logs)))
     return Calibrated(model, np.asarray(_predict(model, held, z, partition, columns)))
+
+
+def with_little_noise(model: Banner) -> Banner:
+    """The same total variance, with most of the noise's moved to the residual.
+
+    Among a task's scattered rows, fine structure passes for noise. A search gathers its results
+    near the best, where that structure is all that tells them apart.
+
+    Args:
+        model: A calibrated model.
+    """
+    _, residual, _, noise = model.typical
+    less = np.minimum(noise, policy.MOST_NOISE)
+    more = np.sqrt(residual**2 + noise**2 - less**2)
+    return replace(model, typical=model.typical._replace(residual=more, noise=less))
 
 
 def _unflatten(flat: AnyArray) -> Scales:

@@ -117,6 +117,13 @@ class Corpus:
         """The median number of rows in a task."""
         return float(np.median([len(losses) for losses in self.losses]))
 
+    @property
+    def shares_units(self) -> bool:
+        """Whether the tasks are many, and all of about one level and one spread."""
+        levels, spreads = np.transpose([(np.mean(each), np.std(each)) for each in self.losses])
+        unlike = max(np.std(levels) / np.median(spreads), np.std(np.log(spreads)))
+        return self.num_tasks >= policy.ALIKE_TASKS and bool(unlike < policy.ALIKE)
+
     def _pick_held_out(self, rng: np.random.Generator) -> list[int]:
         order = rng.permutation(self.num_tasks)
         if self.num_tasks < policy.LEAST_TASKS:

@@ -14,6 +14,7 @@ from bayeszoo.bo.learning.calibration import cautious_model
 from bayeszoo.bo.learning.corpus import Corpus
 from bayeszoo.bo.learning.model import LearnedModel
 from bayeszoo.bo.learning.report import LearningReport
+from bayeszoo.bo.learning.surfaces import fit_surfaces
 from bayeszoo.bo.learning.training import Weights, train
 from bayeszoo.bo.learning.validation import first_pick, unexplained_share
 from bayeszoo.bo.space import Floats
@@ -49,7 +50,7 @@ def learn(
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((banner.network, embeddings))):
         raise FloatingPointError("Training diverged. Lower the learning rate.")
     used = replace(used, additive=banner.affinity is not None)
-    report = replace(report, notes=(*corpus.notes, _describe(used)))
+    report = replace(report, notes=(*corpus.notes, _describe(used, banner)))
     scaling = corpus.scaled(used.scaling).scaling
     return LearnedModel(banner, history.space, history.direction, scaling, used, embeddings, report)
 
@@ -63,9 +64,13 @@ def _fit_validated(
     """Let the held-out tasks choose; then train on them too, unless tasks are plentiful."""
     trainer = Trainer(corpus, rng, progress)
     attempt = selection.choose_network(trainer, given)
-    attempt, (banner, predictions) = selection.choose_residual(trainer, given, attempt)
+    attempt, alone = selection.choose_residual(trainer, given, attempt)
+    banner, predictions = selection.choose_surfaces(trainer, attempt, alone)
     if corpus.num_tasks < policy.NO_RETRAINING_FROM:
-        weights = train(corpus.scaled(attempt.scaling).tasks, attempt.settings, rng, progress)
+        tasks = corpus.scaled(attempt.scaling).tasks
+        weights = train(tasks, attempt.settings, rng, progress)
+        if banner.past is not None:
+            banner = replace(banner, past=fit_surfaces(tasks, corpus.columns, rng))
     else:
         network, embeddings = attempt.weights
         weights = Weights(network, np.delete(embeddings, corpus.held_out, axis=0))
@@ -83,12 +88,15 @@ def _fit_unvalidated(
     progress: Callable[[int], object],
 ) -> tuple[Banner, TrainingSettings, Floats, LearningReport]:
     """With no task to hold out: one short run, and cautious scales."""
-    scaling = given.scaling or policy.UNVALIDATED_SCALING
+    scaling, steps = given.scaling or policy.UNVALIDATED_SCALING, given.steps
     settings = selection.fill_settings(
-        given, scaling, policy.UNVALIDATED_STEPS, policy.UNVALIDATED_UNEXPLAINED
+        given, scaling, steps or policy.UNVALIDATED_STEPS, policy.UNVALIDATED_UNEXPLAINED
     )
-    network, embeddings = train(corpus.scaled(scaling).tasks, settings, rng, progress)
+    tasks = corpus.scaled(scaling).tasks
+    network, embeddings = train(tasks, settings, rng, progress)
     banner = cautious_model(network, settings, corpus.num_parameters)
+    if selection.takes_surfaces(banner):
+        banner = replace(banner, past=fit_surfaces(tasks, corpus.columns, rng))
     report = LearningReport(corpus.num_tasks, 0, None, None, None, notes=())
     return banner, settings, np.asarray(embeddings), report
 
@@ -107,10 +115,12 @@ def _measure(corpus: Corpus, attempt: Attempt, predictions: Floats) -> LearningR
     )
 
 
-def _describe(settings: TrainingSettings) -> str:
+def _describe(settings: TrainingSettings, banner: Banner) -> str:
     shared = settings.scaling == "shared"
     scaling = "Tasks share one scale" if shared else "Each task has its own scale"
     note = f"{scaling}; training took {settings.steps:,} steps."
     if settings.additive:
         note += " A new task inherits which parameters interact."
+    if banner.past is not None:
+        note += " A GP of each past task helps the network."
     return note

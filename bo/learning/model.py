@@ -19,6 +19,9 @@ from bayeszoo.bo.trial import Direction, parse_direction
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.models.banner import Banner, Scales
 from bayeszoo.models.network import Network
+from bayeszoo.models.past_tasks import PastTasks
+
+_PAST = [f"past_{name}" for name in PastTasks._fields]  # the arrays that format 2 adds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,6 +65,7 @@ class LearnedModel:
             scaling=self.scaling,
             space=self.space,
             direction=self.direction,
+            bounds=self.scaling.bounds,
             informed=True,
             sampler=self.settings.sampler_options,
         )
@@ -106,7 +110,10 @@ def to_bytes(model: LearnedModel) -> bytes:
         **model.scaling.pooled._asdict(),
         "embeddings": model.embeddings,
     }
-    return archive.pack(header, arrays)
+    if banner.past is None and not banner.drifts:
+        return archive.pack(header, arrays, version=1)
+    arrays |= dict(zip(_PAST, banner.past, strict=True)) if banner.past else {}
+    return archive.pack(header | {"drifts": banner.drifts}, arrays, version=2)
 
 
 def from_bytes(content: bytes, name: str) -> LearnedModel:
@@ -130,6 +137,9 @@ def _build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
         raise ValueError("its weights do not fit its space")
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("some of its numbers are not finite")
+    past = PastTasks(*(arrays[name] for name in _PAST)) if _PAST[0] in arrays else None
+    if past and past.points.shape != (len(past.weights), len(past.lengthscale)):
+        raise ValueError("its past tasks' arrays do not fit each other")
     banner = Banner(
         network,
         Scales(*(arrays[name] for name in Scales._fields)),
@@ -137,6 +147,8 @@ def _build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
         head=settings.head,
         residual=settings.residual,
         own_level=settings.scaling != "shared",
+        drifts=bool(header.get("drifts")),
+        past=past,
     )
     pooled = Scaling(arrays["losses"], arrays["scores"])
     scaling = LearnedScaling(str(settings.scaling), pooled, float(header["spread"]))

@@ -25,7 +25,8 @@ DROP_WORST_ONE_IN = 12  # the worst one in so many tasks is left out of u, and o
 
 POOLED_KNOTS = 257  # the history's pooled scaling is fitted to at most this many quantiles
 POOLED_ORDINARY = 30  # a shared scaling is linear up to this many typical heights above the best
-PILOT_STEPS = (1_600, 8_000)  # short runs compare the scalings; the later ones settle a close call
+ALIKE_TASKS, ALIKE = 12, 0.35  # so many tasks share one if level and log spread vary by less
+PILOT_STEPS = (1_600, 8_000)  # else short runs compare the scalings; later ones a close call
 PILOT_UNEXPLAINED = 0.25  # the u that is assumed before the first of them
 SHARED_RATIO = 0.5  # one scaling for all tasks must reach this ratio over ranks,
 SHARED_CLOSE_FIT = 0.01  # or any ratio below 1 if its u is below this
@@ -86,6 +87,16 @@ LIKELIHOOD_WEIGHT = 0.25  # a task's rows are not independent evidence, so each 
 RESIDUAL_PER_ERROR = 2  # the residual is at most this many times the error on the hidden rows
 FAILED_ROW_ERROR = 1.0  # in that error, a row whose prediction is NaN counts as this far off
 CALIBRATION_EVALUATIONS = 50  # L-BFGS-B's budget
+
+# The past tasks' own surfaces
+
+SURFACE_UNEXPLAINED = 0.05  # they are tried if u is above this,
+SURFACE_RATIO = 1.25  # and kept unless their ratio is above this: an ensemble is the safer guess
+SURFACE_TASKS, SURFACE_ROWS = 128, 256  # the largest tasks that are fitted; rows of each
+SURFACE_POINTS, SURFACE_DEVIATIONS = 512, 24  # bumps; ways in which the tasks differ
+SURFACE_STEPS, SURFACE_PRIOR_TASKS = 4, 2  # steps of EM; tasks that the plain kernel counts as
+KERNEL_TASKS, KERNEL_ROWS = 16, 64  # that kernel is fitted to so many tasks, and rows of each
+MOST_NOISE = 0.1  # with them, typical noise beyond this goes to the residual; see `calibration.py`
 
 # Inherited groups
 

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.attempts import Attempt, Trainer
-from bayeszoo.bo.learning.calibration import Calibrated
+from bayeszoo.bo.learning.calibration import Calibrated, with_little_noise
 from bayeszoo.bo.learning.corpus import Corpus
 from bayeszoo.bo.learning.structure import learn_affinity
+from bayeszoo.bo.learning.surfaces import fit_surfaces
 from bayeszoo.bo.learning.validation import unexplained_share
 from bayeszoo.inference import TrainingSettings
+from bayeszoo.models import Banner
 
 
 def choose_architecture(corpus: Corpus, kind: str, given: TrainingSettings) -> TrainingSettings:
@@ -109,9 +111,34 @@ def choose_residual(
     return attempt, plain
 
 
+def choose_surfaces(trainer: Trainer, attempt: Attempt, alone: Calibrated) -> Calibrated:
+    """Join the past tasks' own surfaces to a network that leaves much unexplained.
+
+    Args:
+        trainer: Makes the attempts.
+        attempt: From `choose_residual`.
+        alone: Its model.
+    """
+    corpus, kind = trainer.corpus, attempt.scaling
+    if not takes_surfaces(alone.model) or attempt.unexplained < policy.SURFACE_UNEXPLAINED:
+        return alone
+    past = fit_surfaces(corpus.scaled(kind).training, corpus.columns, trainer.rng)
+    joined = trainer.calibrated(attempt, past=past)
+    left, before = (unexplained_share(corpus, kind, c.predictions) for c in (joined, alone))
+    if left > policy.SURFACE_RATIO * before:
+        return alone
+    return joined._replace(model=with_little_noise(joined.model))
+
+
+def takes_surfaces(model: Banner) -> bool:
+    """The siblings that lack a part stay as they were published."""
+    return model.head and model.residual and model.affinity is None
+
+
 def _choose_scaling(trainer: Trainer, given: TrainingSettings) -> Attempt:
     """A short run under the better scaling: one that all tasks share, or each task's own ranks."""
-    kinds = [given.scaling] if given.scaling else ["ranks", "shared"]
+    kinds = ["shared"] if trainer.corpus.shares_units else ["ranks", "shared"]
+    kinds = [given.scaling] if given.scaling else kinds
     left = policy.PILOT_UNEXPLAINED
     for length in policy.PILOT_STEPS:
         steps = min(given.steps or length, length)

@@ -38,7 +38,7 @@ class Sampler(optuna.samplers.BaseSampler):
 
     Args:
         model: A NumPyro function `(x, y=None)` or a learned model; by default
-            `models.AdditiveGP()`.
+            `models.NearlyAdditiveGP()`.
         seed: With the same seed and results, the same points are suggested. Workers may share one.
         search_space: Our parameters or Optuna's distributions, by name. It makes parameters and
             their conditions known before a trial has shown them.

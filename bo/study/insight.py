@@ -38,7 +38,8 @@ class Insight:
         self.encoding = surrogate.encoding
         if not self.encoding.modelled:
             raise ValueError("Every parameter is a constant, so there is nothing to model.")
-        self.outcome = objective_of(settings, surrogate, evidence)
+        outcome = objective_of(settings, surrogate, evidence)
+        self.outcome = outcome.as_in(chains.get(outcome.name, {}))
 
     @cached_property
     def forecast(self) -> Forecast:
@@ -105,14 +106,16 @@ class Insight:
             )
         if not self.results:
             raise ValueError("There is no result to fit yet.")
-        outcome = objective_of(self.settings, surrogate or self.outcome.surrogate, self.evidence)
+        outcome = (
+            objective_of(self.settings, surrogate, self.evidence) if surrogate else self.outcome
+        )
         coords = {"point": self.numbers, **(options.get("coords") or {})}
         options = {"seed": self.settings.seed, **options, "coords": coords}
         x, y, noise = outcome.data()
         return outcome.surrogate.fit(outcome.surrogate.rows(x, y, outcome.info), noise, options)
 
     def compare(self, models: Mapping[str, Model], options: Mapping[str, Any]) -> pd.DataFrame:
-        """Densities compare only in one unit: a model's own if it has one, and else the study's."""
+        """Densities compare only in one unit: a model's own if it has one, and else the first's."""
         if not isinstance(models, Mapping) or not models:
             raise ValueError("compare takes a dictionary of models, such as {'gp': models.GP()}.")
         rivals = {name: self._surrogate(model) for name, model in models.items()}
@@ -124,8 +127,10 @@ class Insight:
         common = rivals[carriers[0]] if carriers else next(iter(rivals.values()))
         fits, log_slopes, losses = {}, {}, self.evidence.losses
         for name, rival in rivals.items():
-            if common.units.keeps_sign and not rival.units.keeps_sign:  # its priors need scores
-                log_slopes[name] = np.log(rival.units.scaler(losses).slope(losses))
+            needs_scores = common.units.keeps_sign and not rival.units.keeps_sign
+            if needs_scores or not carriers:
+                own, shared = (s.units.scaler(losses).slope(losses) for s in (rival, common))
+                log_slopes[name] = np.log(own / shared)
             fits[name] = self.fit(
                 options, rival if name in log_slopes else rival.scaled_like(common)
             )

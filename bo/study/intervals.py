@@ -17,7 +17,7 @@ def summarise(
     """The draws' predictives for `y`, taken back through the scaling.
 
     Args:
-        outcome: It has the scaling.
+        outcome: It has the scaling, and the bounds.
         means: `(draws, points)`.
         sds: Likewise.
         samples: `(draws, many, points)`. If given, the interval is theirs, and not that of normals.
@@ -25,7 +25,11 @@ def summarise(
     if samples is not None:  # they also stand in for the variance that a heavy tail lacks
         sds = np.where(np.isfinite(sds), sds, samples.std(axis=1))
     means, sds = outcome.orientation * means, np.maximum(sds, 1e-300)
-    inverse, (first, second) = outcome.scaling.inverse, np.zeros((2, means.shape[1]))
+
+    def inverse(scores: Floats) -> Floats:
+        return np.clip(outcome.scaling.inverse(scores), *outcome.bounds)
+
+    first, second = np.zeros((2, means.shape[1]))
     centre = inverse(means.mean(axis=0))  # keeps the variance's digits
     for node in _NODES / _NODES.std():
         offsets = inverse(means + node * sds) - centre

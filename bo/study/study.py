@@ -40,14 +40,15 @@ class Study:
     Args:
         space: The parameters, by name.
         model: A NumPyro function `(x, y=None)`, or the name of a built-in one such as "GP"; by
-            default `models.AdditiveGP()`.
+            default `models.NearlyAdditiveGP()`.
         direction: "minimize" or "maximize"; by default the stored study's or the learned
             model's, else to minimise.
         seed: With the same seed and results, the same points are suggested.
         candidates: A DataFrame or list of dictionaries; only its rows are suggested.
         scaling: What the model sees: "standard" (the unit cube, and standardised results with
-            lower better), "ranks" (results as normal scores), or "raw" (your units and sign). By
-            default standard, but results stay as told for a model that needs them so.
+            lower better), "warped" (the same, made less skewed), "ranks" (results as normal
+            scores), or "raw" (your units and sign). By default warped for the default model and
+            standard for others, but results stay as told for a model that needs them so.
         path: An SQLite file that keeps every change. If it exists the study goes on, and an
             argument left out keeps its stored value.
         acquisition: "log_ei", "confidence_bound", "thompson", or your own function.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeszoo.inference.data import take
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.samplers.sweep import Metric, Sweep, Transition
 from bayeszoo.inference.target import Draw
@@ -67,17 +68,26 @@ class Adaptation:
 
 
 def warm_up(
-    density: Density, sweep: Sweep, adaptation: Adaptation, rng: np.random.Generator, count: int
+    density: Density,
+    sweep: Sweep,
+    adaptation: Adaptation,
+    rng: np.random.Generator,
+    count: int,
+    starts: Draw | None = None,
 ) -> Iterator[tuple[Draw, Estimates]]:
     """A new chain: yields its start, and its state after each of `count` sweeps.
 
     The first third tempers the likelihood, as if the results arrived a few at a time, which lets a
     chain leave a poor start. The rates then decay, and the last tenth tunes the step size alone.
+    Given `starts`, which are near the posterior already, it takes the best and does not temper.
     """
     draw, variance = sweep.init(density, rng)
+    weakest, tempered = 1 / max(int(np.sum(density.data.observed)), 1), count // 3
+    if starts is not None:
+        members = (take(starts, index) for index in range(len(starts.position)))
+        draw, tempered = max([draw, *members], key=lambda start: density.value(start, 1.0)), 0
     estimates = adaptation.init(draw, variance)
     yield draw, estimates
-    weakest, tempered = 1 / max(int(np.sum(density.data.observed)), 1), count // 3
     for index in range(count):
         inverse_temperature = weakest ** max(1 - index / tempered, 0.0) if tempered else 1.0
         age = max(index - tempered, 0)

@@ -10,6 +10,7 @@ from scipy.stats import norm
 from bayeszoo.bo import acquisition
 from bayeszoo.bo.driver import scaling
 from bayeszoo.bo.driver.sentinels import find_sentinels
+from bayeszoo.bo.driver.warping import warped
 from bayeszoo.bo.learning.scaling import LearnedScaling
 
 
@@ -76,11 +77,11 @@ LOSSES = {
 }
 
 
-@pytest.mark.parametrize("kind", scaling.SCALERS)
+@pytest.mark.parametrize("kind", [scaling.standard, warped, scaling.ranks, scaling.raw])
 @pytest.mark.parametrize("name", LOSSES)
 def test_a_scaling_is_increasing_and_invertible(kind, name):
     losses = LOSSES[name]
-    found, size = scaling.SCALERS[kind](losses), np.abs(losses).max(initial=0.0) or 1.0
+    found, size = kind(losses), np.abs(losses).max(initial=0.0) or 1.0
     at = np.unique([*losses, -3 * size, 3 * size])
     assert np.all(np.diff(found.forward(at)) > 0)
     assert found.inverse(found.forward(at)) == pytest.approx(at, rel=1e-6, abs=1e-12 * size)

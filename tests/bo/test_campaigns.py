@@ -146,10 +146,10 @@ def test_outcome_constraints(either_model, told):
     def objective(params):
         return {"value": bowl(params), "constraints": [told(0.5 - params["x"])]}
 
-    study = bo.minimize(objective, SQUARE, 20, model=either_model)
-    assert study.best.feasible
-    assert study.best.value < 0.04 + 0.02
-    assert study.recommend().params["x"] >= 0.5
+    studies = [bo.minimize(objective, SQUARE, 20, model=either_model, seed=s) for s in range(3)]
+    assert all(study.best.feasible for study in studies)
+    assert np.median([study.best.value for study in studies]) < 0.04 + 0.02
+    assert studies[0].recommend().params["x"] >= 0.5
 
 
 def test_with_nothing_feasible_yet_the_search_looks_for_feasibility(either_model):

@@ -20,6 +20,7 @@ from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.starts import prior_draws
 from bayeszoo.models.banner import Scales
 from bayeszoo.models.network import Network
+from bayeszoo.models.past_tasks import PastTasks
 
 RNG = np.random.default_rng(0)
 SPACE = {"size": bo.Float(0, 1), "kind": bo.Choice(["a", "b"]), "rate": bo.Float(0, 1)}
@@ -45,6 +46,7 @@ def banner(latent_dim, **options):
 X, NEW = points(24), points(20)
 ZOO = {
     "gp": models.GP(),
+    "nearly additive": models.NearlyAdditiveGP(),
     "additive": models.AdditiveGP(),
     "additive with options": models.AdditiveGP(
         kernel="matern32", prior="chinese_restaurant", concentration=2.0, warp=True
@@ -53,8 +55,12 @@ ZOO = {
     "net": models.BayesianNet(),
     "banner": banner(2, affinity=np.zeros((3, 3)), own_level=True),
     "ablr": banner(0, residual=False),
+    "banner with past tasks": banner(
+        2, drifts=True, past=PastTasks(points(6), np.ones(4), RNG.normal(0, 0.1, (6, 3)))
+    ),
 }
-NAMES = [pytest.param(name, marks=[pytest.mark.slow] * ("options" in name)) for name in ZOO]
+SLOW = ("additive", "additive with options", "ablr", "banner")
+NAMES = [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in ZOO]
 pytestmark = [pytest.mark.parametrize("name", NAMES), pytest.mark.usefixtures("unoptimised")]
 
 

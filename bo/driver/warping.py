@@ -1,0 +1,51 @@
+"""The scaling "warped": standard scores z, made less skewed by a Yeo-Johnson warp.
+
+    w = sign(z) ((1 + |z|)^p - 1) / p,     p = power if z > 0, and else 2 - power
+
+A power of 1 changes nothing, and a lower one draws in the bad results. w is standardised again.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import exprel
+
+from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.scaling import Scaling, increasing, standard
+from bayeszoo.bo.space import Floats
+
+
+def warped(losses: Floats, power: float | None = None) -> Scaling:
+    """By default with the power under which the scores are most likely to be a normal sample."""
+    if len(np.unique(losses)) < 3:
+        return standard(losses)
+    powers = np.linspace(*policy.WARP_POWERS) if power is None else np.array([power])
+    scores, log_slopes = warps(standard(losses).forward(losses), powers)
+    return increasing(losses, scores[np.argmax(log_slopes)])
+
+
+def likeliest_power(losses: Floats, misfit: Callable[[Floats], Floats]) -> float:
+    """The power under which a fitted model best explains the losses, whatever their amplitude.
+
+        maximise     (1 + (WARP_RESULTS / n)^2) * sum of log slopes - n / 2 * log(misfit)
+
+    A search crowds its results near the best, which looks like skew, and a warp would spoil a sum
+    that the model has found. But few results say little of the surface, and intervals hold better
+    if they look like a normal sample. The slopes alone say that, so they count for more at first.
+
+    Args:
+        losses: At least three different ones.
+        misfit: The squared Mahalanobis distance of each row of scores from the model's prior.
+    """
+    powers, count = np.linspace(*policy.WARP_POWERS), len(losses)
+    scores, log_slopes = warps(standard(losses).forward(losses), powers)
+    weight = 1 + (policy.WARP_RESULTS / count) ** 2
+    return float(powers[np.argmax(weight * log_slopes - count / 2 * np.log(misfit(scores)))])
+
+
+def warps(z: Floats, powers: Floats) -> tuple[Floats, Floats]:
+    """For each power: the standardised w, and the sum of the logarithms of its slopes at z."""
+    logs = np.sign(z) * np.log1p(np.abs(z))
+    w = logs * exprel(np.where(z > 0, powers[:, None], powers[:, None] - 2) * logs)
+    mean, spread = w.mean(axis=1, keepdims=True), w.std(axis=1, keepdims=True)
+    return (w - mean) / spread, (powers - 1) * logs.sum() - len(z) * np.log(spread[:, 0])

@@ -1,0 +1,64 @@
+"""The default model: an additive GP, with room for all that a real surface does besides."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from jax.tree_util import register_static
+
+from bayeszoo.models import parts
+from bayeszoo.models.additive_gp import sample_additive_kernel
+from bayeszoo.models.gaussian_process import GaussianProcess
+from bayeszoo.models.kernels import Linear, Matern12, Matern32
+from bayeszoo.models.partitions import BalancedPartition, group_sizes
+from bayeszoo.models.terms import Term, add_terms
+
+
+@register_static
+@dataclass(frozen=True)
+class NearlyAdditiveGP:
+    """Groups of parameters that act apart, and three more terms for what the groups miss.
+
+        y = constant + sum over groups g of f_g(x_g) + joint(x) + rough(x) + trend(x) + noise
+
+    The groups are those of `AdditiveGP`. `joint` (Matern 3/2) and `rough` (Matern 1/2) depend on
+    all parameters, and see slightly bent inputs, as the groups do. `trend` is a quadratic, which
+    leans to a shallow bowl, since people set their bounds around good values. The three variances
+    have wide priors, so they vanish where the groups suffice.
+    """
+
+    default_scaling: ClassVar[str] = "warped"
+
+    def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+        """The NumPyro model.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            y: Their scaled results, `(n,)`; None draws them.
+            columns: The parameter of each column; None if each has one.
+        """
+        d = parts.count_parameters(x, columns)
+        owner = np.arange(d) if columns is None else np.array(columns)
+        partition = jnp.asarray(numpyro.sample("partition", BalancedPartition(d)))
+        groups = sample_additive_kernel(partition, columns, "rbf")
+        joint = numpyro.sample("joint", dist.LogNormal(-1.0, 2.0))
+        rough = numpyro.sample("rough", dist.LogNormal(-3.0, 2.0))
+        trend = numpyro.sample("trend", dist.LogNormal(-2.0, 2.0))
+        noise = parts.sample_noise()
+
+        # The lengthscales that the parameters would have if all were one group.
+        whole = jnp.sqrt(d / group_sizes(partition)[partition][owner]) * groups.lengthscale
+        local = groups + Matern32(whole, joint) + Matern12(whole / 2, rough) + 1.0
+        bent = parts.warped(x, columns, spread=0.3)
+
+        is_number = np.bincount(owner)[owner] == 1  # a choice has no trend
+        numbers, linear = (2 * x - 1) * is_number, Linear(3 / d)
+        quadratic = linear * (linear + 1.0) * trend
+        bowl = jnp.sum(3 * numbers**2 - is_number, axis=1) / (4 * d)
+
+        kernel, inputs = add_terms([Term(local, bent), Term(quadratic, numbers)])
+        numpyro.sample("y", GaussianProcess(kernel, inputs, bowl, noise=noise), obs=y)

@@ -1,0 +1,93 @@
+"""The past tasks' own surfaces, and what a learned model takes to be possible."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bayeszoo import bo
+from bayeszoo.bo.driver.scaling import Scaling
+from bayeszoo.bo.learning.corpus import ScaledTask
+from bayeszoo.bo.learning.scaling import LearnedScaling
+from bayeszoo.bo.learning.surfaces import fit_surfaces
+from bayeszoo.models import Banner, Matern52
+from bayeszoo.models.banner import Scales
+from bayeszoo.models.network import Network
+
+GRID = np.linspace(0, 1, 41)
+
+
+@pytest.mark.usefixtures("float64")
+def test_tasks_with_few_rows_give_their_mean_and_their_covariance():
+    rng = np.random.default_rng(0)
+    x, weights = rng.random((60, 12, 1)), rng.standard_normal(60)
+    y = np.sin(9 * x[..., 0]) + weights[:, None] * x[..., 0] + rng.normal(0, 0.05, (60, 12))
+    past = fit_surfaces(list(map(ScaledTask, x, y)), (0,), rng)
+    mean, *deviations = np.asarray(Matern52(past.lengthscale)(GRID, past.points) @ past.weights).T
+    assert np.std(mean - np.sin(9 * GRID) - weights.mean() * GRID) < 0.04
+    expected = weights.var() * np.outer(GRID, GRID)
+    assert np.transpose(deviations) @ deviations == pytest.approx(expected, abs=0.12)
+
+
+@pytest.fixture(scope="module")
+def yields(learn):
+    """Noisy yields, each task with a level of its own, that reach both 0 and 100."""
+    rng = np.random.default_rng(0)
+    x, level = rng.random((30, 16)), rng.uniform(20, 130, (30, 1))
+    value = np.clip(level * np.exp(-8 * (x - 0.7) ** 2) + rng.normal(0, 8, x.shape), 0, 100)
+    frame = pd.DataFrame(
+        {"task": np.repeat(range(30), 16), "x0": x.ravel(), "value": value.ravel()}
+    )
+    return learn(frame, "maximize", steps=400, scaling="ranks")
+
+
+def test_a_yield_is_predicted_within_0_and_100_until_one_lies_beyond(yields):
+    study, points = bo.Study(yields.space, model=yields, seed=0), [{"x0": x} for x in GRID]
+    for x, value in {0.1: 5, 0.4: 60, 0.55: 97}.items():
+        study.add({"x0": x}, value)
+    table = study.predict(points)
+    assert (table["lower"].min(), table["upper"].max()) == (0, 100)
+    assert table["mean"].between(0, 100).all()
+    study.add({"x0": 0.6}, 120)
+    assert study.predict(points)["upper"].max() > 120
+
+
+def test_the_surfaces_are_saved_with_the_model(yields, tmp_path):
+    yields.save(tmp_path / "model")
+    loaded = bo.load_model(tmp_path / "model")
+    for found, expected in zip(loaded.surrogate.past, yields.surrogate.past, strict=True):
+        np.testing.assert_array_equal(found, expected)
+    assert bo.Study(loaded.space, model=loaded, seed=0).ask().params["x0"] == pytest.approx(
+        0.7, abs=0.1
+    )
+
+
+@pytest.mark.parametrize(
+    ("seen", "possible"),
+    [
+        ((0.2, 0.9), (0, 1)),
+        ((-100, -3), (-100, 0)),
+        ((0.01, 0.3), (0, np.inf)),
+        ((-300, -2), (-np.inf, 0)),
+        ((-1, 1), (-np.inf, np.inf)),
+    ],
+)
+def test_what_a_history_suggests_is_possible(seen, possible):
+    assert LearnedScaling("ranks", Scaling(np.array(seen), np.arange(2.0)), 1).bounds == possible
+
+
+def test_a_task_at_another_level_and_scale_keeps_its_trust_in_the_history():
+    network = Network((np.array([[3.0], [0.0]]),), np.array([[1.0], [0.0]]), np.zeros(()), "tanh")
+
+    def trust(drifts):
+        model = partial(
+            Banner(network, Scales(0.0, 0.01, np.ones(1), 0.01), None, False, drifts=drifts)
+        )
+        model.space, model.scaling = {"x": bo.Float(0, 1)}, "raw"
+        study = bo.Study(model.space, model=model, seed=0)
+        for x in np.linspace(0.2, 0.8, 12):
+            study.add({"x": x}, 1 + 2 * np.tanh(12 * x - 6))
+        return study.trust()
+
+    assert trust(drifts=False) < 0.9 < 0.97 < trust(drifts=True)
