@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeszoo import bo
 from benchmarks.loop import Optimiser, Parameters
+from benchmarks.methods.ablations import ABLATIONS
 from benchmarks.methods.peers import OptunaStudy
 
 
@@ -18,6 +19,10 @@ def gp(space: Parameters, seed: int, **options: Any) -> Optimiser:
     from bayeszoo import models
 
     return bo.Study(space, model=models.GP(), seed=seed, **options)
+
+
+def additive(space: Parameters, seed: int) -> Optimiser:
+    return bo.Study(space, model="AdditiveGP", seed=seed)
 
 
 def saas(space: Parameters, seed: int) -> Optimiser:
@@ -69,6 +74,7 @@ def uniform_partition(size: int, rng: np.random.Generator) -> list[int]:
 
 COLD = {
     "default": default,
+    "additive": additive,
     "gp": gp,
     "saas": saas,
     "draws_50": fifty_draws,
@@ -76,4 +82,5 @@ COLD = {
     "random_partition": random_partition,
     "numpyro_asks": on_numpyro,
     "optuna_sampler": through_optuna,
+    **ABLATIONS,
 }

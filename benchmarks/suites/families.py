@@ -1,6 +1,7 @@
 """Synthetic families: learn from 256 past tasks, then optimise new ones, one for each seed.
 
 `NAME.mirrored` turns each new task about the box's centre, so that the history misleads.
+`wells` is set against an `oracle` that knows its formula.
 `NAME.coverage` optimises nothing, and checks the intervals of `study.predict`.
 """
 
@@ -12,12 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from bayeszoo import bo
-from bayeszoo.bo.problems import FAMILIES, Problem
+from bayeszoo.bo.problems import Problem
 from benchmarks import report
 from benchmarks.loop import minimise
 from benchmarks.methods import learned
 from benchmarks.methods.cold import COLD
 from benchmarks.methods.peers import NEEDS, PEERS, random_params
+from benchmarks.objectives.wells import WELLS, Oracle
 from benchmarks.runner import Options, Record, Run, Selection, Suite, grid
 
 BUDGET, MIRRORED_BUDGET, GROUPS_BUDGET, QUICK_BUDGET = 20, 30, 50, 5
@@ -26,6 +28,8 @@ BARS = {"forrester": 2e-4, "quadratic": 1e-4, "branin": 0.02, "hartmann3": 2e-4,
 SEEN, NUM_PROBES, MIN_COVERAGE = (0, 2, 8), 200, 0.88
 SOLVED = 1e-3  # a mirrored task with less regret counts as recovered
 GROUPS = "shared_groups"
+WELLS_AFTER, WELLS_BAR = 10, 6  # the mean regret after so many evaluations, over the oracle's
+FAMILIES = bo.problems.FAMILIES | {"wells": WELLS}
 
 
 @cache
@@ -69,7 +73,7 @@ def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
         )
         optimiser = bo.Study(task.space, model=model, seed=seed)
     else:
-        optimiser = (PEERS | COLD)[method](task.space, seed)
+        optimiser = (PEERS | COLD | {"oracle": Oracle})[method](task.space, seed)
     if variant == "coverage":
         return _intervals(optimiser, task, seed)
     budget = QUICK_BUDGET if options.quick else _budget(name, variant, method)
@@ -80,6 +84,7 @@ def _plan(options: Options) -> Iterator[Run]:
     for run in grid(_measure, options):
         name, _, variant = run.problem.partition(".")
         possible = variant != "coverage" or run.method in learned.LEARNED
+        possible &= run.method != "oracle" or run.problem == "wells"
         if possible and learned.applies(run.method, name):
             yield run
 
@@ -102,6 +107,11 @@ def _bars(records: list[Record]) -> Iterator[tuple[str, float, float]]:
         last = {m: np.median([report.regret(r)[-1] for r in rs]) for m, rs in methods.items()}
         if problem in BARS:
             yield f"{problem}: after {EARLY}", np.median(report.after(EARLY, ours)), BARS[problem]
+        elif problem == "wells" and "oracle" in methods:
+            mean, best = (
+                np.mean(report.after(WELLS_AFTER, methods[m])) for m in ("banner", "oracle")
+            )
+            yield f"{problem}: mean after {WELLS_AFTER}, over the oracle's", mean / best, WELLS_BAR
         elif problem == GROUPS:
             for rival in sorted({"banner_not_additive", "default"} & set(last)):
                 yield f"{problem}: against half of {rival}", last["banner"], last[rival] / 2
@@ -127,6 +137,8 @@ def _report(records: list[Record], folder: Path) -> Iterator[str]:
     )
     yield from _regrets(plain, (1, EARLY, BUDGET), folder / "regret.png")
     yield from _regrets(mirrored, (BUDGET, MIRRORED_BUDGET), folder / "mirrored.png")
+    wells = [r for r in records if r["problem"] == "wells"]
+    yield from _regrets(wells, (EARLY, WELLS_AFTER, BUDGET), folder / "wells.png")
     yield from _regrets(groups, (GROUPS_BUDGET,), folder / "shared_groups.png")
     for field in ("coverage", "width"):
         yield report.pivot(
@@ -146,8 +158,17 @@ def _report(records: list[Record], folder: Path) -> Iterator[str]:
 
 
 SUITE = Suite(
-    methods=[*learned.LEARNED, "gp", "default", "optuna_gp", "optuna_tpe", "botorch_gp", "random"],
-    problems=[*BARS, *(f"{n}.{v}" for v in ("mirrored", "coverage") for n in BARS), GROUPS],
+    methods=[
+        *learned.LEARNED,
+        "oracle",
+        "gp",
+        "default",
+        "optuna_gp",
+        "optuna_tpe",
+        "botorch_gp",
+        "random",
+    ],
+    problems=[*FAMILIES, *(f"{n}.{v}" for v in ("mirrored", "coverage") for n in BARS)],
     default=Selection(["banner", "banner_published", "ablr", "gp", "optuna_gp"], list(BARS), 12),
     quick=Selection(["banner", "random"], ["forrester"], 2),
     plan=_plan,

@@ -22,7 +22,7 @@ _AGREEMENT_BUDGET, _PROBES = 60, 200
 
 def _at_random(name: str, count: int, seed: int) -> bo.Study:
     problem, rng = PROBLEMS[name], np.random.default_rng([4, seed])
-    study = bo.Study(problem.space, seed=seed)
+    study = bo.Study(problem.space, model="AdditiveGP", seed=seed)
     for _ in range(count):
         params = random_params(problem.space, rng)
         study.add(params, problem(params))
@@ -47,7 +47,13 @@ def _blocks(seed: int, quick: bool) -> Record:
 def _compare(name: str, seed: int) -> Record:
     from bayeszoo import models
 
-    zoo = (models.AdditiveGP(), models.GP(), models.SaasGP(), models.BayesianNet())
+    zoo = (
+        models.AdditiveGP(),
+        models.NearlyAdditiveGP(),
+        models.GP(),
+        models.SaasGP(),
+        models.BayesianNet(),
+    )
     table = _at_random(name, 100, seed).compare({type(model).__name__: model for model in zoo})
     return {
         "best first": table[["elpd", "dse", "p_loo", "high_pareto_k"]].round(1).to_dict("index")

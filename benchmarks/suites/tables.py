@@ -68,8 +68,14 @@ def _measure(fold: Fold, pool: pd.DataFrame, method: str, options: Options) -> R
     values = pool["value"].to_numpy()
     optimiser, cost = fold.optimiser(method, pool[list(fold.table.space)], options)
     picks = QUICK_PICKS if options.quick else PICKS
-    record = optimise(optimiser, lambda trial: values[trial.candidate], picks)
+    record: Record = {"values": [], "ask_cpu": [], "ask_wall": []}
+    while len(record["values"]) < picks and values.min() not in record["values"]:
+        more = optimise(optimiser, lambda trial: values[trial.candidate], 1)
+        record = {name: record[name] + more[name] for name in record}
     best = np.minimum.accumulate(record["values"])
+    best = np.pad(
+        best, (0, picks - len(best)), "edge"
+    )  # once the best row is found, nothing changes
     regrets = {
         "rank_regret": np.mean(values < best[:, None], axis=1).tolist(),
         "normalised_regret": ((best - values.min()) / np.ptp(values)).tolist(),

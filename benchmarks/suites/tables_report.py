@@ -10,10 +10,11 @@ from scipy.stats import gmean
 
 from benchmarks import report
 from benchmarks.methods.baselines import BASELINES
+from benchmarks.objectives.tables import LARGE
 from benchmarks.runner import Record
 
 NO_HISTORY = ("gp", "default", "random")
-MEAN_RATIO_BAR, WORST_RATIO_BAR = 0.9, 1.4
+MEAN_RATIO_BAR, WORST_RATIO_BAR = 0.8, 1.2
 
 
 def _scores(runs: Sequence[Record], field: str = "rank_regret") -> pd.Series:
@@ -65,11 +66,13 @@ def _folds(records: list[Record], folder: Path) -> Iterator[str]:
         for method in report.by("method", records)
     }
     yield _ratio_table("Rank regret over that of the better cheap baseline.", problems, ratios)
-    if ours := [ratio for ratio in ratios.get("banner", ()) if not np.isnan(ratio)]:
+    ours = pd.Series(ratios.get("banner", np.nan), problems, float).dropna()
+    if len(ours):
         rows = [
-            (f"geometric mean of {len(ours)} tables", gmean(ours), MEAN_RATIO_BAR),
-            ("worst table", max(ours), WORST_RATIO_BAR),
+            (f"geometric mean of {', '.join(part.index)}", gmean(part), MEAN_RATIO_BAR)
+            for _, part in ours.groupby(ours.index.isin(LARGE))
         ]
+        rows.append(("worst table", ours.max(), WORST_RATIO_BAR))
         yield report.bars("That ratio for banner, against its targets.", rows)
     yield report.pivot(
         "CPU seconds to learn: median [quartiles] (models).",

@@ -1,0 +1,79 @@
+"""The default with one part of its model left out, or one tuned number changed."""
+
+import copy
+from functools import cache, partial
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from bayeszoo import bo
+from bayeszoo.bo.driver import policy
+from bayeszoo.bo.space import Floats
+from benchmarks.loop import Optimiser, Parameters
+
+_NEVER = float("inf")
+_HELD = {  # sites, and the value that takes their part away
+    "no_joint": {"joint": 1e-30, "rough": 1e-30},
+    "no_rough": {"rough": 1e-30},
+    "no_trend": {"trend": 1e-30},
+    "no_bend": {"warp_low": 1.0, "warp_high": 1.0},
+}
+_CHANGED: dict[str, dict[str, Any]] = {
+    "warp_by_results": {"WARP_RESULTS": 1e6},
+    "design_10": {"DESIGN_BASE": 10},
+    "no_early_tail": {"TAIL": policy.TAIL._replace(early=10**6)},
+    "no_decades": {"TAIL": policy.TAIL._replace(decades=(_NEVER,) * 3)},
+    "no_edge": {"RECENT_FAILURES": _NEVER},
+    "least_burn_in": {"EARLY_BURN_IN": -1},
+    "least_effort": {"PARTITION_BUDGETS": policy.PARTITION_BUDGETS[-1:]},
+}
+
+
+class _Changed(bo.Study):
+    changes: dict[str, Any]
+
+    def ask(self) -> bo.Trial:
+        with mock.patch.multiple(policy, **self.changes):
+            return super().ask()
+
+
+def _changed(name: str, space: Parameters, seed: int) -> Optimiser:
+    study = _Changed(space, seed=seed)
+    study.changes = _CHANGED[name]
+    return study
+
+
+@cache
+def _model_without(name: str) -> Any:
+    from numpyro import handlers
+
+    from bayeszoo import models
+
+    def model(x: Any, y: Any = None, *, columns: Any = None) -> None:
+        shape = () if name != "no_bend" else (models.parts.count_parameters(x, columns),)
+        held = {site: np.full(shape, value) for site, value in _HELD[name].items()}
+        with handlers.block(hide=list(held)), handlers.substitute(data=held):
+            models.NearlyAdditiveGP()(x, y, columns=columns)
+
+    return model
+
+
+def _without(name: str, space: Parameters, seed: int) -> Optimiser:
+    return bo.Study(space, model=_model_without(name), scaling="warped", seed=seed)
+
+
+def _narrowed(belief: Any, x: Floats) -> Floats:
+    """On every other ask, log-EI of 3 / d of the predictive's spread."""
+    belief, outcome = copy.copy(belief), belief.forecast.outcome
+    if len(outcome.losses) % 2:
+        belief.exploration = float(np.clip(3 / outcome.codes.shape[1], 0.35, 1))
+    return bo.acquisition.log_ei(belief, x)
+
+
+ABLATIONS = {
+    **{name: partial(_without, name) for name in _HELD},
+    **{name: partial(_changed, name) for name in _CHANGED},
+    "no_warp": lambda space, seed: bo.Study(space, scaling="standard", seed=seed),
+    "narrowed": lambda space, seed: bo.Study(space, acquisition=_narrowed, seed=seed),
+}
