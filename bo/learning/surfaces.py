@@ -70,7 +70,8 @@ def fit_surfaces(
 def _principal(differences: Floats, features: Floats) -> Floats:
     """The few mixtures of the tasks' differences that keep most of their covariance."""
     mixtures = np.linalg.svd(differences @ features.T, full_matrices=False).U
-    return mixtures[:, : policy.SURFACE_DEVIATIONS].T @ differences / len(differences) ** 0.5
+    kept = mixtures[:, : policy.SURFACE_DEVIATIONS]
+    return np.asarray(kept.T @ differences / len(differences) ** 0.5)
 
 
 def _fit_kernel(

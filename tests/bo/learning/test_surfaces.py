@@ -27,7 +27,8 @@ def test_tasks_with_few_rows_give_their_mean_and_their_covariance():
     mean, *deviations = np.asarray(Matern52(past.lengthscale)(GRID, past.points) @ past.weights).T
     assert np.std(mean - np.sin(9 * GRID) - weights.mean() * GRID) < 0.04
     expected = weights.var() * np.outer(GRID, GRID)
-    assert np.transpose(deviations) @ deviations == pytest.approx(expected, abs=0.12)
+    error = np.transpose(deviations) @ deviations - expected
+    assert np.linalg.norm(error) < 0.1 * np.linalg.norm(expected)
 
 
 @pytest.fixture(scope="module")
