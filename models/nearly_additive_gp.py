@@ -56,7 +56,7 @@ class NearlyAdditiveGP:
         bent = parts.warped(x, columns, spread=0.3)
 
         is_number = np.bincount(owner)[owner] == 1  # a choice has no trend
-        numbers, linear = (2 * x - 1) * is_number, Linear(3 / d)
+        numbers, linear = jnp.clip(2 * x - 1, -3, 3) * is_number, Linear(3 / d)
         quadratic = linear * (linear + 1.0) * trend
         bowl = jnp.sum(3 * numbers**2 - is_number, axis=1) / (4 * d)
 

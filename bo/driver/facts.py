@@ -24,6 +24,7 @@ class Facts:
         direction: Which way results get better, if it knows.
         bounds: The least and the greatest loss that it takes to be possible.
         informed: Whether it knows the space before any result, and so needs no design.
+        has_modes: Whether its posterior has many modes, so that its draws need a population.
         sampler: Its own `num_leapfrog`, `step_size` and `target_accept_prob`.
     """
 
@@ -34,6 +35,7 @@ class Facts:
     direction: Direction | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
     informed: bool = False
+    has_modes: bool = False
     sampler: Mapping[str, Any] = field(default_factory=dict)
 
     def check_direction(self, direction: Direction, source: str) -> None:

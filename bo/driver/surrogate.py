@@ -227,10 +227,9 @@ class Surrogate:
         if sites.processes:  # their values are drawn afresh, and every draw is a whole function
             draws, extra = max(draws, policy.LATENT_DRAWS), policy.LATENT_BURN_IN
         population = None
-        if self.facts.informed and sites.continuous and not (sites.discrete or sites.processes):
-            population = Population(
-                policy.POPULATION, policy.POPULATION_MOVES, policy.POPULATION_ROWS
-            )
+        if self.facts.has_modes and not (sites.discrete or sites.processes):
+            size = max(policy.POPULATION, num_draws or 0)
+            population = Population(size, policy.POPULATION_MOVES, policy.POPULATION_ROWS)
             draws = policy.POPULATION_DRAWS if 0 < results <= population.rows else draws
         if thorough:
             draws = policy.INSIGHT_DRAWS if results else policy.PRIOR_INSIGHT_DRAWS

@@ -67,6 +67,7 @@ class LearnedModel:
             direction=self.direction,
             bounds=self.scaling.bounds,
             informed=True,
+            has_modes=self.settings.num_leapfrog is None,
             sampler=self.settings.sampler_options,
         )
 

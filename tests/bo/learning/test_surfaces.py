@@ -1,12 +1,11 @@
 """The past tasks' own surfaces, and what a learned model takes to be possible."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from bayeszoo import bo
+from bayeszoo.bo.driver.facts import Facts
 from bayeszoo.bo.driver.scaling import Scaling
 from bayeszoo.bo.learning.corpus import ScaledTask
 from bayeszoo.bo.learning.scaling import LearnedScaling
@@ -78,15 +77,21 @@ def test_what_a_history_suggests_is_possible(seen, possible):
     assert LearnedScaling("ranks", Scaling(np.array(seen), np.arange(2.0)), 1).bounds == possible
 
 
+class Declared:
+    def __init__(self, facts):
+        self.declared_facts = lambda: facts
+
+    def __call__(self, x, y=None):
+        self.declared_facts().function(x, y)
+
+
 def test_a_task_at_another_level_and_scale_keeps_its_trust_in_the_history():
     network = Network((np.array([[3.0], [0.0]]),), np.array([[1.0], [0.0]]), np.zeros(()), "tanh")
 
     def trust(drifts):
-        model = partial(
-            Banner(network, Scales(0.0, 0.01, np.ones(1), 0.01), None, False, drifts=drifts)
-        )
-        model.space, model.scaling = {"x": bo.Float(0, 1)}, "raw"
-        study = bo.Study(model.space, model=model, seed=0)
+        model = Banner(network, Scales(0.0, 0.01, np.ones(1), 0.01), None, False, drifts=drifts)
+        facts = Facts(function=model, scaling="raw", has_modes=True)
+        study = bo.Study({"x": bo.Float(0, 1)}, model=Declared(facts), seed=0)
         for x in np.linspace(0.2, 0.8, 12):
             study.add({"x": x}, 1 + 2 * np.tanh(12 * x - 6))
         return study.trust()
