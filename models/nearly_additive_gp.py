@@ -26,9 +26,10 @@ class NearlyAdditiveGP:
         y = constant + sum over groups g of f_g(x_g) + joint(x) + rough(x) + trend(x) + noise
 
     The groups are those of `AdditiveGP`. `joint` (Matern 3/2) and `rough` (Matern 1/2) depend on
-    all parameters, and see slightly bent inputs, as the groups do. `trend` is a quadratic, which
-    leans to a shallow bowl, since people set their bounds around good values. The three variances
-    have wide priors, so they vanish where the groups suffice.
+    all parameters, and see slightly bent inputs, as the groups do. `trend` is a parabola in each
+    number, and leans to a shallow bowl, since people set their bounds around good values. It has no
+    products, which would hide interactions from the partition. The three variances have wide
+    priors, so they vanish where the groups suffice.
     """
 
     default_scaling: ClassVar[str] = "warped"
@@ -56,9 +57,10 @@ class NearlyAdditiveGP:
         bent = parts.warped(x, columns, spread=0.3)
 
         is_number = np.bincount(owner)[owner] == 1  # a choice has no trend
-        numbers, linear = jnp.clip(2 * x - 1, -3, 3) * is_number, Linear(3 / d)
-        quadratic = linear * (linear + 1.0) * trend
-        bowl = jnp.sum(3 * numbers**2 - is_number, axis=1) / (4 * d)
+        slopes = jnp.clip(2 * x - 1, -3, 3) * is_number
+        curves = (3 * slopes**2 - is_number) / 2
+        quadratic = Term(Linear(3 * trend / d), jnp.hstack([slopes, curves]))
+        bowl = jnp.sum(curves, axis=1) / (2 * d)
 
-        kernel, inputs = add_terms([Term(local, bent), Term(quadratic, numbers)])
+        kernel, inputs = add_terms([Term(local, bent), quadratic])
         numpyro.sample("y", GaussianProcess(kernel, inputs, bowl, noise=noise), obs=y)
