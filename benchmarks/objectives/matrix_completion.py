@@ -1,7 +1,6 @@
-"""Validation error of a biased matrix factorisation, trained by full-batch gradient steps."""
+"""The error of a photograph that a biased matrix factorisation completes from a quarter of it."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -10,58 +9,56 @@ from benchmarks.loop import Params
 
 Singles = NDArray[np.float32]
 
-NUM_USERS = 1000  # a third of the users keeps an evaluation cheap
+SHOWN = 0.25  # the share of the pixels that training sees
+GREY_UNIT = 50  # grey levels, so that the entries have a spread near one
 
 
 class MatrixCompletion:
-    """rating = mean + user bias + item bias + user factors . item factors. Deterministic."""
+    """pixel = mean + row bias + column bias + row factors . column factors. Deterministic."""
 
-    def __init__(self, ratings: pd.DataFrame) -> None:
-        frame = ratings.sort_values(["user", "item"])
-        users = np.random.default_rng(0).permutation(frame["user"].unique())[:NUM_USERS]
-        frame = frame[frame["user"].isin(users)]
-        frame = frame.assign(user=pd.factorize(frame["user"])[0])
-        self.shape = (frame["user"].max() + 1, frame["item"].max() + 1)
-        self.train, self.validation = (
-            (rows["user"].to_numpy(), rows["item"].to_numpy(), rows["rating"].to_numpy(np.float32))
-            for rows in (frame[frame["split"] == "train"], frame[frame["split"] != "train"])
-        )
-        self.mean = self.train[2].mean()
+    def __init__(self) -> None:
+        from sklearn.datasets import load_sample_image
+
+        grey = load_sample_image("china.jpg")[::2, ::2].mean(axis=2, dtype=np.float32) / GREY_UNIT
+        shown = np.random.default_rng(0).random(grey.shape) < SHOWN
+        self.train, self.validation = ((*np.nonzero(part), grey[part]) for part in (shown, ~shown))
+        self.shape, self.mean = grey.shape, grey[shown].mean()
         self.space = {
             "rank": bo.Int(1, 16, log=True),
             "steps": bo.Int(5, 50, log=True),
             "factor_rate": bo.Float(1e-3, 1.0, log=True),
             "bias_rate": bo.Float(1e-3, 1.0, log=True),
             "momentum": bo.Float(0.0, 0.95),
-            "user_penalty": bo.Float(0.1, 100.0, log=True),
-            "item_penalty": bo.Float(0.1, 100.0, log=True),
+            "row_penalty": bo.Float(0.1, 100.0, log=True),
+            "column_penalty": bo.Float(0.1, 100.0, log=True),
             "bias_penalty": bo.Float(0.1, 100.0, log=True),
             "initial_scale": bo.Float(1e-3, 0.5, log=True),
             "update": bo.Choice(["adagrad", "rmsprop", "sign"]),
         }
 
     def __call__(self, params: Params) -> float:
-        users, items, ratings = self.validation
-        predicted = np.clip(self._predict(self._train(params), users, items), 1, 5)
-        return float(np.sqrt(np.mean((predicted - ratings) ** 2, dtype=float)))
+        """The RMSE of the hidden pixels, in grey levels from 0 to 255."""
+        rows, columns, pixels = self.validation
+        predicted = np.clip(self._predict(self._train(params), rows, columns), 0, 255 / GREY_UNIT)
+        return GREY_UNIT * float(np.sqrt(np.mean((predicted - pixels) ** 2, dtype=float)))
 
-    def _predict(self, weights: list[Singles], users: NDArray, items: NDArray) -> Singles:
-        user_factors, item_factors, user_bias, item_bias = weights
-        products = np.einsum("ij,ij->i", user_factors.take(users, 0), item_factors.take(items, 0))
-        return self.mean + user_bias[users] + item_bias[items] + products
+    def _predict(self, weights: list[Singles], rows: NDArray, columns: NDArray) -> Singles:
+        left, right, row_bias, column_bias = weights
+        products = np.einsum("ij,ij->i", left.take(rows, 0), right.take(columns, 0))
+        return self.mean + row_bias[rows] + column_bias[columns] + products
 
     def _train(self, params: Params) -> list[Singles]:
-        rng, (users, items, ratings) = np.random.default_rng(0), self.train
+        rng, (rows, columns, pixels) = np.random.default_rng(0), self.train
         weights = [
             params["initial_scale"] * rng.standard_normal((size, params["rank"]), np.float32)
             for size in self.shape
         ] + [np.zeros(size, np.float32) for size in self.shape]
         rates = [params[f"{kind}_rate"] for kind in ("factor", "factor", "bias", "bias")]
-        penalties = [params[f"{kind}_penalty"] for kind in ("user", "item", "bias", "bias")]
+        penalties = [params[f"{kind}_penalty"] for kind in ("row", "column", "bias", "bias")]
         velocities, squares = ([np.zeros_like(w) for w in weights] for _ in range(2))
-        errors = sparse.csr_array((ratings, (users, items)), shape=self.shape)  # in rows' order
+        errors = sparse.csr_array((pixels, (rows, columns)), shape=self.shape)  # in the same order
         for _ in range(params["steps"]):
-            errors.data = self._predict(weights, users, items) - ratings
+            errors.data = self._predict(weights, rows, columns) - pixels
             slopes = [errors @ weights[1], errors.T @ weights[0], errors.sum(1), errors.sum(0)]
             for i, slope in enumerate(slopes):
                 gradient = slope + penalties[i] * weights[i]
@@ -76,14 +73,3 @@ def _next_square(update: str, square: Singles, gradient: Singles) -> Singles:
     """The running square by whose root a gradient is divided."""
     kept, added = {"adagrad": (1.0, 1.0), "rmsprop": (0.9, 0.1), "sign": (0.0, 1.0)}[update]
     return kept * square + added * gradient**2
-
-
-def synthetic_ratings(size: int = 60) -> pd.DataFrame:
-    """Ratings of rank two, as a stand-in that needs no data folder."""
-    rng = np.random.default_rng(0)
-    ratings = np.clip(np.round(3 + rng.normal(size=(size, 2)) @ rng.normal(size=(2, size))), 1, 5)
-    users, items = np.nonzero(rng.random(ratings.shape) < 0.5)
-    split = rng.choice(["train", "test"], len(users), p=[0.9, 0.1])
-    return pd.DataFrame(
-        {"user": users, "item": items, "rating": ratings[users, items], "split": split}
-    )

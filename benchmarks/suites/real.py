@@ -11,12 +11,15 @@ from benchmarks.loop import minimise
 from benchmarks.methods.cold import COLD
 from benchmarks.methods.peers import NEEDS, PEERS
 from benchmarks.objectives.cosmology import STANDARD, Cosmology
-from benchmarks.objectives.matrix_completion import MatrixCompletion, synthetic_ratings
+from benchmarks.objectives.matrix_completion import MatrixCompletion
 from benchmarks.runner import Options, Record, Selection, Suite, grid
 
 BUDGET, QUICK_BUDGET = 60, 12
 # Each problem's unit, and the scale of its plot.
-_PROBLEMS = {"matrix_completion": ("validation RMSE", "linear"), "cosmology": ("chi-square", "log")}
+_PROBLEMS = {
+    "matrix_completion": ("RMSE in grey levels", "linear"),
+    "cosmology": ("chi-square", "log"),
+}
 _METHODS = COLD | {name: peer for name, peer in PEERS.items() if name != "botorch_saas"}
 
 
@@ -26,8 +29,7 @@ def _measure(name: str, method: str, seed: int, options: Options) -> Record:
         objective = Cosmology(*(_read(f"sdss_lrg_dr4_{t}", options) for t in ("power", "windows")))
         checks = {"standard": objective(STANDARD)}
     else:
-        ratings = synthetic_ratings() if options.quick else _read("douban_ratings", options)
-        objective, checks = MatrixCompletion(ratings), {}
+        objective, checks = MatrixCompletion(), {}
     optimiser = _METHODS[method](objective.space, seed)
     return minimise(optimiser, objective, QUICK_BUDGET if options.quick else BUDGET) | checks
 
