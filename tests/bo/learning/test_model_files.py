@@ -49,6 +49,23 @@ def test_the_first_format_opens_whole(tmp_path):
     assert trial.params["kind"] is None  # the best option in every past task
 
 
+@pytest.mark.usefixtures("float64")
+def test_the_second_format_keeps_its_density():
+    model = bo.load_model(FIXTURE.with_name("model-v2.zip"))
+    assert model.surrogate.drifts
+    assert model.surrogate.past.weights.shape[1] > 1
+    found = density_of(model, np.array([[0.5], [0.1], [1.3]]))
+    assert found == pytest.approx(-29.719634057, abs=1e-6)  # as when the format was defined
+
+
+def density_of(model, x):
+    """The log density of three results, at fixed latents."""
+    y = np.array([0.3, -1.0, 0.8])
+    sites = handlers.trace(handlers.seed(model, 0)).get_trace(x, y)
+    latents = {n: np.full_like(site["value"], 0.4) for n, site in sites.items() if n != "y"}
+    return float(log_density(model, (x, y), {}, latents)[0])
+
+
 def changed(value):
     """The value with every number in it changed, and whole numbers kept whole."""
     if isinstance(value, tuple):
@@ -60,10 +77,6 @@ def density_and_scalings():
     """The fixture's log density at fixed latents, and its scores under each kind of scaling."""
     model = bo.load_model(FIXTURE)
     x = np.array([[0.5, 0.2, 1, 0, 0], [0.1, 0.9, 0, 1, 0], [1.3, -0.1, 0, 0, 1]])
-    y = np.array([0.3, -1.0, 0.8])
-    sites = handlers.trace(handlers.seed(model, 0)).get_trace(x, y)
-    latents = {n: np.full_like(site["value"], 0.4) for n, site in sites.items() if n != "y"}
-    density = float(log_density(model, (x, y), {}, latents)[0])
     near_ties, decades = [1.0, 1.001, 1.002], 10.0 ** np.arange(-3, 5)
     converging = np.append(np.linspace(1, 30, 11), [500.0, *0.5 ** np.arange(30)])
     scores = [
@@ -71,7 +84,7 @@ def density_and_scalings():
         for kind in ("shared", "ranks", "standard")
         for losses in ([], [2.0], near_ties, decades, converging)
     ]
-    return density, np.array(scores)
+    return density_of(model, x), np.array(scores)
 
 
 @pytest.mark.usefixtures("float64")
