@@ -12,7 +12,7 @@ from jax.tree_util import register_static
 
 from bayeszoo.models import parts
 from bayeszoo.models.gaussian_process import GaussianProcess
-from bayeszoo.models.kernels import Additive
+from bayeszoo.models.kernels import Additive, Blend, Stationary
 from bayeszoo.models.partitions import (
     BalancedPartition,
     ChineseRestaurant,
@@ -69,7 +69,7 @@ class AdditiveGP:
             columns: The parameter of each column; None if each has one.
         """
         partition = self._sample_partition(parts.count_parameters(x, columns))
-        kernel = sample_additive_kernel(partition, columns, self.kernel)
+        kernel = sample_additive_kernel(partition, columns, parts.KERNELS[self.kernel])
         noise = parts.sample_noise()
 
         # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
@@ -85,7 +85,9 @@ class AdditiveGP:
         return jnp.asarray(numpyro.deterministic("partition", jnp.array(self.partition)))
 
 
-def sample_additive_kernel(partition: Array, columns: parts.Columns, base: str) -> Additive:
+def sample_additive_kernel(
+    partition: Array, columns: parts.Columns, base: type[Stationary] | Blend
+) -> Additive:
     """Draw a lengthscale and a share of variance for each parameter, whichever group it is in.
 
         reach ~ LN(0.2, 0.9),     stretch_i ~ LN(1, 0.6),     share_i ~ LN(1 / d, 1)
@@ -96,7 +98,7 @@ def sample_additive_kernel(partition: Array, columns: parts.Columns, base: str) 
     Args:
         partition: One group label for each parameter.
         columns: The parameter of each column; None if each has one.
-        base: The kernel within a group, as a key of `parts.KERNELS`.
+        base: The kernel within a group.
     """
     d = len(partition)
     reach = numpyro.sample("reach", dist.LogNormal(math.log(0.2), 0.9))
@@ -107,4 +109,4 @@ def sample_additive_kernel(partition: Array, columns: parts.Columns, base: str) 
     size = group_sizes(partition)[partition]
     lengthscale = numpyro.deterministic("lengthscale", reach * stretch * jnp.sqrt(size))
     lengthscale = parts.by_column(lengthscale, columns)
-    return Additive(partition, lengthscale, share, parts.KERNELS[base], columns)
+    return Additive(partition, lengthscale, share, base, columns)

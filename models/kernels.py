@@ -154,6 +154,29 @@ class Matern52(Stationary):
 
 
 @dataclass(frozen=True, eq=False)
+class Blend:
+    """A profile anywhere between Matern 3/2 and RBF: their product, with r^2 shared between them.
+
+        Matern32(w r^2) * RBF((1 - w) r^2),     w = 1 / (1 + smoothness)
+
+    Args:
+        smoothness: 0 gives Matern 3/2, and infinity RBF.
+    """
+
+    smoothness: ArrayLike
+
+    def profile(self, squared_distance: Array) -> Array:
+        """The correlation between two points.
+
+        Args:
+            squared_distance: r^2, in lengthscales, of any shape.
+        """
+        rough = squared_distance / (1 + self.smoothness)
+        s = _safe_root(3 * rough)
+        return (1 + s) * jnp.exp(-s - (squared_distance - rough) / 2)
+
+
+@dataclass(frozen=True, eq=False)
 class Additive(Kernel):
     """A sum of stationary kernels, one for each group of a partition.
 
@@ -170,10 +193,11 @@ class Additive(Kernel):
     partition: Array | np.ndarray
     lengthscale: ArrayLike = 1.0
     variance: ArrayLike = 1.0
-    base: type[Stationary] = RBF
+    base: type[Stationary] | Blend = RBF
     columns: Sequence[int] | None = None
 
     def __call__(self, a: Array, b: Array) -> Array:
+        is_symmetric = a is b
         a, b = _scaled(a, self.lengthscale), _scaled(b, self.lengthscale)
         labels = jnp.asarray(self.partition)
         members = (labels == jnp.arange(len(labels))[:, None]).astype(a.dtype)  # group, parameter
@@ -185,16 +209,22 @@ class Additive(Kernel):
                 f"The partition covers {members.shape[1]} columns, but the inputs have "
                 f"{a.shape[1]}. Pass `columns` if a parameter has several."
             )
+
+        def of_gaps(gaps: Array) -> Array:
+            correlations = self.base.profile(_dot(members, gaps.reshape(len(gaps), -1) ** 2))
+            return _dot(variances, correlations).reshape(gaps.shape[1:])
+
         if a.shape[1] <= _FEW_COLUMNS:
-            squares = ((a.T[:, :, None] - b.T[:, None, :]) ** 2).reshape(a.shape[1], -1)
-            correlations = self.base.profile(_dot(members, squares))
-            return _dot(variances, correlations).reshape(len(a), len(b))
+            return _folded(of_gaps, a) if is_symmetric and len(a) % 2 == 0 else of_gaps(_gaps(a, b))
 
         # One group at a time, skipping the empty ones: memory does not grow with the columns.
         def add_group(total: Array, group: tuple[Array, Array]) -> tuple[Array, None]:
             inside, variance = group
-            kernel = self.base(variance=variance)
-            add = lambda: total + kernel(a * inside, b * inside)  # noqa: E731
+
+            def add() -> Array:
+                distances = _squared_distances(a * inside, b * inside)
+                return total + variance * self.base.profile(distances)
+
             return lax.cond(inside.any(), add, lambda: total), None
 
         step = jax.checkpoint(add_group, prevent_cse=False)
@@ -213,6 +243,24 @@ def _scaled(x: Array, lengthscale: ArrayLike) -> Array:
             f"{jnp.shape(lengthscale)}."
         )
     return x / lengthscale
+
+
+def _gaps(a: Array, b: Array) -> Array:
+    """The differences between two sets of points, `(columns, n, m)`."""
+    return a.T[:, :, None] - b.T[:, None, :]
+
+
+def _folded(of_gaps: Callable[[Array], Array], x: Array) -> Array:
+    """`of_gaps(_gaps(x, x))` for an even function and an even number of rows, at half the work.
+
+    The matrix's two diagonal blocks are symmetric, so one square holds a triangle of each.
+    """
+    top, bottom = jnp.split(x, 2)
+    below = np.tri(len(top), dtype=bool)
+    within = jnp.where(below, _gaps(top, top), _gaps(bottom, bottom))
+    square, across = of_gaps(within), of_gaps(_gaps(top, bottom))
+    first, last = jnp.where(below, square, square.T), jnp.where(below, square.T, square)
+    return jnp.block([[first, across], [across.T, last]])
 
 
 def _squared_distances(a: Array, b: Array) -> Array:

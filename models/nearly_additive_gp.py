@@ -13,7 +13,7 @@ from jax.tree_util import register_static
 from bayeszoo.models import parts
 from bayeszoo.models.additive_gp import sample_additive_kernel
 from bayeszoo.models.gaussian_process import GaussianProcess
-from bayeszoo.models.kernels import Linear, Matern12, Matern32
+from bayeszoo.models.kernels import Blend, Linear, Matern12, Matern32
 from bayeszoo.models.partitions import BalancedPartition, group_sizes
 from bayeszoo.models.terms import Term, add_terms
 
@@ -25,11 +25,11 @@ class NearlyAdditiveGP:
 
         y = constant + sum over groups g of f_g(x_g) + joint(x) + rough(x) + trend(x) + noise
 
-    The groups are those of `AdditiveGP`. `joint` (Matern 3/2) and `rough` (Matern 1/2) depend on
-    all parameters, and see slightly bent inputs, as the groups do. `trend` is a parabola in each
-    number, and leans to a shallow bowl, since people set their bounds around good values. It has no
-    products, which would hide interactions from the partition. The three variances have wide
-    priors, so they vanish where the groups suffice.
+    The groups are those of `AdditiveGP`, with a smoothness that is learned. `joint` (Matern 3/2)
+    and `rough` (Matern 1/2) depend on all parameters, and see bent inputs, as the groups do.
+    `trend` is a parabola in each number, and leans to a shallow bowl, since people set their bounds
+    around good values. It has no products, which would hide interactions from the partition. The
+    three variances have wide priors, so they vanish where the groups suffice.
     """
 
     default_scaling: ClassVar[str] = "warped"
@@ -45,7 +45,8 @@ class NearlyAdditiveGP:
         d = parts.count_parameters(x, columns)
         owner = np.arange(d) if columns is None else np.array(columns)
         partition = jnp.asarray(numpyro.sample("partition", BalancedPartition(d)))
-        groups = sample_additive_kernel(partition, columns, "rbf")
+        smoothness = numpyro.sample("smoothness", dist.LogNormal(-2.0, 4.0))
+        groups = sample_additive_kernel(partition, columns, Blend(smoothness))
         joint = numpyro.sample("joint", dist.LogNormal(-1.0, 2.0))
         rough = numpyro.sample("rough", dist.LogNormal(-3.0, 2.0))
         trend = numpyro.sample("trend", dist.LogNormal(-2.0, 2.0))
@@ -54,7 +55,7 @@ class NearlyAdditiveGP:
         # The lengthscales that the parameters would have if all were one group.
         whole = jnp.sqrt(d / group_sizes(partition)[partition][owner]) * groups.lengthscale
         local = groups + Matern32(whole, joint) + Matern12(whole / 2, rough) + 1.0
-        bent = parts.warped(x, columns, spread=0.3)
+        bent = parts.warped(x, columns)
 
         is_number = np.bincount(owner)[owner] == 1  # a choice has no trend
         slopes = jnp.clip(2 * x - 1, -3, 3) * is_number

@@ -75,21 +75,20 @@ def sample_noise() -> Array:
     return jnp.asarray(NOISE_FLOOR + numpyro.sample("noise", dist.LogNormal(-4.0, 2.0)))
 
 
-def warped(x: Array, columns: Columns, spread: float = 0.5) -> Array:
+def warped(x: Array, columns: Columns) -> Array:
     """Bend each input by a Kumaraswamy CDF whose prior is centred on no change.
 
-        warped(x) = 1 - (1 - x^low)^high,     log(low), log(high) ~ N(0, spread^2)
+        warped(x) = 1 - (1 - x^low)^high,     log(low), log(high) ~ N(0, 0.5^2)
 
     Outside the unit interval the map goes on with slope one.
 
     Args:
         x: The points, `(n, columns)`.
         columns: The parameter of each column; None if each has one.
-        spread: How far the bend may go.
     """
     count = count_parameters(x, columns)
     owner = np.arange(count) if columns is None else np.array(columns)
-    low = sample_each("warp_low", dist.LogNormal(0.0, spread), count)[owner]
-    high = sample_each("warp_high", dist.LogNormal(0.0, spread), count)[owner]
+    low = sample_each("warp_low", dist.LogNormal(0.0, 0.5), count)[owner]
+    high = sample_each("warp_high", dist.LogNormal(0.0, 0.5), count)[owner]
     inside = jnp.clip(x, 1e-4, 1 - 1e-4)  # the slope can be infinite at the ends
     return 1 - (1 - inside**low) ** high + (x - inside)

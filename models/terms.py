@@ -26,7 +26,8 @@ def add_terms(terms: list[Term]) -> Term:
         total, start = jnp.zeros((), a.dtype), 0
         for term in terms:
             stop = start + term.inputs.shape[1]
-            total, start = total + term.kernel(a[:, start:stop], b[:, start:stop]), stop
+            own = a[:, start:stop]  # given twice, it tells a kernel that its matrix is symmetric
+            total, start = total + term.kernel(own, own if b is a else b[:, start:stop]), stop
         return total
 
     return Term(kernel, jnp.hstack([term.inputs for term in terms]))

@@ -16,6 +16,7 @@ _NEVER = float("inf")
 _HELD = {  # sites, and the value that takes their part away
     "no_joint": {"joint": 1e-30, "rough": 1e-30},
     "no_rough": {"rough": 1e-30},
+    "always_smooth": {"smoothness": 1e30},
     "no_trend": {"trend": 1e-30},
     "no_bend": {"warp_low": 1.0, "warp_high": 1.0},
 }
@@ -25,8 +26,7 @@ _CHANGED: dict[str, dict[str, Any]] = {
     "no_early_tail": {"TAIL": policy.TAIL._replace(early=10**6)},
     "no_decades": {"TAIL": policy.TAIL._replace(decades=(_NEVER,) * 3)},
     "no_edge": {"RECENT_FAILURES": _NEVER},
-    "least_burn_in": {"EARLY_BURN_IN": -1},
-    "least_effort": {"PARTITION_BUDGETS": policy.PARTITION_BUDGETS[-1:]},
+    "more_effort": {"PARTITION_BUDGETS": [policy.Budget(_NEVER, draws=8, tree_depth=4, moves=30)]},
 }
 
 

@@ -49,8 +49,6 @@ class Budget(NamedTuple):
 
 
 PARTITION_BUDGETS = (  # for a model that samples a partition
-    Budget(rows=32, draws=4, tree_depth=4, moves=30),
-    Budget(rows=64, draws=4, tree_depth=3, moves=20),
     Budget(rows=160, draws=4, tree_depth=3, moves=14),
     Budget(rows=float("inf"), draws=3, tree_depth=3, moves=14),
 )
@@ -66,12 +64,10 @@ POPULATION, POPULATION_MOVES = 384, 3  # a learned model's draws come from a tem
 POPULATION_ROWS, POPULATION_DRAWS = 16, 32  # up to so many results; and so many of it are used
 WARM_UP_SWEEPS = 60  # for a new chain
 RESTART_FACTOR, RESTART_MARGIN = 2, 8  # a new chain once results exceed factor * seen + margin
-MOST_BURN_IN = 12  # before the draws, one sweep for each new result, up to this many,
-EARLY_BURN_IN, LATE_BURN_IN = 2, -1  # and so many more, since a result matters less among many:
-EARLY_UP_TO = 32  # the first figure up to this many results, and the second beyond
+MOST_BURN_IN = 12  # a sweep for each new result, up to this many, of which the last is a draw
 STEP_SIZE_RATE = 0.4  # how fast the step size follows the acceptance rate between asks
 MASS_RATE = 0.04  # the weight of each draw in the moving estimate of the mass matrix
-LATENT_DRAWS, LATENT_BURN_IN = 16, 3  # with a latent GP: the least draws, and the extra burn-in
+LATENT_DRAWS, LATENT_BURN_IN = 16, 4  # with a latent GP: the least draws, and the extra burn-in
 INSIGHT_DRAWS, PRIOR_INSIGHT_DRAWS = 48, 480  # behind `predict` and the plots; with no result
 THOROUGH_DRAWS, THOROUGH_DEPTH, THOROUGH_WARM_UP = 400, 7, 150  # the same for a pointwise "y",
 THOROUGH_ROWS = 112  # up to this many rows if it has a latent GP

@@ -223,7 +223,7 @@ class Surrogate:
             draws = policy.WIDE_DRAWS
         if not sites.partitions and results < policy.DEEPER_BELOW:
             depth += 1
-        extra = policy.EARLY_BURN_IN if results <= policy.EARLY_UP_TO else policy.LATE_BURN_IN
+        extra = 0
         if sites.processes:  # their values are drawn afresh, and every draw is a whole function
             draws, extra = max(draws, policy.LATENT_DRAWS), policy.LATENT_BURN_IN
         population = None
@@ -247,7 +247,7 @@ class Surrogate:
             rates=Rates(policy.STEP_SIZE_RATE, policy.MASS_RATE),
             num_draws=num_draws or draws,
             num_warmup=warmup,
-            burn_in=lambda seen: max(min(abs(results - seen), policy.MOST_BURN_IN) + extra, 0),
+            burn_in=lambda seen: max(min(abs(results - seen), policy.MOST_BURN_IN) - 1 + extra, 0),
             is_stale=lambda seen: results > policy.RESTART_FACTOR * seen + policy.RESTART_MARGIN,
             population=population,
         )

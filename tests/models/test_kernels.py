@@ -6,6 +6,7 @@ from sklearn.gaussian_process import kernels as reference
 
 from bayeszoo import models
 from bayeszoo.models.gaussian_process import masked, normal_log_density
+from bayeszoo.models.kernels import Blend
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -44,6 +45,25 @@ def test_an_additive_kernel_is_the_sum_over_its_groups(width):
         part = reference.Matern(lengths[own], nu=2.5)(a[:, own], a[:2, own])
         expected += shares[labels == group].sum() * part
     np.testing.assert_allclose(jax.jit(kernel.__call__)(a, a[:2]), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 7, 8])
+def test_half_of_a_symmetric_matrix_gives_the_whole_and_its_gradient(rows):
+    rng = np.random.default_rng(2)
+    x, weights = rng.random((rows, 3)), rng.standard_normal((rows, rows))
+    kernel = models.Additive(np.array([0, 1, 0]), 0.4, rng.random(3), Blend(0.5))
+    found, expected = (
+        jax.jit(jax.value_and_grad(lambda x, f=f: (weights * kernel(x, f(x))).sum()))(x)
+        for f in (lambda x: x, lambda x: x + 0)
+    )
+    np.testing.assert_allclose(np.append(*found), np.append(*expected), atol=1e-9)
+
+
+@pytest.mark.parametrize(("smoothness", "share"), [(1e-20, 1 - 1e-15), (3.0, 0.25), (1e20, 1e-15)])
+def test_a_blend_is_the_product_of_a_matern_and_an_rbf(smoothness, share):
+    expected = reference.Matern(share**-0.5, nu=1.5) * reference.RBF((1 - share) ** -0.5)
+    found = Blend(smoothness).profile(np.sum((A[:, None] - B) ** 2, axis=-1))
+    np.testing.assert_allclose(found, expected(A, B), rtol=1e-9)
 
 
 def test_the_density_and_its_written_out_gradient_are_exact():
