@@ -22,6 +22,7 @@ _HELD = {  # sites, and the value that takes their part away
 }
 _CHANGED: dict[str, dict[str, Any]] = {
     "warp_by_results": {"WARP_RESULTS": 1e6},
+    "no_local": {"LOCAL_FROM": _NEVER},
     "design_10": {"DESIGN_BASE": 10},
     "no_early_tail": {"TAIL": policy.TAIL._replace(early=10**6)},
     "no_decades": {"TAIL": policy.TAIL._replace(decades=(_NEVER,) * 3)},

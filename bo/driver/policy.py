@@ -99,6 +99,7 @@ RETRIES = 2  # how often a suggestion is computed again because another worker w
 # The search
 
 SCORE_ALL = 2048  # a finite space of at most this many points is scored whole
+LOCAL_REACH, LOCAL_FROM = 0.1, 4  # every other ask stays so near the best, with so many numbers
 INCUMBENTS = 5  # the best results, around which the search looks
 RANDOM_POINTS, RANDOM_POINTS_ALONE = 128, 512  # scattered points; with no incumbent
 NEARBY_POINTS = 128  # perturbations of the incumbents

@@ -1,5 +1,6 @@
 """Find the best-scoring point that the region allows. The search moves in unit positions."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -36,6 +37,16 @@ class Search:
         self.varying = np.flatnonzero(counts > 1)
         self.smooth = (counts > policy.SMOOTH_VALUES) & ~self.is_choice
         self.least_move = policy.LEAST_STEP / counts
+        self.low, self.high = np.zeros(len(counts)), np.ones(len(counts))  # the box searched
+
+    def near(self, codes: Floats) -> "Search":
+        """The same search in a small box around one point, if the space has many numbers."""
+        search, centre = copy.copy(self), self.region.encoding.to_unit(codes[None])[0]
+        centre, is_held = np.clip(centre, 0, 1), self.smooth & ~np.isnan(centre)
+        if is_held.sum() >= policy.LOCAL_FROM:
+            box = np.clip([centre - policy.LOCAL_REACH, centre + policy.LOCAL_REACH], 0, 1)
+            search.low, search.high = np.where(is_held, box, [self.low, self.high])
+        return search
 
     def run(self, incumbents: Floats, groups: Sequence[Sequence[int]]) -> Floats | None:
         """The codes of the best point found, or None if none is allowed.
@@ -61,7 +72,8 @@ class Search:
         known = self.region.encoding.to_unit(incumbents)
         centres = np.where(np.isnan(known), self.rng.random(known.shape), np.clip(known, 0, 1))
         count = policy.RANDOM_POINTS if len(centres) else policy.RANDOM_POINTS_ALONE
-        starts = self._best(self.region.sample(self.rng, count), policy.RANDOM_STARTS)
+        scattered = self.low + (self.high - self.low) * self.region.sample(self.rng, count)
+        starts = self._best(scattered, policy.RANDOM_STARTS)
         if len(centres):
             nearby = centres[self.rng.integers(len(centres), size=policy.NEARBY_POINTS)]
             starts += self._best(self._perturb(nearby, self.varying), policy.NEARBY_STARTS)
@@ -74,7 +86,8 @@ class Search:
         return starts
 
     def _best(self, units: Floats, count: int) -> list[Scored]:
-        """The highest scores among the allowed points."""
+        """The highest scores among the allowed points, once moved into the box."""
+        units = np.clip(units, self.low, self.high)
         codes = self.region.project(units)
         scores, found = self.score(codes), []
         for index in np.argsort(-scores, kind="stable"):
@@ -89,7 +102,7 @@ class Search:
         shape, is_choice = (len(units), len(group)), self.is_choice[group]
         reach = 10 ** self.rng.uniform(*policy.PERTURBATION_LOG10, (len(units), 1))
         reach = np.maximum(reach, self.least_move[group])
-        moved = np.clip(units[:, group] + reach * self.rng.standard_normal(shape), 0, 1)
+        moved = units[:, group] + reach * self.rng.standard_normal(shape)
         moved = np.where(is_choice, self.rng.random(shape), moved)
         share = min(1, policy.PERTURBED_NUMBERS / len(group))
         chance = np.where(is_choice, policy.PERTURBED_CHOICES, share)
@@ -107,7 +120,8 @@ class Search:
             spread, overhang = int(count * policy.STRATIFIED_SHARE), policy.EDGE_OVERHANG
             strata = np.argsort(self.rng.random((spread, len(group))), axis=0)  # a Latin hypercube
             positions = (strata + self.rng.random(strata.shape)) / spread
-            units[:spread, group] = np.clip((1 + 2 * overhang) * positions - overhang, 0, 1)
+            shares = (1 + 2 * overhang) * positions - overhang
+            units[:spread, group] = self.low[group] + (self.high - self.low)[group] * shares
             units[-1] = unit
             found = self._best(units, 1) or found
             unit = found[0].unit if found else unit
@@ -145,5 +159,6 @@ class Search:
 
         flat = units[:, smooth].ravel() / scale
         budget = {"maxfun": policy.REFINE_EVALUATIONS, "maxls": policy.LINE_SEARCH_STEPS}
-        options, bounds = {**budget, "ftol": 1e-10, "gtol": 1e-9}, [(0, 1 / scale)] * len(flat)
+        options = {**budget, "ftol": 1e-10, "gtol": 1e-9}
+        bounds = np.tile(np.column_stack([self.low, self.high])[smooth] / scale, (len(units), 1))
         return placed(minimize(loss, flat, jac=True, bounds=bounds, options=options).x)

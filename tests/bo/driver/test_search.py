@@ -36,6 +36,15 @@ def test_a_smooth_peak_is_found_to_many_digits(seed):
     np.testing.assert_allclose(found, np.clip(centre, 0, 1), atol=1e-4)
 
 
+@pytest.mark.parametrize(("numbers", "reached"), [(4, 0.3), (3, 0.9)])
+def test_a_search_near_a_point_holds_many_numbers_and_no_choice(seed, numbers, reached):
+    where = region(cube(numbers) | {"kind": bo.Choice(["a", "b", "c"])})
+    known, peak = np.array([[0.2] * numbers + [0]]), [0.15, *[0.9] * (numbers - 1), 2]
+    near = Search(where, bowl(peak), np.random.default_rng(seed)).near(known[0])
+    found = near.run(known, [[0, 1], [numbers]])
+    np.testing.assert_allclose(found, [0.15, *[reached] * (numbers - 1), 2], atol=1e-4)
+
+
 def test_groups_find_narrow_peaks_that_scattered_points_miss(seed):
     peaks = np.linspace(0.05, 0.95, 24)
 
