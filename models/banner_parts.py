@@ -176,7 +176,7 @@ class Level(NamedTuple):
 
     @classmethod
     def sample_drifted(cls, doubt: Scalar) -> "Level":
-        """The level of a task in the history's units: nearly always theirs, but it may be any.
+        """The level of a task in the history's units: nearly always theirs, but it may stray.
 
             logit(drift) ~ StudentT(3, log(0.0001), 1.5),     tilt ~ N(0, 1)
             slope = exp(drift * tilt),     offset ~ N(0, doubt^2 + (3 drift)^2)

@@ -28,8 +28,9 @@ class NearlyAdditiveGP:
     The groups are those of `AdditiveGP`, with a smoothness that is learned. `joint` (Matern 3/2)
     and `rough` (Matern 1/2) depend on all parameters, and see bent inputs, as the groups do.
     `trend` is a parabola in each number, and leans to a shallow bowl, since people set their bounds
-    around good values. It has no products, which would hide interactions from the partition. The
-    three variances have wide priors, so they vanish where the groups suffice.
+    around good values: so a lower y is better, as with every scaling but "raw". It has no products,
+    which would hide interactions from the partition. The three variances have wide priors, so they
+    vanish where the groups suffice.
     """
 
     default_scaling: ClassVar[str] = "warped"

@@ -14,7 +14,7 @@ from benchmarks.loop import Optimiser, Parameters
 
 _NEVER = float("inf")
 _HELD = {  # sites, and the value that takes their part away
-    "no_joint": {"joint": 1e-30, "rough": 1e-30},
+    "no_joint_or_rough": {"joint": 1e-30, "rough": 1e-30},
     "no_rough": {"rough": 1e-30},
     "always_smooth": {"smoothness": 1e30},
     "no_trend": {"trend": 1e-30},
@@ -22,7 +22,7 @@ _HELD = {  # sites, and the value that takes their part away
 }
 _CHANGED: dict[str, dict[str, Any]] = {
     "warp_by_results": {"WARP_RESULTS": 1e6},
-    "no_local": {"LOCAL_FROM": _NEVER},
+    "no_local": {"LOCAL_SHARE": 0},
     "design_10": {"DESIGN_BASE": 10},
     "no_early_tail": {"TAIL": policy.TAIL._replace(early=10**6)},
     "no_decades": {"TAIL": policy.TAIL._replace(decades=(_NEVER,) * 3)},
@@ -37,6 +37,10 @@ class _Changed(bo.Study):
     def ask(self) -> bo.Trial:
         with mock.patch.multiple(policy, **self.changes):
             return super().ask()
+
+    def predict(self, *arguments: Any, **options: Any) -> Any:
+        with mock.patch.multiple(policy, **self.changes):
+            return super().predict(*arguments, **options)
 
 
 def _changed(name: str, space: Parameters, seed: int) -> Optimiser:
@@ -65,7 +69,7 @@ def _without(name: str, space: Parameters, seed: int) -> Optimiser:
 
 
 def _narrowed(belief: Any, x: Floats) -> Floats:
-    """On every other ask, log-EI of 3 / d of the predictive's spread."""
+    """In place of the local asks: on every other, log-EI of 3 / d of the predictive's spread."""
     belief, outcome = copy.copy(belief), belief.forecast.outcome
     if len(outcome.losses) % 2:
         belief.exploration = float(np.clip(3 / outcome.codes.shape[1], 0.35, 1))

@@ -13,7 +13,7 @@ from bayeszoo.bo.acquisition import log_mean_exp
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.evidence import Evidence, thin
 from bayeszoo.bo.driver.scaling import Scaling
-from bayeszoo.bo.driver.surrogate import Chain, Info, Predictive, Surrogate
+from bayeszoo.bo.driver.surrogate import Chain, Info, Predictive, Surrogate, is_stale
 from bayeszoo.bo.driver.warping import likeliest_power, warped
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats
@@ -63,8 +63,10 @@ class Outcome:
         return warped(self.losses, self.power) if scaler is warped else scaler(self.losses)
 
     def as_in(self, chain: Chain) -> "Outcome":
-        """With the scaling that the chain has come to."""
-        return replace(self, power=float(chain["power"])) if "power" in chain else self
+        """With the scaling that the chain has come to, unless most of the results are new to it."""
+        if "power" not in chain or is_stale(int(chain.get("results", 0)), len(self.losses)):
+            return self
+        return replace(self, power=float(chain["power"]))
 
     @property
     def orientation(self) -> float:

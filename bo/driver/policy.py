@@ -67,7 +67,8 @@ RESTART_FACTOR, RESTART_MARGIN = 2, 8  # a new chain once results exceed factor 
 MOST_BURN_IN = 12  # a sweep for each new result, up to this many, of which the last is a draw
 STEP_SIZE_RATE = 0.4  # how fast the step size follows the acceptance rate between asks
 MASS_RATE = 0.04  # the weight of each draw in the moving estimate of the mass matrix
-LATENT_DRAWS, LATENT_BURN_IN = 16, 4  # with a latent GP: the least draws, and the extra burn-in
+EXTRA_BURN_IN = 4  # more sweeps if the latents hold the function, which every result then moves
+LATENT_DRAWS = 16  # the least draws with a latent GP, where each is a whole function
 INSIGHT_DRAWS, PRIOR_INSIGHT_DRAWS = 48, 480  # behind `predict` and the plots; with no result
 THOROUGH_DRAWS, THOROUGH_DEPTH, THOROUGH_WARM_UP = 400, 7, 150  # the same for a pointwise "y",
 THOROUGH_ROWS = 112  # up to this many rows if it has a latent GP
@@ -99,7 +100,8 @@ RETRIES = 2  # how often a suggestion is computed again because another worker w
 # The search
 
 SCORE_ALL = 2048  # a finite space of at most this many points is scored whole
-LOCAL_REACH, LOCAL_FROM = 0.1, 4  # every other ask stays so near the best, with so many numbers
+LOCAL_SHARE, LOCAL_REACH = 0.5, 0.1  # this share of a cold GP's asks stays so near the best,
+LOCAL_FROM = 4  # if it has this many smooth numbers
 INCUMBENTS = 5  # the best results, around which the search looks
 RANDOM_POINTS, RANDOM_POINTS_ALONE = 128, 512  # scattered points; with no incumbent
 NEARBY_POINTS = 128  # perturbations of the incumbents

@@ -27,7 +27,9 @@ class Scaling(NamedTuple):
 
     def slope(self, losses: Floats) -> Floats:
         """Of `forward`, smoothed over the neighbouring knots."""
-        return np.asarray(np.interp(losses, self.losses, np.gradient(self.scores, self.losses)))
+        apart = np.diff(self.scores, prepend=-np.inf) > 1e-9 * np.ptp(self.scores)  # no near ties
+        knots, scores = self.losses[apart], self.scores[apart]
+        return np.asarray(np.interp(losses, knots, np.gradient(scores, knots)))
 
 
 Scaler = Callable[[Floats], Scaling]  # fits a scaling to the losses so far, in order of arrival

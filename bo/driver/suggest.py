@@ -54,7 +54,7 @@ def suggest(
                 outcome.condition(chains.get(outcome.name, {}), rng)
                 for outcome in outcomes_of(settings, surrogate, evidence)
             ]
-            point = _best_point(settings, forecasts, evidence, region, number, rng)
+            point = _best_point(settings, forecasts, evidence, region, rng)
         remarks = forecasts[0].remarks
         chains = {forecast.outcome.name: forecast.chain for forecast in forecasts}
         cause = "the search met no new feasible point."
@@ -79,7 +79,6 @@ def _best_point(
     forecasts: Sequence[Forecast],
     evidence: Evidence,
     region: Region,
-    number: int,
     rng: np.random.Generator,
 ) -> Point | None:
     objective, *limits = forecasts
@@ -93,7 +92,8 @@ def _best_point(
     # A GP is unsure wherever it has no data, so left to itself, log-EI seldom polishes the best.
     roams = objective.predictive.is_joint and not objective.outcome.surrogate.facts.informed
     search, codes = Search(region, score, rng), None
-    if roams and number % 2 == 0 and acquire is acquisition.log_ei and eligible.any():
+    is_drawn = np.random.default_rng(belief.seed).random() < policy.LOCAL_SHARE
+    if roams and is_drawn and acquire is acquisition.log_ei and eligible.any():
         codes = search.near(belief.incumbents[0]).run(belief.incumbents, belief.groups())
     if codes is None:
         codes = search.run(belief.incumbents, belief.groups())

@@ -37,6 +37,7 @@ __all__ = [
     "Predictive",
     "Surrogate",
     "Units",
+    "is_stale",
     "numerics",
     "quick_fit",
     "rank",
@@ -223,9 +224,9 @@ class Surrogate:
             draws = policy.WIDE_DRAWS
         if not sites.partitions and results < policy.DEEPER_BELOW:
             depth += 1
-        extra = 0
-        if sites.processes:  # their values are drawn afresh, and every draw is a whole function
-            draws, extra = max(draws, policy.LATENT_DRAWS), policy.LATENT_BURN_IN
+        extra = policy.EXTRA_BURN_IN if sites.processes or not sites.observed.joint else 0
+        if sites.processes:
+            draws = max(draws, policy.LATENT_DRAWS)
         population = None
         if self.facts.has_modes and not (sites.discrete or sites.processes):
             size = max(policy.POPULATION, num_draws or 0)
@@ -248,9 +249,14 @@ class Surrogate:
             num_draws=num_draws or draws,
             num_warmup=warmup,
             burn_in=lambda seen: max(min(abs(results - seen), policy.MOST_BURN_IN) - 1 + extra, 0),
-            is_stale=lambda seen: results > policy.RESTART_FACTOR * seen + policy.RESTART_MARGIN,
+            is_stale=lambda seen: is_stale(seen, results),
             population=population,
         )
+
+
+def is_stale(seen: int, results: int) -> bool:
+    """Whether a chain that has seen so many results is no start for this many."""
+    return results > policy.RESTART_FACTOR * seen + policy.RESTART_MARGIN
 
 
 def quick_fit(predictive: Predictive) -> Fit:

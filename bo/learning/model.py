@@ -138,9 +138,11 @@ def _build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
         raise ValueError("its weights do not fit its space")
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("some of its numbers are not finite")
-    past = PastTasks(*(arrays[name] for name in _PAST)) if _PAST[0] in arrays else None
-    if past and past.points.shape != (len(past.weights), len(past.lengthscale)):
-        raise ValueError("its past tasks' arrays do not fit each other")
+    past = PastTasks(*(arrays[name] for name in _PAST)) if arrays.keys() & _PAST else None
+    if past:
+        (points, _), columns = past.weights.shape, len(Encoding(space).owners)
+        if (past.points.shape, past.lengthscale.shape) != ((points, columns), (columns,)):
+            raise ValueError("its past tasks' arrays do not fit its space")
     banner = Banner(
         network,
         Scales(*(arrays[name] for name in Scales._fields)),

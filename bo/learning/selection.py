@@ -137,7 +137,8 @@ def takes_surfaces(model: Banner) -> bool:
 
 def _choose_scaling(trainer: Trainer, given: TrainingSettings) -> Attempt:
     """A short run under the better scaling: one that all tasks share, or each task's own ranks."""
-    kinds = ["shared"] if trainer.corpus.shares_units else ["ranks", "shared"]
+    can_drift = given.residual  # and so recovers if a new task has another level after all
+    kinds = ["shared"] if can_drift and trainer.corpus.shares_units else ["ranks", "shared"]
     kinds = [given.scaling] if given.scaling else kinds
     left = policy.PILOT_UNEXPLAINED
     for length in policy.PILOT_STEPS:

@@ -134,7 +134,8 @@ class Sampler(optuna.samplers.BaseSampler):
             raise ValueError("There is no result to fit yet.")
         space = spaces.current_space(trials, self._declared, {}, (), self._learned)
         settings = Settings(space=space, direction=direction, seed=self._seed)
-        insight = Insight(settings, self._loaded(), translate(trials, space), {})
+        chains = self._chains if _layout(study, space) == self._chains_belong_to else {}
+        insight = Insight(settings, self._loaded(), translate(trials, space), chains)
         return insight.fit(options).to_arviz()
 
     def _plan(
@@ -163,8 +164,7 @@ class Sampler(optuna.samplers.BaseSampler):
         ):
             # The model can say nothing about it yet, and would compile anew for each newcomer.
             settings = replace(settings, initial_trials=len(trials) + 1)
-        encoding = Encoding(space)
-        layout = study.study_name, encoding.modelled, encoding.owners
+        layout = _layout(study, space)
         chains = self._chains if layout == self._chains_belong_to else {}
         found = suggest_and_claim(study, trial, trials, settings, self._loaded(), held, chains)
         self._chains, self._chains_belong_to = found.chains, layout
@@ -207,3 +207,9 @@ def _as_asked(value: Any, distribution: BaseDistribution) -> Any:
         return next((c for c in distribution.choices if identity(c) == identity(value)), value)
     parameter = parameter_from_distribution(distribution)
     return parameter.value(parameter.code(value))
+
+
+def _layout(study: optuna.Study, space: Space) -> object:
+    """What must stay the same for a chain to be carried on."""
+    encoding = Encoding(space)
+    return study.study_name, encoding.modelled, encoding.owners

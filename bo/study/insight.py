@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.bo.driver.evidence import gather
-from bayeszoo.bo.driver.outcomes import Forecast, objective_of
+from bayeszoo.bo.driver.outcomes import Forecast, Outcome, objective_of
 from bayeszoo.bo.driver.surrogate import Chain, Fit, Surrogate, numerics, quick_fit, rank
 from bayeszoo.bo.settings import Model, Settings
 from bayeszoo.bo.space import Floats
@@ -38,8 +38,7 @@ class Insight:
         self.encoding = surrogate.encoding
         if not self.encoding.modelled:
             raise ValueError("Every parameter is a constant, so there is nothing to model.")
-        outcome = objective_of(settings, surrogate, evidence)
-        self.outcome = outcome.as_in(chains.get(outcome.name, {}))
+        self.outcome = self._outcome(surrogate)
 
     @cached_property
     def forecast(self) -> Forecast:
@@ -106,9 +105,7 @@ class Insight:
             )
         if not self.results:
             raise ValueError("There is no result to fit yet.")
-        outcome = (
-            objective_of(self.settings, surrogate, self.evidence) if surrogate else self.outcome
-        )
+        outcome = self._outcome(surrogate) if surrogate else self.outcome
         coords = {"point": self.numbers, **(options.get("coords") or {})}
         options = {"seed": self.settings.seed, **options, "coords": coords}
         x, y, noise = outcome.data()
@@ -129,12 +126,16 @@ class Insight:
         for name, rival in rivals.items():
             needs_scores = common.units.keeps_sign and not rival.units.keeps_sign
             if needs_scores or not carriers:
-                own, shared = (s.units.scaler(losses).slope(losses) for s in (rival, common))
+                own, shared = (self._outcome(s).scaling.slope(losses) for s in (rival, common))
                 log_slopes[name] = np.log(own / shared)
             fits[name] = self.fit(
                 options, rival if name in log_slopes else rival.scaled_like(common)
             )
         return rank(fits, log_slopes)
+
+    def _outcome(self, surrogate: Surrogate) -> Outcome:
+        outcome = objective_of(self.settings, surrogate, self.evidence)
+        return outcome.as_in(self.chains.get(outcome.name, {}))
 
     def _surrogate(self, model: Model) -> Surrogate:
         return Surrogate.of(model, self.settings.space, self.settings.scaling)

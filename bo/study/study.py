@@ -368,7 +368,8 @@ class Study:
         """A matrix of how much each two parameters act together; `attrs["meaning"]` says how.
 
         It is their chance of sharing a group, or for a model with no partition, the share of the
-        predicted variance that comes from their interaction.
+        predicted variance that comes from their interaction. The default model can leave a weak
+        interaction to its joint term, outside the groups; `AdditiveGP` has no such term.
         """
         return self._insight().interactions()
 
@@ -381,7 +382,7 @@ class Study:
         return self._insight().fit(options).to_arviz()
 
     def compare(self, models: Mapping[str, Model], **options: Any) -> "pd.DataFrame":
-        """Fit each model to the results, under one scaling, and rank by `inference.compare`.
+        """Fit each model to the results, and rank them in one unit by `inference.compare`.
 
         Args:
             models: NumPyro models, by name.

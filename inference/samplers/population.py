@@ -80,7 +80,9 @@ def _longest_step(log_likelihoods: np.ndarray, most: float) -> float:
     def surplus(step: float) -> float:
         return float(1 / np.sum(softmax(step * finite) ** 2) - _EFFECTIVE_SHARE * len(finite))
 
-    return most if surplus(most) >= 0 else float(brentq(surplus, 0, most, xtol=1e-300, rtol=0.01))
+    if surplus(most) >= 0:
+        return most
+    return float(brentq(surplus, 0, most, xtol=1e-300, rtol=0.01, maxiter=5000))  # it may be tiny
 
 
 def _resample(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:

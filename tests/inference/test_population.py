@@ -34,3 +34,11 @@ def test_narrow_modes_keep_their_weights_and_a_free_latent_its_prior():
     assert np.std(root**2) == pytest.approx(np.sqrt(weights @ (grid**2 - 1) ** 2), rel=0.1)
     assert (free.mean(), free.std()) == pytest.approx((2, 3), abs=0.3)
     assert all(0 < np.mean(run.position[:, 0] > 0) < 1 for run in runs)
+
+
+@numerics()
+def test_results_that_are_absurdly_unlikely_still_give_draws():
+    target, data = checks.prepare(two_roots, ROWS, None), as_data(ROWS, size=32)
+    data = data._replace(rows=data.rows._replace(x=data.rows.x * 1e25))
+    draws = temper(target, data, Population(512, 3, 16), np.random.default_rng(0))
+    assert np.abs(draws.position[:, 0]).max() < 0.05

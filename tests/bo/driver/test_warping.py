@@ -5,9 +5,13 @@ import pytest
 from scipy import stats
 
 from bayeszoo import bo
+from bayeszoo.bo.driver.outcomes import Outcome
+from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.driver.warping import likeliest_power, warped, warps
+from bayeszoo.bo.space import Space
 from bayeszoo.inference.data import take
 from bayeszoo.inference.runtime import numerics
+from bayeszoo.models import GP
 
 RNG = np.random.default_rng(0)
 SKEWED = stats.zscore(RNG.gamma(4.0, size=60))
@@ -31,6 +35,19 @@ def test_a_model_that_explains_skewed_results_leaves_them_unwarped():
     precision = np.linalg.inv(np.outer(SKEWED, SKEWED) + 1e-6 * np.eye(len(SKEWED)))
     assert likeliest_power(SKEWED, lambda y: np.sum(y @ precision * y, axis=1)) == 1
     assert likeliest_power(SKEWED, lambda y: np.sum(y**2, axis=1)) < 0.6
+
+
+def test_a_power_is_dropped_with_the_chain_that_chose_it():
+    space = Space({"a": bo.Float(0, 1)})
+    surrogate, codes = Surrogate.of(GP(), space, "warped"), np.zeros((len(SKEWED), 1))
+    outcome = Outcome(name="", role="objective", surrogate=surrogate, codes=codes, losses=SKEWED)
+    assert outcome.as_in({"power": 3.0, "results": 59}).power == 3
+    assert outcome.as_in({"power": 3.0, "results": 5}).power is None
+
+
+def test_results_that_tie_but_for_rounding_have_the_slopes_of_true_ties():
+    tied, nudged = np.tile(SKEWED, 2), np.append(SKEWED, SKEWED * (1 + 4e-16))
+    assert warped(nudged).slope(nudged) == pytest.approx(warped(tied).slope(tied), rel=1e-6)
 
 
 def test_the_misfit_is_the_mahalanobis_distance_under_each_draw():

@@ -102,9 +102,9 @@ def test_a_saved_model_does_not_depend_on_either_policy(monkeypatch):
     np.testing.assert_array_equal(new_scores, scores)
 
 
-def rewritten(path, **changes):
-    with zipfile.ZipFile(FIXTURE) as old, zipfile.ZipFile(path, "w") as new:
-        for name in old.namelist():
+def rewritten(path, source=FIXTURE, without="", **changes):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, "w") as new:
+        for name in set(old.namelist()) - {without}:
             content = old.read(name)
             if name == "model.json":
                 content = json.dumps(json.loads(content) | changes)
@@ -118,6 +118,12 @@ def test_a_newer_file_and_a_wrong_space_say_which(tmp_path):
     space = {"rate": {"type": "float", "low": 0, "high": 1, "log": False, "step": None}}
     with pytest.raises(ValueError, match="do not fit its space"):
         bo.load_model(rewritten(tmp_path / "other", space=space))
+
+
+def test_a_file_with_a_part_of_the_surfaces_is_refused(tmp_path):
+    path = rewritten(tmp_path / "part", FIXTURE.with_name("model-v2.zip"), "past_points.npy")
+    with pytest.raises(ValueError, match="damaged"):
+        bo.load_model(path)
 
 
 @pytest.mark.parametrize(
