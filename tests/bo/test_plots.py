@@ -106,7 +106,9 @@ def test_slices_pass_through_the_best_trial_in_the_users_units(study):
     _, rate, extra = plots.slices(study, ax=axes())
     x, mean = rate.lines[0].get_data()
     assert rate.get_xscale() == "log" and (x[0], x[-1]) == (1e-3, 1)
-    assert mean == pytest.approx([score(study.best.params | {"rate": r}) for r in x], abs=3)
+    points = [study.best.params | {"rate": r} for r in x]
+    assert mean == pytest.approx(study.predict(points)["mean"].tolist(), abs=0.01)
+    assert np.mean(np.abs(mean - list(map(score, points)))) < 1.5
     assert rate.lines[-1].get_xydata().tolist() == [[study.best.params["rate"], study.best.value]]
     assert extra.get_xlabel() == "extra\n(if $a_^$ = 0)"
 

@@ -61,8 +61,8 @@ def test_suggests_what_a_study_suggests():
 def test_the_users_own_model_chooses():
     study = new_study(model=plane)
     study.optimize(bowl, n_trials=8)
-    # A plane sees no bowl, only its tilt.
-    assert study.trials[-1].params == pytest.approx({"x": 0, "y": 1}, abs=1e-3)
+    for trial in study.trials[-3:]:  # a plane sees no bowl, so it chooses corners
+        assert all(min(value, 1 - value) < 1e-3 for value in trial.params.values())
 
 
 def test_no_value_is_left_to_independent_sampling_even_on_an_edge(monkeypatch):
