@@ -19,19 +19,21 @@ _HELD = {  # sites, and the value that takes their part away
     "always_smooth": {"smoothness": 1e30},
     "no_trend": {"trend": 1e-30},
     "no_bend": {"warp_low": 1.0, "warp_high": 1.0},
+    "no_bowl": {},
 }
 _CHANGED: dict[str, dict[str, Any]] = {
     "warp_by_results": {"WARP_RESULTS": 1e6},
     "no_local": {"LOCAL_SHARE": 0},
     "design_10": {"DESIGN_BASE": 10},
-    "no_early_tail": {"TAIL": policy.TAIL._replace(early=10**6)},
-    "no_decades": {"TAIL": policy.TAIL._replace(decades=(_NEVER,) * 3)},
+    "no_tail": {"TAIL": policy.TAIL._replace(ordinary=_NEVER)},
     "no_edge": {"RECENT_FAILURES": _NEVER},
     "more_effort": {"PARTITION_BUDGETS": [policy.Budget(_NEVER, draws=8, tree_depth=4, moves=30)]},
 }
 
 
-class _Changed(bo.Study):
+class Changed(bo.Study):
+    """A study under other values of the policy's numbers."""
+
     changes: dict[str, Any]
 
     def ask(self) -> bo.Trial:
@@ -43,8 +45,8 @@ class _Changed(bo.Study):
             return super().predict(*arguments, **options)
 
 
-def _changed(name: str, space: Parameters, seed: int) -> Optimiser:
-    study = _Changed(space, seed=seed)
+def _changed(name: str, space: Parameters, seed: int, **options: Any) -> Optimiser:
+    study = Changed(space, seed=seed, **options)
     study.changes = _CHANGED[name]
     return study
 
@@ -54,11 +56,19 @@ def _model_without(name: str) -> Any:
     from numpyro import handlers
 
     from bayeszoo import models
+    from bayeszoo.models import nearly_additive_gp
+
+    def process(kernel: Any, inputs: Any, bowl: Any, noise: Any) -> Any:
+        return models.GaussianProcess(kernel, inputs, bowl * (name != "no_bowl"), noise=noise)
 
     def model(x: Any, y: Any = None, *, columns: Any = None) -> None:
         shape = () if name != "no_bend" else (models.parts.count_parameters(x, columns),)
         held = {site: np.full(shape, value) for site, value in _HELD[name].items()}
-        with handlers.block(hide=list(held)), handlers.substitute(data=held):
+        with (
+            handlers.block(hide=list(held)),
+            handlers.substitute(data=held),
+            mock.patch.object(nearly_additive_gp, "GaussianProcess", process),
+        ):
             models.NearlyAdditiveGP()(x, y, columns=columns)
 
     return model

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import nnls
 
 from bayeszoo import bo
 from bayeszoo.bo.space import Floats
@@ -29,9 +30,15 @@ class Cosmology:
     """Galaxy P(k) = bias^2 P_linear(k) (1 + q k^2) / (1 + 1.4 k), seen through each band's window.
 
     The linear spectrum is CAMB's at redshift 0, with massless neutrinos and low accuracy.
+
+    Args:
+        power: The measured bands.
+        windows: Their windows.
+        profiled: Whether least squares gives bias^2 and bias^2 q, in which P(k) is linear. The
+            amplitude then cancels too, which leaves the six parameters of the spectrum's shape.
     """
 
-    def __init__(self, power: pd.DataFrame, windows: pd.DataFrame) -> None:
+    def __init__(self, power: pd.DataFrame, windows: pd.DataFrame, profiled: bool) -> None:
         bands = power.set_index("band")
         weights = windows.pivot(index="band", columns="k", values="weight")
         self.power, self.sd = bands["power"].to_numpy(), bands["power_sd"].to_numpy()
@@ -44,22 +51,25 @@ class Cosmology:
             "curvature": bo.Float(-0.1, 0.1),
             "spectral_index": bo.Float(0.7, 1.3),
             "running": bo.Float(-0.1, 0.1),
-            "log_amplitude": bo.Float(2.5, 3.7),  # ln(1e10 A_s)
-            "bias": bo.Float(1.0, 3.0),
-            "q": bo.Float(0.0, 60.0),
         }
+        self.profiled = profiled
+        if not profiled:
+            self.space["log_amplitude"] = bo.Float(2.5, 3.7)  # ln(1e10 A_s)
+            self.space |= {"bias": bo.Float(1.0, 3.0), "q": bo.Float(0.0, 60.0)}
 
     def __call__(self, params: Params) -> float:
         """Chi-square, or NaN (a failed trial) where CAMB gives up."""
         import camb
 
         try:
-            linear = self._linear_spectrum(params)
+            linear = self._linear_spectrum(STANDARD | params)
         except (camb.CAMBError, camb.CAMBValueError, camb.CAMBFortranError):
             return math.nan
-        correction = (1 + params["q"] * self.k**2) / (1 + 1.4 * self.k)
-        predicted = self.windows @ (params["bias"] ** 2 * linear * correction)
-        return float(np.sum(((predicted - self.power) / self.sd) ** 2))
+        terms = (linear / (1 + 1.4 * self.k))[:, None] * self.k[:, None] ** [0, 2]
+        terms, measured = self.windows @ terms / self.sd[:, None], self.power / self.sd
+        if self.profiled:
+            return float(nnls(terms, measured)[1] ** 2)
+        return float(np.sum((params["bias"] ** 2 * terms @ [1, params["q"]] - measured) ** 2))
 
     def _linear_spectrum(self, params: Params) -> Floats:
         import camb

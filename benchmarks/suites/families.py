@@ -67,11 +67,11 @@ def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
     if method in learned.LEARNED:
         sizes = {"tasks": 16, "points": 16} if options.quick else {}
         model, cost = learned.cached(
-            options.results / name / method,
+            options.results / name / learned.trained_as(method),
             "model",
             lambda: learned.learn(method, name, family.history(**sizes), family.space, seed=0),
         )
-        optimiser = bo.Study(task.space, model=model, seed=seed)
+        optimiser = learned.study(method, task.space, model=model, seed=seed)
     else:
         optimiser = (PEERS | COLD | {"oracle": Oracle})[method](task.space, seed)
     if variant == "coverage":

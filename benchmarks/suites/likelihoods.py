@@ -11,6 +11,7 @@ import numpy as np
 from bayeszoo import bo
 from benchmarks import report
 from benchmarks.loop import Params
+from benchmarks.methods.ablations import ABLATIONS
 from benchmarks.runner import Options, Record, Run, Selection, Suite, grid
 
 BUDGET, QUICK_BUDGET = 30, 11
@@ -81,6 +82,8 @@ def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
         from benchmarks.methods.regression import Regressing
 
         study: bo.Study = Regressing(SPACE, direction="maximize", seed=seed)
+    elif method == "no_edge":
+        study = ABLATIONS[method](SPACE, seed, direction="maximize")
     else:
         model = None if method == "default" else method
         study = bo.Study(SPACE, model=model, direction="maximize", seed=seed)
@@ -97,7 +100,10 @@ def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
 
 
 def _plan(options: Options) -> Iterator[Run]:
-    return (r for r in grid(_measure, options) if r.method in ("default", KINDS[r.problem].rival))
+    for run in grid(_measure, options):
+        kind = KINDS[run.problem]
+        if run.method in ("default", kind.rival, *(["no_edge"] if kind.tell is _failing else [])):
+            yield run
 
 
 def _report(records: list[Record], folder: Path) -> Iterator[str]:
@@ -114,7 +120,7 @@ def _report(records: list[Record], folder: Path) -> Iterator[str]:
         )
 
 
-_METHODS = ["default", *dict.fromkeys(kind.rival for kind in KINDS.values())]
+_METHODS = ["default", *dict.fromkeys(kind.rival for kind in KINDS.values()), "no_edge"]
 SUITE = Suite(
     methods=_METHODS,
     problems=list(KINDS),

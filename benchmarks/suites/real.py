@@ -19,14 +19,16 @@ BUDGET, QUICK_BUDGET = 60, 12
 _PROBLEMS = {
     "matrix_completion": ("RMSE in grey levels", "linear"),
     "cosmology": ("chi-square", "log"),
+    "cosmology_unprofiled": ("chi-square", "log"),
 }
 _METHODS = COLD | {name: peer for name, peer in PEERS.items() if name != "botorch_saas"}
 
 
 def _measure(name: str, method: str, seed: int, options: Options) -> Record:
     objective: Cosmology | MatrixCompletion
-    if name == "cosmology":
-        objective = Cosmology(*(_read(f"sdss_lrg_dr4_{t}", options) for t in ("power", "windows")))
+    if name.startswith("cosmology"):
+        power, windows = (_read(f"sdss_lrg_dr4_{t}", options) for t in ("power", "windows"))
+        objective = Cosmology(power, windows, profiled=name == "cosmology")
         checks = {"standard": objective(STANDARD)}
     else:
         objective, checks = MatrixCompletion(), {}

@@ -11,7 +11,6 @@ from functools import cache, cached_property, partial
 import numpy as np
 import pandas as pd
 
-from bayeszoo import bo
 from benchmarks.loop import Optimiser, optimise
 from benchmarks.methods import learned
 from benchmarks.methods.baselines import BASELINES, FixedOrder, PastScores
@@ -57,11 +56,11 @@ class Fold:
         if method in COLD:
             return COLD[method](space, seed, candidates=pool), {}
         model, cost = learned.cached(
-            options.results / self.problem / method,
+            options.results / self.problem / learned.trained_as(method),
             f"model-seed{seed}-fold{self.number}",
             lambda: learned.learn(method, self.problem.split(".")[0], self.history, space, seed),
         )
-        return bo.Study(space, model=model, candidates=pool, seed=seed), cost
+        return learned.study(method, space, model=model, candidates=pool, seed=seed), cost
 
 
 def _measure(fold: Fold, pool: pd.DataFrame, method: str, options: Options) -> Record:

@@ -24,7 +24,8 @@ class Facts:
         direction: Which way results get better, if it knows.
         bounds: The least and the greatest loss that it takes to be possible.
         informed: Whether it knows the space before any result, and so needs no design.
-        has_modes: Whether its posterior has many modes, so that its draws need a population.
+        has_modes: Whether its posterior has many modes. Its draws then come from a population,
+            unless its `sampler` asks for plain HMC.
         sampler: Its own `num_leapfrog`, `step_size` and `target_accept_prob`.
     """
 

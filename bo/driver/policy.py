@@ -58,8 +58,7 @@ PLAIN_BUDGETS = (  # for any other
     Budget(rows=float("inf"), draws=4, tree_depth=4),
 )
 DEEPER_BELOW = 16  # with fewer results, a model without a partition gets trees one level deeper
-WIDE_DRAWS = 96  # draws while the posterior is at its widest, where a few would mislead:
-WIDE_BELOW, WIDE_BELOW_WITH_PARTITION = 3, 1  # that is, with fewer results than this
+WIDE_DRAWS, WIDE_BELOW = 96, 3  # so many draws with fewer results, where a few would mislead
 POPULATION, POPULATION_MOVES = 384, 3  # a learned model's draws come from a tempered population,
 POPULATION_ROWS, POPULATION_DRAWS = 16, 32  # up to so many results; and so many of it are used
 WARM_UP_SWEEPS = 60  # for a new chain
@@ -113,11 +112,9 @@ LEAST_STEP = 0.7  # and has a standard deviation of at least this much of a para
 MOST_GROUPS, MOST_AXES = 32, 16  # groups searched in turn; single parameters, if none are known
 AXIS_POINTS, GROUP_POINTS = 64, 128  # points tried for one parameter; for a larger group
 STRATIFIED_SHARE = 0.75  # this share of them fills the group's box, and the rest stay near
-EDGE_OVERHANG = 0.02  # the box is this much too large on each side, so that the edges are hit
 SMOOTH_VALUES = 8  # a number with more values than this is refined by gradient
-REFINED_STARTS, REFINED_STARTS_IF_MANY = 4, 2  # starting points that are refined,
-MANY_PARAMETERS = 8  # the second figure from this many such numbers on
+REFINED_STARTS = 2  # starting points that are refined
 REFINE_EVALUATIONS, LINE_SEARCH_STEPS = 15, 6  # L-BFGS-B's budget
 FIRST_STEP = 0.03  # the length of its first step
 DIFFERENCE_STEP = 1e-5  # for the slopes, which come from finite differences
-RETREAT_POINTS, LEAST_RETREAT = 15, 0.02  # if the end is not allowed, points on the way back
+RETREAT_POINTS = 15  # if the end is not allowed, points on the way back

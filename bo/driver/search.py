@@ -58,12 +58,10 @@ class Search:
         starts = sorted(self._starts(incumbents, groups), key=lambda start: -start.score)
         if not starts:
             return None
-        many = self.smooth.sum() >= policy.MANY_PARAMETERS
-        count = policy.REFINED_STARTS_IF_MANY if many else policy.REFINED_STARTS
-        units = np.array([start.unit for start in starts[:count]])
+        units = np.array([start.unit for start in starts[: policy.REFINED_STARTS]])
         refined = self._refine(units, starts[0].score)
         # Points on the way back to each start stand in where the refined one is not allowed.
-        retreats = np.append(0, np.linspace(policy.LEAST_RETREAT, 1, policy.RETREAT_POINTS) ** 2)
+        retreats = np.linspace(0, 1, policy.RETREAT_POINTS + 1) ** 2
         between = units + (1 - retreats[:, None, None]) * (refined - units)
         (best,) = self._best(between.reshape(-1, units.shape[1]), 1)
         return self.region.project(best.unit[None]).ravel()
@@ -117,10 +115,9 @@ class Search:
             group = np.array(groups[index])
             count = policy.AXIS_POINTS if len(group) == 1 else policy.GROUP_POINTS
             units = self._perturb(np.tile(unit, (count, 1)), group)
-            spread, overhang = int(count * policy.STRATIFIED_SHARE), policy.EDGE_OVERHANG
+            spread = int(count * policy.STRATIFIED_SHARE)
             strata = np.argsort(self.rng.random((spread, len(group))), axis=0)  # a Latin hypercube
-            positions = (strata + self.rng.random(strata.shape)) / spread
-            shares = (1 + 2 * overhang) * positions - overhang
+            shares = (strata + self.rng.random(strata.shape)) / spread
             units[:spread, group] = self.low[group] + (self.high - self.low)[group] * shares
             units[-1] = unit
             found = self._best(units, 1) or found

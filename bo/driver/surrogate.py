@@ -220,15 +220,15 @@ class Surrogate:
         budgets = policy.PARTITION_BUDGETS if sites.partitions else policy.PLAIN_BUDGETS
         budget = next(budget for budget in budgets if rows <= budget.rows)
         depth, draws, warmup = budget.tree_depth, budget.draws, policy.WARM_UP_SWEEPS
-        if results < (policy.WIDE_BELOW_WITH_PARTITION if sites.partitions else policy.WIDE_BELOW):
+        if results < policy.WIDE_BELOW:
             draws = policy.WIDE_DRAWS
         if not sites.partitions and results < policy.DEEPER_BELOW:
             depth += 1
         extra = policy.EXTRA_BURN_IN if sites.processes or not sites.observed.joint else 0
         if sites.processes:
             draws = max(draws, policy.LATENT_DRAWS)
-        population = None
-        if self.facts.has_modes and not (sites.discrete or sites.processes):
+        population, num_leapfrog = None, tuning.pop("num_leapfrog", None)
+        if self.facts.has_modes and not (sites.discrete or sites.processes or num_leapfrog):
             size = max(policy.POPULATION, num_draws or 0)
             population = Population(size, policy.POPULATION_MOVES, policy.POPULATION_ROWS)
             draws = policy.POPULATION_DRAWS if 0 < results <= population.rows else draws
@@ -239,11 +239,7 @@ class Surrogate:
                 depth, warmup = policy.THOROUGH_DEPTH, policy.THOROUGH_WARM_UP
                 draws = max(draws, policy.THOROUGH_DRAWS)
         return Effort(
-            sweep=Sweep(
-                num_moves=budget.moves,
-                max_tree_depth=depth,
-                num_leapfrog=tuning.pop("num_leapfrog", None),
-            ),
+            sweep=Sweep(num_moves=budget.moves, max_tree_depth=depth, num_leapfrog=num_leapfrog),
             adaptation=Adaptation(**tuning),
             rates=Rates(policy.STEP_SIZE_RATE, policy.MASS_RATE),
             num_draws=num_draws or draws,

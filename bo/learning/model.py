@@ -67,7 +67,7 @@ class LearnedModel:
             direction=self.direction,
             bounds=self.scaling.bounds,
             informed=True,
-            has_modes=self.settings.num_leapfrog is None,
+            has_modes=True,
             sampler=self.settings.sampler_options,
         )
 
@@ -133,14 +133,15 @@ def _build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
     network = Network(
         layers, arrays["readout"], np.array(settings.blur, float), settings.activation
     )
-    widths = [len(Encoding(space).owners) + network.latent_dim, *(a.shape[-1] for a in layers)]
+    columns = len(Encoding(space).owners)
+    widths = [columns + network.latent_dim, *(a.shape[-1] for a in layers)]
     if [len(matrix) - 1 for matrix in (*layers, network.readout)] != widths:
         raise ValueError("its weights do not fit its space")
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("some of its numbers are not finite")
     past = PastTasks(*(arrays[name] for name in _PAST)) if arrays.keys() & _PAST else None
     if past:
-        (points, _), columns = past.weights.shape, len(Encoding(space).owners)
+        points, _ = past.weights.shape
         if (past.points.shape, past.lengthscale.shape) != ((points, columns), (columns,)):
             raise ValueError("its past tasks' arrays do not fit its space")
     banner = Banner(

@@ -117,8 +117,7 @@ def _score(trainer: Trainer, settings: TrainingSettings, share: float) -> tuple[
     model, _ = trainer.calibrated(attempt, shown_only=True)
     rng = np.random.default_rng(0)  # the same random numbers for every setting
     try:
-        has_modes = settings.num_leapfrog is None
-        facts = Facts(function=model, has_modes=has_modes, sampler=settings.sampler_options)
+        facts = Facts(function=model, has_modes=True, sampler=settings.sampler_options)
         return hidden_log_likelihood(Surrogate.of(facts, trainer.corpus.space), attempt.held, rng)
     except (FloatingPointError, ValueError):  # training diverged
         return -math.inf, 0.0
