@@ -120,6 +120,11 @@ class Matern12(Stationary):
     def profile(squared_distance: Array) -> Array:
         return jnp.exp(-_safe_root(squared_distance))
 
+    def __call__(self, a: Array, b: Array) -> Array:
+        a, b = _scaled(a, self.lengthscale), _scaled(b, self.lengthscale)
+        # At the kink, a root would turn rounding of 1e-16 between equal points into 1e-8.
+        return self.profile(_squared_distances(a, b, exact_zeros=True)) * self.variance
+
 
 class Matern32(Stationary):
     """Functions with one derivative.
@@ -263,10 +268,14 @@ def _folded(of_gaps: Callable[[Array], Array], x: Array) -> Array:
     return jnp.block([[first, across], [across.T, last]])
 
 
-def _squared_distances(a: Array, b: Array) -> Array:
+def _squared_distances(a: Array, b: Array, exact_zeros: bool = False) -> Array:
     origin = lax.stop_gradient(b[:1])  # nearby, so that the expansion below loses few digits
     a, b = a - origin, b - origin
-    return jnp.sum(a**2, axis=1)[:, None] + jnp.sum(b**2, axis=1) - _dot(2 * a, b.T)
+    squares = jnp.sum(a**2, axis=1)[:, None] + jnp.sum(b**2, axis=1)
+    found = squares - _dot(2 * a, b.T)
+    if exact_zeros:
+        return jnp.where(found > 8 * jnp.finfo(found.dtype).eps * squares, found, 0.0)
+    return found
 
 
 def _safe_root(square: Array) -> Array:
