@@ -274,7 +274,7 @@ def _squared_distances(a: Array, b: Array, exact_zeros: bool = False) -> Array:
     squares = jnp.sum(a**2, axis=1)[:, None] + jnp.sum(b**2, axis=1)
     found = squares - _dot(2 * a, b.T)
     if exact_zeros:
-        return jnp.where(found > 8 * jnp.finfo(found.dtype).eps * squares, found, 0.0)
+        return jnp.where(found > 8 * np.finfo(found.dtype).eps * squares, found, 0.0)
     return found
 
 
