@@ -8,6 +8,7 @@ from .learning.tuning import tune_learner as tune_learner
 from .space import Choice as Choice
 from .space import Float as Float
 from .space import Int as Int
+from .space import Levels as Levels
 from .space import SpaceExhausted as SpaceExhausted
 from .study.shortcuts import maximize as maximize
 from .study.shortcuts import minimize as minimize

@@ -1,12 +1,14 @@
 """A study's arguments, checked: all that stays the same from one trial to the next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.space.rules import Rules
 from bayeszoo.bo.trial import Direction
 
 ACQUISITIONS = ("log_ei", "confidence_bound", "thompson")
@@ -26,6 +28,7 @@ class Settings:
     direction: Direction = "minimize"
     seed: int = 0
     scaling: str | None = None
+    rule_texts: Sequence[str] = ()
     pool: list[Params] | None = None
     acquisition: str | Callable[..., Any] = "log_ei"
     feasible: Callable[[Params], bool] | None = None
@@ -43,6 +46,11 @@ class Settings:
         for name, least in {"seed": 0, "num_draws": 1, "initial_trials": 0}.items():
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, whole_number(getattr(self, name), name, least))
+        object.__setattr__(self, "rule_texts", self.rules.texts)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(self.space, self.rule_texts)
 
 
 def whole_number(value: object, name: str, least: int) -> int:

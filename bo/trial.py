@@ -61,7 +61,7 @@ def named_constraints(trial: Trial) -> dict[str, float]:
 class Recommendation:
     """A trial, with the model's mean, sd and 95% interval for the noise-free objective there."""
 
-    number: int
+    number: int | None  # None for a point that has not been tried
     params: dict[str, Any]
     mean: float
     sd: float

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.outcomes import Forecast
+from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.space import Floats
 
 
@@ -18,12 +19,15 @@ class ObjectiveBelief:
         forecast: Of the objective.
         eligible: Which of its results may count as the best.
         seed: Of the function that `path` draws.
+        region: If it fixes values, the best is the best with those values.
 
     Attributes:
         incumbents: The codes of the most promising results, best first.
     """
 
-    def __init__(self, forecast: Forecast, eligible: np.ndarray, seed: int) -> None:
+    def __init__(
+        self, forecast: Forecast, eligible: np.ndarray, seed: int, region: Region | None = None
+    ) -> None:
         self.forecast, self.seed, self.moments = forecast, seed, forecast.moments
         fitted, results = forecast.fitted, len(eligible)
         order = np.lexsort([fitted[:, :results].mean(axis=0), ~eligible])
@@ -32,7 +36,7 @@ class ObjectiveBelief:
         counted = np.ones(fitted.shape[1], bool)  # pending points count too
         counted[:results] = eligible if eligible.any() else True
         if counted.any():
-            self.best = fitted[:, counted].min(axis=1, keepdims=True)
+            self.best = forecast.attained(counted, region).min(axis=1, keepdims=True)
         else:  # with nothing to improve on, a distant value makes the lowest mean the best point
             centre = forecast.moments(forecast.outcome.surrogate.encoding.centre())[0]
             self.best = centre + policy.NO_INCUMBENT_MARGIN
@@ -48,10 +52,10 @@ class ObjectiveBelief:
     def groups(self) -> list[list[int]]:
         """Sets of parameters that some draw has acting together, by their places in the space."""
         encoding = self.forecast.outcome.surrogate.encoding
-        places = np.array([encoding.position[name] for name in encoding.modelled])
+        places = np.array([encoding.position[name] for name in encoding.sources])
         draws = self.forecast.predictive.partitions(len(places))
         found = {
-            tuple(places[labels == label].tolist())
+            tuple(dict.fromkeys(places[labels == label].tolist()))
             for labels in (() if draws is None else draws)
             for label in np.unique(labels)
         }

@@ -1,4 +1,4 @@
-"""Suggestions that need no model: a scrambled Sobol sequence, kept inside the region."""
+"""Suggestions that need no model: a scrambled Sobol sequence, and the user's guess."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,9 @@ from scipy.stats import qmc
 
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.region import Point, Region
-from bayeszoo.bo.space import Floats, SpaceExhausted
+from bayeszoo.bo.space import Choice, Floats, SpaceExhausted
+
+_FIRST_TRIES = 32  # points of the sequence that keep to the region's box
 
 
 def design_point(region: Region, seed: int, number: int) -> Point:
@@ -22,14 +24,36 @@ def design_point(region: Region, seed: int, number: int) -> Point:
     for codes in sequence:
         if region.allows(codes):
             return region.point(codes)
+    advice = "Check the `feasible` function, or narrow the space to where it holds."
+    if region.feasible is None:
+        advice = "The rules and the fixed values leave no other."
     raise SpaceExhausted(
-        f"None of {policy.DESIGN_PATIENCE:,} points was both new and feasible. Check the "
-        "`feasible` function, or narrow the space to where it holds."
+        f"None of {policy.DESIGN_PATIENCE:,} points was both new and feasible. {advice}"
     )
 
 
+def around_guess(region: Region, trials: int, rng: np.random.Generator) -> Region | None:
+    """The region, with a box that starts at the guesses and widens; None once it has faded.
+
+    A box, unlike a weight on the score, means the same under every acquisition and in the design.
+    """
+    guess = {name: p.guess for name, p in region.space.items() if p.guess is not None}
+    if not guess or (reach := trials / policy.GUESS_TRIALS) >= 1:
+        return None
+    centre = region.encoding.to_unit(region.encoding.codes([guess]))[0]
+    is_choice = [isinstance(p, Choice) for p in region.space.values()]
+    reaches = np.where(is_choice, rng.random(len(centre)) < reach, reach)  # options have no order
+    box = centre + reaches * (region.box - centre)
+    return region.within(np.where(np.isnan(box), region.box, box))
+
+
 def _sequence(region: Region, seed: int, start: int) -> Iterator[Floats]:
-    sobol = qmc.Sobol(len(region.space), rng=seed)
-    yield from region.project(sobol.random_base2(start.bit_length())[start:])
-    while sobol.num_generated < policy.DESIGN_PATIENCE:
-        yield from region.project(sobol.random(sobol.num_generated))
+    sobol, rng = qmc.Sobol(len(region.space), rng=seed), np.random.default_rng([seed, start, 2])
+    uniform = sobol.random_base2((start + _FIRST_TRIES).bit_length())[start:]
+    yield from region.project(region.spread(uniform[:_FIRST_TRIES], rng))
+    region, uniform = region.within(np.outer([0, 1], np.ones(sobol.d))), uniform[_FIRST_TRIES:]
+    while True:
+        yield from region.project(region.spread(uniform, rng))
+        if sobol.num_generated >= policy.DESIGN_PATIENCE:
+            return
+        uniform = sobol.random(sobol.num_generated)

@@ -42,7 +42,12 @@ def gather(settings: Settings, trials: Sequence[Trial]) -> Evidence:
         rows = np.union1d(best, thin(np.sort(rest), half))
     results = [complete[row] for row in rows]
 
-    pending = [trial for trial in trials if trial.state in ("pending", "queued")]
+    pending = [
+        trial
+        for trial in trials
+        if trial.state == "pending"
+        or (trial.state == "queued" and settings.space.contains(trial.params))
+    ]
     finished = [trial.number for trial in trials if trial.state in ("complete", "failed")]
     recent = set(finished[-policy.RECENT_TRIALS :])
     encode = Encoding(settings.space).codes

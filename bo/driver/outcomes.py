@@ -12,6 +12,7 @@ from scipy.special import log_ndtr
 from bayeszoo.bo.acquisition import log_mean_exp
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.evidence import Evidence, thin
+from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.driver.scaling import Scaling
 from bayeszoo.bo.driver.surrogate import Chain, Info, Predictive, Surrogate, is_stale
 from bayeszoo.bo.driver.warping import likeliest_power, warped
@@ -123,6 +124,22 @@ class Forecast:
         if not np.all(np.isfinite(fitted)):
             raise FloatingPointError("The model's covariance could not be factorised.")
         return np.asarray(fitted)
+
+    def attained(self, counted: np.ndarray, region: Region | None) -> Floats:
+        """Each draw's mean at the `counted` points of `fitted` that have the fixed values.
+
+        If no result has them, as with today's humidity, the points are moved to those values.
+        """
+        if region is None or not region.fixed:
+            return self.fitted[:, counted]
+        outcome, encoding = self.outcome, self.outcome.surrogate.encoding
+        codes = np.vstack([outcome.codes, *([] if outcome.pending is None else [outcome.pending])])
+        codes = codes[: len(counted)]  # a model that is not padded sees no pending point
+        matching = counted & region.has_fixed(codes)
+        if matching[: len(outcome.codes)].any():
+            return self.fitted[:, matching]
+        unit = np.nan_to_num(encoding.to_unit(codes[counted]), nan=0.5).clip(0, 1)
+        return self.moments(encoding.columns(region.project(unit)))[0]
 
     @property
     def remarks(self) -> dict[str, str]:

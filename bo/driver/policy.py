@@ -11,6 +11,14 @@ from typing import NamedTuple
 
 MOST_DESIGN_POINTS, DESIGN_BASE = 10, 3  # the model takes over after min(most, base + d) results
 DESIGN_PATIENCE = 2**16  # Sobol points to try before giving up on a feasibility function
+GUESS_TRIALS = 12  # a box around the user's guess widens to the whole space over so many trials
+
+# Rules
+
+FACE_SHARE = 0.5  # of the random points that break a rule, this share is left on the nearest face;
+WALK_SWEEPS = 4  # the others walk on from there, and move each parameter so many times
+MENDING_STEPS = 4  # for each way to step, the most steps that mend a rounded point
+PROOF_SECONDS = 5  # rules are accepted if it takes longer to prove them impossible
 
 # What the models see
 

@@ -1,19 +1,23 @@
 """Where the next point may lie. This loads no JAX, since `Study.best` asks it too."""
 
 import copy
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeszoo.bo.driver import policy
-from bayeszoo.bo.limits import MAX_TRIALS
+from bayeszoo.bo.driver.listing import Listing, best_shared, list_points
 from bayeszoo.bo.settings import Settings
-from bayeszoo.bo.space import Choice, Floats, Params, Space, SpaceExhausted
+from bayeszoo.bo.space import Choice, Floats, Params, SpaceExhausted
 from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.trial import Trial
+
+if TYPE_CHECKING:
+    from bayeszoo.bo.driver.polytope import Polytope
 
 
 class Point(NamedTuple):
@@ -23,44 +27,91 @@ class Point(NamedTuple):
     candidate: int | None = None  # its row in the pool
 
 
-class Listing(NamedTuple):
-    """Every point of a finite region, taken or not."""
-
-    codes: Floats
-    keys: list[bytes]
-
-
 class Region:
     """The space, less all that limits the next point. It can project, sample and list.
 
     Args:
-        settings: They give the space, the pool, the feasibility function and whether to repeat.
-        held: Values that every point must have, or the nearest that the space allows. They stay
-            in the space, so a model keeps its columns, its compiled code and its chain.
+        settings: They give the space, the rules, the pool, the feasibility function and whether
+            to repeat.
+        held: Values that every point must have if it has that parameter, or the nearest that the
+            space allows. They stay in the space, so a model keeps its columns, its compiled code
+            and its chain.
         partial: Whether a past result counts as inside though it lacks a parameter.
+
+    Attributes:
+        fixed: The held values that every point must have exactly.
+        box: The lowest and the highest unit positions to look at first. It is only a preference.
+        batch: The places of the parameters that so many points, this one included, will share.
     """
 
     def __init__(self, settings: Settings, held: Params | None = None, partial: bool = False):
-        self.space, self.pool, self.feasible = settings.space, settings.pool, settings.feasible
-        self.repeats, self.partial = settings.repeats, partial
+        self.settings, self.partial = settings, partial
+        self.space, self.rules, self.pool = settings.space, settings.rules, settings.pool
+        self.feasible, self.repeats = settings.feasible, settings.repeats
         self.encoding, self.taken = Encoding(self.space), frozenset[bytes]()
         codes = self.encoding.codes([held or {}])
         unknown = [isinstance(p, Choice) for p in self.space.values()] & (codes < 0)
         # Unit positions; NaN for a parameter that is free.
         self.held = np.clip(self.encoding.to_unit(np.where(unknown, np.nan, codes))[0], 0, 1)
+        self.fixed: Params = {}
+        self.box = np.outer([0.0, 1.0], np.ones(len(self.space)))
+        self.batch: tuple[list[int], int] | None = None
+
+    def fixing(self, values: Mapping[str, Any] | None) -> "Region":
+        """The points that have those values too. Raises a ValueError if there is none."""
+        if values is None or (isinstance(values, Mapping) and not values):
+            return self
+        fixed = self.space.required_by(values)
+        for name in fixed.keys() & self.fixed.keys():
+            if identity(fixed[name]) != identity(self.fixed[name]):
+                raise ValueError(f"Parameter {name!r} cannot be fixed at two values.")
+        region = Region(self.settings, self.fixed | fixed, self.partial)
+        region.fixed, region.batch = self.fixed | fixed, self.batch
+        if self.pool is None:
+            self.space.check_on_steps(fixed)
+            region.check_rules()
+        else:
+            region.listing = self.listing
+            if self.listing and not region.has_fixed(self.listing.codes).any():
+                raise ValueError(f"No row of the pool has {region.fixed}.")
+        return region
+
+    def sharing(self, names: Sequence[str], count: int) -> "Region":
+        """For the first of `count` points, which will all have its values of those parameters."""
+        region = self._copy()
+        region.batch = ([self.encoding.position[name] for name in names], count) if names else None
+        return region
 
     def without(self, trials: Sequence[Trial]) -> "Region":
         """The region less the points of those trials, unless they are dropped or may repeat."""
-        _ = self.listing  # computed once, for every copy
-        region = copy.copy(self)
+        region = self._copy()
         if not self.repeats:
             tried = self.encoding.codes([t.params for t in trials if t.state != "dropped"])
             region.taken = self.taken.union(self.encoding.keys(tried))
         return region
 
+    def within(self, box: Floats) -> "Region":
+        """The region, with a box to look at first."""
+        region = self._copy()
+        region.box = box
+        return region
+
+    def check_rules(self) -> None:
+        """Raise if no point keeps the rules, naming those that conflict."""
+        if self._polytope and (culprits := self._polytope.conflict()):
+            what = (
+                f"the rule {culprits[0]!r}" if len(culprits) == 1 else f"all the rules {culprits}"
+            )
+            given = f" with {self.fixed}" if self.fixed else ""
+            raise ValueError(f"No point{given} keeps {what}, within the space's bounds and steps.")
+
+    def broken_rules(self, params: Params) -> list[str]:
+        """The rules that a point which was told or queued breaks."""
+        return self.rules.broken_by(self.encoding.codes([params])[0]) if self.rules else []
+
     def admits(self, trial: Trial) -> bool:
         """Whether a trial may count as the best: complete, feasible, and inside today's space."""
-        if trial.state != "complete" or not trial.feasible:
+        if trial.state != "complete" or not trial.feasible or self.broken_rules(trial.params):
             return False
         if self.partial:
             inside = all(self.space[name].contains(value) for name, value in trial.params.items())
@@ -69,43 +120,83 @@ class Region:
         return inside and (self.feasible is None or bool(self.feasible(dict(trial.params))))
 
     def allows(self, codes: Floats) -> bool:
-        """Whether one projected point is feasible, and not taken."""
-        return self.encoding.keys(codes[None])[0] not in self.taken and self._is_feasible(codes)
+        """Whether one projected point keeps every condition, and is not taken."""
+        if self.rules and self.rules.breaches(codes[None]).any():
+            return False
+        is_new = self.encoding.keys(codes[None])[0] not in self.taken
+        return is_new and bool(self.has_fixed(codes[None])[0]) and self._is_feasible(codes)
 
-    def project(self, unit: Floats, *, rounded: bool = True) -> Floats:
-        """Codes for unit positions: with the held values, on the steps, and with conditions met."""
+    def has_fixed(self, codes: Floats) -> NDArray[np.bool_]:
+        """Which of the points have the fixed values."""
+        if not self.fixed:
+            return np.ones(len(codes), bool)
+        gaps = np.abs(self.encoding.to_unit(codes) - self.held)[:, ~np.isnan(self.held)]
+        return np.asarray(np.all(gaps < 1e-9, axis=1))
+
+    def settle(self, unit: Floats, relaxed: NDArray[np.bool_] | None = None) -> Floats:
+        """The nearest unit positions that have the held values and keep the rules.
+
+        Args:
+            unit: Any unit positions.
+            relaxed: The parameters that may stay between their steps.
+        """
         unit = np.where(np.isnan(self.held), unit, self.held)
-        return self.encoding.from_unit(unit, rounded=rounded)
+        rounded = np.ones(len(self.space), bool) if relaxed is None else ~relaxed
+        return self._polytope.project(unit, rounded) if self._polytope else unit
 
-    def sample(self, rng: np.random.Generator, count: int) -> Floats:
-        """Uniform unit positions, for `project`."""
-        return rng.random((count, len(self.space)))
+    def project(self, unit: Floats, relaxed: NDArray[np.bool_] | None = None) -> Floats:
+        """Codes for the settled positions: on the steps, and with conditions met."""
+        return self.encoding.from_unit(self.settle(unit, relaxed), relaxed)
+
+    def spread(self, uniform: Floats, rng: np.random.Generator) -> Floats:
+        """Uniform numbers as unit positions in the box. Under rules, a share stays on the faces."""
+        unit = self.box[0] + (self.box[1] - self.box[0]) * uniform
+        if self._polytope is None or np.ptp(self.box, axis=0).min() < 1:
+            return np.asarray(unit)
+        settled = self.settle(unit, np.ones(len(self.space), bool))
+        is_outside = np.any(np.isnan(self.held) & (np.abs(settled - unit) > 1e-9), axis=1)
+        walking = is_outside & (rng.random(len(unit)) > policy.FACE_SHARE)
+        settled[walking] = self._polytope.walk(settled[walking], rng)
+        return settled
 
     def point(self, codes: Floats) -> Point:
         """The point with those codes, in the user's units."""
-        return Point(self.encoding.params(codes))
+        params = self.encoding.params(codes)
+        return Point({name: self.fixed.get(name, value) for name, value in params.items()})
 
     @cached_property
     def listing(self) -> Listing | None:
         """The pool's rows, or every point if few enough are left to choose from."""
-        codes = self._grid() if self.pool is None else self.encoding.codes(self.pool)
-        return None if codes is None else Listing(codes, self.encoding.keys(codes))
+        if self.pool is not None:
+            return Listing.of(self.encoding, self.encoding.codes(self.pool))
+        return list_points(self.encoding, self.held, self._polytope)
 
     def best_listed(self, score: Callable[[Floats], Floats]) -> Point:
         """The allowed point of the listing whose codes score highest."""
         assert self.listing is not None
         codes, keys = self.listing
-        rows = np.flatnonzero([key not in self.taken for key in keys])
+        is_open = np.array([key not in self.taken for key in keys], bool) & self.has_fixed(codes)
+        rows = np.flatnonzero(is_open & ~self.rules.breaches(codes, told=True).any(axis=1))
+        if self.batch:
+            rows = rows[[self._is_offered(row) for row in rows.tolist()]]
         scores = score(codes[rows]) if len(rows) else np.zeros(0)
-        for row in rows[np.argsort(-scores, kind="stable")].tolist():
-            if self.pool is None:
-                if self._is_feasible(codes[row]):
-                    return self.point(codes[row])
-            elif self.space.contains(self.pool[row]) and self._is_feasible(codes[row]):
-                return Point(dict(self.pool[row]), row)
+        if self.batch and len(rows):
+            places, count = self.batch
+            kept = best_shared(codes[rows][:, places], scores, count)
+            rows, scores = rows[kept], scores[kept]
+        low, high = self.encoding.from_unit(self.box, switch_off=False)
+        is_outside = np.any((codes[rows] < low) | (codes[rows] > high), axis=1)
+        for row in rows[np.lexsort([-scores, is_outside])].tolist():
+            if self._is_offered(row):
+                return (
+                    self.point(codes[row])
+                    if self.pool is None
+                    else Point(dict(self.pool[row]), row)
+                )
         what = "point of the space" if self.pool is None else "row of the pool"
+        given = f" with {self.fixed}" if self.fixed else ""
         raise SpaceExhausted(
-            f"Every feasible {what} has been suggested. Pass repeats=True to allow repeats."
+            f"Every feasible {what}{given} has been suggested. Pass repeats=True to allow repeats."
         )
 
     def row_of(self, params: Params) -> int | None:
@@ -120,21 +211,22 @@ class Region:
         x = self.encoding.columns(self.encoding.codes([params, *(t.params for t in others)]))
         return bool(np.all(np.linalg.norm(x[1:] - x[0], axis=1) > policy.LEAST_DISTANCE))
 
-    def _is_feasible(self, codes: Floats) -> bool:
-        return self.feasible is None or bool(self.feasible(self.encoding.params(codes)))
-
-    def _grid(self) -> Floats | None:
-        """What is left to choose may be finite, even where the whole space is not."""
-        parameters, held = dict(self.space), {}
-        parents = {parent for conditions in self.space.conditions.values() for parent in conditions}
-        for (name, p), unit in zip(self.space.items(), self.held, strict=True):
-            if math.isnan(unit):
-                continue
-            held[name] = value = p.value(float(p.from_unit(unit)))
-            if name not in parents:  # a parent must keep the values that conditions name
-                parameters[name] = Choice([value], when=p.when)
-        points = Space(parameters).grid(MAX_TRIALS)
-        if points is None:
+    @cached_property
+    def _polytope(self) -> "Polytope | None":
+        if not self.rules:
             return None
-        codes, wanted = self.encoding.codes(points), self.encoding.codes([held])
-        return codes[np.all((codes == wanted) | np.isnan(codes + wanted), axis=1)]
+        from bayeszoo.bo.driver.polytope import Polytope  # SciPy's solvers are slow to import
+
+        return Polytope(self.rules, self.held)
+
+    def _copy(self) -> "Region":
+        _ = self.listing  # computed once, for every copy
+        return copy.copy(self)
+
+    def _is_offered(self, row: int) -> bool:
+        assert self.listing is not None
+        is_inside = self.pool is None or self.space.contains(self.pool[row])
+        return is_inside and self._is_feasible(self.listing.codes[row])
+
+    def _is_feasible(self, codes: Floats) -> bool:
+        return self.feasible is None or bool(self.feasible(self.point(codes).params))

@@ -1,6 +1,5 @@
 """Find the best-scoring point that the region allows. The search moves in unit positions."""
 
-import copy
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -17,6 +16,10 @@ class Scored(NamedTuple):
 
     score: float
     unit: Floats
+
+
+def _score(point: Scored) -> float:
+    return point.score
 
 
 class Search:
@@ -37,16 +40,17 @@ class Search:
         self.varying = np.flatnonzero(counts > 1)
         self.smooth = (counts > policy.SMOOTH_VALUES) & ~self.is_choice
         self.least_move = policy.LEAST_STEP / counts
-        self.low, self.high = np.zeros(len(counts)), np.ones(len(counts))  # the box searched
+        self.low, self.high = region.box
 
-    def near(self, codes: Floats) -> "Search":
+    def near(self, codes: Floats) -> "Search | None":
         """The same search in a small box around one point, if the space has many numbers."""
-        search, centre = copy.copy(self), self.region.encoding.to_unit(codes[None])[0]
-        centre, is_held = np.clip(centre, 0, 1), self.smooth & ~np.isnan(centre)
-        if is_held.sum() >= policy.LOCAL_FROM:
-            box = np.clip([centre - policy.LOCAL_REACH, centre + policy.LOCAL_REACH], 0, 1)
-            search.low, search.high = np.where(is_held, box, [self.low, self.high])
-        return search
+        centre = np.clip(self.region.encoding.to_unit(codes[None])[0], 0, 1)
+        is_near = self.smooth & ~np.isnan(centre) & np.isnan(self.region.held)
+        if is_near.sum() < policy.LOCAL_FROM:
+            return None
+        box = np.clip([centre - policy.LOCAL_REACH, centre + policy.LOCAL_REACH], 0, 1)
+        region = self.region.within(np.where(is_near, box, self.region.box))
+        return Search(region, self.score, self.rng)
 
     def run(self, incumbents: Floats, groups: Sequence[Sequence[int]]) -> Floats | None:
         """The codes of the best point found, or None if none is allowed.
@@ -55,7 +59,7 @@ class Search:
             incumbents: The codes of the best results, best first.
             groups: Sets of parameters that are believed to act together, if any are.
         """
-        starts = sorted(self._starts(incumbents, groups), key=lambda start: -start.score)
+        starts = sorted(self._starts(incumbents, groups), key=_score, reverse=True)
         if not starts:
             return None
         units = np.array([start.unit for start in starts[: policy.REFINED_STARTS]])
@@ -63,14 +67,14 @@ class Search:
         # Points on the way back to each start stand in where the refined one is not allowed.
         retreats = np.linspace(0, 1, policy.RETREAT_POINTS + 1) ** 2
         between = units + (1 - retreats[:, None, None]) * (refined - units)
-        (best,) = self._best(between.reshape(-1, units.shape[1]), 1)
-        return self.region.project(best.unit[None]).ravel()
+        best = max([*self._best(between.reshape(-1, units.shape[1]), 1), starts[0]], key=_score)
+        return self.region.encoding.from_unit(best.unit[None]).ravel()
 
     def _starts(self, incumbents: Floats, groups: Sequence[Sequence[int]]) -> list[Scored]:
         known = self.region.encoding.to_unit(incumbents)
         centres = np.where(np.isnan(known), self.rng.random(known.shape), np.clip(known, 0, 1))
         count = policy.RANDOM_POINTS if len(centres) else policy.RANDOM_POINTS_ALONE
-        scattered = self.low + (self.high - self.low) * self.region.sample(self.rng, count)
+        scattered = self.region.spread(self.rng.random((count, len(self.low))), self.rng)
         starts = self._best(scattered, policy.RANDOM_STARTS)
         if len(centres):
             nearby = centres[self.rng.integers(len(centres), size=policy.NEARBY_POINTS)]
@@ -79,14 +83,14 @@ class Search:
             starts += self._by_groups(centres[0], groups)
         elif starts:
             axes = self.rng.permutation(self.varying)[: policy.MOST_AXES]
-            top = max(starts, key=lambda start: start.score)
+            top = max(starts, key=_score)
             starts += self._by_groups(top.unit, [[axis] for axis in axes])
         return starts
 
     def _best(self, units: Floats, count: int) -> list[Scored]:
-        """The highest scores among the allowed points, once moved into the box."""
-        units = np.clip(units, self.low, self.high)
-        codes = self.region.project(units)
+        """The highest scores among the allowed points, once moved into the box and the rules."""
+        units = self.region.settle(np.clip(units, self.low, self.high))
+        codes = self.region.encoding.from_unit(units)
         scores, found = self.score(codes), []
         for index in np.argsort(-scores, kind="stable"):
             if self.region.allows(codes[index]):
@@ -134,7 +138,6 @@ class Search:
         if not smooth.any():
             return units
         scale, step = policy.FIRST_STEP, policy.DIFFERENCE_STEP  # L-BFGS-B starts with length one
-        snapped = self.region.project(units)
         nudges = step * np.vstack([np.zeros(width), np.eye(width)[smooth]])
 
         def placed(flat: Floats) -> Floats:
@@ -146,8 +149,7 @@ class Search:
             moved = placed(flat)
             inward = np.where(moved > 0.5, -1.0, 1.0)
             probes = (moved + inward * nudges[:, None]).reshape(-1, width)
-            relaxed = self.region.project(probes, rounded=False)
-            codes = np.where(smooth, relaxed, np.tile(snapped, (len(nudges), 1)))
+            codes = self.region.project(probes, relaxed=smooth)
             scores = self.score(codes).reshape(len(nudges), len(units))
             # Far down the log tail a score falls quadratically, and would drown the others.
             scores = np.maximum(scores, ceiling) - np.log1p(np.maximum(ceiling - scores, 0))

@@ -9,7 +9,7 @@ import numpy as np
 from bayeszoo.bo import acquisition
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.belief import ObjectiveBelief
-from bayeszoo.bo.driver.design import design_point
+from bayeszoo.bo.driver.design import around_guess, design_point
 from bayeszoo.bo.driver.evidence import Evidence, gather
 from bayeszoo.bo.driver.outcomes import Forecast, outcomes_of
 from bayeszoo.bo.driver.region import Point, Region
@@ -17,7 +17,7 @@ from bayeszoo.bo.driver.scoring import Score
 from bayeszoo.bo.driver.search import Search
 from bayeszoo.bo.driver.surrogate import Chain, Surrogate, numerics
 from bayeszoo.bo.settings import Model, Settings
-from bayeszoo.bo.space import Params
+from bayeszoo.bo.space import Floats, Params
 from bayeszoo.bo.trial import Trial
 
 Chains = Mapping[str, Chain]  # by the outcome's name
@@ -44,17 +44,18 @@ def suggest(
     """The point for trial `number`. The same arguments always give the same point."""
     surrogate = Surrogate.of(model, settings.space, settings.scaling)
     evidence, region = gather(settings, trials), region.without(trials)
-    if not _model_is_ready(settings, surrogate, evidence):
-        return Suggestion(*design_point(region, settings.seed, number), None, chains, {})
-
     rng = np.random.default_rng([settings.seed, number])
+    guessed = around_guess(region, sum(t.state not in ("dropped", "queued") for t in trials), rng)
+    if not _model_is_ready(settings, surrogate, evidence):
+        return Suggestion(*design_point(guessed or region, settings.seed, number), None, chains, {})
+
     try:
         with numerics():
             forecasts = [
                 outcome.condition(chains.get(outcome.name, {}), rng)
                 for outcome in outcomes_of(settings, surrogate, evidence)
             ]
-            point = _best_point(settings, forecasts, evidence, region, rng)
+            point = _best_point(settings, forecasts, evidence, region, guessed, rng)
         remarks = forecasts[0].remarks
         chains = {forecast.outcome.name: forecast.chain for forecast in forecasts}
         cause = "the search met no new feasible point."
@@ -67,11 +68,11 @@ def suggest(
     return Suggestion(*design_point(region, settings.seed, number), note, chains, remarks)
 
 
-def warn_once(remarks: Mapping[str, str], said: set[str]) -> None:
-    """Warn of those whose key is not yet in `said`, at the line that called our caller."""
+def warn_once(remarks: Mapping[str, str], said: set[str], stacklevel: int = 3) -> None:
+    """Warn of those whose key is not yet in `said`."""
     for key in remarks.keys() - said:
         said.add(key)
-        warnings.warn(remarks[key], stacklevel=3)
+        warnings.warn(remarks[key], stacklevel=stacklevel)
 
 
 def _best_point(
@@ -79,25 +80,52 @@ def _best_point(
     forecasts: Sequence[Forecast],
     evidence: Evidence,
     region: Region,
+    guessed: Region | None,
     rng: np.random.Generator,
 ) -> Point | None:
     objective, *limits = forecasts
     eligible = np.array([region.admits(trial) for trial in evidence.results], bool)
-    belief = ObjectiveBelief(objective, eligible, int(rng.integers(2**32)))
+    belief = ObjectiveBelief(objective, eligible, int(rng.integers(2**32)), region)
     chosen = settings.acquisition
     acquire = chosen if callable(chosen) else acquisition.BUILT_IN[chosen]
     score = Score(acquire, belief, limits, evidence, region.encoding)
-    if region.listing and (region.pool is not None or len(region.listing.keys) <= policy.SCORE_ALL):
-        return region.best_listed(score)
+    if _is_scored_whole(region):
+        return (guessed or region).best_listed(score)
     # A GP is unsure wherever it has no data, so left to itself, log-EI seldom polishes the best.
     roams = objective.predictive.is_joint and not objective.outcome.surrogate.facts.informed
-    search, codes = Search(region, score, rng), None
     is_drawn = np.random.default_rng(belief.seed).random() < policy.LOCAL_SHARE
-    if roams and is_drawn and acquire is acquisition.log_ei and eligible.any():
-        codes = search.near(belief.incumbents[0]).run(belief.incumbents, belief.groups())
-    if codes is None:
-        codes = search.run(belief.incumbents, belief.groups())
+    search, narrow = Search(region, score, rng), Search(guessed, score, rng) if guessed else None
+    if not narrow and roams and is_drawn and acquire is acquisition.log_ei and eligible.any():
+        narrow = search.near(belief.incumbents[0])
+    for each in filter(None, [narrow, search]):
+        if (codes := each.run(belief.incumbents, belief.groups())) is not None:
+            return region.point(codes)
+    return None
+
+
+def expected_best(
+    objective: Forecast, limits: Sequence[Forecast], region: Region, rng: np.random.Generator
+) -> Point | None:
+    """The point with the best mean, among those that more likely than not meet each limit."""
+    outcome = objective.outcome
+
+    def score(codes: Floats) -> Floats:
+        mean = objective.moments(outcome.surrogate.encoding.columns(codes))[0].mean(axis=0)
+        doubts = [np.minimum(limit.log_chance(codes) + np.log(2), 0) for limit in limits]
+        return np.asarray(policy.BARRIER * sum(doubts) - mean)
+
+    if _is_scored_whole(region):
+        return region.best_listed(score)
+    leading = outcome.codes[np.argsort(outcome.losses)[: policy.INCUMBENTS]]
+    codes = Search(region, score, rng).run(leading, [])
     return None if codes is None else region.point(codes)
+
+
+def _is_scored_whole(region: Region) -> bool:
+    """Whether every point is scored. For a batch that shares values, the counts matter too."""
+    if region.listing is None:
+        return False
+    return bool(region.pool or region.batch) or len(region.listing.keys) <= policy.SCORE_ALL
 
 
 def _model_is_ready(settings: Settings, surrogate: Surrogate, evidence: Evidence) -> bool:

@@ -183,7 +183,7 @@ class Surrogate:
 
     def fit(self, rows: Rows, noise: Floats, options: Mapping[str, Any]) -> Fit:
         """A full fit with the options of `inference.fit`, whose axes have the user's names."""
-        names = {"parameter": self.encoding.modelled, "column": self.encoding.column_names}
+        names = {"parameter": self.encoding.inputs, "column": self.encoding.column_names}
         options = {**self.facts.sampler, **options, "coords": names | options.get("coords", {})}
         options |= {"noise": noise, "columns": self.encoding.owners}
         return inference.fit(self.facts.function, rows, rows.y, **options)

@@ -212,4 +212,4 @@ def _as_asked(value: Any, distribution: BaseDistribution) -> Any:
 def _layout(study: optuna.Study, space: Space) -> object:
     """What must stay the same for a chain to be carried on."""
     encoding = Encoding(space)
-    return study.study_name, encoding.modelled, encoding.owners
+    return study.study_name, encoding.inputs, encoding.owners

@@ -63,7 +63,7 @@ def _inferred(study: Study, advice: Recommendation, ax: Axes) -> Axes:
     ax.plot(
         numbers, table["mean"], "o", ms=4, color=canvas.MODEL, label="expected, with 95% interval"
     )
-    ax.plot([advice.number], [advice.mean], "*", ms=13, color=canvas.BEST, label="recommended")
+    ax.plot([advice.number or 0], [advice.mean], "*", ms=13, color=canvas.BEST, label="recommended")
     better = "lower" if study.direction == "minimize" else "higher"
     ax.set(xlabel="trial", ylabel=f"objective ({better} is better)")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

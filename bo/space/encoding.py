@@ -9,9 +9,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bayeszoo.bo.space.parameters import Choice, Floats, Int
+from bayeszoo.bo.space.parameters import Choice, Floats, Int, Parameter
 from bayeszoo.bo.space.space import Params, Space
+
+_FEW_OPTIONS = 32  # these are one-hot beside their descriptors. It is part of model format 2
 
 
 class Encoding:
@@ -21,27 +24,33 @@ class Encoding:
         space: The space that is searched.
         model_space: The space whose bounds, options and order define the columns, if it is another.
         raw: Whether numbers keep their own units, instead of being mapped to [0, 1].
+
+    Attributes:
+        modelled: The parameters that vary.
+        inputs: What a model takes for its parameters: those, and their descriptors.
+        sources: For each input, the parameter that it comes from.
+        owners: For each column, its input's place.
+        column_names: A number's or a descriptor's name, and `name=option` for an option.
     """
 
     def __init__(self, space: Space, model_space: Space | None = None, raw: bool = False) -> None:
         self.space, self.model_space, self.raw = space, model_space or space, raw
         self.position = {name: index for index, name in enumerate(space)}
         self.modelled = [name for name, p in self.model_space.items() if p.count > 1]
-        widths = [
-            len(p.options) if isinstance(p := self.model_space[name], Choice) else 1
+        self._options = {
+            name: _OptionColumns(name, p, space[name])
             for name in self.modelled
+            if isinstance(p := self.model_space[name], Choice)
+        }
+        inputs = [
+            (name, *each)
+            for name in self.modelled
+            for each in (self._options[name].inputs if name in self._options else [(name, [name])])
         ]
-        # For each column, its parameter's place in `modelled`.
-        self.owners = tuple(np.repeat(np.arange(len(widths)), widths).tolist())
-
-    @property
-    def column_names(self) -> list[str]:
-        """A number's name, and `name=option` for each option of a choice."""
-        names = []
-        for name in self.modelled:
-            p = self.model_space[name]
-            names += [f"{name}={o!r}" for o in p.options] if isinstance(p, Choice) else [name]
-        return names
+        self.sources = [source for source, _, _ in inputs]
+        self.inputs = [name for _, name, _ in inputs]
+        self.column_names = [column for _, _, columns in inputs for column in columns]
+        self.owners = tuple(k for k, (_, _, columns) in enumerate(inputs) for _ in columns)
 
     def codes(self, points: Sequence[Mapping[str, Any]]) -> Floats:
         """One row for each point."""
@@ -54,18 +63,28 @@ class Encoding:
         pairs = zip(self.space.items(), codes.tolist(), strict=True)
         return {name: p.value(code) for (name, p), code in pairs if not np.isnan(code)}
 
-    def from_unit(self, unit: Floats, *, rounded: bool = True) -> Floats:
-        """Codes on the grid of steps, with inactive parameters switched off."""
+    def from_unit(
+        self, unit: Floats, relaxed: NDArray[np.bool_] | None = None, *, switch_off: bool = True
+    ) -> Floats:
+        """Codes on the steps, except for the `relaxed` parameters. Inactive ones are NaN."""
         codes = np.empty_like(unit)
         for name in self.space.parents_first:
             index = self.position[name]
-            codes[:, index] = self.space[name].from_unit(unit[:, index], rounded=rounded)
-            for parent, allowed in self.space.conditions[name].items():
-                column = self.position[parent]
-                value = self.space[parent].from_unit(unit[:, column])
-                active = np.isin(value, list(allowed)) & ~np.isnan(codes[:, column])
-                codes[~active, index] = np.nan
+            codes[:, index] = self.space[name].from_unit(unit[:, index])
+            if switch_off and self.space.conditions[name]:
+                codes[~self.is_active(name, codes), index] = np.nan
+        for index, parameter in enumerate(self.space.values()):
+            if relaxed is not None and relaxed[index]:
+                between = parameter.from_unit(unit[:, index], rounded=False)
+                codes[:, index] = np.where(np.isnan(codes[:, index]), np.nan, between)
         return codes
+
+    def is_active(self, name: str, codes: Floats) -> NDArray[np.bool_]:
+        """Which points meet the parameter's conditions."""
+        found = np.ones(len(codes), bool)
+        for parent, allowed in self.space.conditions[name].items():
+            found &= np.isin(codes[:, self.position[parent]], list(allowed))
+        return found
 
     def to_unit(self, codes: Floats) -> Floats:
         """Unclipped positions, NaN where inactive."""
@@ -79,12 +98,13 @@ class Encoding:
         for name in self.modelled:
             parameter, code = self.model_space[name], codes[:, self.position[name]]
             if isinstance(parameter, Choice):
-                here = (self.space[name].code(option) for option in parameter.options)
-                columns += [(code == option) & (option >= 0) for option in here]
+                columns += list(
+                    self._options[name].searched[np.nan_to_num(code, nan=-1).astype(int)].T
+                )
             elif self.raw:
                 columns.append(np.where(np.isnan(code), parameter.from_unit(np.array(0.5)), code))
             else:
-                unit = parameter.to_unit(code)
+                unit = parameter.column(code)
                 columns.append(np.where(np.isnan(unit), 0.5, unit))
         return np.array(columns, dtype=float).reshape(len(columns), len(codes)).T
 
@@ -98,9 +118,9 @@ class Encoding:
             if name not in self.modelled:
                 found[name] = np.full(len(x), 0 if isinstance(p, Choice) else p.low)
                 continue
-            block = x[:, np.equal(self.owners, self.modelled.index(name))]
+            block = x[:, [self.sources[owner] == name for owner in self.owners]]
             if isinstance(p, Choice):
-                found[name] = np.where(block.any(axis=1), block.argmax(axis=1), -1)
+                found[name] = self._options[name].index_of(block)
             else:
                 values = block[:, 0] if self.raw else p.at(block[:, 0])
                 found[name] = values.round().astype(int) if isinstance(p, Int) else values
@@ -114,3 +134,48 @@ class Encoding:
         """Equal for points that are the same for every practical purpose."""
         unit = np.nan_to_num(np.round(self.to_unit(codes), 7), nan=np.inf) + 0.0  # no -0.0
         return [row.tobytes() for row in unit]
+
+
+class _OptionColumns:
+    """The columns of a choice: an input for each chosen descriptor, and a one-hot input.
+
+    Among many described options, a one-hot column would mostly act as noise. So only those that
+    the descriptors do not tell apart get one.
+
+    Args:
+        name: The parameter's name.
+        choice: The model's own parameter.
+        searched: That of the space, whose options may be others.
+
+    Attributes:
+        inputs: Each one's name, and the names of its columns.
+        searched: A row for each option of the space, and then one for no option.
+    """
+
+    def __init__(self, name: str, choice: Choice, searched: Parameter) -> None:
+        assert isinstance(searched, Choice)
+        self._choice, self._marked = choice, np.arange(len(choice.options))
+        described = choice.descriptors.chosen if choice.descriptors else []
+        if described and choice.count > _FEW_OPTIONS:
+            features = choice.descriptors.features(choice.options, None)
+            _, kinds, counts = np.unique(features, return_inverse=True, return_counts=True, axis=0)
+            self._marked = self._marked[counts[kinds.ravel()] > 1]
+        self.inputs = [(f"{name}: {each}", [f"{name}: {each}"]) for each in described]
+        if len(self._marked):
+            marked = (choice.value(code) for code in self._marked.tolist())
+            self.inputs.append((name, [f"{name}={option!r}" for option in marked]))
+        self.searched = self._table(searched)
+        self._own = self.searched if searched is choice else self._table(choice)
+
+    def index_of(self, columns: Floats) -> np.ndarray:
+        """The position of each row's option among the model's own, or -1."""
+        nearest = np.argmin(np.sum(self._own**2, axis=1) - 2 * columns @ self._own.T, axis=1)
+        return np.where(nearest < self._choice.count, nearest, -1)
+
+    def _table(self, among: Choice) -> Floats:
+        own = self._choice
+        table = np.equal.outer([*map(own.code, among.options), -1], self._marked).astype(float)
+        if not own.descriptors:
+            return table
+        features = own.descriptors.features(among.options, among.descriptors)
+        return np.hstack([np.vstack([features, np.full(features.shape[1], 0.5)]), table])

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.bo.space.parameters import Choice, Float, Int, Parameter
+from bayeszoo.bo.space.parameters import Choice, Float, Int, Levels, Parameter
 from bayeszoo.bo.space.space import Params, Space
 
 
@@ -51,10 +51,17 @@ def is_missing(cell: Any) -> bool:
 
 def _column(parameter: Parameter, cells: list[Any]) -> pd.Series:
     # Trials from before a change of space may hold other types than today's parameter.
-    if isinstance(parameter, Float) and all(type(c) in (int, float) for c in cells):
+    is_whole = isinstance(parameter, Int | Levels)
+    if isinstance(parameter, Levels):
+        is_whole = all(type(c) is int or is_missing(c) for c in cells)
+    if (
+        not is_whole
+        and not isinstance(parameter, Choice)
+        and all(type(c) in (int, float) for c in cells)
+    ):
         return pd.Series(cells, dtype=float)
     present = [cell for cell in cells if not is_missing(cell)]
-    if isinstance(parameter, Int) and all(type(c) is int and abs(c) < 2**63 for c in present):
+    if is_whole and all(type(c) is int and abs(c) < 2**63 for c in present):
         if len(present) == len(cells):
             return pd.Series(cells, dtype="int64")
         return pd.Series([pd.NA if is_missing(cell) else cell for cell in cells], dtype="Int64")

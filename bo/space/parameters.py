@@ -1,18 +1,19 @@
-"""The three kinds of parameter, and how each is spread over the unit interval."""
+"""The kinds of parameter, and how each is spread over the unit interval."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from decimal import Decimal
 from functools import cached_property
-from itertools import islice
-from numbers import Real
+from itertools import islice, pairwise
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayeszoo.bo.limits import MAX_COLUMNS
+from bayeszoo.bo.space.descriptors import Descriptors
 from bayeszoo.bo.space.labels import did_you_mean, identity
 
 Floats = NDArray[np.float64]
@@ -30,7 +31,7 @@ def as_number(value: Any, what: str) -> float:
 
 @dataclass(frozen=True)
 class Number:
-    """What `Float` and `Int` share. A number's code is its own value."""
+    """What `Float`, `Int` and `Levels` share. A number's code is its own value."""
 
     low: float
     high: float
@@ -38,11 +39,13 @@ class Number:
     log: bool = False
     step: float | None = None
     when: Conditions | None = None
+    guess: float | None = None
 
     def __post_init__(self) -> None:
         kind = type(self).__name__
-        for field in ("low", "high") if self.step is None else ("low", "high", "step"):
-            object.__setattr__(self, field, self.clean(getattr(self, field), f"{kind}'s {field}"))
+        for name in ("low", "high", "step", "guess"):
+            if (value := getattr(self, name)) is not None or name in ("low", "high"):
+                object.__setattr__(self, name, self.clean(value, f"{kind}'s {name}"))
         if self.low > self.high:
             raise ValueError(f"{kind}'s bounds are reversed: low {self.low} > high {self.high}.")
         if not math.isfinite(self.high - self.low):
@@ -51,6 +54,8 @@ class Number:
             raise ValueError(f"A log range must be above zero, but low is {self.low}.")
         if self.step is not None and self.step <= 0:
             raise ValueError(f"{kind}'s step must be positive, but it is {self.step}.")
+        if self.guess is not None and not self.contains(self.guess):
+            raise ValueError(f"The guess {self.guess} lies outside {self.low} to {self.high}.")
 
     def clean(self, value: Any, what: str) -> float:
         """`value` as a plain Python number. It may lie outside the bounds."""
@@ -79,6 +84,15 @@ class Number:
             code = float(Decimal(str(self.low)) + steps * Decimal(str(self.step)))
         return min(max(float(code), self.low), self.high)
 
+    def every_code(self) -> Floats:
+        """Of a parameter with finitely many values."""
+        return np.asarray(self.low + np.arange(self.count, dtype=float) * (self.step or 0))
+
+    def shifted(self, codes: Floats, by: int) -> Floats:
+        """The values so many steps on, or the last that there is."""
+        step = self.step or 0
+        return np.clip(codes + by * step, self.low, self.low + (self.count - 1) * step)
+
     def from_unit(self, unit: Floats, *, rounded: bool = True) -> Floats:
         """Codes for positions in [0, 1]."""
         low, high = self._span
@@ -93,13 +107,17 @@ class Number:
 
     def to_unit(self, codes: Floats) -> Floats:
         """Positions for codes; outside [0, 1] for a value outside the bounds."""
+        return self.column(codes)
+
+    def column(self, codes: Floats) -> Floats:
+        """What a model sees of codes: 0 to 1 within the bounds, in proportion to the value."""
         low, high = self._span
         if self.log:
             codes = np.log(np.where(codes > 0, codes, np.nan))
         return (codes - low) / (high - low or 1.0)
 
     def at(self, unit: Floats) -> Floats:
-        """The inverse of `to_unit`, to 13 digits, so that a value comes back as it was told."""
+        """The inverse of `column`, to 13 digits, so that a value comes back as it was told."""
         low, high = self._span
         values = low + unit * (high - low)
         values = np.exp(values) if self.log else values
@@ -124,6 +142,7 @@ class Float(Number):
         log: Whether to search evenly in the logarithm.
         step: Keep to `low + k * step`.
         when: As in `{"kernel": ["poly"]}`: the parameter exists only for those values of another.
+        guess: A value that you expect to be good. The first trials stay near it.
     """
 
     def __post_init__(self) -> None:
@@ -142,6 +161,7 @@ class Int(Number):
         log: Whether to search evenly in the logarithm.
         step: Keep to `low + k * step`.
         when: As for `Float`.
+        guess: Likewise.
     """
 
     _: KW_ONLY
@@ -163,17 +183,82 @@ class Int(Number):
 
 
 @dataclass(frozen=True)
+class Levels(Number):
+    """One of a few numbers, such as an oven's settings. A model sees them spaced by value.
+
+    Args:
+        values: The numbers that may be suggested. A result may lie between them.
+        log: Whether a model sees their logarithms.
+        when: As for `Float`.
+        guess: Likewise.
+    """
+
+    values: Sequence[float]
+    low: float = field(init=False, repr=False)
+    high: float = field(init=False, repr=False)
+    step: None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.values, str | Mapping) or not np.iterable(self.values):
+            raise TypeError(f"Levels takes a list of numbers, but got {self.values!r}.")
+        values = []
+        for value in islice(self.values, MAX_COLUMNS + 1):
+            number = super().clean(value, "A level")
+            values.append(int(value) if isinstance(value, Integral) else number)
+        if not 0 < len(values) <= MAX_COLUMNS:
+            raise ValueError(f"Levels takes from 1 to {MAX_COLUMNS:,} numbers.")
+        if twice := [a for a, b in pairwise(sorted(values)) if a == b]:
+            raise ValueError(f"Levels lists {twice[0]} twice.")
+        object.__setattr__(self, "values", tuple(sorted(values)))
+        object.__setattr__(self, "low", min(values))
+        object.__setattr__(self, "high", max(values))
+        super().__post_init__()
+
+    def clean(self, value: Any, what: str) -> float:
+        """A level keeps its type, so that 80.0 is 80."""
+        number = super().clean(value, what)
+        return self.values[self.values.index(number)] if number in self.values else number
+
+    @cached_property
+    def count(self) -> float:
+        return len(self.values)
+
+    def value(self, code: float) -> Any:
+        return self.values[int(np.argmin(np.abs(self.every_code() - code)))]
+
+    def every_code(self) -> Floats:
+        return np.array(self.values, dtype=float)
+
+    def shifted(self, codes: Floats, by: int) -> Floats:
+        return self.from_unit(self.to_unit(codes) + by / self.count)
+
+    def from_unit(self, unit: Floats, *, rounded: bool = True) -> Floats:
+        """Each level has an equal share of the unit interval, however they are spaced."""
+        ranks = unit * self.count - 0.5
+        return np.interp(ranks.round() if rounded else ranks, range(len(self.values)), self.values)
+
+    def to_unit(self, codes: Floats) -> Floats:
+        ranks, column = np.interp(codes, self.values, range(len(self.values))), self.column(codes)
+        return np.asarray((ranks + 0.5) / self.count + column - np.clip(column, 0, 1))
+
+
+@dataclass(frozen=True)
 class Choice:
     """One of several unordered options. An option's code is its position.
 
     Args:
         options: Any objects. A stored study takes text, numbers, booleans, None and lists of them.
         when: As for `Float`.
+        guess: Likewise. None is no guess, even if it is an option.
+        descriptors: A DataFrame of numbers, indexed by option, in any units and of any width. An
+            option that was never tried is then predicted from those like it.
     """
 
     options: Sequence[Any]
     _: KW_ONLY
     when: Conditions | None = None
+    guess: Any = None
+    descriptors: Any = None
 
     def __post_init__(self) -> None:
         if isinstance(self.options, str | set | frozenset) or not np.iterable(self.options):
@@ -187,6 +272,10 @@ class Choice:
         for position, option in enumerate(self.options):
             if self.code(option) != position:
                 raise ValueError(f"Choice lists the option {option!r} twice.")
+        if self.guess is not None:
+            object.__setattr__(self, "guess", self.clean(self.guess, "The guess"))
+        if self.descriptors is not None:
+            object.__setattr__(self, "descriptors", Descriptors.of(self.descriptors, self.options))
 
     def clean(self, value: Any, what: str) -> Any:
         """The option that equals `value`."""
@@ -211,6 +300,9 @@ class Choice:
     def value(self, code: float) -> Any:
         return self.options[int(code)]
 
+    def every_code(self) -> Floats:
+        return np.arange(self.count, dtype=float)
+
     def from_unit(self, unit: Floats, *, rounded: bool = True) -> Floats:
         return np.clip(np.floor(unit * self.count), 0.0, self.count - 1)
 
@@ -222,4 +314,4 @@ class Choice:
         return {identity(option): position for position, option in enumerate(self.options)}
 
 
-Parameter = Float | Int | Choice
+Parameter = Float | Int | Levels | Choice

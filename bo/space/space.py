@@ -1,15 +1,18 @@
 """A search space: named parameters, and the conditions under which each exists."""
 
 import graphlib
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 from bayeszoo.bo.limits import MAX_COLUMNS, MAX_PARAMETERS, check_limit
 from bayeszoo.bo.space import labels
-from bayeszoo.bo.space.parameters import Choice, Float, Int, Parameter
+from bayeszoo.bo.space.descriptors import Descriptors
+from bayeszoo.bo.space.parameters import Choice, Float, Int, Levels, Number, Parameter
 
 Params = dict[str, Any]
+KINDS: dict[str, type[Parameter]] = {
+    kind.__name__.lower(): kind for kind in (Float, Int, Levels, Choice)
+}
 
 
 class SpaceExhausted(RuntimeError):
@@ -29,9 +32,10 @@ class Space(Mapping[str, Parameter]):
         for name, parameter in parameters.items():
             if not isinstance(name, str) or not name:
                 raise TypeError(f"A parameter's name must be text, but one is {name!r}.")
-            if not isinstance(parameter, Float | Int | Choice):
+            if not isinstance(parameter, Parameter):
                 raise TypeError(
-                    f"Parameter {name!r} must be a Float, Int or Choice, but it is {parameter!r}."
+                    f"Parameter {name!r} must be a Float, Int, Levels or Choice, but it is "
+                    f"{parameter!r}."
                 )
         columns = sum(len(p.options) if isinstance(p, Choice) else 1 for p in parameters.values())
         check_limit(columns, MAX_COLUMNS, "numbers and options in the space")
@@ -66,21 +70,30 @@ class Space(Mapping[str, Parameter]):
                 found.add(name)
         return [name for name in self if name in found]
 
-    def clean(self, params: Mapping[str, Any]) -> Params:
-        """A point with plain values and no inactive parameter. Numbers may be out of bounds."""
+    def clean(self, params: Mapping[str, Any], *, partial: bool = False) -> Params:
+        """A point with plain values and no inactive parameter. Numbers may be out of bounds.
+
+        A `partial` point may lack any. It keeps those whose condition is still open.
+        """
         if not isinstance(params, Mapping):
             raise TypeError(f"A point must be a dictionary of parameters, but it is {params!r}.")
-        for name in params:
-            if name not in self:
-                raise ValueError(f"Unknown parameter {name!r}.{labels.did_you_mean(name, self)}")
+        self.known(params)
         cleaned: Params = {}
+        inactive: set[str] = set()
         for name in self.parents_first:
-            if self.conditions[name] and name not in self.active(cleaned):
+            parameter, parents = self[name], self.conditions[name]
+            if any(
+                parent in inactive
+                or (parent in cleaned and self[parent].code(cleaned[parent]) not in codes)
+                for parent, codes in parents.items()
+            ):
+                inactive.add(name)
                 continue
-            if name not in params and self[name].count > 1:
+            if name not in params and (parameter.count > 1 or parents.keys() - cleaned.keys()):
+                if partial:
+                    continue
                 raise ValueError(f"Parameter {name!r} is missing.")
-            parameter = self[name]
-            value = params[name] if name in params else self._only_value(name)
+            value = params[name] if name in params else parameter.value(*parameter.every_code())
             cleaned[name] = parameter.clean(value, f"Parameter {name!r}")
             if not isinstance(parameter, Choice) and parameter.log and cleaned[name] <= 0:
                 raise ValueError(f"Parameter {name!r} has a log scale, so it cannot be {value}.")
@@ -92,20 +105,40 @@ class Space(Mapping[str, Parameter]):
             name in params and self[name].contains(params[name]) for name in self.active(params)
         )
 
-    def grid(self, limit: int) -> list[Params] | None:
-        """Every point of the space, or None if there are more than `limit`."""
-        points: list[Params] = [{}]
-        for name in self.parents_first:
-            parameter, grown = self[name], []
-            for point in points:
-                if self.conditions[name] and name not in self.active(point):
-                    grown.append(point)
-                elif len(grown) + parameter.count > limit:
-                    return None
-                else:
-                    grown += [point | {name: value} for value in _every_value(parameter)]
-            points = grown
-        return [{name: point[name] for name in self if name in point} for point in points]
+    def known(self, names: Iterable[str]) -> list[str]:
+        """Those names, if each is a parameter's."""
+        names = list(names)
+        for name in names:
+            if name not in self:
+                raise ValueError(f"Unknown parameter {name!r}.{labels.did_you_mean(name, self)}")
+        return names
+
+    def required_by(self, values: Mapping[str, Any]) -> Params:
+        """Some values that a point must have, with any that their conditions force on others."""
+        point = self.clean(values, partial=True)
+        if inactive := [name for name in values if name not in point]:
+            raise ValueError(f"Parameter {inactive[0]!r} does not exist where {point}.")
+        for name in reversed(self.parents_first):
+            if name in point and not self[name].contains(point[name]):
+                raise ValueError(f"{name} = {point[name]!r} lies outside the space.")
+            for parent, codes in self.conditions[name].items() if name in point else ():
+                if len(codes) == 1:
+                    point.setdefault(parent, self[parent].value(*codes))
+        return point
+
+    def check_on_steps(self, values: Params) -> None:
+        """Raise for a value between its parameter's steps or levels."""
+        for name, value in values.items():
+            if isinstance(parameter := self[name], Number):
+                nearest = parameter.value(value)
+                if abs(nearest - value) > 1e-9 * (parameter.high - parameter.low):
+                    raise ValueError(f"{name!r} is never {value!r}. The nearest is {nearest!r}.")
+
+    def check_shares_parents(self, names: Iterable[str], shared: Container[str]) -> None:
+        """Raise if points could not share those parameters, because some might lack them."""
+        for name in names:
+            if parents := [parent for parent in self.conditions[name] if parent not in shared]:
+                raise ValueError(f"{name!r} depends on {parents}, so share or fix those too.")
 
     def to_json(self) -> dict[str, Any]:
         """The space as JSON values, with the keys that a space has in TOML."""
@@ -114,8 +147,14 @@ class Space(Mapping[str, Parameter]):
             entry: dict[str, Any] = {"type": type(p).__name__.lower()}
             if isinstance(p, Choice):
                 entry["options"] = labels.to_json(list(p.options))
+                if p.descriptors is not None:
+                    entry["descriptors"] = p.descriptors.to_json()
+            elif isinstance(p, Levels):
+                entry |= {"values": list(p.values), "log": bool(p.log)}
             else:
                 entry |= {"low": p.low, "high": p.high, "log": bool(p.log), "step": p.step}
+            if p.guess is not None:
+                entry["guess"] = labels.to_json(p.guess)
             if p.when:
                 entry["when"] = {key: labels.to_json(list(v)) for key, v in p.when.items()}
             stored[name] = entry
@@ -124,16 +163,18 @@ class Space(Mapping[str, Parameter]):
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Space":
         """The inverse of `to_json`."""
-        kinds = {"float": Float, "int": Int, "choice": Choice}
         parameters = {}
         for name, entry in stored.items():
-            fields = {k: labels.from_json(v) for k, v in entry.items() if k not in ("type", "when")}
+            fields: dict[str, Any] = {
+                key: Descriptors.from_json(value)
+                if key == "descriptors"
+                else labels.from_json(value)
+                for key, value in entry.items()
+                if key not in ("type", "when")
+            }
             when = {k: labels.from_json(v) for k, v in entry.get("when", {}).items()}
-            parameters[name] = kinds[entry["type"]](**fields, when=when or None)
+            parameters[name] = KINDS[entry["type"]](**fields, when=when or None)
         return cls(parameters)
-
-    def _only_value(self, name: str) -> Any:
-        return _every_value(self[name])[0]
 
     def _parent_codes(self, name: str) -> dict[str, frozenset[float]]:
         when = self[name].when or {}
@@ -145,7 +186,9 @@ class Space(Mapping[str, Parameter]):
             if parent not in self:
                 raise ValueError(f"Unknown parameter {where}.{labels.did_you_mean(parent, self)}")
             if isinstance(self[parent], Float):
-                raise ValueError(f"{where} is a Float; a condition needs a Choice or an Int.")
+                raise ValueError(
+                    f"{where} is a Float; a condition needs a Choice, Levels or an Int."
+                )
             if not isinstance(values, list | tuple | range) or not values:
                 raise TypeError(f"{where} needs a list of values, but has {values!r}.")
             cleaned = [self[parent].clean(value, where) for value in values]
@@ -153,10 +196,3 @@ class Space(Mapping[str, Parameter]):
                 raise ValueError(f"{where} never takes any of the values {cleaned}.")
             codes[parent] = frozenset(self[parent].code(value) for value in cleaned)
         return codes
-
-
-def _every_value(parameter: Parameter) -> list[Any]:
-    if isinstance(parameter, Choice):
-        return list(parameter.options)
-    steps = range(math.floor(parameter.count))
-    return [parameter.value(parameter.low + k * (parameter.step or 0)) for k in steps]

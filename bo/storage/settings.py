@@ -77,6 +77,7 @@ def read(ledger: Ledger) -> dict[str, Any]:
         found = {name: stored[name] for name in _PLAIN}
         found["direction"] = parse_direction(stored["direction"])
         found["space"] = Space.from_json(stored["space"])
+        found["rule_texts"] = stored.get("rules", ())
         found["pool"] = pool and [{k: labels.from_json(v) for k, v in r.items()} for r in pool]
         for name in ("model", "acquisition", "feasible"):
             found[name] = _from_json(name, stored[name], ledger)
@@ -93,6 +94,8 @@ def attachments(settings: Settings, model: ModelRecord) -> dict[str, bytes]:
         "acquisition": _to_json(settings.acquisition),
         "feasible": _to_json(settings.feasible),
     }
+    if settings.rules:
+        stored["rules"] = settings.rules.texts
     pool = settings.pool and [{k: labels.to_json(v) for k, v in r.items()} for r in settings.pool]
     found = {"settings": json.dumps(stored).encode(), "pool": json.dumps(pool).encode()}
     return found | {"model": model.content} if isinstance(model, LearnedRecord) else found

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.bo.driver.evidence import gather
-from bayeszoo.bo.driver.outcomes import Forecast, Outcome, objective_of
+from bayeszoo.bo.driver.outcomes import Forecast, Outcome, objective_of, outcomes_of
+from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo.driver.suggest import expected_best
 from bayeszoo.bo.driver.surrogate import Chain, Fit, Surrogate, numerics, quick_fit, rank
 from bayeszoo.bo.settings import Model, Settings
-from bayeszoo.bo.space import Floats
+from bayeszoo.bo.space import Floats, Params
 from bayeszoo.bo.space.frames import as_points
 from bayeszoo.bo.study.interactions import interaction_shares
 from bayeszoo.bo.study.intervals import summarise
@@ -65,10 +67,23 @@ class Insight:
         trials = [trial for trial in self.results if trial.number in allowed]
         if not trials:
             return None
-        table = self._predict([trial.params for trial in trials], noisy=False)
+        return self._best_of([(trial.number, trial.copy().params) for trial in trials])
+
+    def recommend_untried(self, region: Region) -> Recommendation | None:
+        """The region's point with the best expected value, among those likely to be feasible."""
+        rng = np.random.default_rng([self.settings.seed, len(self.results), 3])
+        limits = outcomes_of(self.settings, self.outcome.surrogate, self.evidence)[1:]
+        with numerics():
+            chances = [limit.condition(self.chains.get(limit.name, {}), rng) for limit in limits]
+            point = expected_best(self.forecast, chances, region, rng)
+        return point and self._best_of([(None, point.params)])
+
+    def _best_of(self, points: Sequence[tuple[int | None, Params]]) -> Recommendation:
+        table = self._predict([params for _, params in points], noisy=False)
         row = int(np.argmin(self.outcome.sign * table["mean"]))
         figures = {name: float(value) for name, value in table.iloc[row].items()}
-        return Recommendation(trials[row].number, trials[row].copy().params, **figures)
+        number, params = points[row]
+        return Recommendation(number, params, **figures)
 
     def leave_one_out(self) -> pd.DataFrame:
         """Each result's `value`, beside the prediction from all the others; by trial number."""
@@ -80,12 +95,14 @@ class Insight:
     def interactions(self) -> pd.DataFrame:
         """From the model's partition if it has one, and else from its predictions."""
         names = self.encoding.modelled
-        labels = self.forecast.predictive.partitions(len(names))
+        labels = self.forecast.predictive.partitions(len(self.encoding.inputs))
         if labels is None:
             matrix = interaction_shares(self.encoding, self._mean)
             meaning = "share of the predicted variance"
         else:
-            matrix = np.mean(labels[:, :, None] == labels[:, None], axis=0)
+            members = np.equal.outer(names, self.encoding.sources)  # a descriptor is its choice's
+            together = members @ (labels[:, :, None] == labels[:, None]) @ members.T
+            matrix = np.mean(together, axis=0)
             meaning = "chance of sharing a group"
         table = pd.DataFrame(matrix, names, names)
         table.attrs["meaning"] = meaning

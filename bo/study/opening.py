@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
 from bayeszoo.bo.settings import DEFAULT_MODEL, MODELS, Settings
 from bayeszoo.bo.space import Params, Space
@@ -49,6 +50,8 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     if strict and missing:
         missing[0]()
     settings, model = _resolve(chosen, stored.get("direction"))
+    if "space" in given and settings.rules:
+        _check_rules(settings)
     # One of ours with no arguments suits any space, so JAX can stay unloaded.
     is_plain = isinstance(model, BuiltInRecord) and not model.settings
     if given and not is_plain and not isinstance(model, MissingFunction):
@@ -92,6 +95,15 @@ def _resolve(
     if candidates is not None:
         arguments["pool"] = _pool(arguments["space"], candidates)
     return Settings(**arguments), model
+
+
+def _check_rules(settings: Settings) -> None:
+    region = Region(settings)
+    if settings.pool is None:
+        region.check_rules()
+    elif all(map(region.broken_rules, settings.pool)):
+        broken = region.broken_rules(settings.pool[0])
+        raise ValueError(f"No row of the pool keeps the rules. The first breaks {broken}.")
 
 
 def _fit_to_model(

@@ -75,25 +75,29 @@ class Transaction:
             )
         return found
 
-    def start(self, params: Params, candidate: int | None, note: str | None) -> Trial:
-        """A suggestion becomes a pending trial."""
-        return self._put(Trial(len(self.trials), params, candidate=candidate, note=note))
+    def start(
+        self, number: int, params: Params, candidate: int | None, note: str | None = None
+    ) -> Trial:
+        """A suggestion, or a queued trial, becomes pending."""
+        return self._put(Trial(number, params, candidate=candidate, note=note))
 
     def enqueue(self, params: Mapping[str, Any]) -> Trial:
-        """A point waits for its turn."""
-        point = self.space.clean(params)
-        if outside := [name for name, v in point.items() if not self.space[name].contains(v)]:
-            raise ValueError(f"A queued point must lie inside the space, but {outside} do not.")
+        """A point, whole or in part, waits for its turn."""
+        point = self.space.clean(params, partial=True)
+        if not params and not self.space.contains(point):
+            raise ValueError("A queued point needs at least one parameter.")
+        self.check_queued(point)
         return self._put(Trial(len(self.trials), point, "queued"))
 
-    def start_queued(self) -> Trial | None:
-        """The first queued trial becomes pending. One that the space has shrunk past is dropped."""
-        for queued in [trial for trial in self.trials if trial.state == "queued"]:
-            if self.space.contains(queued.params):
-                row = self.recorder.region.row_of(queued.params)
-                return self._put(replace(queued, state="pending", candidate=row))
-            self.end(queued.number, "dropped", "Queued, but outside today's space.")
-        return None
+    def check_queued(self, point: Params) -> None:
+        """Raise a ValueError unless an ask could return the point, or make it whole."""
+        region, space = self.recorder.region, self.space
+        if outside := [n for n, v in point.items() if n in space and not space[n].contains(v)]:
+            raise ValueError(f"A queued point must lie inside the space, but {outside} do not.")
+        if not space.contains(point):
+            region.fixing(point)
+        elif broken := region.broken_rules(point):
+            raise ValueError(f"A queued point must keep the rules, but it breaks {broken}.")
 
     def add(self, params: Mapping[str, Any], result: Result, *, partial: bool = False) -> Trial:
         """A result that was not asked for. A `partial` point, from the reader, may lack values."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeszoo.bo.space import Float, Parameter, Params, Space
+from bayeszoo.bo.space import Float, Levels, Parameter, Params, Space
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.study.frame import CONSTRAINT_COLUMNS, info_names
 from bayeszoo.bo.study.recording import OPEN, Recorder, Result, Transaction
@@ -212,7 +212,7 @@ def _edits(space: Space, trial: Trial, row: Row) -> Params:
 
 
 def _same(parameter: Parameter, stored: Any, read: Any) -> bool:
-    if isinstance(parameter, Float) and isinstance(stored, float | int):
+    if isinstance(parameter, Float | Levels) and isinstance(stored, float | int):
         scale = abs(stored) if parameter.log else parameter.high - parameter.low
         return bool(abs(stored - read) <= _ROUNDING * scale)
     return identity(stored) == identity(read)

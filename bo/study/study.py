@@ -5,14 +5,12 @@ Whatever needs JAX or pandas is imported when it is first used, so that telling 
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import suppress
+from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.region import Region
-from bayeszoo.bo.limits import MAX_TRIALS, check_limit
-from bayeszoo.bo.settings import Model, whole_number
-from bayeszoo.bo.space import Parameter, Params, Space, SpaceExhausted
+from bayeszoo.bo.settings import Model
+from bayeszoo.bo.space import Parameter, Params, Space
 from bayeszoo.bo.storage import chains
 from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.settings import MissingFunction, name_of
@@ -27,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayeszoo.bo.acquisition import Acquisition
+    from bayeszoo.bo.study.asking import Asker
     from bayeszoo.bo.study.insight import Insight
     from bayeszoo.bo.study.sheets import Told
     from bayeszoo.bo.tables import Report
@@ -52,6 +51,7 @@ class Study:
         path: An SQLite file that keeps every change. If it exists the study goes on, and an
             argument left out keeps its stored value.
         acquisition: "log_ei", "confidence_bound", "thompson", or your own function.
+        rules: Linear conditions that every suggestion keeps, such as "a + b <= 1".
         feasible: A function of the parameters that says whether they may be suggested.
         initial_trials: How many results come from the Sobol design; by default at most 10.
         num_draws: How many posterior draws an ask averages over; by default fewer as results grow.
@@ -69,6 +69,7 @@ class Study:
         scaling: str | None = None,
         path: PathLike | None = None,
         acquisition: "str | Acquisition | None" = None,
+        rules: Sequence[str] | None = None,
         feasible: Callable[[Params], bool] | None = None,
         initial_trials: int | None = None,
         num_draws: int | None = None,
@@ -82,6 +83,7 @@ class Study:
             "candidates": candidates,
             "scaling": scaling,
             "acquisition": acquisition,
+            "rule_texts": rules,
             "feasible": feasible,
             "initial_trials": initial_trials,
             "num_draws": num_draws,
@@ -132,6 +134,11 @@ class Study:
         return self._settings.space
 
     @property
+    def rules(self) -> list[str]:
+        """The rules, as they were written."""
+        return list(self._settings.rule_texts)
+
+    @property
     def direction(self) -> Direction:
         """Which way results get better: "minimize" or "maximize"."""
         return self._settings.direction
@@ -165,7 +172,7 @@ class Study:
 
     @property
     def eligible(self) -> list[Trial]:
-        """The trials that may be the best: complete, feasible, and inside the space."""
+        """The trials that may be the best: complete, feasible, and inside the space and rules."""
         return [trial.copy() for trial in self._ledger.trials() if self._region.admits(trial)]
 
     @property
@@ -175,39 +182,30 @@ class Study:
         best = min(eligible, key=lambda trial: factor * (trial.value or 0.0), default=None)
         return best and best.copy()
 
-    def ask(self) -> Trial:
-        """The next trial: a queued one, or else a suggestion. May raise `SpaceExhausted`."""
-        from bayeszoo.bo.driver.suggest import suggest, warn_once
+    def ask(self, *, fixed: Mapping[str, Any] | None = None) -> Trial:
+        """The next trial: a queued one, or else a suggestion. May raise `SpaceExhausted`.
 
-        for function in self._missing:
-            function()
-        attempt = 0
-        while True:
-            with self._recorder.transaction() as writer:
-                if queued := writer.start_queued():
-                    return queued
-                known = list(writer.trials)
-            check_limit(len(known) + 1, MAX_TRIALS, "trials")
-            # Outside the file's lock, so another worker may add a trial meanwhile.
-            warm = chains.unpack(self._ledger.attachment("chains"))
-            found = suggest(self._settings, self.model, self._region, known, warm, len(known))
-            warn_once(found.remarks, self._said)
-            with self._recorder.transaction() as writer:
-                news, patient = writer.trials[len(known) :], attempt < policy.RETRIES
-                if not news or (not patient and self._region.is_apart(found.params, news)):
-                    writer.attachments["chains"] = chains.pack(found.chains)
-                    return writer.start(found.params, found.candidate, found.note)
-            attempt += 1
+        Args:
+            fixed: Values that are given and not chosen, such as today's humidity. A queued
+                point with other values waits for a later ask.
+        """
+        return self._asker().one(self._region.fixing(fixed))
 
-    def ask_batch(self, count: int) -> list[Trial]:
-        """`count` trials, spread apart; fewer if the space runs out after the first."""
-        started = sum(trial.state != "queued" for trial in self._ledger.trials())
-        check_limit(started + whole_number(count, "count", 1), MAX_TRIALS, "trials")
-        batch = [self.ask()]
-        with suppress(SpaceExhausted):
-            while len(batch) < count:
-                batch.append(self.ask())
-        return batch
+    def ask_batch(
+        self,
+        count: int,
+        *,
+        fixed: Mapping[str, Any] | None = None,
+        shared: Sequence[str] | None = None,
+    ) -> list[Trial]:
+        """Several trials, spread apart; fewer if the space runs out after the first.
+
+        Args:
+            count: How many.
+            fixed: As for `ask`.
+            shared: Parameters that are chosen once for the whole batch.
+        """
+        return self._asker().batch(self._region.fixing(fixed), count, shared or ())
 
     def tell(
         self,
@@ -281,7 +279,7 @@ class Study:
         return add_table(self._recorder, self.direction, source, options, again=again)
 
     def enqueue(self, params: Mapping[str, Any]) -> Trial:
-        """Have a coming `ask` return the point `params`."""
+        """Have a coming `ask` return the point `params`. The model chooses what it leaves out."""
         with self._recorder.transaction() as writer:
             return writer.enqueue(params)
 
@@ -355,10 +353,19 @@ class Study:
         """
         return self._insight().predict(rows, noisy=noisy)
 
-    def recommend(self) -> Recommendation | None:
-        """The trial that the model expects to be best, which with noise need not be `best`."""
-        allowed = {trial.number for trial in self.eligible}
-        return self._insight().recommend(allowed) if allowed else None
+    def recommend(self, *, fixed: Mapping[str, Any] | None = None) -> Recommendation | None:
+        """The trial that the model expects to be best, which with noise need not be `best`.
+
+        Args:
+            fixed: Consider only the trials with these values. If there is none, it is an untried
+                point, whose `number` is None.
+        """
+        region, eligible = self._region.fixing(fixed), self.eligible
+        if not eligible:
+            return None
+        matches = region.has_fixed(region.encoding.codes([trial.params for trial in eligible]))
+        found = self._insight().recommend({t.number for t in compress(eligible, matches)})
+        return found or (self._insight().recommend_untried(region) if fixed else None)
 
     def leave_one_out(self) -> "pd.DataFrame":
         """By trial number, each result's `value` beside its prediction from all the others."""
@@ -389,6 +396,13 @@ class Study:
             options: Those of `inference.fit`.
         """
         return self._insight().compare(models, options)
+
+    def _asker(self) -> "Asker":
+        from bayeszoo.bo.study.asking import Asker
+
+        for function in self._missing:
+            function()
+        return Asker(self._recorder, self.model, self._said)
 
     def _insight(self) -> "Insight":
         from bayeszoo.bo.study.insight import Insight

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
-from bayeszoo.bo.space import Choice, Conditions, Float, Int, Parameter, Space
+from bayeszoo.bo.space import Choice, Conditions, Float, Int, Levels, Number, Parameter, Space
 from bayeszoo.bo.space.labels import identity
 
 
@@ -27,10 +29,17 @@ def widest(name: str, a: Parameter, b: Parameter) -> Parameter:
     """
     when = _either(a.when, b.when)
     if isinstance(a, Choice) and isinstance(b, Choice):
-        return Choice(distinct([*a.options, *b.options]), when=when)
+        tables = [p.descriptors for p in (a, b) if p.descriptors]
+        described = reduce(or_, tables) if tables else None
+        return Choice(distinct([*a.options, *b.options]), when=when, descriptors=described)
     if a == b:
         return a
-    a, b = _as_range(name, a, b), _as_range(name, b, a)
+    if isinstance(a, Levels) and isinstance(b, Levels):
+        return Levels(sorted({*a.values, *b.values}), log=a.log and b.log, when=when)
+    return _covering(_as_range(name, a, b), _as_range(name, b, a), when)
+
+
+def _covering(a: Number, b: Number, when: Conditions | None) -> Float | Int:
     low, high = min(a.low, b.low), max(a.high, b.high)
     log = (a.log or b.log) and low > 0
     if isinstance(a, Int) and isinstance(b, Int):
@@ -51,7 +60,7 @@ def distinct(options: Iterable[object]) -> list[object]:
     return list(found.values())
 
 
-def _as_range(name: str, parameter: Parameter, other: Parameter) -> Float | Int:
+def _as_range(name: str, parameter: Parameter, other: Parameter) -> Number:
     if not isinstance(parameter, Choice):
         return parameter
     kinds = {type(option) for option in parameter.options}

@@ -40,7 +40,8 @@ def test_a_smooth_peak_is_found_to_many_digits(seed):
 def test_a_search_near_a_point_holds_many_numbers_and_no_choice(seed, numbers, reached):
     where = region(cube(numbers) | {"kind": bo.Choice(["a", "b", "c"])})
     known, peak = np.array([[0.2] * numbers + [0]]), [0.15, *[0.9] * (numbers - 1), 2]
-    near = Search(where, bowl(peak), np.random.default_rng(seed)).near(known[0])
+    search = Search(where, bowl(peak), np.random.default_rng(seed))
+    near = search.near(known[0]) or search
     found = near.run(known, [[index] for index in range(numbers + 1)])
     np.testing.assert_allclose(found, [0.15, *[reached] * (numbers - 1), 2], atol=0.005)
 

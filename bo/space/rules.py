@@ -1,0 +1,157 @@
+"""Linear rules among numbers, such as "a + b <= 1". They are parsed, and never evaluated."""
+
+import ast
+import math
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.space.parameters import Choice, Floats, Number
+from bayeszoo.bo.space.space import Space
+
+_EXACT = 1e-11  # a suggestion keeps a rule to this share of the size of its terms
+_TYPED, _WEIGHED = 1e-6, 2e-3  # so does a point that is told: an inequality; an equality
+_WORD = re.compile(r"`(?P<quoted>[^`]+)`|[\d.]+(?:[eE][-+]?\d+)?|(?P<name>[^\W\d][\w.]*)")
+_SIGNS = str.maketrans(
+    {"≤": "<=", "≥": ">=", "\N{MINUS SIGN}": "-", "\N{MULTIPLICATION SIGN}": "*"}
+)
+_SIDES = {ast.LtE: [1], ast.Lt: [1], ast.GtE: [-1], ast.Gt: [-1], ast.Eq: [1, -1]}
+_FORM = "Write it like 'a + 2 * b <= 1', and put an odd name in backticks."
+
+
+class Rules:
+    """The rules of a study, as `matrix @ codes <= bounds`. An equality is two rows.
+
+    A rule on conditional parameters holds wherever they exist.
+
+    Attributes:
+        texts: The rules as they were written.
+        owners: For each row, its rule's place in `texts`.
+        is_equality: For each row.
+    """
+
+    def __init__(self, space: Space, texts: Sequence[str] = ()) -> None:
+        texts = [texts] if isinstance(texts, str) else texts
+        if not isinstance(texts, list | tuple) or not all(isinstance(t, str) for t in texts):
+            raise TypeError(f"`rules` must be a list such as ['a + b <= 1'], but it is {texts!r}.")
+        self.space, self.texts = space, tuple(texts)
+        found = [(k, *row) for k, text in enumerate(texts) for row in _Parser(space, text).rows()]
+        self.owners = np.array([owner for owner, _, _ in found], dtype=int)
+        self.is_equality = np.array([is_equality for _, _, is_equality in found], dtype=bool)
+        forms = np.array([form for _, form, _ in found]).reshape(len(found), len(space) + 1)
+        self.matrix, self.bounds = forms[:, :-1], -forms[:, -1]
+        numbers = [p if isinstance(p, Number) else None for p in space.values()]
+        self._ranges = np.array([p.high - p.low if p and not p.log else 0 for p in numbers], float)
+        self._is_continuous = np.array([p.count == math.inf for p in space.values()])
+
+    def __bool__(self) -> bool:
+        return bool(self.texts)
+
+    def slack(self, codes: Floats) -> Floats:
+        """How far rounding may take each point past each row, `(points, rows)`."""
+        sizes = np.fmax(np.abs(codes), self._ranges)
+        return np.asarray(_EXACT * (sizes @ np.abs(self.matrix.T) + np.abs(self.bounds)))
+
+    def breaches(self, codes: Floats, *, told: bool = False) -> NDArray[np.bool_]:
+        """Which points break which rows. A point that is `told` may be rounded, as 0.333 is."""
+        known, slack = np.nan_to_num(codes), self.slack(codes)
+        if told:
+            sizes = np.abs(known * self._is_continuous) @ np.abs(self.matrix.T)
+            slack = slack + sizes * np.where(self.is_equality, _WEIGHED, _TYPED)
+        is_absent = np.isnan(codes) @ (self.matrix.T != 0)
+        return np.asarray((known @ self.matrix.T - self.bounds > slack) & ~is_absent)
+
+    def broken_by(self, codes: Floats) -> list[str]:
+        """The rules that one told point breaks."""
+        owners = self.owners[self.breaches(codes[None], told=True)[0]]
+        return [self.texts[owner] for owner in np.unique(owners)]
+
+
+class _Parser:
+    """A *form* holds a coefficient for each parameter, and then a constant."""
+
+    def __init__(self, space: Space, text: str) -> None:
+        self.space, self.text, self.names = space, text, list(space)
+
+    def rows(self) -> Iterator[tuple[Floats, bool]]:
+        """Forms that must be at most 0, and whether each is half of an equality."""
+        source = _WORD.sub(self._placeholder, self.text).translate(_SIGNS)
+        source = re.sub(r"(?<![<>=!])=(?![<>=])", "==", " ".join(source.split()))
+        try:
+            tree = ast.parse(source, mode="eval").body
+            if not isinstance(tree, ast.Compare) or any(type(o) not in _SIDES for o in tree.ops):
+                raise self._error(f"needs <=, >= or == between its sides. {_FORM}")
+            with np.errstate(all="ignore"):
+                sides = [self._form(side) for side in (tree.left, *tree.comparators)]
+        except (SyntaxError, RecursionError, MemoryError, OverflowError):
+            raise self._error(f"cannot be read. {_FORM}") from None
+        for sign, (left, right) in zip(tree.ops, pairwise(sides), strict=True):
+            terms = self._terms(left - right)
+            for side in _SIDES[type(sign)]:
+                form = side * (left - right)
+                if isinstance(sign, ast.Lt | ast.Gt):
+                    form[-1] += min(abs(weight) * _sliver(p) for weight, p in terms)
+                yield form, isinstance(sign, ast.Eq)
+
+    def _placeholder(self, word: re.Match[str]) -> str:
+        """Python's parser then meets no name of the user's, so `lambda` can be one."""
+        if (name := word["quoted"] or word["name"]) is None:
+            return word[0]
+        if name not in self.space:
+            hint = did_you_mean(name, self.names) or f" {_FORM}"
+            raise self._error(f"names {name!r}, which is no parameter.{hint}")
+        if isinstance(self.space[name], Choice):
+            raise self._error(f"names the Choice {name!r}. For a list of numbers, use Levels.")
+        return f" _{self.names.index(name)} "
+
+    def _form(self, node: ast.expr) -> Floats:
+        form = np.zeros(len(self.names) + 1)
+        match node:
+            case ast.Constant(int() | float() as number):
+                form[-1] = number
+            case ast.Name(placeholder):
+                form[int(placeholder[1:])] = 1
+            case ast.UnaryOp(ast.UAdd() | ast.USub() as sign, inner):
+                form = self._form(inner) * (-1 if isinstance(sign, ast.USub) else 1)
+            case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
+                form = self._form(left) + self._form(right) * (-1 if type(sign) is ast.Sub else 1)
+            case ast.BinOp(left, ast.Mult() | ast.Div() as sign, right):
+                first, second = self._form(left), self._form(right)
+                if isinstance(sign, ast.Mult) and second[:-1].any():
+                    first, second = second, first
+                if second[:-1].any():
+                    raise self._error("is not linear. For such a condition, pass `feasible=`.")
+                form = first * second[-1] if isinstance(sign, ast.Mult) else first / second[-1]
+            case _:
+                raise self._error(f"is not linear: it may only add, and scale by numbers. {_FORM}")
+        return form
+
+    def _terms(self, form: Floats) -> list[tuple[float, Number]]:
+        if not np.isfinite(form).all():
+            raise self._error("has a number that is not finite.")
+        weights = {name: w for name, w in zip(self.names, form[:-1], strict=True) if w}
+        if not weights:
+            raise self._error("depends on no parameter.")
+        first, *others = weights
+        for other in others:
+            if self.space.conditions[other] != self.space.conditions[first]:
+                raise self._error(
+                    f"joins {first!r} and {other!r}, of which one may exist without the other. "
+                    "Give them the same `when`, or pass `feasible=`."
+                )
+        return [(w, p) for n, w in weights.items() if isinstance(p := self.space[n], Number)]
+
+    def _error(self, fault: str) -> ValueError:
+        return ValueError(f"The rule {self.text!r} {fault}")
+
+
+def _sliver(parameter: Number) -> float:
+    """What keeps a value off the edge of a strict inequality, and excludes no other step."""
+    if 1 < parameter.count < math.inf:
+        second = parameter.shifted(np.array(float(parameter.low)), 1)
+        return 1e-3 * float(second - parameter.low)
+    return 1e-5 * (parameter.low if parameter.log else parameter.high - parameter.low or 1.0)
