@@ -3,8 +3,9 @@ from . import plots as plots
 from . import problems as problems
 from .learning.learn import learn as learn
 from .learning.model import LearnedModel as LearnedModel
-from .learning.model import load_model as load_model
+from .learning.several import load_model as load_model
 from .learning.tuning import tune_learner as tune_learner
+from .objective import Objective as Objective
 from .space import Choice as Choice
 from .space import Float as Float
 from .space import Int as Int

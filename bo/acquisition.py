@@ -39,12 +39,9 @@ def log_ei(belief: Belief, x: Floats) -> Floats:
         belief: The objective's predictive.
         x: The points, as the model's columns.
     """
-    mean, variance = belief.moments(x)
-    # A pointwise model's draws have no variance. A sliver of their spread keeps this smooth.
-    sd = np.sqrt(variance + 1e-3 * np.var(mean, axis=0) + 1e-16 * belief.best**2 + 1e-60)
-    gain, sd = belief.best - mean, belief.exploration * sd
-    gain += (1 - belief.exploration) * (gain.mean(axis=0) - gain)
-    return log_mean_exp(np.log(sd) + _log_unit_improvement(gain / sd))
+    mean, sd = narrowed(belief, x)
+    gain = belief.best + (1 - belief.exploration) * (belief.best.mean() - belief.best) - mean
+    return log_mean_exp(np.log(sd) + log_unit_improvement(gain / sd))
 
 
 def confidence_bound(belief: Belief, x: Floats, width: float = 2.0) -> Floats:
@@ -73,13 +70,21 @@ Acquisition = Callable[[Belief, Floats], Floats]
 BUILT_IN: dict[str, Acquisition] = {f.__name__: f for f in (log_ei, confidence_bound, thompson)}
 
 
+def narrowed(belief: Belief, x: Floats) -> tuple[Floats, Floats]:
+    """Each draw's mean and standard deviation, with `belief.exploration` of their spread."""
+    mean, variance = belief.moments(x)
+    # A pointwise model's draws have no variance. A sliver of their spread keeps this smooth.
+    sd = np.sqrt(variance + 1e-3 * np.var(mean, axis=0) + 1e-16 * belief.best**2 + 1e-60)
+    return mean + (1 - belief.exploration) * (mean.mean(axis=0) - mean), belief.exploration * sd
+
+
 def log_mean_exp(logs: Floats) -> Floats:
     """The logarithm of the mean over draws, of numbers given as logarithms."""
     top = np.nan_to_num(logs.max(axis=0), neginf=0.0)  # SciPy's `logsumexp` is slow on few numbers
     return np.asarray(top + np.log(np.mean(np.exp(logs - top), axis=0)))
 
 
-def _log_unit_improvement(z: Floats) -> Floats:
+def log_unit_improvement(z: Floats) -> Floats:
     """log(pdf(z) + z cdf(z)), with a tail that never underflows (Ament et al. 2023)."""
     near, far = np.maximum(z, -1.0), np.maximum(-z, 1.0)
     direct = np.log(np.exp(-(near**2) / 2) / np.sqrt(2 * np.pi) + near * ndtr(near))

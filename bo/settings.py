@@ -1,15 +1,16 @@
 """A study's arguments, checked: all that stays the same from one trial to the next."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
+from bayeszoo.bo.objective import Objective, Objectives
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.space.rules import Rules
-from bayeszoo.bo.trial import Direction
+from bayeszoo.bo.trial import UNNAMED
 
 ACQUISITIONS = ("log_ei", "confidence_bound", "thompson")
 SCALINGS = ("standard", "warped", "ranks", "raw")
@@ -22,10 +23,10 @@ Model = Callable[..., Any]  # a NumPyro function (x, y=None)
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Settings:
-    """The arguments of `Study`. The model comes apart, since loading it needs JAX."""
+    """The arguments of `Study`. The models come apart, since loading one needs JAX."""
 
     space: Space
-    direction: Direction = "minimize"
+    objectives: Objectives = field(default_factory=lambda: {UNNAMED: Objective("minimize")})
     seed: int = 0
     scaling: str | None = None
     rule_texts: Sequence[str] = ()
@@ -37,6 +38,8 @@ class Settings:
     repeats: bool = False
 
     def __post_init__(self) -> None:
+        if clashes := [name for name in self.objectives if name != UNNAMED and name in self.space]:
+            raise ValueError(f"{clashes[0]!r} is both a parameter and an objective. Rename one.")
         if self.scaling is not None:
             check_name("scaling", self.scaling, SCALINGS)
         if not callable(self.acquisition):
@@ -47,6 +50,9 @@ class Settings:
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, whole_number(getattr(self, name), name, least))
         object.__setattr__(self, "rule_texts", self.rules.texts)
+
+    def only(self, objective: str) -> "Settings":
+        return replace(self, objectives={objective: self.objectives[objective]})
 
     @cached_property
     def rules(self) -> Rules:

@@ -1,12 +1,15 @@
 """One evaluation of the objective, and the direction in which results get better."""
 
+import math
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, Literal
 
 from bayeszoo.bo.space.labels import fresh
 
 State = Literal["queued", "pending", "complete", "failed", "dropped"]
 Direction = Literal["minimize", "maximize"]
+UNNAMED = "value"  # the name of the objective of a study that gives it none
 
 
 @dataclass(frozen=True)
@@ -17,23 +20,33 @@ class Trial:
         number: Its position in the study.
         params: The active parameters, by name.
         state: "queued", "pending", "complete", "failed" or "dropped".
-        value: The result as it was told, or None.
-        noise: The result's known standard deviation, or None.
-        constraints: Outcome constraints; the trial is feasible if all are at most 0.
+        value: The result as it was told; None if there is none, or if there are several.
+        noise: The result's known standard deviation, or None. With several objectives, by name.
+        constraints: As a tuple or by name, as told. The trial is feasible if all are at most 0.
         candidate: The row's position in the study's pool, or None.
         note: Why the trial failed, or which fallback suggested it.
         info: What else was told with the result, by name.
+        values: The results, by objective. One that could not be measured is NaN.
+        started: When an ask returned it, in UTC; or None. Times take no part in `==`.
+        finished: When it was told or dropped; or None.
     """
 
     number: int
     params: dict[str, Any]
     state: State = "pending"
     value: float | None = None
-    noise: float | None = None
+    noise: float | dict[str, float] | None = None
     constraints: tuple[float, ...] | dict[str, float] | None = None
     candidate: int | None = None
     note: str | None = None
     info: dict[str, Any] = field(default_factory=dict)
+    values: dict[str, float] = field(default_factory=dict)
+    started: datetime | None = field(default=None, compare=False)
+    finished: datetime | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.value is not None and not self.values:
+            object.__setattr__(self, "values", {UNNAMED: self.value})
 
     @property
     def feasible(self) -> bool:
@@ -41,8 +54,23 @@ class Trial:
         return all(value <= 0 for value in named_constraints(self).values())
 
     def copy(self) -> "Trial":
-        """A snapshot whose `params` and `info` can be changed without harm."""
-        return replace(self, params=fresh(self.params), info=fresh(self.info))
+        """A snapshot whose dictionaries can be changed without harm."""
+        return replace(self, **{n: fresh(v) for n, v in vars(self).items() if type(v) is dict})
+
+
+def with_only(trial: Trial, objective: str) -> Trial:
+    """The trial as a study of that one objective would hold it."""
+    if len(trial.values) < 2:
+        return trial
+    value, noise = trial.values[objective], noise_of(trial, objective)
+    if math.isnan(value) and trial.state == "complete":
+        return replace(trial, state="failed", values={}, noise=None)
+    return replace(trial, value=value, values={objective: value}, noise=noise)
+
+
+def noise_of(trial: Trial, objective: str) -> float | None:
+    """The known standard deviation of that result."""
+    return trial.noise.get(objective) if isinstance(trial.noise, dict) else trial.noise
 
 
 def is_numeric(value: object) -> bool:

@@ -15,6 +15,7 @@ _ERROR, _EXHAUSTED, _INTERRUPTED = 1, 3, 130
 _COMMANDS = [
     creating.init,
     asking.ask,
+    asking.enqueue,
     telling.tell,
     telling.add,
     telling.drop,

@@ -8,7 +8,8 @@ import click
 
 from bayeszoo import bo
 from bayeszoo.bo.cli import files, options, output
-from bayeszoo.bo.cli.space_file import read_space
+from bayeszoo.bo.cli.space_file import Problem, read_problem
+from bayeszoo.bo.objective import aims
 from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, MODELS, SCALINGS
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.labels import did_you_mean
@@ -20,6 +21,14 @@ from bayeszoo.bo.space.labels import did_you_mean
 @click.option(
     "--direction", type=options.DIRECTION, metavar="minimize|maximize", help="[default: minimize]"
 )
+@click.option(
+    "--objective",
+    "objectives",
+    multiple=True,
+    metavar="NAME=AIM",
+    help="A result, with its direction or its target. Repeat for several.",
+)
+@click.option("--rule", "rules", multiple=True, metavar="TEXT", help="Such as 'a + b <= 1'.")
 @click.option(
     "--model",
     default=DEFAULT_MODEL,
@@ -39,6 +48,8 @@ def init(
     path: Path,
     space_path: Path | None,
     model: str,
+    objectives: tuple[str, ...],
+    rules: tuple[str, ...],
     candidates: Path | None,
     as_json: bool,
     **given: Any,
@@ -46,13 +57,20 @@ def init(
     """Create the file STUDY, with the parameters in the TOML file SPACE.
 
     A learned model brings its own space and direction. Otherwise SPACE has one table for each
-    parameter:
+    parameter, and may have rules and objectives:
 
     \b
+      rules = ["temp + 5 * hours <= 100"]
+      [objectives]
+      yield = "maximize"
+      cost = { direction = "minimize", threshold = 5 }
       [temp]
       type = "float"        # or "int"; also log = true, or step = 5
       low = 20
       high = 80
+      [hours]
+      type = "levels"
+      values = [1, 2, 6]
       [solvent]
       type = "choice"
       options = ["water", "DMSO"]
@@ -64,21 +82,26 @@ def init(
     built_in = _built_in(model)
     learned = None if built_in else _learned(model)
     if space_path:
-        space = read_space(space_path)
+        problem = read_problem(space_path)
     elif learned:
-        space = learned.space
+        problem = Problem(learned.space, [], {})
     else:
         raise click.UsageError("Missing argument 'SPACE'.")
+    space, wanted = problem.space, problem.objectives | options.objectives(objectives)
     pool = _pool(candidates, space, given) if candidates else None
     names = ("direction", "seed", "acquisition", "scaling", "initial_trials", "repeats")
     arguments = {name: given[name] for name in names} | {"model": built_in or learned}
+    arguments |= {"objectives": wanted or None, "rules": [*problem.rules, *rules]}
     study = _create(path.expanduser(), space, candidates=pool, **arguments)
     if as_json:
-        facts = {"direction": study.direction, "seed": study.seed}
-        output.print_json({"path": str(path), **facts, "space": space.to_json()})
+        facts = {
+            "direction": study.direction if len(study.objectives) == 1 else None,
+            "seed": study.seed,
+        }
+        output.print_json({"path": str(path), **facts, **output.problem(study)})
     else:
         among = f", among {len(pool):,} candidates" if pool else ""
-        click.echo(f"Created {path}, to {study.direction} over {', '.join(space)}{among}.")
+        click.echo(f"Created {path}, to {aims(study.objectives)} over {', '.join(space)}{among}.")
 
 
 def _built_in(name: str) -> str | None:
@@ -87,7 +110,7 @@ def _built_in(name: str) -> str | None:
     return next((known for known in MODELS if known.lower() == plain), None)
 
 
-def _learned(name: str) -> "bo.LearnedModel":
+def _learned(name: str) -> Any:
     if not Path(name).expanduser().is_file():
         raise ValueError(
             f"The model {name!r} is no file, and none of {', '.join(MODELS)}."
@@ -130,13 +153,21 @@ def _create(path: Path, space: Space, **arguments: Any) -> bo.Study:
 @click.option("--kind", type=click.Choice(["banner", "ablr"]), default="banner", show_default=True)
 @click.option("--steps", type=click.IntRange(1), help="The most training steps to take.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="[default: 0]")
-@options.table
+@click.option(
+    "--objective",
+    "named",
+    multiple=True,
+    metavar="HEADER[=DIRECTION]",
+    help="The column of results. For several, repeat it with directions. [default: value]",
+)
+@options.table_layout
 @options.force
 @options.as_json
 def learn(
     sources: tuple[str, ...],
     target: Path,
     space_path: Path | None,
+    named: tuple[str, ...],
     steps: int | None,
     force: bool,
     as_json: bool,
@@ -153,8 +184,20 @@ def learn(
     if target.exists() and any(Path(s).exists() and target.samefile(s) for s in sources):
         raise FileExistsError(f"{target} is one of the sources. Choose another name.")
     files.cache_compilations()
-    space = read_space(space_path) if space_path else None
+    problem = read_problem(space_path) if space_path else None
+    space, wanted = (problem.space, problem.objectives) if problem else (None, {})
     reading = options.reader_options(space or {}, given)
+    if any(
+        word.rpartition("=")[2].lower() in options.DIRECTION.choices and "=" in word
+        for word in named
+    ):
+        reading["objectives"] = options.objectives(named)
+    elif len(named) > 1:
+        raise click.UsageError("Give several objectives their directions: --objective a=maximize.")
+    elif named and named[0] in wanted:
+        reading["objectives"] = {named[0]: wanted[named[0]]}
+    else:
+        reading |= {"objective": named[0]} if named else {"objectives": wanted or None}
     history = bo.read_history(
         list(sources), space, direction=given["direction"], task=given["task"] or None, **reading
     )

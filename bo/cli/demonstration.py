@@ -44,7 +44,7 @@ def demo(problem: str, budget: int, seed: int, folder: Path) -> None:
     names = list(function.space)
     click.echo(f"Minimising {problem} in {budget} evaluations. Compiling takes the first seconds.")
     study = bo.minimize(function, function.space, budget=budget, seed=seed)
-    output.print_best(study.best)
+    output.print_best(study)
     click.echo(f"The true minimum is {function.minimum:.6g}.")
 
     fit = study.posterior(num_warmup=_DRAWS, num_samples=_DRAWS)

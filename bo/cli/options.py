@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.space import Choice, Parameter, Params
 from bayeszoo.bo.space.labels import did_you_mean
 
@@ -30,11 +31,16 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
 
 
 measurements = _together(
-    click.option("--noise", type=float, help="The result's standard deviation, if known."),
+    click.option(
+        "--noise",
+        multiple=True,
+        metavar="[NAME=]SD",
+        help="The result's standard deviation, if known.",
+    ),
     click.option(
         "--constraint",
         "constraints",
-        type=float,
+        metavar="[NAME=]VALUE",
         multiple=True,
         help="A number that is at most 0 if the trial is feasible. Repeat for several.",
     ),
@@ -59,6 +65,9 @@ table_layout = _together(
     click.option("--decimal", type=click.Choice([".", ","]), help="The mark in 1,234."),
     click.option("--encoding", metavar="NAME", help="Of text files. [default: detected]"),
 )
+fixed = click.option(
+    "--fixed", multiple=True, metavar="NAME=VALUE", help="A value that is given, and not chosen."
+)
 table = _together(
     click.option("--objective", metavar="HEADER", help="The column of results. [default: value]"),
     table_layout,
@@ -76,7 +85,7 @@ def reader_options(space: Mapping[str, Parameter], given: Mapping[str, Any]) -> 
                 value = float(value)
         values.setdefault(name, {})[text] = value
     columns = dict(given["column"]) | dict.fromkeys(given["ignore"])
-    plain = {name: given.get(name) for name in ("objective", "sheet", "decimal", "encoding")}
+    plain = {n: given[n] for n in ("objective", "sheet", "decimal", "encoding") if n in given}
     return plain | {"columns": columns, "values": values}
 
 
@@ -86,6 +95,47 @@ def number(text: str, what: str) -> float:
     except ValueError:
         hint = " Write decimals with a point." if "," in text else ""
         raise ValueError(f"{what} must be a number, but it is {text!r}.{hint}") from None
+
+
+def numbers(words: Sequence[str], what: str, read: Callable[[str, str], float] = number) -> Any:
+    """`NAME=NUMBER` words as a dictionary, and plain numbers as a list; None if there is none."""
+    pairs = [word.rpartition("=") for word in words]
+    if not any(equals for _, equals, _ in pairs):
+        return [read(word, what) for word in words] or None
+    found = {name: read(text, f"{what} {name!r}") for name, _, text in pairs if name}
+    if len(found) < len(words):
+        raise ValueError(f"Give each of {list(words)} a name of its own, as NAME=VALUE.")
+    return found
+
+
+def measured(
+    noise: Sequence[str], constraints: Sequence[str], words: Sequence[str]
+) -> dict[str, Any]:
+    """The options of `measurements`, as the keyword arguments of `tell`."""
+    try:
+        sds, limits = numbers(noise, "The noise"), numbers(constraints, "The constraint")
+    except ValueError as error:
+        raise click.UsageError(str(error), click.get_current_context()) from None
+    return {
+        "noise": sds[-1] if isinstance(sds, list) else sds,
+        "constraints": limits,
+        "info": info(words),
+    }
+
+
+def objectives(words: Sequence[str]) -> dict[str, Objective]:
+    """`NAME=DIRECTION` or `NAME=TARGET` words."""
+    found = {}
+    for name, _, aim in (word.rpartition("=") for word in words):
+        if not name or name in found:
+            raise ValueError(f"Give each objective once, as in yield=maximize, not {list(words)}.")
+        if aim.lower() in DIRECTION.choices:
+            found[name] = Objective(aim.lower())
+        else:
+            found[name] = Objective(
+                target=number(aim, f"Unless it is a direction, the target of {name!r}")
+            )
+    return found
 
 
 def setting(parameter: Parameter, name: str, text: str) -> object:

@@ -4,11 +4,12 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import click
 
-from bayeszoo.bo.space import Space
+from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
 
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -24,6 +25,9 @@ _AS_OPTIONS = {
     r"\buse add_table\b": "use 'bayeszoo add'",
     r"\b(objective|sheet|task|decimal|encoding|direction)=(?=['\"])": r"--\1 ",
     r"\b(objective|sheet|task|decimal|encoding|direction)=(?=[\s.]|$)": r"--\1",
+    r"[Pp]ass `study.only\(name\)`": "pass --objective",
+    r"see `pareto`, or `only\(name\)`": "pass --objective",
+    r"\bwith objectives=": "with --objective",
     r"Pass the space:": "Pass --space:",
 }
 
@@ -50,11 +54,22 @@ def _strict(content: Any) -> Any:
     """JSON has no infinity or NaN, so they become the text "inf", "-inf" and "nan"."""
     if isinstance(content, Trial):
         content = vars(content)
+    if isinstance(content, datetime):
+        return content.isoformat()
     if isinstance(content, dict):
         return {str(key): _strict(item) for key, item in content.items()}
     if isinstance(content, list | tuple):
         return [_strict(item) for item in content]
     return str(content) if isinstance(content, float) and not math.isfinite(content) else content
+
+
+def problem(study: Study) -> dict[str, Any]:
+    """The space, the rules and the objectives, as JSON values."""
+    objectives = {
+        name: {key: value for key, value in vars(objective).items() if key != "model"}
+        for name, objective in study.objectives.items()
+    }
+    return {"space": study.space.to_json(), "rules": study.rules, "objectives": objectives}
 
 
 def shown(value: Any) -> str:
@@ -68,23 +83,36 @@ def print_table(rows: Sequence[Sequence[Any]], indent: str = "") -> None:
         click.echo(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def print_trials(space: Space, trials: Sequence[Trial], *, results: bool = False) -> None:
-    rows = [["number", *space, *(["value"] if results else [])]]
+def print_trials(study: Study, trials: Sequence[Trial], *, results: bool = False) -> None:
+    rows: list[list[Any]] = [["number", *study.space, *(study.objectives if results else [])]]
     for trial in trials:
-        params = [trial.params.get(name, "") for name in space]
-        rows.append([str(trial.number), *params, *([result(trial)] if results else [])])
+        params = [trial.params.get(name, "") for name in study.space]
+        told = [shown(trial.values.get(name, trial.state)) for name in study.objectives]
+        told[-1] += _remark(trial)
+        rows.append([str(trial.number), *params, *(told if results else [])])
     print_table(rows)
 
 
 def result(trial: Trial) -> str:
     if trial.state != "complete":
         return trial.state
-    return shown(trial.value) + ("" if trial.feasible else " (infeasible)")
+    named = ", ".join(f"{name} = {shown(value)}" for name, value in trial.values.items())
+    return (named if trial.value is None else shown(trial.value)) + _remark(trial)
 
 
-def print_best(best: Trial | None) -> None:
-    if best is None:
-        click.echo("Best: none yet.")
-    else:
+def _remark(trial: Trial) -> str:
+    return "" if trial.feasible or trial.state != "complete" else " (infeasible)"
+
+
+def print_best(study: Study) -> None:
+    """The best trial, or the front."""
+    if len(study.objectives) > 1:
+        name, front = next(iter(study.objectives)), study.pareto
+        click.echo("The front, which no other trial beats:" if front else "The front: none yet.")
+        if front:
+            print_trials(study, sorted(front, key=lambda trial: trial.values[name]), results=True)
+    elif best := study.best:
         click.echo(f"Best: {result(best)}, in trial {best.number}")
         print_table(list(best.params.items()), indent="  ")
+    else:
+        click.echo("Best: none yet.")

@@ -5,49 +5,75 @@ from collections import Counter
 from pathlib import Path
 
 import click
+import numpy as np
 
 from bayeszoo.bo.cli import files, options, output
+from bayeszoo.bo.objective import aims
+from bayeszoo.bo.study.study import Study
 
 _LATEST = 10
-_PICTURES = ("overview", "progress", "interactions", "slices", "leave-one-out", "history-help")
+_PICTURES = (
+    "overview",
+    "progress",
+    "front",
+    "interactions",
+    "slices",
+    "leave-one-out",
+    "history-help",
+)
+_objective = click.option("--objective", metavar="NAME", help="Look at this one of several.")
+
+
+def _open(path: Path, objective: str | None) -> Study:
+    study = files.open_study(path)
+    return study if objective is None else study.only(objective)
 
 
 @click.command(short_help="Show the best, the latest and the pending trials.")
 @options.study_file
 @click.option("--recommend", is_flag=True, help="Also ask the model which trial is really best.")
+@options.fixed
+@_objective
 @options.as_json
-def status(path: Path, recommend: bool, as_json: bool) -> None:
-    """Show the best result, the latest ones, and the trials that are still pending."""
-    study = files.open_study(path)
+def status(
+    path: Path, recommend: bool, fixed: tuple[str, ...], objective: str | None, as_json: bool
+) -> None:
+    """Show the best result or the front, the latest results, and the trials that are pending.
+
+    With --fixed, the model recommends a point that has those values.
+    """
+    study = _open(path, objective)
     model, trials, advice = study.model_name, study.trials, None
-    counts = Counter(trial.state for trial in trials)
+    counts, is_one = Counter(trial.state for trial in trials), len(study.objectives) == 1
     pending = [trial for trial in trials if trial.state == "pending"]
-    recommend = recommend or study.has_objective_site
-    if recommend:
-        advice = study.recommend()
+    if recommend := recommend or bool(fixed) or (is_one and study.has_objective_site):
+        advice = study.recommend(fixed=options.settings(study.space, fixed))
     if as_json:
         states = ("complete", "failed", "pending", "queued", "dropped")
+        standing = {"direction": study.direction, "best": study.best} if is_one else {}
         output.print_json(
-            {"direction": study.direction, "model": model, "space": study.space.to_json()}
-            | {"counts": dict.fromkeys(states, 0) | counts, "best": study.best, "pending": pending}
+            {"direction": None, "best": None, **standing, **output.problem(study), "model": model}
+            | {"counts": dict.fromkeys(states, 0) | counts, "pending": pending}
+            | {"pareto": study.pareto, "hypervolume": study.hypervolume()}
             | ({"recommended": advice and vars(advice)} if recommend else {})
         )
         return
     tally = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
-    click.echo(f"{path}: {study.direction} with {model}; {tally or 'no trials yet'}.")
+    click.echo(f"{path}: {aims(study.objectives)} with {model}; {tally or 'no trials yet'}.")
     if not (advice and study.has_objective_site):
-        output.print_best(study.best)
+        output.print_best(study)
     if advice:
         interval = f"{output.shown(advice.lower)} to {output.shown(advice.upper)}"
         expected = f"expected to give {output.shown(advice.mean)} (95%: {interval})"
-        click.echo(f"Recommended: trial {advice.number}, {expected}")
+        which = "an untried point" if advice.number is None else f"trial {advice.number}"
+        click.echo(f"Recommended: {which}, {expected}")
         output.print_table(list(advice.params.items()), indent="  ")
     if finished := [trial for trial in trials if trial.state in ("complete", "failed")]:
         click.echo("\nLatest results:")
-        output.print_trials(study.space, finished[-_LATEST:], results=True)
+        output.print_trials(study, finished[-_LATEST:], results=True)
     if pending:
         click.echo("\nPending:")
-        output.print_trials(study.space, pending)
+        output.print_trials(study, pending)
 
 
 @click.command(short_help="Write the trials as CSV or JSON.")
@@ -85,13 +111,15 @@ def export(path: Path, target: Path | None, pending: bool, force: bool, as_json:
     help="A .png, .pdf or .svg file. [default: STUDY's name, with .png]",
 )
 @click.option("--kind", type=click.Choice(_PICTURES), default="overview", show_default=True)
-def plot(path: Path, target: Path | None, kind: str) -> None:
+@_objective
+def plot(path: Path, target: Path | None, kind: str, objective: str | None) -> None:
     """Save a picture of the study, in the place of any earlier one of that name."""
-    study, target = files.open_study(path), (target or path.with_suffix(".png")).expanduser()
+    study, target = _open(path, objective), (target or path.with_suffix(".png")).expanduser()
     if target.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"The picture's name must end in .png, .pdf or .svg, but it is {target}.")
     files.check_output(target, force=True)
-    if kind == "overview" and study.model is None:
+    models = study.model if len(study.objectives) > 1 else {"": study.model}
+    if kind == "overview" and any(model is None for model in models.values()):
         output.complain("Warning", "The model is a function of yours, so only progress is drawn.")
         kind = "progress"
 
@@ -105,6 +133,8 @@ def plot(path: Path, target: Path | None, kind: str) -> None:
         plots.overview(study, figure=figure)
     else:
         drawn = getattr(plots, kind.replace("-", "_"))(study, ax=figure.add_subplot())
+        if kind == "front" and len(drawn) > 1:
+            figure.set_size_inches(4 * np.array(canvas.grid_shape(len(drawn))[::-1]))
         if kind == "slices":
             figure.set_size_inches(canvas.grid_size(len(drawn)))
     files.save_picture(figure, target)

@@ -1,26 +1,49 @@
-"""A search space in TOML: one table for each parameter."""
+"""A search space in TOML: one table for each parameter, and any rules and objectives."""
 
 import io
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from bayeszoo.bo.space import Choice, Float, Int, Parameter, Space, labels
+from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.space import Choice, Parameter, Space, labels
+from bayeszoo.bo.space.rules import Rules
+from bayeszoo.bo.space.space import KINDS
 from bayeszoo.bo.storage.files import read_file
 
-_KINDS: dict[str, type[Parameter]] = {"float": Float, "int": Int, "choice": Choice}
 _EXAMPLE = '[temp] with type = "float", low = 20 and high = 80'
 # For each key: the types that it may have, and those in words. True is no number here.
 _Rule = tuple[tuple[type, ...], str]
 _NUMBER = ((int, float), "a number without quotes")
+_FLAG = ((bool,), "true or false")
 _WHEN = {"when": ((dict,), 'a table such as { kernel = ["poly"] }')}
-_RANGE = {"low": _NUMBER, "high": _NUMBER, "step": _NUMBER, "log": ((bool,), "true or false")}
-_OPTIONS = {"options": ((list,), 'a list such as ["a", "b"]')}
+_RANGE = {"low": _NUMBER, "high": _NUMBER, "step": _NUMBER, "log": _FLAG, "guess": _NUMBER}
+_LEVELS = {"values": ((list,), "a list such as [60, 80, 100]"), "log": _FLAG, "guess": _NUMBER}
+_CHOICE = {
+    "options": ((list,), 'a list such as ["a", "b"]'),
+    "guess": ((str, int, float, bool, list, dict), "one of the options"),
+    "descriptors": ((str,), 'a file such as "ligands.csv"'),
+}
+_KEYS: dict[str, Mapping[str, _Rule]] = {"levels": _LEVELS, "choice": _CHOICE}
+_NEEDED = {"levels": ("values",), "choice": ("options",)}
+_CALLED = {"int": "An int", "levels": "A list of levels", "objective": "An objective"}
+_OBJECTIVE = ["direction", "target", "threshold", "bounds", "model"]
 
 
-def read_space(path: Path) -> Space:
-    """The space in the file at `path`. An error names the parameter and the key at fault."""
+class Problem(NamedTuple):
+    """What the file states."""
+
+    space: Space
+    rules: list[str]
+    objectives: dict[str, Objective]
+
+
+def read_problem(path: Path) -> Problem:
+    """The file at `path`. An error names the parameter and the key at fault."""
     try:
         text = io.TextIOWrapper(io.BytesIO(read_file(path)), "utf-8-sig").read()
         tables = tomllib.loads(text)
@@ -30,18 +53,53 @@ def read_space(path: Path) -> Space:
         raise ValueError(f"{path} is not valid TOML: {error}{_culprit(text, error)}") from None
     except RecursionError:
         raise ValueError(f"{path} nests its lists or tables too deeply.") from None
+    # A parameter may have either name. It is then a table with a type.
+    own = [
+        name for name in ("rules", "objectives") if name in tables and not _has_type(tables[name])
+    ]
+    stated = {name: tables.pop(name) for name in own}
     if not tables:
         raise ValueError(f"{path} holds no parameter. Write a table for each: {_EXAMPLE}.")
     parameters = {}
     for name, table in tables.items():
-        try:
-            parameters[name] = _parameter(name, table)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{path}, parameter {name!r}: {error}") from None
+        with _blaming(f"{path}, parameter {name!r}"):
+            parameters[name] = _parameter(name, table, path.expanduser().parent)
+    with _blaming(path):
+        space = Space(parameters)
+        rules = list(Rules(space, stated.get("rules", [])).texts)
+        return Problem(space, rules, _objectives(stated.get("objectives", {})))
+
+
+@contextmanager
+def _blaming(place: object) -> Iterator[None]:
     try:
-        return Space(parameters)
+        yield
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ValueError(f"{place}: {error}") from None
+
+
+def _has_type(table: object) -> bool:
+    return isinstance(table, dict) and str(table.get("type")).strip().lower() in KINDS
+
+
+def _objectives(table: object) -> dict[str, Objective]:
+    if not isinstance(table, dict):
+        raise ValueError('Write [objectives], and under it a line for each: yield = "maximize".')
+    _check_no_rules(table)
+    found = {}
+    for name, entry in table.items():
+        with _blaming(f"Objective {name!r}"):
+            fields = dict(entry) if isinstance(entry, dict) else {"direction": entry}
+            _check_keys(fields, _OBJECTIVE, "objective")
+            if "direction" in fields:
+                fields["direction"] = str(fields["direction"]).strip().lower()
+            found[name] = Objective(**fields)
+    return found
+
+
+def _check_no_rules(table: Mapping[str, object]) -> None:
+    if isinstance(table.get("rules"), list):
+        raise ValueError("Move `rules` to the top of the file, above the first [table].")
 
 
 def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
@@ -51,10 +109,12 @@ def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
     return f": {lines[int(found[1]) - 1][:80]!r}." if found else "."
 
 
-def _parameter(name: str, table: object) -> Parameter:
+def _parameter(name: str, table: object, folder: Path) -> Parameter:
     if not isinstance(table, dict):
         if name in ("direction", "seed", "model"):
-            raise ValueError(f"The file holds only parameters. Pass --{name} instead.")
+            raise ValueError(
+                f"The file holds only parameters, rules and objectives. Pass --{name} instead."
+            )
         raise ValueError(f"It must be a table, such as {_EXAMPLE}.")
     if table and "when" not in table and all(isinstance(item, dict) for item in table.values()):
         raise ValueError(
@@ -62,18 +122,18 @@ def _parameter(name: str, table: object) -> Parameter:
             f'with a dot in quotes: ["{name}.{next(iter(table))}"].'
         )
     fields = dict(table)
-    _check_keys(fields, ["type", *_RANGE, *_OPTIONS, *_WHEN], "parameter")
+    _check_keys(fields, list({"type": 0, **_RANGE, **_LEVELS, **_CHOICE, **_WHEN}), "parameter")
     kind = str(fields.pop("type", "")).strip().lower()
-    if kind not in _KINDS:
+    if kind not in KINDS:
         found = f"is {table['type']!r}" if "type" in table else "is missing"
-        hint = (
-            " Did you mean 'choice'?" if "options" in table else labels.did_you_mean(kind, _KINDS)
+        hint = " Did you mean 'choice'?" if "options" in table else labels.did_you_mean(kind, KINDS)
+        raise ValueError(
+            f'`type` must be "float", "int", "levels" or "choice", but it {found}.{hint}'
         )
-        raise ValueError(f'`type` must be "float", "int" or "choice", but it {found}.{hint}')
 
-    keys: dict[str, _Rule] = {**(_OPTIONS if kind == "choice" else _RANGE), **_WHEN}
+    keys: dict[str, _Rule] = {**_KEYS.get(kind, _RANGE), **_WHEN}
     _check_keys(fields, list(keys), kind)
-    for key in ("options",) if kind == "choice" else ("low", "high"):
+    for key in _NEEDED.get(kind, ("low", "high")):
         if key not in fields:
             raise ValueError(f"`{key}` is missing.")
     for key, value in fields.items():
@@ -85,14 +145,23 @@ def _parameter(name: str, table: object) -> Parameter:
         except TypeError:  # TOML has dates and times
             raise ValueError(f"Put the option {option} in quotes.") from None
     when = {k: v if isinstance(v, list) else [v] for k, v in fields.pop("when", {}).items()}
-    return _KINDS[kind](**fields, when=when or None)
+    described = fields.pop("descriptors", None)
+    parameter = KINDS[kind](**fields, when=when or None)
+    if described is None or not isinstance(parameter, Choice):
+        return parameter
+    from bayeszoo.bo.tables.descriptors import read_descriptors  # it loads pandas
+
+    file = folder / Path(described).expanduser()
+    return replace(parameter, descriptors=read_descriptors(file, name, parameter))
 
 
-def _check_keys(fields: Iterable[str], known: list[str], kind: str) -> None:
+def _check_keys(fields: Mapping[str, object], known: list[str], kind: str) -> None:
+    _check_no_rules(fields)
     for key in fields:
         if key not in known:
-            meant = {"min": "low", "max": "high", "values": "options"}.get(key.lower(), key)
+            others = {"min": "low", "max": "high", "values": "options"}
+            meant = (others | dict.fromkeys(["options", "levels"], "values")).get(key.lower(), key)
             raise ValueError(
-                f"A {kind} has no key {key!r}; it takes {', '.join(known)}."
+                f"{_CALLED.get(kind, f'A {kind}')} has no key {key!r}; it takes {', '.join(known)}."
                 + labels.did_you_mean(meant, known)
             )

@@ -3,7 +3,7 @@
 import difflib
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 import click
 
 from bayeszoo.bo.cli import files, options, output
+from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.space.rules import Rules
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
 
@@ -18,7 +20,7 @@ from bayeszoo.bo.trial import Trial
 # Unknown options are let through so that -0.5 is a value; the command refuses the others itself.
 @click.command(short_help="Record results.", context_settings={"ignore_unknown_options": True})
 @options.study_file
-@click.argument("words", metavar="NUMBER VALUE | FILE", nargs=-1, required=True)
+@click.argument("words", metavar="NUMBER VALUE... | FILE", nargs=-1, required=True)
 @options.measurements
 @click.option("--set", "used", multiple=True, metavar="NAME=VALUE", help="A condition as used.")
 @click.option("--correct", is_flag=True, help="Replace an earlier result on purpose.")
@@ -27,8 +29,8 @@ from bayeszoo.bo.trial import Trial
 def tell(
     path: Path,
     words: tuple[str, ...],
-    noise: float | None,
-    constraints: tuple[float, ...],
+    noise: tuple[str, ...],
+    constraints: tuple[str, ...],
     info: tuple[str, ...],
     used: tuple[str, ...],
     correct: bool,
@@ -37,8 +39,10 @@ def tell(
 ) -> None:
     """Record the result of trial NUMBER, or those in a sheet from 'bayeszoo ask'.
 
-    VALUE is a number, or "failed". A FILE is recorded whole or not at all: a blank result stays
-    pending, edited conditions replace the suggested ones, and rows told before are passed over.
+    VALUE is a number, or "failed"; for several objectives, write NAME=VALUE for each.
+
+    A FILE is recorded whole or not at all: a blank result stays pending, edited conditions replace
+    the suggested ones, and rows told before are passed over.
     """
     known = [name for option in tell.params for name in option.opts]
     for word in words:
@@ -46,9 +50,10 @@ def tell(
             near = difflib.get_close_matches(word, known, n=1)
             raise click.NoSuchOption(word, possibilities=near, ctx=click.get_current_context())
     is_number = re.fullmatch(r"-?\d+", words[0]) is not None
-    if len(words) != (2 if is_number else 1):
+    is_named = len(words) > 1 and all("=" in word for word in words[1:])
+    if len(words) != (2 if is_number else 1) and not (is_number and is_named):
         raise click.UsageError("Expected a trial's number and its value, or one file.")
-    if not is_number and (noise is not None or constraints or info or used):
+    if not is_number and (noise or constraints or info or used):
         raise click.UsageError(
             "In a file, give noise, constraints, info and conditions as columns."
         )
@@ -56,10 +61,8 @@ def tell(
     if is_number:
         trial = study.tell(
             int(words[0]),
-            _value(words[1]),
-            noise=noise,
-            constraints=constraints or None,
-            info=options.info(info),
+            _results(words[1:]),
+            **options.measured(noise, constraints, info),
             params=options.settings(study.space, used) or None,
             correct=correct,
         )
@@ -90,13 +93,18 @@ def _tell_sheet(
     for remark in str(report).splitlines()[1:]:
         click.echo(output.in_shell_terms(remark))
     if not study.has_objective_site:
-        output.print_best(study.best)
+        output.print_best(study)
 
 
 @click.command(short_help="Add results that were not asked for.")
 @options.study_file
 @click.argument("words", metavar="FILE... | NAME=VALUE...", nargs=-1, required=True)
-@click.option("--value", metavar="VALUE", help='The result at NAME=VALUE..., or "failed".')
+@click.option(
+    "--value",
+    multiple=True,
+    metavar="[NAME=]VALUE",
+    help='The result at NAME=VALUE..., or "failed".',
+)
 @options.measurements
 @click.option("--again", is_flag=True, help="Add a table whose results are in the study already.")
 @options.table
@@ -104,9 +112,9 @@ def _tell_sheet(
 def add(
     path: Path,
     words: tuple[str, ...],
-    value: str | None,
-    noise: float | None,
-    constraints: tuple[float, ...],
+    value: tuple[str, ...],
+    noise: tuple[str, ...],
+    constraints: tuple[str, ...],
     info: tuple[str, ...],
     again: bool,
     as_json: bool,
@@ -114,22 +122,15 @@ def add(
 ) -> None:
     """Add this task's earlier results: from tables, all or none, or one with --value."""
     study = files.open_study(path)
-    if value is not None:
+    if value:
         point = options.settings(study.space, words)
         trial = study.add(
             point,
-            _value(value),
-            noise=noise,
-            constraints=constraints or None,
-            info=options.info(info),
+            _results(value),
+            **options.measured(noise, constraints, info),
         )
         _acknowledge(study, trial, as_json)
-    elif (
-        noise is not None
-        or constraints
-        or info
-        or ("=" in words[0] and not Path(words[0]).exists())
-    ):
+    elif noise or constraints or info or ("=" in words[0] and not Path(words[0]).exists()):
         raise click.UsageError("Give the result with --value.")
     else:
         _add_tables(study, list(words), reading, again, as_json)
@@ -164,27 +165,33 @@ def drop(path: Path, numbers: tuple[int, ...], correct: bool, as_json: bool) -> 
         click.echo(f"Dropped {', '.join(str(trial.number) for trial in dropped)}.")
 
 
-def _value(text: str) -> float:
+def _results(words: Sequence[str]) -> Any:
+    found = options.numbers(words, "The result", _value)
+    return found[-1] if isinstance(found, list) else found
+
+
+def _value(text: str, what: str) -> float:
     if text.strip().lower() in ("failed", "fail"):
         return math.nan
-    return options.number(text, 'The result, unless it is "failed",')
+    return options.number(text, f'{what}, unless it is "failed",')
 
 
 def _warn_if_outside(study: Study, numbers: Iterable[int]) -> None:
     """It is allowed, but it may be 800 typed for 80."""
-    trials, space = study.trials, study.space
-    outside = {
-        number: f"{name} = {output.shown(value)}"
-        for number in numbers
-        for name, value in trials[number].params.items()
-        if name in space and not space[name].contains(value)
-    }
+    trials, space, outside = study.trials, study.space, {}
+    rules, encoding = Rules(space, study.rules), Encoding(space)
+    for number in numbers:
+        for rule in rules.broken_by(encoding.codes([trials[number].params])[0]) if rules else ():
+            outside[number] = f"breaks the rule {rule!r}"
+        for name, value in trials[number].params.items():
+            if name in space and not space[name].contains(value):
+                outside[number] = f"({name} = {output.shown(value)}) lies outside the bounds"
     if outside:
         first = min(outside)
         others = f", as do {len(outside) - 1} more" if len(outside) > 1 else ""
         output.complain(
             "Warning",
-            f"Trial {first} ({outside[first]}) lies outside the bounds{others}. Such a trial "
+            f"Trial {first} {outside[first]}{others}. Such a trial "
             "informs the model, but never counts as the best.",
         )
 
@@ -194,6 +201,9 @@ def _acknowledge(study: Study, trial: Trial, as_json: bool) -> None:
     if as_json:
         output.print_json(trial)
         return
-    best = None if study.has_objective_site else study.best  # the most successes mean little
-    standing = f" The best is {output.result(best)}, in trial {best.number}." if best else ""
+    standing = ""
+    if len(study.objectives) > 1:
+        standing = " It is on the front." if trial in study.pareto else ""
+    elif not study.has_objective_site and (best := study.best):  # the most successes mean little
+        standing = f" The best is {output.result(best)}, in trial {best.number}."
     click.echo(f"Trial {trial.number}: {output.result(trial)}.{standing}")

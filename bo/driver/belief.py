@@ -29,14 +29,19 @@ class ObjectiveBelief:
         self, forecast: Forecast, eligible: np.ndarray, seed: int, region: Region | None = None
     ) -> None:
         self.forecast, self.seed, self.moments = forecast, seed, forecast.moments
+        self.columns = forecast.outcome.surrogate.encoding.columns
         fitted, results = forecast.fitted, len(eligible)
         order = np.lexsort([fitted[:, :results].mean(axis=0), ~eligible])
         self.incumbents = forecast.outcome.codes[order[: policy.INCUMBENTS]]
 
         counted = np.ones(fitted.shape[1], bool)  # pending points count too
         counted[:results] = eligible if eligible.any() else True
-        if counted.any():
-            self.best = forecast.attained(counted, region).min(axis=1, keepdims=True)
+        if counted.any() and region and region.fixed:
+            pending = forecast.outcome.pending
+            codes = region.under_fixed(forecast.outcome.codes[counted[:results]], pending)
+            self.best = self.moments(self.columns(codes))[0].min(axis=1, keepdims=True)
+        elif counted.any():
+            self.best = fitted[:, counted].min(axis=1, keepdims=True)
         else:  # with nothing to improve on, a distant value makes the lowest mean the best point
             centre = forecast.moments(forecast.outcome.surrogate.encoding.centre())[0]
             self.best = centre + policy.NO_INCUMBENT_MARGIN
@@ -48,6 +53,18 @@ class ObjectiveBelief:
     def path(self, x: Floats) -> Floats:
         outcome = self.forecast.outcome
         return np.asarray(outcome.orientation * self._path(outcome.surrogate.rows(x)))
+
+    def folded(self, scores: Floats) -> Floats:
+        """With a target, the scores' distances from it."""
+        outcome = self.forecast.outcome
+        if outcome.target is None:
+            return scores
+        return np.abs(scores - outcome.scaling.forward(np.array(outcome.target)))
+
+    def score_of(self, loss: float) -> Floats:
+        """The folded score of the objective's loss, which with a target is a distance."""
+        outcome = self.forecast.outcome
+        return self.folded(outcome.scaling.forward(np.array(loss + (outcome.target or 0))))
 
     def groups(self) -> list[list[int]]:
         """Sets of parameters that some draw has acting together, by their places in the space."""

@@ -1,16 +1,20 @@
 """The trials, sorted into results that a model can use, failures and pending points."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.sentinels import find_sentinels
+from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.pareto import non_dominated
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.trial import Trial, sign
+from bayeszoo.bo.trial import Trial
 
 
 class Evidence(NamedTuple):
@@ -18,27 +22,34 @@ class Evidence(NamedTuple):
 
     results: list[Trial]
     codes: Floats  # of the results
-    losses: Floats
-    failed: Floats  # failed trials, and those whose result is a sentinel
+    values: Floats  # (results, objectives), as told; NaN where one is of no use
+    failed: Floats  # failed trials, and those with a sentinel or NaN among their results
     pending: Floats
     recent_failures: int
+
+    @property
+    def is_whole(self) -> NDArray[np.bool_]:
+        """Which results have every objective."""
+        return np.asarray(~np.isnan(self.values).any(axis=1))
 
 
 def gather(settings: Settings, trials: Sequence[Trial]) -> Evidence:
     """Sort the trials. Of too many results, the best half and an even sample are kept."""
-    complete = [trial for trial in trials if trial.state == "complete"]
-    losses = sign(settings.direction) * np.array([trial.value for trial in complete], dtype=float)
-    unusable = find_sentinels(losses)
-    if not unusable.all():  # a sentinel in the good direction is no reason to stay away
-        lowest = losses[~unusable].min()
-        losses, unusable = np.maximum(losses, lowest), unusable & (losses >= lowest)
+    complete, objectives = [t for t in trials if t.state == "complete"], settings.objectives
+    values = np.column_stack(
+        [_usable(o, [t.values[name] for t in complete]) for name, o in objectives.items()]
+    )
     failed = [trial for trial in trials if trial.state == "failed"]
-    failed += [trial for trial, bad in zip(complete, unusable, strict=True) if bad]
+    failed += compress(complete, np.isnan(values).any(axis=1))
 
-    rows, half = np.flatnonzero(~unusable), policy.MOST_RESULTS // 2
+    rows, half = np.flatnonzero(~np.isnan(values).all(axis=1)), policy.MOST_RESULTS // 2
     if len(rows) > policy.MOST_RESULTS:
-        infeasible = [not complete[row].feasible for row in rows]
-        best, rest = np.split(rows[np.lexsort([losses[rows], infeasible])], [half])
+        columns = zip(objectives.values(), values[rows].T, strict=True)
+        losses = np.nan_to_num(np.transpose([o.loss(told) for o, told in columns]), nan=np.inf)
+        is_infeasible = np.array([not complete[row].feasible for row in rows])
+        is_behind = ~non_dominated(np.where(is_infeasible[:, None], np.inf, losses))
+        ranks = losses.argsort(axis=0, kind="stable").argsort(axis=0).sum(axis=1)
+        best, rest = np.split(rows[np.lexsort([ranks, is_behind, is_infeasible])], [half])
         rows = np.union1d(best, thin(np.sort(rest), half))
     results = [complete[row] for row in rows]
 
@@ -54,11 +65,23 @@ def gather(settings: Settings, trials: Sequence[Trial]) -> Evidence:
     return Evidence(
         results=results,
         codes=encode([trial.params for trial in results]),
-        losses=losses[rows],
+        values=values[rows],
         failed=encode([trial.params for trial in failed]),
         pending=encode([trial.params for trial in pending[-policy.MOST_PENDING :]]),
         recent_failures=sum(trial.number in recent for trial in failed),
     )
+
+
+def _usable(objective: Objective, told: Sequence[float]) -> Floats:
+    """NaN for a sentinel. One in the good direction is no reason to stay away: it is the best."""
+    values = np.array(told, dtype=float)
+    losses = objective.loss(values)
+    unusable = find_sentinels(losses)
+    if not unusable.all():
+        best = np.flatnonzero(~unusable)[np.argmin(losses[~unusable])]
+        is_better = losses < losses[best]
+        values[is_better], unusable = values[best], unusable & ~is_better
+    return np.where(unusable, np.nan, values)
 
 
 def thin(rows: np.ndarray, count: int) -> np.ndarray:

@@ -1,9 +1,9 @@
-"""What evaluations yield. The objective, each constraint and failure are outcomes of one kind."""
+"""What evaluations yield. Objectives, constraints and failure are outcomes of one kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import product
+from itertools import compress, product
 from typing import Literal
 
 import numpy as np
@@ -12,14 +12,22 @@ from scipy.special import log_ndtr
 from bayeszoo.bo.acquisition import log_mean_exp
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.evidence import Evidence, thin
-from bayeszoo.bo.driver.region import Region
-from bayeszoo.bo.driver.scaling import Scaling
+from bayeszoo.bo.driver.scaling import Scaler, Scaling, plain, standard
 from bayeszoo.bo.driver.surrogate import Chain, Info, Predictive, Surrogate, is_stale
 from bayeszoo.bo.driver.warping import likeliest_power, warped
+from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.trial import Trial, is_numeric, named_constraints, sign
+from bayeszoo.bo.trial import (
+    UNNAMED,
+    Trial,
+    is_numeric,
+    named_constraints,
+    noise_of,
+    parse_direction,
+    sign,
+)
 from bayeszoo.models import GP, RateGP
 
 Role = Literal["objective", "constraint", "failure"]
@@ -36,6 +44,7 @@ class Outcome:
         codes: The points at which it is known.
         losses: Its values there.
         sign: A loss times this is the value as the user told it.
+        objective: What the user wants of it, and its bounds.
         noise: Known standard deviations, NaN where not known; or None.
         info: What was told beside the results, for a model that takes it; or None.
         pending: Points being evaluated, where it is believed to return the model's mean; or None.
@@ -50,6 +59,7 @@ class Outcome:
     codes: Floats
     losses: Floats
     sign: float = 1.0
+    objective: Objective = field(default_factory=Objective)
     noise: Floats | None = None
     info: Info | None = None
     pending: Floats | None = None
@@ -60,8 +70,19 @@ class Outcome:
     @cached_property
     def scaling(self) -> Scaling:
         """From losses to scores, which are the model's `y` up to its sign."""
-        scaler = self.surrogate.units.scaler
+        scaler = self._scaler
         return warped(self.losses, self.power) if scaler is warped else scaler(self.losses)
+
+    @property
+    def target(self) -> float | None:
+        """The loss to come close to, if that is what is wanted."""
+        return None if self.objective.target is None else self.sign * self.objective.target
+
+    @property
+    def _scaler(self) -> Scaler:
+        """Our own scalings draw in the high losses, which beside a target are not the bad ones."""
+        scaler = self.surrogate.units.scaler
+        return plain if self.target is not None and scaler in (standard, warped) else scaler
 
     def as_in(self, chain: Chain) -> "Outcome":
         """With the scaling that the chain has come to, unless most of the results are new to it."""
@@ -76,7 +97,13 @@ class Outcome:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The losses that are possible: the model's bounds, less any that a result has passed."""
+        """The losses that are possible: the user's bounds, or else those that the model guesses.
+
+        A guess lapses once a result has passed it.
+        """
+        if self.objective.bounds or self.target is not None:
+            low, high = sorted(self.sign * end for end in self.objective.limits)
+            return low, high
         low, high = self.surrogate.facts.bounds
         return (
             low if np.all(self.losses >= low) else -np.inf,
@@ -99,7 +126,7 @@ class Outcome:
         pending = None if self.pending is None else self.surrogate.encoding.columns(self.pending)
         condition = partial(self.surrogate.condition, noise=noise, info=self.info, pending=pending)
         found, chain = condition(x, y, chain, rng, num_draws=self.num_draws, thorough=thorough)
-        if self.surrogate.units.scaler is warped and found.is_joint and len(np.unique(y)) > 2:
+        if self._scaler is warped and found.is_joint and len(np.unique(y)) > 2:
             chain = {**chain, "power": np.array(likeliest_power(self.losses, found.misfit))}
         return Forecast(outcome, found, chain)
 
@@ -124,22 +151,6 @@ class Forecast:
         if not np.all(np.isfinite(fitted)):
             raise FloatingPointError("The model's covariance could not be factorised.")
         return np.asarray(fitted)
-
-    def attained(self, counted: np.ndarray, region: Region | None) -> Floats:
-        """Each draw's mean at the `counted` points of `fitted` that have the fixed values.
-
-        If no result has them, as with today's humidity, the points are moved to those values.
-        """
-        if region is None or not region.fixed:
-            return self.fitted[:, counted]
-        outcome, encoding = self.outcome, self.outcome.surrogate.encoding
-        codes = np.vstack([outcome.codes, *([] if outcome.pending is None else [outcome.pending])])
-        codes = codes[: len(counted)]  # a model that is not padded sees no pending point
-        matching = counted & region.has_fixed(codes)
-        if matching[: len(outcome.codes)].any():
-            return self.fitted[:, matching]
-        unit = np.nan_to_num(encoding.to_unit(codes[counted]), nan=0.5).clip(0, 1)
-        return self.moments(encoding.columns(region.project(unit)))[0]
 
     @property
     def remarks(self) -> dict[str, str]:
@@ -168,31 +179,39 @@ class Forecast:
         return log_mean_exp(log_ndtr(z))
 
 
-def outcomes_of(settings: Settings, surrogate: Surrogate, evidence: Evidence) -> list[Outcome]:
-    """The objective, then each constraint that has been told, and failure if there was one."""
-    encoding = Encoding(settings.space)
-    told = dict.fromkeys(name for trial in evidence.results for name in named_constraints(trial))
-    found = [objective_of(settings, surrogate, evidence)]
-    found += [_constraint(name, encoding, evidence.results, evidence.codes) for name in told]
-    if len(evidence.failed):
-        found.append(classifier("failure", "failure", encoding, evidence.codes, evidence.failed))
-    return found
-
-
-def objective_of(settings: Settings, surrogate: Surrogate, evidence: Evidence) -> Outcome:
-    """The outcome that is optimised."""
+def objective_of(
+    name: str, settings: Settings, surrogate: Surrogate, evidence: Evidence
+) -> Outcome:
+    """An outcome that is optimised. With a target, its losses are still the results as measured."""
+    objective = settings.objectives[name]
+    values = evidence.values[:, list(settings.objectives).index(name)]
+    is_known = ~np.isnan(values)
+    trials = list(compress(evidence.results, is_known))
+    factor = sign(parse_direction(objective.direction or surrogate.facts.direction or "minimize"))
     return Outcome(
-        name="objective",
+        name="objective" if name == UNNAMED else f"objective {name}",
         role="objective",
         surrogate=surrogate,
-        codes=evidence.codes,
-        losses=evidence.losses,
-        sign=sign(settings.direction),
-        noise=np.array([trial.noise for trial in evidence.results], dtype=float),
-        info=_info(surrogate, evidence.results),
+        codes=evidence.codes[is_known],
+        losses=factor * values[is_known],
+        sign=factor,
+        objective=objective,
+        noise=np.array([noise_of(trial, name) for trial in trials], dtype=float),
+        info=_info(surrogate, trials),
         pending=evidence.pending,
         num_draws=settings.num_draws,
     )
+
+
+def limits_of(settings: Settings, evidence: Evidence) -> list[Outcome]:
+    """Each constraint that has been told, and failure if there was one."""
+    encoding = Encoding(settings.space)
+    told = dict.fromkeys(name for trial in evidence.results for name in named_constraints(trial))
+    found = [_constraint(name, encoding, evidence.results, evidence.codes) for name in told]
+    if len(evidence.failed):
+        succeeded = evidence.codes[evidence.is_whole]
+        found.append(classifier("failure", "failure", encoding, succeeded, evidence.failed))
+    return found
 
 
 def _info(surrogate: Surrogate, trials: Sequence[Trial]) -> Info | None:

@@ -88,6 +88,16 @@ NO_INCUMBENT_MARGIN = 20  # with no result, improve on a value this far above ev
 PATH_ANCHORS = 192  # Thompson sampling draws its function exactly at this many points,
 PATH_REACH = (0.01, 30.0)  # moved this share of the way from the incumbent, capped at all of it
 
+# Several objectives
+
+EXACT_OBJECTIVES, MOST_BOXES = 4, 2000  # beyond either, hypervolume gives way to scalarisations,
+SCALARISATIONS = 32  # so many in an ask
+SCALING_KNOTS = 6  # a scaling's bends that the improvement follows, beside those at the front
+REFERENCE_QUANTILE = 0.75  # an ask's reference lies beyond the front, and this share of results;
+REFERENCE_RESULTS, REFERENCE_POINTS = 4, 32  # with fewer results, of so many predictions too
+SHARPNESS = 10  # of the smooth maximum that other acquisitions see
+LEAST_SPAN = 0.5  # there, an objective's best lies at least this many scores below the reference
+
 # Constraints and failures
 
 LIMIT_DRAWS = 4  # draws of the GP of a constraint, or of failure

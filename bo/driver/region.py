@@ -133,6 +133,16 @@ class Region:
         gaps = np.abs(self.encoding.to_unit(codes) - self.held)[:, ~np.isnan(self.held)]
         return np.asarray(np.all(gaps < 1e-9, axis=1))
 
+    def under_fixed(self, results: Floats, pending: Floats | None) -> Floats:
+        """The points to improve on: those with the fixed values.
+
+        If no result has them, as with today's humidity, all are moved to those values.
+        """
+        codes = results if pending is None else np.vstack([results, pending])
+        if not self.fixed or self.has_fixed(results).any():
+            return codes[self.has_fixed(codes)]
+        return self.project(np.nan_to_num(self.encoding.to_unit(codes), nan=0.5).clip(0, 1))
+
     def settle(self, unit: Floats, relaxed: NDArray[np.bool_] | None = None) -> Floats:
         """The nearest unit positions that have the held values and keep the rules.
 

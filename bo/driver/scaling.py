@@ -55,6 +55,12 @@ def raw(losses: Floats) -> Scaling:
     return Scaling(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
 
 
+def plain(losses: Floats) -> Scaling:
+    """Zero mean and unit variance."""
+    knots = np.unique(losses)
+    return _constant(knots) if len(knots) < 2 else affine(losses.mean(), losses.std())
+
+
 def standard(losses: Floats, tail: Tail | None = None) -> Scaling:
     """Zero mean and unit variance, after a bad tail has been drawn in by a logarithm.
 

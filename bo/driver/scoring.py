@@ -1,12 +1,10 @@
 """A point's worth: acquisition + log P(constraints met) + log P(no failure) + penalties."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bayeszoo.bo.acquisition import Acquisition
 from bayeszoo.bo.driver import policy
-from bayeszoo.bo.driver.belief import ObjectiveBelief
 from bayeszoo.bo.driver.evidence import Evidence
 from bayeszoo.bo.driver.outcomes import Forecast
 from bayeszoo.bo.driver.penalties import FailureBarrier, pending_penalty
@@ -18,8 +16,7 @@ class Score:
     """Scores rows of codes. It samples nothing; use it inside `numerics`.
 
     Args:
-        acquisition: The function to maximise.
-        belief: What it sees of the objective.
+        worth: The acquisition, as a function of codes.
         limits: The forecasts of the constraints and of failure.
         evidence: The trials so far.
         encoding: Onto the unit cube, where distances are measured.
@@ -27,17 +24,16 @@ class Score:
 
     def __init__(
         self,
-        acquisition: Acquisition,
-        belief: ObjectiveBelief,
+        worth: Callable[[Floats], Floats],
         limits: Sequence[Forecast],
         evidence: Evidence,
         encoding: Encoding,
     ) -> None:
-        self.acquisition, self.belief, self.limits = acquisition, belief, limits
+        self.worth, self.limits = worth, limits
         self.columns = columns = encoding.columns
         self.pending = columns(evidence.pending)
         self.barrier = FailureBarrier(
-            columns(evidence.codes),
+            columns(evidence.codes[evidence.is_whole]),
             columns(evidence.failed[-policy.MOST_RESULTS :]),
             at_edge=evidence.recent_failures >= policy.RECENT_FAILURES,
         )
@@ -45,9 +41,8 @@ class Score:
         self.seeks_feasibility = bool(feasible) and not any(feasible)
 
     def __call__(self, codes: Floats) -> Floats:
-        x = self.belief.forecast.outcome.surrogate.encoding.columns(codes)
-        score = np.array(self.acquisition(self.belief, x), dtype=float)
-        if score.shape != (len(x),):
+        score = np.array(self.worth(codes), dtype=float)
+        if score.shape != (len(codes),):
             raise ValueError(f"An acquisition must give one score a point, not {score.shape}.")
         if self.seeks_feasibility:  # until some result is feasible, nothing else counts
             score[:] = 0.0

@@ -8,10 +8,10 @@ import numpy as np
 
 from bayeszoo.bo import acquisition
 from bayeszoo.bo.driver import policy
-from bayeszoo.bo.driver.belief import ObjectiveBelief
+from bayeszoo.bo.driver.aim import aim_of
 from bayeszoo.bo.driver.design import around_guess, design_point
 from bayeszoo.bo.driver.evidence import Evidence, gather
-from bayeszoo.bo.driver.outcomes import Forecast, outcomes_of
+from bayeszoo.bo.driver.outcomes import Forecast, Outcome, limits_of, objective_of
 from bayeszoo.bo.driver.region import Point, Region
 from bayeszoo.bo.driver.scoring import Score
 from bayeszoo.bo.driver.search import Search
@@ -35,28 +35,33 @@ class Suggestion(NamedTuple):
 
 def suggest(
     settings: Settings,
-    model: Model,
+    models: Mapping[str, Model],
     region: Region,
     trials: Sequence[Trial],
     chains: Chains,
     number: int,
 ) -> Suggestion:
     """The point for trial `number`. The same arguments always give the same point."""
-    surrogate = Surrogate.of(model, settings.space, settings.scaling)
     evidence, region = gather(settings, trials), region.without(trials)
+    objectives = [
+        objective_of(
+            n, settings, Surrogate.of(models[n], settings.space, settings.scaling), evidence
+        )
+        for n in settings.objectives
+    ]
     rng = np.random.default_rng([settings.seed, number])
     guessed = around_guess(region, sum(t.state not in ("dropped", "queued") for t in trials), rng)
-    if not _model_is_ready(settings, surrogate, evidence):
+    if not _models_are_ready(settings, objectives, evidence):
         return Suggestion(*design_point(guessed or region, settings.seed, number), None, chains, {})
 
     try:
         with numerics():
             forecasts = [
                 outcome.condition(chains.get(outcome.name, {}), rng)
-                for outcome in outcomes_of(settings, surrogate, evidence)
+                for outcome in [*objectives, *limits_of(settings, evidence)]
             ]
             point = _best_point(settings, forecasts, evidence, region, guessed, rng)
-        remarks = forecasts[0].remarks
+        remarks = {k: v for f in forecasts[: len(objectives)] for k, v in f.remarks.items()}
         chains = {forecast.outcome.name: forecast.chain for forecast in forecasts}
         cause = "the search met no new feasible point."
     except FloatingPointError as error:
@@ -83,22 +88,27 @@ def _best_point(
     guessed: Region | None,
     rng: np.random.Generator,
 ) -> Point | None:
-    objective, *limits = forecasts
-    eligible = np.array([region.admits(trial) for trial in evidence.results], bool)
-    belief = ObjectiveBelief(objective, eligible, int(rng.integers(2**32)), region)
-    chosen = settings.acquisition
+    objectives, limits = (
+        forecasts[: len(settings.objectives)],
+        forecasts[len(settings.objectives) :],
+    )
+    chosen, seed = settings.acquisition, int(rng.integers(2**32))
     acquire = chosen if callable(chosen) else acquisition.BUILT_IN[chosen]
-    score = Score(acquire, belief, limits, evidence, region.encoding)
+    aim = aim_of(acquire, objectives, evidence, region, seed)
+    score = Score(aim.worth, limits, evidence, region.encoding)
     if _is_scored_whole(region):
         return (guessed or region).best_listed(score)
     # A GP is unsure wherever it has no data, so left to itself, log-EI seldom polishes the best.
-    roams = objective.predictive.is_joint and not objective.outcome.surrogate.facts.informed
-    is_drawn = np.random.default_rng(belief.seed).random() < policy.LOCAL_SHARE
+    roams = all(
+        f.predictive.is_joint and not f.outcome.surrogate.facts.informed for f in objectives
+    )
+    is_drawn = np.random.default_rng(seed).random() < policy.LOCAL_SHARE
     search, narrow = Search(region, score, rng), Search(guessed, score, rng) if guessed else None
-    if not narrow and roams and is_drawn and acquire is acquisition.log_ei and eligible.any():
-        narrow = search.near(belief.incumbents[0])
+    may_polish = roams and acquire is acquisition.log_ei and len(aim.incumbents)
+    if not narrow and is_drawn and may_polish and any(map(region.admits, evidence.results)):
+        narrow = search.near(aim.incumbents[0])
     for each in filter(None, [narrow, search]):
-        if (codes := each.run(belief.incumbents, belief.groups())) is not None:
+        if (codes := each.run(aim.incumbents, aim.groups)) is not None:
             return region.point(codes)
     return None
 
@@ -111,12 +121,16 @@ def expected_best(
 
     def score(codes: Floats) -> Floats:
         mean = objective.moments(outcome.surrogate.encoding.columns(codes))[0].mean(axis=0)
+        if outcome.target is not None:
+            mean = np.abs(outcome.scaling.inverse(mean) - outcome.target)
         doubts = [np.minimum(limit.log_chance(codes) + np.log(2), 0) for limit in limits]
         return np.asarray(policy.BARRIER * sum(doubts) - mean)
 
     if _is_scored_whole(region):
         return region.best_listed(score)
-    leading = outcome.codes[np.argsort(outcome.losses)[: policy.INCUMBENTS]]
+    leading = outcome.codes[
+        np.argsort(outcome.objective.loss(outcome.sign * outcome.losses))[: policy.INCUMBENTS]
+    ]
     codes = Search(region, score, rng).run(leading, [])
     return None if codes is None else region.point(codes)
 
@@ -128,15 +142,17 @@ def _is_scored_whole(region: Region) -> bool:
     return bool(region.pool or region.batch) or len(region.listing.keys) <= policy.SCORE_ALL
 
 
-def _model_is_ready(settings: Settings, surrogate: Surrogate, evidence: Evidence) -> bool:
-    """An uninformed model waits for the design, and for two results that differ."""
-    wanted, informed = settings.initial_trials, surrogate.facts.informed
-    parameters = len(surrogate.encoding.modelled)
+def _models_are_ready(
+    settings: Settings, objectives: Sequence[Outcome], evidence: Evidence
+) -> bool:
+    """Uninformed models wait for the design, and for two results that differ."""
+    wanted, informed = settings.initial_trials, all(o.surrogate.facts.informed for o in objectives)
+    parameters = max(len(o.surrogate.encoding.modelled) for o in objectives)
     if wanted is None:
         size = policy.DESIGN_BASE + parameters
         wanted = 0 if informed else min(policy.MOST_DESIGN_POINTS, size)
-    if len(evidence.losses) + len(evidence.failed) < wanted or not parameters:
+    if evidence.is_whole.sum() + len(evidence.failed) < wanted or not parameters:
         return False
-    kinds = len(np.unique(evidence.losses)) + (len(evidence.failed) > 0)
+    kinds = max(len(np.unique(o.losses)) for o in objectives) + (len(evidence.failed) > 0)
     varied = kinds > 1 or not all(trial.feasible for trial in evidence.results)
     return informed or varied or (wanted == 0 and not evidence.results)

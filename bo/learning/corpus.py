@@ -9,6 +9,7 @@ from bayeszoo.bo.driver import scaling
 from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.scaling import TAIL, LearnedScaling
+from bayeszoo.bo.objective import sole
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.tables import History
@@ -75,6 +76,7 @@ class Corpus:
     def __init__(self, history: History, rng: np.random.Generator) -> None:
         if not isinstance(history, History):
             raise TypeError(f"learn takes what read_history returns, not {type(history).__name__}.")
+        sole(history.objectives, "Pass `history.only(name)`.")
         self.space = history.space
         encoding = Encoding(self.space)
         self.columns = encoding.owners

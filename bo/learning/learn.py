@@ -14,6 +14,7 @@ from bayeszoo.bo.learning.calibration import cautious_model
 from bayeszoo.bo.learning.corpus import Corpus
 from bayeszoo.bo.learning.model import LearnedModel
 from bayeszoo.bo.learning.report import LearningReport
+from bayeszoo.bo.learning.several import LearnedModels
 from bayeszoo.bo.learning.surfaces import fit_surfaces
 from bayeszoo.bo.learning.training import Weights, train
 from bayeszoo.bo.learning.validation import first_pick, unexplained_share
@@ -29,8 +30,11 @@ def learn(
     kind: str = "banner",
     seed: int = 0,
     settings: TrainingSettings | None = None,
-) -> LearnedModel:
+) -> LearnedModel | LearnedModels:
     """A model that knows what the past tasks had in common. Print its `report`.
+
+    For a history of several objectives, it is a dictionary of such models, with the same `report`,
+    `space` and `save`.
 
     Args:
         history: From `read_history`.
@@ -40,6 +44,16 @@ def learn(
     """
     if kind not in ("banner", "ablr"):
         raise ValueError(f"The kind must be 'banner' or 'ablr', but it is {kind!r}.")
+    if isinstance(history, History) and len(history.objectives) > 1:
+        models = {n: _learn(history.only(n), kind, seed, settings) for n in history.objectives}
+        objectives = {name: replace(each, model=None) for name, each in history.objectives.items()}
+        return LearnedModels(models, objectives)
+    return _learn(history, kind, seed, settings)
+
+
+def _learn(
+    history: History, kind: str, seed: int, settings: TrainingSettings | None
+) -> LearnedModel:
     with numerics(), tqdm(desc="Learning", unit=" steps", disable=None, leave=False) as bar:
         rng = np.random.default_rng(seed)
         corpus = Corpus(history, rng)

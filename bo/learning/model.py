@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jax import Array
@@ -12,9 +12,9 @@ from bayeszoo.bo.driver.scaling import Scaling
 from bayeszoo.bo.learning import archive
 from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.scaling import LearnedScaling
-from bayeszoo.bo.space import Floats, Space
+from bayeszoo.bo.space import Floats, Levels, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.storage.files import read_file, write_atomically
+from bayeszoo.bo.storage.files import write_atomically
 from bayeszoo.bo.trial import Direction, parse_direction
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.models.banner import Banner, Scales
@@ -80,17 +80,26 @@ class LearnedModel:
         write_atomically(path, to_bytes(self))
 
 
-def load_model(path: str | os.PathLike[str]) -> LearnedModel:
-    """Read what `LearnedModel.save` wrote. No code is run.
-
-    Args:
-        path: The file.
-    """
-    return from_bytes(read_file(path), str(Path(path).expanduser()))
-
-
 def to_bytes(model: LearnedModel) -> bytes:
     """The content of a model's file. Equal models give equal bytes.
+
+    Args:
+        model: The model to write.
+    """
+    header, arrays = contents(model)
+    return archive.pack(header, arrays, version=2 if _needs_format_2(model) else 1)
+
+
+def _needs_format_2(model: LearnedModel) -> bool:
+    is_new = (
+        isinstance(p, Levels) or p.guess is not None or getattr(p, "descriptors", None)
+        for p in model.space.values()
+    )
+    return model.surrogate.past is not None or model.surrogate.drifts or any(is_new)
+
+
+def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
+    """The header and the arrays of a model's file.
 
     Args:
         model: The model to write.
@@ -111,10 +120,8 @@ def to_bytes(model: LearnedModel) -> bytes:
         **model.scaling.pooled._asdict(),
         "embeddings": model.embeddings,
     }
-    if banner.past is None and not banner.drifts:
-        return archive.pack(header, arrays, version=1)
     arrays |= dict(zip(_PAST, banner.past, strict=True)) if banner.past else {}
-    return archive.pack(header | {"drifts": banner.drifts}, arrays, version=2)
+    return header | ({"drifts": banner.drifts} if _needs_format_2(model) else {}), arrays
 
 
 def from_bytes(content: bytes, name: str) -> LearnedModel:
@@ -124,10 +131,16 @@ def from_bytes(content: bytes, name: str) -> LearnedModel:
         content: The bytes.
         name: Where they came from, for an error.
     """
-    return archive.unpack(content, name, _build)
+    return archive.unpack(content, name, build)
 
 
-def _build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
+def build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
+    """The inverse of `contents`.
+
+    Args:
+        header: From `model.json`.
+        arrays: By name.
+    """
     settings, space = TrainingSettings(**header["settings"]), Space.from_json(header["space"])
     layers = tuple(arrays[f"layer_{index}"] for index in range(settings.depth + 1))
     network = Network(

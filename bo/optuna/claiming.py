@@ -4,7 +4,7 @@ Each worker writes its claim first and reads the others' afterwards. Of two that
 point, at least one therefore sees the other, and whoever sees a clash chooses again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import optuna
@@ -24,20 +24,20 @@ def suggest_and_claim(
     trial: FrozenTrial,
     trials: Sequence[FrozenTrial],
     settings: Settings,
-    model: Model,
+    models: Mapping[str, Model],
     held: Params,
     chains: Chains,
 ) -> Suggestion:
     """The driver's suggestion, claimed for `trial`. It is a repeat only if nothing else is left."""
 
     def others(among: Sequence[FrozenTrial]) -> list[Trial]:
-        return translate([t for t in among if t.number != trial.number], settings.space)
+        return translate([t for t in among if t.number != trial.number], settings)
 
     # As in Optuna, a trial may be the best though it lacks a parameter.
     region, known, attempt = Region(settings, held, partial=True), others(trials), 0
     while True:
         try:
-            found = suggest(settings, model, region, known, chains, trial.number)
+            found = suggest(settings, models, region, known, chains, trial.number)
         except SpaceExhausted:
             if region.repeats:
                 raise

@@ -11,6 +11,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from bayeszoo.bo.driver.facts import facts_of
+from bayeszoo.bo.objective import Objective, pick
 from bayeszoo.bo.optuna import spaces
 from bayeszoo.bo.optuna.trials import settled, snapshot, translate
 from bayeszoo.bo.settings import DEFAULT_MODEL, Model, Settings, whole_number
@@ -21,7 +22,7 @@ from bayeszoo.bo.storage.chains import Chains
 from bayeszoo.bo.storage.settings import BuiltInRecord
 from bayeszoo.bo.study import stored_model
 from bayeszoo.bo.tables.distributions import parameter_from_distribution
-from bayeszoo.bo.trial import Direction, parse_direction
+from bayeszoo.bo.tables.studies import optuna_objectives
 
 # Threads take turns, so that each sees the others' claims. A lock on the sampler would not pickle.
 _LOCK = threading.RLock()
@@ -38,7 +39,8 @@ class Sampler(optuna.samplers.BaseSampler):
 
     Args:
         model: A NumPyro function `(x, y=None)` or a learned model; by default
-            `models.NearlyAdditiveGP()`.
+            `models.NearlyAdditiveGP()`. For several objectives it may be a dictionary, by the
+            study's metric names or else in their order.
         seed: With the same seed and results, the same points are suggested. Workers may share one.
         search_space: Our parameters or Optuna's distributions, by name. It makes parameters and
             their conditions known before a trial has shown them.
@@ -46,15 +48,22 @@ class Sampler(optuna.samplers.BaseSampler):
 
     def __init__(
         self,
-        model: Model | None = None,
+        model: Model | Mapping[str, Model] | None = None,
         seed: int | None = None,
         search_space: Mapping[str, Any] | None = None,
     ) -> None:
-        if model is not None and not callable(model):
+        models = (
+            list(model.values())
+            if isinstance(model, Mapping)
+            else [model]
+            if model is not None
+            else []
+        )
+        if not all(map(callable, models)):
             raise TypeError(f"The model must be a NumPyro function (x, y=None), not {model!r}.")
         self._model = model
         self._seed = secrets.randbits(32) if seed is None else whole_number(seed, "seed", 0)
-        self._learned = {} if model is None else dict(facts_of(model).space or {})
+        self._learned = {n: p for each in models for n, p in (facts_of(each).space or {}).items()}
         given = {} if search_space is None else spaces.declared_space(search_space)
         self._declared = {**self._learned, **given}
         self._plans: dict[tuple[str, int], _Plan] = {}
@@ -65,13 +74,13 @@ class Sampler(optuna.samplers.BaseSampler):
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        self._direction(study)
+        self._objectives(study)
         return spaces.steady_distributions(snapshot(study))
 
     def sample_relative(
         self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        self._direction(study)
+        self._objectives(study)
         if not search_space:
             return {}
         with _LOCK:
@@ -93,7 +102,7 @@ class Sampler(optuna.samplers.BaseSampler):
         param_distribution: BaseDistribution,
     ) -> Any:
         """Despite the name, the model chooses here too, given the trial's other parameters."""
-        self._direction(study)
+        self._objectives(study)
         key = study.study_name, trial.number
         plan = self._plans.get(key)
         if plan is None or not _answers(plan, trial, param_name, param_distribution):
@@ -120,22 +129,28 @@ class Sampler(optuna.samplers.BaseSampler):
     def reseed_rng(self) -> None:
         """Nothing to do: every trial's random numbers come from the seed and its own number."""
 
-    def posterior(self, study: optuna.Study, **options: Any) -> Any:
+    def posterior(
+        self, study: optuna.Study, *, objective: str | None = None, **options: Any
+    ) -> Any:
         """The ArviZ object of a full fit to the complete trials.
 
         Args:
             study: The Optuna study.
+            objective: Of several: a metric's name, or else "values_0" and so on.
             options: Those of `inference.fit`.
         """
         from bayeszoo.bo.study.insight import Insight
 
-        direction, trials = self._direction(study), snapshot(study)
+        objectives, trials = self._objectives(study), snapshot(study)
         if not any(trial.state == TrialState.COMPLETE and trial.params for trial in trials):
             raise ValueError("There is no result to fit yet.")
         space = spaces.current_space(trials, self._declared, {}, (), self._learned)
-        settings = Settings(space=space, direction=direction, seed=self._seed)
+        settings = Settings(space=space, objectives=objectives, seed=self._seed)
         chains = self._chains if _layout(study, space) == self._chains_belong_to else {}
-        insight = Insight(settings, self._loaded(), translate(trials, space), chains)
+        name = pick(objectives, objective)
+        insight = Insight(
+            settings, name, self._models(study)[name], translate(trials, settings), chains
+        )
         return insight.fit(options).to_arviz()
 
     def _plan(
@@ -155,7 +170,7 @@ class Sampler(optuna.samplers.BaseSampler):
         asked = {**trial.distributions, **asked}
         space = spaces.current_space(trials, self._declared, asked, reached, self._learned)
         held = {name: value for name, value in (held | settled(trial)).items() if name != needed}
-        settings = Settings(space=space, direction=self._direction(study), seed=self._seed)
+        settings = Settings(space=space, objectives=self._objectives(study), seed=self._seed)
         finished = (t for t in trials if t.state.is_finished())
         if (
             needed
@@ -166,28 +181,33 @@ class Sampler(optuna.samplers.BaseSampler):
             settings = replace(settings, initial_trials=len(trials) + 1)
         layout = _layout(study, space)
         chains = self._chains if layout == self._chains_belong_to else {}
-        found = suggest_and_claim(study, trial, trials, settings, self._loaded(), held, chains)
+        found = suggest_and_claim(study, trial, trials, settings, self._models(study), held, chains)
         self._chains, self._chains_belong_to = found.chains, layout
         warn_once(found.remarks, self._said)
         return _Plan(space, found.params, {})
 
-    def _loaded(self) -> Model:
-        return stored_model.load(
-            BuiltInRecord(DEFAULT_MODEL) if self._model is None else self._model
-        )
+    def _models(self, study: optuna.Study) -> dict[str, Model]:
+        default = BuiltInRecord(DEFAULT_MODEL)
+        return {
+            name: stored_model.load(model or default) for name, model in self._given(study).items()
+        }
 
-    def _direction(self, study: optuna.Study) -> Direction:
-        """Raises for a study that this sampler cannot serve."""
-        if len(study.directions) > 1:
-            raise ValueError(
-                f"This sampler optimises one objective, but the study has {len(study.directions)}. "
-                "Combine them into one number, or turn all but one into constraints with "
-                "trial.set_constraint."
-            )
-        direction = parse_direction(study.direction.name.lower())
-        if self._model is not None:
-            facts_of(self._model).check_direction(direction, "the study")
-        return direction
+    def _given(self, study: optuna.Study) -> dict[str, Model | None]:
+        """By objective. Models by name go by position if the study's objectives have no names."""
+        objectives, model = optuna_objectives(study), self._model
+        if not isinstance(model, Mapping):
+            return dict.fromkeys(objectives, model)
+        if study.metric_names is None and len(model) == len(objectives):
+            return dict(zip(objectives, model.values(), strict=True))
+        return dict.fromkeys(objectives) | {pick(objectives, n): each for n, each in model.items()}
+
+    def _objectives(self, study: optuna.Study) -> dict[str, Objective]:
+        """Raises for a study that the models cannot serve."""
+        objectives = optuna_objectives(study)
+        for name, model in self._given(study).items():
+            if model is not None:
+                facts_of(model).check_direction(objectives[name].sense, "the study")
+        return objectives
 
 
 def _answers(plan: _Plan, trial: FrozenTrial, name: str, distribution: BaseDistribution) -> bool:

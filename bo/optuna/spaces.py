@@ -9,7 +9,7 @@ from typing import Any
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from bayeszoo.bo.space import Choice, Float, Parameter, Space
+from bayeszoo.bo.space import Choice, Float, Levels, Parameter, Space
 from bayeszoo.bo.tables.distributions import infer_space, parameter_from_distribution
 from bayeszoo.bo.tables.union import widest
 
@@ -58,7 +58,8 @@ def current_space(
         ranges = map(parameter_from_distribution, distributions)
         stated = (known[name].when for known in (declared, inferred) if name in known)
         when = None if name in reached else next(filter(None, stated), None)
-        parameters[name] = replace(reduce(partial(widest, name), ranges), when=when)
+        parameter = _enriched(reduce(partial(widest, name), ranges), declared.get(name))
+        parameters[name] = replace(parameter, when=when)
 
     space = _joined(parameters)
     gone = [name for name in _abandoned(space, trials) if name not in reached]
@@ -73,11 +74,26 @@ def current_space(
 
 def still_serves(planned: Parameter, value: Any, asked: Parameter) -> bool:
     """Whether the best `value` of the planned range is also the best of the range asked for."""
+    if isinstance(planned, Levels):
+        return _enriched(asked, planned) is planned
     if isinstance(planned, Choice) != isinstance(asked, Choice) or not asked.contains(value):
         return False
-    planned = replace(planned, when=None)
+    planned = replace(planned, when=None, guess=None)
     on_a_step = isinstance(asked, Choice) or asked.value(value) == value
     return on_a_step and widest("", planned, asked) == planned
+
+
+def _enriched(asked: Parameter, declared: Parameter | None) -> Parameter:
+    """With what Optuna has no way to say: levels, descriptors and a guess."""
+    if declared is None:
+        return asked
+    if isinstance(declared, Levels) and isinstance(asked, Choice):
+        is_same = asked.count == declared.count and all(map(asked.contains, declared.values))
+        return declared if is_same else asked
+    if isinstance(declared, Choice) and isinstance(asked, Choice):
+        asked = replace(asked, descriptors=declared.descriptors)
+    is_guessed = declared.guess is not None and asked.contains(declared.guess)
+    return replace(asked, guess=declared.guess) if is_guessed else asked
 
 
 def _recent_distributions(trials: Sequence[FrozenTrial]) -> dict[str, list[BaseDistribution]]:

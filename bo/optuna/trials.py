@@ -8,12 +8,14 @@ public way to write to the storage; this module uses the one that Optuna's own s
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
+from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Parameter, Params, Space
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.trial import State, Trial
@@ -52,17 +54,19 @@ def settled(trial: FrozenTrial) -> Params:
     return {**trial.system_attrs.get("fixed_params", {}), **trial.params}
 
 
-def translate(trials: Sequence[FrozenTrial], space: Space) -> list[Trial]:
+def translate(trials: Sequence[FrozenTrial], settings: Settings) -> list[Trial]:
     """The trials that have a point, under their own numbers."""
     found = []
     for trial in trials:
-        if params := _point(trial, space):
-            value, constraints = None, None
+        if params := _point(trial, settings.space):
+            ours = Trial(trial.number, params, _STATES[trial.state])
             if trial.state == TrialState.COMPLETE:
-                value, constraints = trial.value, dict(trial.constraints)
-            found.append(
-                Trial(trial.number, params, _STATES[trial.state], value, None, constraints)
-            )
+                values = dict(zip(settings.objectives, trial.values, strict=True))
+                value = trial.value if len(values) == 1 else None
+                ours = replace(
+                    ours, value=value, values=values, constraints=dict(trial.constraints)
+                )
+            found.append(ours)
     return found
 
 

@@ -3,6 +3,7 @@
 Each takes `ax=` and returns the axes that it drew on. Without `ax`, it opens a pyplot figure.
 """
 
+from bayeszoo.bo.plots.fronts import front
 from bayeszoo.bo.plots.learned import adaptation, embeddings
 from bayeszoo.bo.plots.page import overview
 from bayeszoo.bo.plots.pairs import interactions
@@ -13,6 +14,7 @@ from bayeszoo.bo.plots.timeline import progress
 __all__ = [
     "adaptation",
     "embeddings",
+    "front",
     "history_help",
     "interactions",
     "leave_one_out",

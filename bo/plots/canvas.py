@@ -12,6 +12,7 @@ from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.driver.scaling import typical_loss
 from bayeszoo.bo.driver.sentinels import find_sentinels
+from bayeszoo.bo.objective import Objective, sole
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import sign
@@ -76,8 +77,24 @@ def short(label: Any, width: int = 22) -> str:
     return text if len(text) <= width else f"{text[:half]}…{text[-half:]}"
 
 
+def objective_of(study: Study) -> Objective:
+    """For a picture of one objective."""
+    return sole(study.objectives, "This picture shows one: pass `study.only(name)`.")
+
+
+def result_name(study: Study) -> str:
+    return short(next(iter(study.objectives)), 28)
+
+
+def better(objective: Objective) -> str:
+    if objective.target is not None:
+        return f"nearer {objective.target:g} is better"
+    return f"{'lower' if objective.sense == 'minimize' else 'higher'} is better"
+
+
 def why_no_model(study: Study, needed: int = 2) -> str | None:
     """Why the model has nothing to say, if so. Until two results differ, it has no units."""
+    objective_of(study)
     if all(parameter.count == 1 for parameter in study.space.values()):
         return "Every parameter is a constant."
     values = {t.value for t in study.trials if t.value is not None and t.state == "complete"}
@@ -88,6 +105,7 @@ def why_no_model(study: Study, needed: int = 2) -> str | None:
 
 def has_history(study: Study) -> bool:
     """Whether the study's model knew the space before any result."""
+    objective_of(study)
     return facts_of(study.model).informed
 
 
@@ -99,7 +117,7 @@ def ordinary_range(study: Study) -> tuple[float, float] | None:
     if len(losses) == 0:
         return None
     level = typical_loss(losses, policy.TAIL)
-    if level > losses.min():
+    if level > losses.min() and objective_of(study).target is None:
         losses = losses[losses <= level + policy.TAIL.ordinary * (level - losses.min())]
     return float(np.min(factor * losses)), float(np.max(factor * losses))
 

@@ -1,10 +1,11 @@
 """All the pictures of a study on one page."""
 
+import math
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from bayeszoo.bo.plots import canvas, sections
+from bayeszoo.bo.plots import canvas, fronts, sections
 from bayeszoo.bo.plots.pairs import interactions
 from bayeszoo.bo.plots.predictions import history_help, leave_one_out
 from bayeszoo.bo.plots.timeline import progress
@@ -14,11 +15,15 @@ from bayeszoo.bo.study.study import Study
 def overview(study: Study, *, posterior: Any = None, figure: Figure | None = None) -> Figure:
     """Progress, interactions, leave-one-out, slices and, for a learned model, the history's help.
 
+    For several objectives: the front, its growth, and each objective's leave-one-out and slices.
+
     Args:
         study: The study to show.
         posterior: The result of `study.posterior()`, to take the interactions from.
         figure: An empty figure to draw on. It is resized to fit.
     """
+    if len(study.objectives) > 1:
+        return _of_several(study, canvas.new_figure(1, 1) if figure is None else figure)
     learned, count = canvas.has_history(study), len(sections.varying(study.space))
     rows, _ = canvas.grid_shape(min(count, sections.MOST_PANELS))
     if canvas.why_no_model(study, 0 if learned else 2):
@@ -47,4 +52,25 @@ def overview(study: Study, *, posterior: Any = None, figure: Figure | None = Non
             f"{sections.HEADING} Predictions through the {through}, with 95% intervals{which}",
             fontsize="medium",
         )
+    return figure
+
+
+def _of_several(study: Study, figure: Figure) -> Figure:
+    names, count = list(study.objectives), len(sections.varying(study.space))
+    rows, _ = canvas.grid_shape(min(count, sections.MOST_PANELS))
+    front_rows, _ = canvas.grid_shape(math.comb(len(names), 2))
+    heights = [4.2 * front_rows, *[max(canvas.PANEL_HEIGHT * rows + 0.6, 3.2)] * len(names)]
+    figure.set_size_inches(17, sum(heights))
+    figure.set_layout_engine("constrained")
+    grid = figure.add_gridspec(len(heights), 2, height_ratios=heights, width_ratios=[1, 3.2])
+    progress(study, ax=figure.add_subfigure(grid[0, 0]).add_subplot())
+    fronts.front(study, ax=figure.add_subfigure(grid[0, 1]).add_subplot())
+    for row, name in enumerate(names, start=1):
+        view, panels = study.only(name), figure.add_subfigure(grid[row, 1])
+        leave_one_out(view, ax=figure.add_subfigure(grid[row, 0]).add_subplot())
+        sections.slices(view, ax=panels.add_subplot())
+        heading = (
+            f"{canvas.short(name, 40)}: predictions through its best trial (★), with 95% intervals"
+        )
+        panels.suptitle(heading, fontsize="medium", parse_math=False)
     return figure

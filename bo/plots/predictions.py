@@ -43,7 +43,7 @@ def history_help(study: Study, *, ax: Axes | None = None) -> Axes:
     used = [trial for trial in _ordinary(study) if _is_whole(study, trial)]
     if not used:
         return canvas.say(ax, heading, "No result has all of today's parameters.")
-    fresh = Study(study.space, model=study.model, direction=study.direction, seed=study.seed)
+    fresh = Study(study.space, model=study.model, objectives=study.objectives, seed=study.seed)
     table = fresh.predict([{n: t.params[n] for n in t.params if n in study.space} for t in used])
     table["value"] = [trial.value for trial in used]
     inside = _against(ax, study, table, "prediction from the history alone")

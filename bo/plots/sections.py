@@ -13,8 +13,8 @@ from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.space import Choice, Floats, Int, Parameter, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.space.rules import Rules
 from bayeszoo.bo.study.study import Study
-from bayeszoo.bo.trial import sign
 
 HEADING = "What does each parameter do?"
 MOST_PANELS = 30
@@ -38,7 +38,7 @@ def slices(
     names = varying(study.space) if parameters is None else chosen(study.space, parameters)
     if reason := canvas.why_no_model(study, 0 if canvas.has_history(study) else 2):
         return np.array([canvas.say(canvas.many_axes(ax, 1)[0], HEADING, reason)])
-    best, factor = _star(study), sign(study.direction)
+    best, loss = _star(study), canvas.objective_of(study).loss
     through = best[0] if best else _best_guess(study)
     lines = {name: line(study.space, through, name) for name in names}
     tables = {name: study.predict(lines[name], noisy=False) for name in names}
@@ -52,7 +52,7 @@ def slices(
     for name, panel in zip(names, axes, strict=True):
         parameter, points, table = study.space[name], lines[name], tables[name]
         if isinstance(parameter, Choice) and parameter.count > _MOST_OPTIONS:
-            rows = np.sort(np.argsort(factor * table["mean"].to_numpy())[:_MOST_OPTIONS])
+            rows = np.sort(np.argsort(loss(table["mean"].to_numpy()))[:_MOST_OPTIONS])
             points, table = [points[row] for row in rows], table.iloc[rows]
             canvas.title(panel, f"best {_MOST_OPTIONS} of {parameter.count}")
             parameter = Choice([point[name] for point in points])
@@ -63,10 +63,12 @@ def slices(
             panel.plot(rug, np.full(len(rug), 0.025), "|", color=canvas.RESULT, transform=where)
         if best and (x := positions(parameter, name, [best[0]])).size:
             panel.plot(x, [best[1]], "*", ms=11, color=canvas.BEST)
+        if study.rules and not isinstance(parameter, Choice):
+            _shade_broken(panel, study, name, points)
         if name not in through:
             panel.set_xlabel(f"{panel.get_xlabel()}\n{_condition(study.space, name, points[0])}")
         panel.set_ylim(limits)
-    label_left_edge(axes)
+    label_left_edge(axes, canvas.result_name(study))
     return np.array(axes)
 
 
@@ -149,12 +151,12 @@ def draw_line(
     ax.tick_params(which="both", labelsize="small")
 
 
-def label_left_edge(axes: Sequence[Axes]) -> None:
+def label_left_edge(axes: Sequence[Axes], label: str = "value") -> None:
     """The panels have one scale, so only the first of each row needs its numbers."""
     for ax in axes:
         place = ax.get_subplotspec()
         if ax is axes[0] or place is None or place.is_first_col():
-            ax.set_ylabel("value")
+            ax.set_ylabel(label, parse_math=False)
         else:
             ax.tick_params(labelleft=False)
 
@@ -163,6 +165,16 @@ class _OneTwoFive(LogFormatter):
     def __call__(self, x: float, pos: int | None = None) -> str:
         low, high = self.axis.get_view_interval() if self.axis else (1, 10)
         return f"{x:g}" if high < 5 * low or f"{x:e}"[:3] in ("1.0", "2.0", "5.0") else ""
+
+
+def _shade_broken(ax: Axes, study: Study, name: str, points: Sequence[Params]) -> None:
+    """Grey where a rule is broken, which under an equality is nearly everywhere."""
+    codes = Encoding(study.space).codes(points)
+    is_broken = Rules(study.space, study.rules).breaches(codes, told=True).any(axis=1)
+    x, where = codes[:, list(study.space).index(name)], ax.get_xaxis_transform()
+    if is_broken.any():
+        ax.fill_between(x, 0, 1, is_broken.tolist(), color="0.93", lw=0, transform=where, zorder=0)
+        canvas.title(ax, "grey breaks a rule")
 
 
 def _star(study: Study) -> tuple[Params, float] | None:
@@ -179,7 +191,8 @@ def _best_guess(study: Study) -> Params:
     encoding = Encoding(study.space)
     unit = np.random.default_rng(0).random((256, len(study.space)))
     points = [encoding.params(codes) for codes in encoding.from_unit(unit)]
-    return points[int(np.argmin(sign(study.direction) * study.predict(points)["mean"]))]
+    means = study.predict(points)["mean"].to_numpy()
+    return points[int(np.argmin(canvas.objective_of(study).loss(means)))]
 
 
 def _condition(space: Space, name: str, point: Params) -> str:

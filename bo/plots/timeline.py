@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.plots import canvas, fronts
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Recommendation, sign
@@ -14,12 +14,15 @@ def progress(study: Study, *, ax: Axes | None = None) -> Axes:
     """Each result and the best so far. Failed, infeasible and off-scale trials are marked.
 
     With an "objective" site, it shows what the model expects of each trial, and its recommendation.
+    With several objectives, it shows the hypervolume.
 
     Args:
         study: The study to show.
         ax: The axes to draw on.
     """
     ax = canvas.one_axes(ax)
+    if len(study.objectives) > 1:
+        return fronts.growth(study, ax)
     trials = [trial for trial in study.trials if trial.state in ("complete", "failed")]
     if not trials:
         return canvas.say(ax, "What is best?", "No results yet.")
@@ -28,8 +31,11 @@ def progress(study: Study, *, ax: Axes | None = None) -> Axes:
     numbers = np.array([trial.number for trial in trials], dtype=float)
     values = np.array([trial.value for trial in trials], dtype=float)
     eligible = np.isin(numbers, [trial.number for trial in study.eligible])
-    factor = sign(study.direction)
-    best = factor * np.fmin.accumulate(np.where(eligible, factor * values, np.nan))
+    objective = canvas.objective_of(study)
+    factor, losses = sign(study.direction), np.where(eligible, objective.loss(values), np.nan)
+    is_record = losses == np.fmin.accumulate(losses)
+    latest = np.maximum.accumulate(np.where(is_record, np.arange(len(trials)), -1))
+    best = np.where(latest >= 0, values[latest], np.nan)
 
     low, high = limits = canvas.padded(canvas.ordinary_range(study) or [0.0], share=0.12)
     visible = (low <= values) & (values <= high)
@@ -45,8 +51,12 @@ def progress(study: Study, *, ax: Axes | None = None) -> Axes:
         line = np.clip(best, low, high)
         ax.plot(numbers, line, drawstyle="steps-post", color=canvas.BEST, lw=2, label="best so far")
 
-    ax.set(xlabel="trial", ylabel=f"value ({'lower' if factor > 0 else 'higher'} is better)")
-    ax.set(ylim=limits, xlim=canvas.padded([numbers[0] - 0.5, numbers[-1] + 0.5], share=0.02))
+    ax.set_ylabel(f"{canvas.result_name(study)} ({canvas.better(objective)})", parse_math=False)
+    ax.set(
+        xlabel="trial",
+        ylim=limits,
+        xlim=canvas.padded([numbers[0] - 0.5, numbers[-1] + 0.5], share=0.02),
+    )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.legend(fontsize="small", loc="best")
     canvas.title(ax, _verdict(numbers, best))
@@ -64,8 +74,7 @@ def _inferred(study: Study, advice: Recommendation, ax: Axes) -> Axes:
         numbers, table["mean"], "o", ms=4, color=canvas.MODEL, label="expected, with 95% interval"
     )
     ax.plot([advice.number or 0], [advice.mean], "*", ms=13, color=canvas.BEST, label="recommended")
-    better = "lower" if study.direction == "minimize" else "higher"
-    ax.set(xlabel="trial", ylabel=f"objective ({better} is better)")
+    ax.set(xlabel="trial", ylabel=f"objective ({canvas.better(canvas.objective_of(study))})")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.legend(fontsize="small", loc="best")
     expected = f"Expected: {advice.mean:.3g} ({advice.lower:.3g} to {advice.upper:.3g})"

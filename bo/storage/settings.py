@@ -1,18 +1,19 @@
 """A study's arguments in its file. Code is never stored: a function leaves only its name."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from bayeszoo.bo.objective import Objective, Objectives
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space, labels
 from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.ledger import Ledger
 from bayeszoo.bo.storage.sqlite import SqliteLedger
-from bayeszoo.bo.trial import Direction, Trial, parse_direction
+from bayeszoo.bo.trial import UNNAMED, Trial, parse_direction
 
-_PLAIN = ("direction", "seed", "scaling", "num_draws", "initial_trials", "repeats")
+_PLAIN = ("seed", "scaling", "num_draws", "initial_trials", "repeats")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class StoredStudy(NamedTuple):
     """What another reader needs of a study's file."""
 
     space: Space
-    direction: Direction
+    objectives: Objectives
     trials: list[Trial]
 
 
@@ -61,11 +62,11 @@ def read_study(path: PathLike) -> StoredStudy:
     ledger = SqliteLedger(path, create=False)
     if not (stored := read(ledger)):
         raise ValueError(f"{path} holds no study yet.")
-    return StoredStudy(stored["space"], stored["direction"], ledger.trials())
+    return StoredStudy(stored["space"], stored["objectives"], ledger.trials())
 
 
 def read(ledger: Ledger) -> dict[str, Any]:
-    """The stored arguments of `Settings`, and "model"; empty for a new study."""
+    """The stored arguments of `Settings`, and "models"; empty for a new study."""
     # Trials first: a file that another process is creating gets its settings before any trial.
     has_trials, text = bool(ledger.trials()), ledger.attachment("settings")
     if text is None:
@@ -75,30 +76,47 @@ def read(ledger: Ledger) -> dict[str, Any]:
     try:
         stored, pool = json.loads(text), json.loads(ledger.attachment("pool") or b"null")
         found = {name: stored[name] for name in _PLAIN}
-        found["direction"] = parse_direction(stored["direction"])
+        plain = {UNNAMED: {"direction": parse_direction(stored["direction"])}}
+        found["objectives"], found["models"] = {}, {}
+        for name, entry in (entries := stored.get("objectives", plain)).items():
+            model, attachment = entry.pop("model", stored["model"]), _attachment_of(name, entries)
+            found["models"][name] = _from_json("model", model, ledger, attachment)
+            found["objectives"][name] = Objective(**entry)
         found["space"] = Space.from_json(stored["space"])
         found["rule_texts"] = stored.get("rules", ())
         found["pool"] = pool and [{k: labels.from_json(v) for k, v in r.items()} for r in pool]
-        for name in ("model", "acquisition", "feasible"):
+        for name in ("acquisition", "feasible"):
             found[name] = _from_json(name, stored[name], ledger)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"The settings of {ledger} are damaged: {error!r}.") from error
     return found
 
 
-def attachments(settings: Settings, model: ModelRecord) -> dict[str, bytes]:
-    """What `read` reads."""
-    stored = {name: getattr(settings, name) for name in _PLAIN} | {
+def attachments(settings: Settings, models: Mapping[str, ModelRecord]) -> dict[str, bytes]:
+    """What `read` reads. A study that format 1 could hold gets the same bytes as it had there."""
+    first = next(iter(settings.objectives))
+    stored: dict[str, Any] = {"direction": settings.objectives[first].sense}
+    stored |= {name: getattr(settings, name) for name in _PLAIN} | {
         "space": settings.space.to_json(),
-        "model": _to_json(model),
+        "model": _to_json(models[first]),
         "acquisition": _to_json(settings.acquisition),
         "feasible": _to_json(settings.feasible),
     }
+    if settings.objectives != {UNNAMED: Objective(stored["direction"])}:
+        stored["objectives"] = {
+            name: vars(objective) | {"model": _to_json(models[name])}
+            for name, objective in settings.objectives.items()
+        }
     if settings.rules:
         stored["rules"] = settings.rules.texts
     pool = settings.pool and [{k: labels.to_json(v) for k, v in r.items()} for r in settings.pool]
     found = {"settings": json.dumps(stored).encode(), "pool": json.dumps(pool).encode()}
-    return found | {"model": model.content} if isinstance(model, LearnedRecord) else found
+    learned = {n: model.content for n, model in models.items() if isinstance(model, LearnedRecord)}
+    return found | {_attachment_of(name, models): content for name, content in learned.items()}
+
+
+def _attachment_of(objective: str, objectives: Mapping[str, object]) -> str:
+    return "model" if len(objectives) == 1 else f"model:{objective}"
 
 
 def name_of(thing: ModelRecord) -> str:
@@ -117,11 +135,13 @@ def _to_json(thing: ModelRecord | str | None) -> Any:
     return {"kind": kind, "name": name_of(thing)}
 
 
-def _from_json(argument: str, entry: Any, ledger: Ledger) -> ModelRecord | str | None:
+def _from_json(
+    argument: str, entry: Any, ledger: Ledger, attachment: str = ""
+) -> ModelRecord | str | None:
     if entry is None or isinstance(entry, str):
         return entry
     if entry["kind"] == "function":
         return MissingFunction(argument, entry["name"])
     if entry["kind"] == "learned":
-        return LearnedRecord(entry["name"], ledger.attachment("model") or b"")
+        return LearnedRecord(entry["name"], ledger.attachment(attachment) or b"")
     return BuiltInRecord(entry["name"], entry.get("settings", {}))

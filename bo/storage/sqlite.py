@@ -13,21 +13,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from bayeszoo.bo.storage import records
+from bayeszoo.bo.storage import records, schema
 from bayeszoo.bo.storage.files import APPLICATION_ID, PathLike, sqlite_uri
 from bayeszoo.bo.storage.ledger import Change, Ledger
+from bayeszoo.bo.storage.schema import FORMAT_VERSION, Row, read_attachment
 from bayeszoo.bo.trial import Trial
 
-FORMAT_VERSION = 2  # it adds a trial's `info`, and a file is raised to it with the first of those
 _WAIT_SECONDS = 120
 _STAMPS = 64  # how many of the last writes a file remembers
-_SCHEMA = (
-    "CREATE TABLE trials (number INTEGER PRIMARY KEY, revision INTEGER NOT NULL, record TEXT)",
-    "CREATE INDEX trials_by_revision ON trials (revision)",
-    "CREATE TABLE attachments (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    "PRAGMA user_version = 1",
-)
 
 
 class FileReplaced(OSError):
@@ -57,18 +50,13 @@ class _Version(NamedTuple):
         return not other.stamps or other.stamps[-1] in self.stamps or forgotten
 
 
-class _Row(NamedTuple):
-    revision: int
-    record: str
-
-
 class SqliteLedger(Ledger):
     """A ledger that reads other processes' changes, and commits its own before it returns."""
 
     def __init__(self, path: PathLike, *, create: bool) -> None:
         super().__init__()
         self.path = Path(path).expanduser().absolute()
-        self._version, self._rows = _Version(), list[_Row]()
+        self._version, self._rows = _Version(), list[Row]()
         if not create and not self.path.is_file():
             raise FileNotFoundError(f"There is no study at {self.path}.")
         if not self.path.parent.is_dir():
@@ -79,8 +67,7 @@ class SqliteLedger(Ledger):
                     raise ValueError(f"{self.path} is not a bayeszoo study.")
                 if not create:
                     raise ValueError(f"{self.path} is empty: it holds no study yet.")
-                for statement in _SCHEMA:
-                    db.execute(statement)
+                schema.create(db)
             if _pragma(db, "application_id") != APPLICATION_ID:
                 raise ValueError(f"{self.path} is not a bayeszoo study.")
             if (version := int(_pragma(db, "user_version"))) > FORMAT_VERSION:
@@ -107,7 +94,7 @@ class SqliteLedger(Ledger):
     def attachment(self, name: str) -> bytes | None:
         try:
             with self._current() as db:
-                return _attachment(db, name)
+                return read_attachment(db, name)
         except FileReplaced:
             return None
 
@@ -121,13 +108,9 @@ class SqliteLedger(Ledger):
             identity = self._version.identity or _token()
             version = self._version.after(identity, bool(change.written))
             marks = {"identity": identity, "stamps": b" ".join(version.stamps)}
-            rows = {t.number: _Row(version.revision, records.dump(t)) for t in change.written}
-            stored = [(number, *row) for number, row in rows.items()]
-            db.executemany("REPLACE INTO trials VALUES (?, ?, ?)", stored)
-            attachments = (change.attachments | marks).items()
-            db.executemany("REPLACE INTO attachments VALUES (?, ?)", attachments)
-            if any(trial.info for trial in change.written):
-                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            rows = {t.number: Row(version.revision, records.dump(t)) for t in change.written}
+            schema.migrate(db)
+            schema.write(db, rows, change.attachments | marks)
             db.execute("COMMIT")
             # At once, so that a backup from just before this write is noticed too.
             self._accept(version, rows)
@@ -151,10 +134,9 @@ class SqliteLedger(Ledger):
                 self._accept(version, self._news(db))
             yield db
 
-    def _news(self, db: sqlite3.Connection) -> dict[int, _Row]:
+    def _news(self, db: sqlite3.Connection) -> dict[int, Row]:
         """The rows that others have written. Every row that we know must be there, or be newer."""
-        query = "SELECT number, revision, record FROM trials ORDER BY number"
-        rows, known = {n: _Row(*row) for n, *row in db.execute(query)}, dict(enumerate(self._rows))
+        rows, known = dict(schema.read_rows(db)), dict(enumerate(self._rows))
         if missing := set(range(len(rows))) - rows.keys():
             where = f"{self.path} is damaged at trial {min(missing) + 1}"
             raise ValueError(f"{where}: an earlier trial is missing.")
@@ -170,7 +152,7 @@ class SqliteLedger(Ledger):
             "write to it. `to_frame()` still gives the trials that it knows."
         )
 
-    def _accept(self, version: _Version, news: dict[int, _Row]) -> None:
+    def _accept(self, version: _Version, news: dict[int, Row]) -> None:
         trials, rows = list(self._trials), list(self._rows)
         for number, row in sorted(news.items()):
             try:
@@ -194,6 +176,10 @@ class SqliteLedger(Ledger):
                 db.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut too
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield db
+        except schema.Mismatch as error:
+            if self._rows:
+                raise self._replaced(f"has been damaged {error}") from None
+            raise ValueError(f"{self.path} is damaged {error}: the checksum differs.") from None
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             # A missing table or bad text is "operational" too, but is no fault of the disk's.
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
@@ -205,17 +191,11 @@ class SqliteLedger(Ledger):
 
 
 def _read_version(db: sqlite3.Connection) -> _Version:
-    identity = _attachment(db, "identity")
-    if identity is None and (settings := _attachment(db, "settings")):
+    identity = read_attachment(db, "identity")
+    if identity is None and (settings := read_attachment(db, "settings")):
         identity = hashlib.sha256(settings).hexdigest().encode()  # until the first write keeps it
     (revision,) = db.execute("SELECT MAX(revision) FROM trials").fetchone()
-    return _Version(identity, revision or 0, tuple((_attachment(db, "stamps") or b"").split()))
-
-
-def _attachment(db: sqlite3.Connection, name: str) -> bytes | None:
-    query = "SELECT CAST(content AS BLOB) FROM attachments WHERE name = ?"
-    row = db.execute(query, [name]).fetchone()
-    return bytes(row[0]) if row else None
+    return _Version(identity, revision or 0, tuple((read_attachment(db, "stamps") or b"").split()))
 
 
 def _pragma(db: sqlite3.Connection, name: str) -> int | str:

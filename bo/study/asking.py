@@ -1,6 +1,6 @@
 """The next trials: those that are queued, and then the driver's suggestions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,12 +21,12 @@ class Asker:
 
     Attributes:
         recorder: Writes them.
-        model: The study's model.
+        models: By objective.
         said: The warnings that have been given.
     """
 
     recorder: Recorder
-    model: Model
+    models: Mapping[str, Model]
     said: set[str]
 
     def one(self, region: Region) -> Trial:
@@ -43,7 +43,7 @@ class Asker:
             # Outside the file's lock, so another worker may add a trial meanwhile.
             warm = chains.unpack(ledger.attachment("chains"))
             try:
-                found = suggest(region.settings, self.model, wanted or region, known, warm, number)
+                found = suggest(region.settings, self.models, wanted or region, known, warm, number)
             except SpaceExhausted as error:
                 if queued is None:
                     raise

@@ -1,4 +1,4 @@
-"""What a study's model demands of a result. If it were not met, every later ask would fail."""
+"""What an objective's model demands of a result. If it were not met, every later ask would fail."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import numpy as np
 from bayeszoo.bo.settings import GAUSSIAN_MODELS, Settings
 from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, MissingFunction, ModelRecord
 from bayeszoo.bo.study import stored_model
-from bayeszoo.bo.trial import Trial, is_numeric
+from bayeszoo.bo.trial import Trial, is_numeric, with_only
 
 if TYPE_CHECKING:
     from bayeszoo.bo.driver.surrogate import Surrogate
@@ -21,6 +21,7 @@ class Demands:
     """Most stored models take any number, so they stay unloaded, and JAX with them."""
 
     settings: Settings
+    objective: str
     model: ModelRecord
 
     @cached_property
@@ -47,6 +48,7 @@ class Demands:
         """Raise if the model could not learn from that complete trial."""
         if (surrogate := self.surrogate) is None:
             return
+        trial = with_only(trial, self.objective)
         if trial.noise is not None:
             surrogate.check_takes_noise()
         for name in self.info:

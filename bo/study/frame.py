@@ -1,25 +1,27 @@
 """A study's trials as a table, which the reader reads back."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from bayeszoo.bo.space import Space
+from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space.frames import params_frame
-from bayeszoo.bo.tables import STATE_NAMES, parameter_header
-from bayeszoo.bo.trial import Trial, named_constraints
-
-CONSTRAINT_COLUMNS = tuple(f"constraint_{index}" for index in range(100))
+from bayeszoo.bo.tables import STATE_NAMES, TIMES, parameter_header
+from bayeszoo.bo.trial import Trial, named_constraints, noise_of
 
 
-def trials_frame(space: Space, trials: Sequence[Trial], info: Sequence[str] = ()) -> pd.DataFrame:
+def trials_frame(
+    settings: Settings, trials: Sequence[Trial], info: Sequence[str] = ()
+) -> pd.DataFrame:
     """One row a trial. A parameter with the name of one of our columns gets `params_` before it.
 
     The names in `info` get a column even if no trial has them.
     """
+
+    space = settings.space
 
     def column(values: list[Any], dtype: Any) -> pd.Series:
         return pd.Series(values, dtype=dtype)
@@ -28,15 +30,25 @@ def trials_frame(space: Space, trials: Sequence[Trial], info: Sequence[str] = ()
         "number": column([trial.number for trial in trials], "int64"),
         "state": column([trial.state for trial in trials], object),
     }
-    after = {"value": column([trial.value for trial in trials], float)}
+    after = {n: column([t.values.get(n) for t in trials], float) for n in settings.objectives}
     told = [named_constraints(trial) for trial in trials]
     for name in dict.fromkeys(name for constraints in told for name in constraints):
-        after[f"constraint_{name}"] = column([constraints.get(name) for constraints in told], float)
+        # An empty cell was not told, so one that could not be measured needs a word.
+        cells = ["failed" if math.isnan(c.get(name, 0)) else c.get(name, math.nan) for c in told]
+        after[f"constraint_{name}"] = column(cells, object if "failed" in cells else float)
     for name in info_names(trials, info):
         cells = [trial.info.get(name, math.nan) for trial in trials]
         after[f"info_{name}"] = column(cells, object).infer_objects()
-    for name, dtype in {"noise": float, "candidate": "Int64", "note": object}.items():
-        values = [getattr(trial, name) for trial in trials]
+    optional: dict[str, tuple[list[Any], Any]] = {
+        header: ([noise_of(trial, name) for trial in trials], float)
+        for header, name in noise_headers(settings.objectives).items()
+    }
+    for name, kind in {"candidate": "Int64", "note": object}.items():
+        optional[name] = [getattr(trial, name) for trial in trials], kind
+    for name in TIMES:  # in UTC, but with no zone, which a workbook could not hold
+        times = [getattr(trial, name) for trial in trials]
+        optional[name] = [time and time.replace(tzinfo=None) for time in times], "datetime64[us]"
+    for name, (values, dtype) in optional.items():
         if any(value is not None for value in values):
             after[name] = column([math.nan if v is None else v for v in values], dtype)
 
@@ -44,9 +56,18 @@ def trials_frame(space: Space, trials: Sequence[Trial], info: Sequence[str] = ()
     retired = dict.fromkeys(name for t in trials for name in t.params if name not in space)
     params |= {n: column([t.params.get(n, math.nan) for t in trials], object) for n in retired}
     # The reader would take a retired parameter, which it does not know, for a column of ours.
-    taken = {*before, *after} | (retired.keys() & {"noise", *STATE_NAMES, *CONSTRAINT_COLUMNS})
+    taken = {*before, *after} | {
+        n
+        for n in retired
+        if n in ("noise", *STATE_NAMES, *TIMES) or n.startswith(("constraint_", "info_"))
+    }
     named = {parameter_header(name, taken, params): values for name, values in params.items()}
     return pd.DataFrame(before | named | after)
+
+
+def noise_headers(objectives: Collection[str]) -> dict[str, str]:
+    """The column of each objective's known noise, and that objective."""
+    return {"noise" if len(objectives) == 1 else f"noise_{name}": name for name in objectives}
 
 
 def info_names(trials: Sequence[Trial], needed: Sequence[str]) -> list[str]:
@@ -55,8 +76,10 @@ def info_names(trials: Sequence[Trial], needed: Sequence[str]) -> list[str]:
 
 
 def blank_sheet(
-    space: Space, trials: Sequence[Trial], numbers: Sequence[int], info: Sequence[str]
+    settings: Settings, trials: Sequence[Trial], numbers: Sequence[int], info: Sequence[str]
 ) -> pd.DataFrame:
     """The trials with those numbers, and an empty cell for each thing that any has been told."""
-    plain = [replace(trial, note=None, candidate=None) for trial in trials]
-    return trials_frame(space, plain, info).drop(columns="state").iloc[list(numbers)]
+    plain = [
+        replace(trial, note=None, candidate=None, started=None, finished=None) for trial in trials
+    ]
+    return trials_frame(settings, plain, info).drop(columns="state").iloc[list(numbers)]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.bo.driver.evidence import gather
-from bayeszoo.bo.driver.outcomes import Forecast, Outcome, objective_of, outcomes_of
+from bayeszoo.bo.driver.outcomes import Forecast, Outcome, limits_of, objective_of
 from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.driver.suggest import expected_best
 from bayeszoo.bo.driver.surrogate import Chain, Fit, Surrogate, numerics, quick_fit, rank
@@ -19,7 +19,7 @@ from bayeszoo.bo.space import Floats, Params
 from bayeszoo.bo.space.frames import as_points
 from bayeszoo.bo.study.interactions import interaction_shares
 from bayeszoo.bo.study.intervals import summarise
-from bayeszoo.bo.trial import Recommendation, Trial
+from bayeszoo.bo.trial import Recommendation, Trial, with_only
 
 _ADRIFT = (
     "The short chain behind this answer has not settled, so do not believe it. Look at "
@@ -28,13 +28,31 @@ _ADRIFT = (
 
 
 class Insight:
-    """Quick answers come from a copy of the ask's chain, run on a while; `fit` starts afresh."""
+    """Quick answers come from a copy of the ask's chain, run on a while; `fit` starts afresh.
+
+    Args:
+        settings: The study's.
+        name: The objective to look at.
+        model: Its model.
+        trials: The study's.
+        chains: Those of the last ask.
+    """
 
     def __init__(
-        self, settings: Settings, model: Model, trials: Sequence[Trial], chains: Mapping[str, Chain]
+        self,
+        settings: Settings,
+        name: str,
+        model: Model,
+        trials: Sequence[Trial],
+        chains: Mapping[str, Chain],
     ) -> None:
-        self.settings, self.trials, self.chains = settings, trials, chains
-        evidence = self.evidence = gather(settings, trials)
+        self.settings, self.name, self.trials, self.chains = (
+            settings.only(name),
+            name,
+            trials,
+            chains,
+        )
+        evidence = self.evidence = gather(self.settings, [with_only(t, name) for t in trials])
         self.results, self.numbers = evidence.results, [t.number for t in evidence.results]
         surrogate = self._surrogate(model)
         self.encoding = surrogate.encoding
@@ -72,7 +90,7 @@ class Insight:
     def recommend_untried(self, region: Region) -> Recommendation | None:
         """The region's point with the best expected value, among those likely to be feasible."""
         rng = np.random.default_rng([self.settings.seed, len(self.results), 3])
-        limits = outcomes_of(self.settings, self.outcome.surrogate, self.evidence)[1:]
+        limits = limits_of(self.settings, self.evidence)
         with numerics():
             chances = [limit.condition(self.chains.get(limit.name, {}), rng) for limit in limits]
             point = expected_best(self.forecast, chances, region, rng)
@@ -80,7 +98,7 @@ class Insight:
 
     def _best_of(self, points: Sequence[tuple[int | None, Params]]) -> Recommendation:
         table = self._predict([params for _, params in points], noisy=False)
-        row = int(np.argmin(self.outcome.sign * table["mean"]))
+        row = int(np.argmin(self.outcome.objective.loss(table["mean"].to_numpy())))
         figures = {name: float(value) for name, value in table.iloc[row].items()}
         number, params = points[row]
         return Recommendation(number, params, **figures)
@@ -139,7 +157,7 @@ class Insight:
         if len({rivals[name].units.scaler for name in carriers}) > 1:
             raise ValueError(f"The models {carriers} each need a scaling of their own.")
         common = rivals[carriers[0]] if carriers else next(iter(rivals.values()))
-        fits, log_slopes, losses = {}, {}, self.evidence.losses
+        fits, log_slopes, losses = {}, {}, self.outcome.losses
         for name, rival in rivals.items():
             needs_scores = common.units.keeps_sign and not rival.units.keeps_sign
             if needs_scores or not carriers:
@@ -151,7 +169,7 @@ class Insight:
         return rank(fits, log_slopes)
 
     def _outcome(self, surrogate: Surrogate) -> Outcome:
-        outcome = objective_of(self.settings, surrogate, self.evidence)
+        outcome = objective_of(self.name, self.settings, surrogate, self.evidence)
         return outcome.as_in(self.chains.get(outcome.name, {}))
 
     def _surrogate(self, model: Model) -> Surrogate:

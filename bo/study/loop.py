@@ -17,18 +17,18 @@ from bayeszoo.bo.space import Params, SpaceExhausted, as_number
 from bayeszoo.bo.study.recording import Recorder
 from bayeszoo.bo.trial import State, Trial
 
-Objective = Callable[[Params], Any]
+Evaluation = Callable[[Params], Any]
 
 
 class Optimiser(Protocol):
     """What a run uses of a study."""
 
     @property
-    def best(self) -> Trial | None: ...
+    def pareto(self) -> list[Trial]: ...
 
     def ask(self) -> Trial: ...
 
-    def tell(self, trial: Trial, value: float) -> Trial: ...
+    def tell(self, trial: Trial, value: Any) -> Trial: ...
 
 
 class Run:
@@ -38,7 +38,7 @@ class Run:
         self,
         study: Optimiser,
         recorder: Recorder,
-        objective: Objective,
+        objective: Evaluation,
         budget: int,
         timeout: float | None,
         callback: Callable[[Any, Trial], Any] | None,
@@ -101,8 +101,9 @@ class Run:
         else:
             trial = self._tell(trial, result)
         self.bar.update()
-        if not self.bar.disable and (best := self.study.best):
-            self.bar.set_postfix(best=best.value)
+        if not self.bar.disable and (front := self.study.pareto):
+            best = front[0].value
+            self.bar.set_postfix({"front": len(front)} if best is None else {"best": best})
         answer = self.callback(self.study, trial) if self.callback else None
         if answer is True or answer is np.True_:
             self.left = 0

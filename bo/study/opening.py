@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 
 from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
-from bayeszoo.bo.settings import DEFAULT_MODEL, MODELS, Settings
+from bayeszoo.bo.objective import Objective, directed
+from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Params, Space
-from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage import settings as stored_settings
 from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.ledger import Ledger
 from bayeszoo.bo.storage.settings import BuiltInRecord, MissingFunction, ModelRecord
 from bayeszoo.bo.storage.sqlite import SqliteLedger
-from bayeszoo.bo.study import stored_model
-from bayeszoo.bo.trial import parse_direction
+from bayeszoo.bo.study import goals, stored_model
+
+_OF_THE_GOALS = ("direction", "objectives", "model", "models")
 
 
 class Opened(NamedTuple):
@@ -26,7 +27,7 @@ class Opened(NamedTuple):
 
     ledger: Ledger
     settings: Settings
-    model: ModelRecord
+    models: dict[str, ModelRecord]  # by objective
     missing: list[MissingFunction]  # the user's functions that were not passed again
 
 
@@ -44,49 +45,38 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     if "space" not in given and not stored:
         raise ValueError(f"{path} holds no study yet. Create it with Study(space, path=...).")
 
-    chosen: dict[str, Any] = {"seed": secrets.randbits(32), "model": DEFAULT_MODEL}
-    chosen |= stored | dict(given)
-    missing = [value for value in chosen.values() if isinstance(value, MissingFunction)]
+    objectives, models = goals.resolve(given, stored)
+    chosen: dict[str, Any] = {"seed": secrets.randbits(32), **stored, **given}
+    chosen = {name: value for name, value in chosen.items() if name not in _OF_THE_GOALS}
+    missing = [f for f in (*models.values(), *chosen.values()) if isinstance(f, MissingFunction)]
     if strict and missing:
         missing[0]()
-    settings, model = _resolve(chosen, stored.get("direction"))
+    settings = _settings(chosen | {"objectives": objectives})
     if "space" in given and settings.rules:
         _check_rules(settings)
-    # One of ours with no arguments suits any space, so JAX can stay unloaded.
-    is_plain = isinstance(model, BuiltInRecord) and not model.settings
-    if given and not is_plain and not isinstance(model, MissingFunction):
-        has_direction = "direction" in chosen
-        settings = _fit_to_model(settings, model, has_direction, bool(stored))
+    for name, model in models.items():
+        # One of ours with no arguments suits any space, so JAX can stay unloaded.
+        is_plain = isinstance(model, BuiltInRecord) and not model.settings
+        if given and not is_plain and not isinstance(model, MissingFunction):
+            objectives[name] = _fit_to_model(settings, objectives[name], model, bool(stored))
+    settings = replace(
+        settings, objectives={n: directed(o, "minimize") for n, o in objectives.items()}
+    )
 
     if path is not None and given:
-        attachments = stored_settings.attachments(settings, stored_model.as_record(model))
+        records = {name: stored_model.as_record(model) for name, model in models.items()}
+        attachments = stored_settings.attachments(settings, records)
         if not exists:
             ledger = SqliteLedger(path, create=True)
         if not _store(ledger, attachments, is_new=not stored):
             return open_study(path, given, strict=strict)
     if isinstance(settings.feasible, MissingFunction):  # in memory only: the file keeps its name
         settings = replace(settings, feasible=None)
-    return Opened(ledger, settings, model, missing)
+    return Opened(ledger, settings, models, missing)
 
 
-def _resolve(
-    chosen: Mapping[str, Any], stored_direction: str | None
-) -> tuple[Settings, ModelRecord]:
-    arguments = dict(chosen)
-    model, candidates = arguments.pop("model"), arguments.pop("candidates", None)
-    if isinstance(model, str):
-        if model not in MODELS:
-            raise TypeError(
-                f"A model is a function `model(x, y=None)`, or one of {list(MODELS)}, but got "
-                f"{model!r}.{did_you_mean(model, MODELS)}"
-            )
-        model = BuiltInRecord(model)
-    direction = arguments["direction"] = parse_direction(arguments.get("direction", "minimize"))
-    if stored_direction not in (None, direction):
-        raise ValueError(
-            f"The directions conflict: the argument says {direction}, but the stored study says "
-            f"{stored_direction}."
-        )
+def _settings(arguments: dict[str, Any]) -> Settings:
+    candidates = arguments.pop("candidates", None)
     if callable(function := arguments.get("acquisition")):
         from bayeszoo.bo.acquisition import BUILT_IN
 
@@ -94,7 +84,7 @@ def _resolve(
         arguments["acquisition"] = next(names, function)
     if candidates is not None:
         arguments["pool"] = _pool(arguments["space"], candidates)
-    return Settings(**arguments), model
+    return Settings(**arguments)
 
 
 def _check_rules(settings: Settings) -> None:
@@ -107,20 +97,18 @@ def _check_rules(settings: Settings) -> None:
 
 
 def _fit_to_model(
-    settings: Settings, record: ModelRecord, has_direction: bool, is_stored: bool
-) -> Settings:
-    """Check the model, and take its direction if none was stated."""
+    settings: Settings, objective: Objective, record: ModelRecord, is_stored: bool
+) -> Objective:
+    """Check the objective's model, and take its direction if none was stated."""
     from bayeszoo.bo.driver.surrogate import Surrogate
 
     surrogate = Surrogate.of(stored_model.load(record), settings.space, settings.scaling)
-    if has_direction:
+    if objective.direction:
         source = "the stored study" if is_stored else "the argument"
-        surrogate.facts.check_direction(settings.direction, source)
-    elif surrogate.facts.direction:
-        settings = replace(settings, direction=surrogate.facts.direction)
+        surrogate.facts.check_direction(objective.sense, source)
     if surrogate.encoding.modelled:
         surrogate.check()
-    return settings
+    return directed(objective, surrogate.facts.direction)
 
 
 def _store(ledger: Ledger, attachments: dict[str, bytes], *, is_new: bool) -> bool:

@@ -4,30 +4,27 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.limits import MAX_TRIALS, check_limit
-from bayeszoo.bo.space import Params, as_number
-from bayeszoo.bo.space.labels import from_json, identity, to_json
+from bayeszoo.bo.space import Params
+from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.storage.ledger import Change, Ledger
 from bayeszoo.bo.study.demands import Demands
+from bayeszoo.bo.study.results import (
+    Result,
+    checked_constraints,
+    checked_info,
+    checked_noise,
+    checked_values,
+)
 from bayeszoo.bo.trial import State, Trial
 
 OPEN = ("pending", "queued")  # the states of a trial that awaits its result
-
-
-class Result(NamedTuple):
-    """What a user says that an evaluation gave, not yet checked. NaN is a failure."""
-
-    value: Any
-    noise: Any = None
-    constraints: Any = None
-    info: Any = None
 
 
 @dataclass(frozen=True)
@@ -37,17 +34,22 @@ class Recorder:
     Attributes:
         ledger: Where the trials are kept.
         region: It knows the space and the pool.
-        demands: What the model demands of a result.
+        demands: What each objective's model demands of a result.
     """
 
     ledger: Ledger
     region: Region
-    demands: Demands
+    demands: Sequence[Demands]
+
+    @property
+    def needed_info(self) -> list[str]:
+        """The names that every result's `info` must have."""
+        return list(dict.fromkeys(name for demands in self.demands for name in demands.info))
 
     @contextmanager
     def transaction(self) -> Iterator["Transaction"]:
         """All that is written inside is kept, or none of it."""
-        _ = self.demands.surrogate  # if it must be loaded, then outside the file's lock
+        _ = self.needed_info  # if a model must be loaded, then outside the file's lock
         with self.ledger.change() as change:
             yield Transaction(self, change)
 
@@ -79,7 +81,9 @@ class Transaction:
         self, number: int, params: Params, candidate: int | None, note: str | None = None
     ) -> Trial:
         """A suggestion, or a queued trial, becomes pending."""
-        return self._put(Trial(number, params, candidate=candidate, note=note))
+        return self._put(
+            Trial(number, params, candidate=candidate, note=note, started=datetime.now(UTC))
+        )
 
     def enqueue(self, params: Mapping[str, Any]) -> Trial:
         """A point, whole or in part, waits for its turn."""
@@ -110,7 +114,7 @@ class Transaction:
         """A trial gets its result; with `correct`, in the place of an earlier one."""
         found = self.find(trial)
         if found.state not in OPEN:
-            was = found.state + ("" if found.value is None else f", with value {found.value!r}")
+            was = found.state + (f", with value {told(found)!r}" if found.values else "")
             if not correct:
                 raise ValueError(
                     f"Trial {found.number} is already {was}. To replace that, tell with "
@@ -126,7 +130,8 @@ class Transaction:
     def end(self, trial: Trial | int, state: State, note: str | None = None) -> Trial:
         """A trial is dropped, or fails, with no result."""
         found = self.find(trial)
-        return self._put(replace(found, state=state, note=note or found.note))
+        finished = found.finished or datetime.now(UTC)
+        return self._put(replace(found, state=state, note=note or found.note, finished=finished))
 
     def _moved(self, trial: Trial, params: Mapping[str, Any]) -> Trial:
         kept = {name: old for name, old in trial.params.items() if name in self.space}
@@ -134,79 +139,56 @@ class Transaction:
         return replace(trial, params=used, candidate=trial.candidate if used == kept else None)
 
     def _finish(self, trial: Trial, result: Result) -> Trial:
-        """Noise, constraints and info that a correction leaves out stay as they were."""
-        value = _value(result.value)
-        if result.noise is not None:
-            trial = replace(trial, noise=_noise(result.noise))
+        """Noise, constraints, info and times that a correction leaves out stay as they were."""
+        objectives = self.recorder.region.settings.objectives
+        values = checked_values(objectives, result.value)
+        if result.noise is not None and (noise := checked_noise(objectives, result.noise)) != {}:
+            trial = replace(trial, noise=noise)
         if result.constraints is not None:
             trial = replace(trial, constraints=self._constraints(result.constraints, trial.number))
         if result.info is not None:
-            trial = replace(trial, info=trial.info | _info(result.info))
-        if math.isnan(value):
-            return self._put(replace(trial, state="failed", value=None, noise=None))
-        trial = replace(trial, state="complete", value=value)
-        self.recorder.demands.check(trial)
+            trial = replace(trial, info=trial.info | checked_info(result.info))
+        finished = result.finished or trial.finished or datetime.now(UTC)
+        trial = replace(trial, started=result.started or trial.started, finished=finished)
+        if all(map(math.isnan, values.values())):
+            return self._put(replace(trial, state="failed", value=None, values={}, noise=None))
+        value = next(iter(values.values())) if len(values) == 1 else None
+        trial = replace(trial, state="complete", value=value, values=values)
+        for demands in self.recorder.demands:
+            demands.check(trial)
         return self._put(trial)
 
-    def _constraints(self, given: Any, number: int) -> tuple[float, ...]:
-        if isinstance(given, Mapping | str):
-            raise TypeError(f"The constraints must be a list of numbers, but they are {given!r}.")
-        listed = list(given) if np.iterable(given) else [given]
-        if any(isinstance(value, bool | np.bool_) for value in listed):
-            raise TypeError(
-                "A constraint is a number that is at most 0 when met, not True or False."
-            )
-        values = tuple(as_number(value, "A constraint") for value in listed)
-        other = next((other for other in self._constraint_counts if other != number), None)
-        if other is not None and (count := self._constraint_counts[other]) != len(values):
-            raise ValueError(f"Got {len(values)} constraints, but trial {other} has {count}.")
+    def _constraints(self, given: Any, number: int) -> tuple[float, ...] | dict[str, float]:
+        """In a list they are known by position, so all lists must be of one length."""
+        values = checked_constraints(given)
+        other = next((other for other in self._constraint_forms if other != number), None)
+        if other is not None and (form := self._constraint_forms[other]) != _form(values):
+            raise ValueError(f"Got {_form(values)} constraints, but trial {other} has {form}.")
         return values
 
     @cached_property
-    def _constraint_counts(self) -> dict[int, int]:
+    def _constraint_forms(self) -> dict[int, str]:
         """For each complete trial that has constraints."""
         complete = (trial for trial in self.trials if trial.state == "complete")
-        return {trial.number: len(trial.constraints) for trial in complete if trial.constraints}
+        return {trial.number: _form(trial.constraints) for trial in complete if trial.constraints}
 
     def _put(self, trial: Trial) -> Trial:
         check_limit(trial.number + 1, MAX_TRIALS, "trials")
         self._change.put(trial)
         if trial.constraints:
-            self._constraint_counts.pop(trial.number, None)
+            self._constraint_forms.pop(trial.number, None)
             if trial.state == "complete":
-                self._constraint_counts[trial.number] = len(trial.constraints)
+                self._constraint_forms[trial.number] = _form(trial.constraints)
         return trial.copy()
 
 
-def _value(given: Any) -> float:
-    if given is None:
-        raise TypeError("The result is None. Give a number, or NaN for a failed trial.")
-    if isinstance(given, list | tuple | Mapping) or getattr(given, "ndim", 0) > 0:
-        raise TypeError(f"There is one objective, so a result is one number, but got {given!r}.")
-    return as_number(given, "The result")
+def told(trial: Trial) -> float | dict[str, float]:
+    """The result, or the results by name."""
+    return trial.values if trial.value is None else trial.value
 
 
-def _noise(given: Any) -> float:
-    noise = as_number(given, "The noise")
-    if not 0 <= noise < math.inf:
-        raise ValueError(f"The noise is a standard deviation, so it cannot be {noise}.")
-    return noise
-
-
-def _info(given: Any) -> dict[str, Any]:
-    """Plain values that a file can hold, whether or not the study has one."""
-    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
-        raise TypeError(f"`info` must be a dictionary with text for keys, but it is {given!r}.")
-    found = {}
-    for name, value in given.items():
-        try:
-            found[name] = from_json(to_json(value.tolist() if hasattr(value, "tolist") else value))
-        except TypeError:
-            raise TypeError(
-                f"info[{name!r}] must be text, a number, a boolean, None, or a list or dictionary "
-                f"of those, but it is {value!r}."
-            ) from None
-    return found
+def _form(constraints: tuple[float, ...] | dict[str, float]) -> str:
+    return "named" if isinstance(constraints, dict) else str(len(constraints))
 
 
 def _overlaps(given: Trial, stored: Trial) -> bool:

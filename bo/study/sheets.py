@@ -2,19 +2,21 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from bayeszoo.bo.objective import sole
 from bayeszoo.bo.space import Float, Levels, Parameter, Params, Space
 from bayeszoo.bo.space.labels import identity
-from bayeszoo.bo.study.frame import CONSTRAINT_COLUMNS, info_names
-from bayeszoo.bo.study.recording import OPEN, Recorder, Result, Transaction
+from bayeszoo.bo.study.frame import info_names, noise_headers
+from bayeszoo.bo.study.recording import OPEN, Recorder, Transaction
+from bayeszoo.bo.study.results import Result
 from bayeszoo.bo.tables import Report, Results, Row, read_results
-from bayeszoo.bo.trial import Direction, Trial, is_numeric
+from bayeszoo.bo.trial import Trial, is_numeric, named_constraints, noise_of
 
 # A spreadsheet saves the digits that it shows. A smaller share of a range is not an edit.
 _ROUNDING = 1e-6
@@ -41,11 +43,9 @@ class Told:
     edited: dict[int, Params] = field(default_factory=dict)
 
 
-def add_table(
-    recorder: Recorder, direction: Direction, source: Any, options: Mapping[str, Any], again: bool
-) -> Report:
+def add_table(recorder: Recorder, source: Any, options: Mapping[str, Any], again: bool) -> Report:
     """Every row with a result becomes a new trial, in one transaction."""
-    found = _read(recorder, direction, source, options)
+    found = _read(recorder, source, options)
     rows = [row for row in found.rows if row.status != "blank"]
     for row in found.rows:
         if row.status == "blank":
@@ -56,15 +56,13 @@ def add_table(
             _check_new(writer, rows)
         for row in rows:
             with blaming(row):
-                writer.add(row.params, _result(row), partial=True)
+                writer.add(row.params, _result(writer, row), partial=True)
     return found.report
 
 
-def tell_table(
-    recorder: Recorder, direction: Direction, source: Any, options: Mapping[str, Any], correct: bool
-) -> Told:
+def tell_table(recorder: Recorder, source: Any, options: Mapping[str, Any], correct: bool) -> Told:
     """Record a filled-in sheet, in one transaction. Whatever it has said before is passed over."""
-    found = _read(recorder, direction, source, options, "number")
+    found = _read(recorder, source, options, "number")
     if not found.rows:
         raise ValueError(f"The sheet has no trial to tell. {found.report}")
     summary = Told(found.report)
@@ -76,7 +74,7 @@ def tell_table(
                 elif row.status == "blank":
                     found.report.drop("it has neither a number nor a result", row.where)
                 else:
-                    summary.added.append(writer.add(row.params, _result(row)).number)
+                    summary.added.append(writer.add(row.params, _result(writer, row)).number)
     return summary
 
 
@@ -89,46 +87,60 @@ def blaming(row: Row) -> Iterator[None]:
         raise ValueError(f"{row.where}: {error}") from error
 
 
-def _read(
-    recorder: Recorder, direction: Direction, source: Any, options: Mapping[str, Any], *extra: str
-) -> Results:
-    """The reader's results, with whatever noise, constraints and info the table holds."""
-    # Naming the objective makes the reader insist on its column, and say what it found instead.
-    options = {**options, "objective": options.get("objective") or "value"}
-    space, needed = recorder.region.space, recorder.demands.info
-    numbers = [*extra, "noise", *CONSTRAINT_COLUMNS]
+def _read(recorder: Recorder, source: Any, options: Mapping[str, Any], *extra: str) -> Results:
+    """The reader's results, with whatever noise, constraints, info and times the table holds."""
+    space, objectives = recorder.region.space, recorder.region.settings.objectives
+    options, trials = dict(options), recorder.ledger.trials()
+    if header := options.pop("objective", None):
+        sole(objectives, "Map their headers with columns=, and leave objective= out.")
+    names = [header] if header else list(objectives)
+    known = dict.fromkeys(f"constraint_{name}" for t in trials for name in named_constraints(t))
+    numbers = [*extra, *noise_headers(objectives), *known]
     # What the model needs is found under its own name too.
-    taken = {name.casefold() for name in (*space, *numbers, options["objective"])}
-    info = {name: name for name in needed if name.casefold() not in taken}
-    info |= {f"info_{name}": name for name in info_names(recorder.ledger.trials(), needed)}
-    found = read_results(source, space, extra=numbers, info=info, **options)
-    if found.direction not in (None, direction):
-        raise ValueError(
-            f"The directions conflict: this study says {direction}, but the one to add says "
-            f"{found.direction}."
-        )
+    taken = {str(name).casefold() for name in (*space, *numbers, *names)}
+    info = {name: name for name in recorder.needed_info if name.casefold() not in taken}
+    info |= {f"info_{name}": name for name in info_names(trials, recorder.needed_info)}
+    found = read_results(
+        source, space, objectives=names, takes_value=not header, extra=numbers, info=info, **options
+    )
+    for ours, theirs in zip(objectives.values(), found.objectives, strict=True):
+        if ours.direction and theirs.direction and ours.direction != theirs.direction:
+            raise ValueError(
+                f"The directions conflict: this study says {ours.direction}, but the one to add "
+                f"says {theirs.direction}."
+            )
     return found
 
 
-def _result(row: Row) -> Result:
-    told = [row.extra[name] for name in CONSTRAINT_COLUMNS if name in row.extra]
-    constraints = [math.nan if value is None else value for value in told]
-    return Result(
-        math.nan if row.value is None else row.value,
-        row.extra.get("noise"),
-        constraints if any(value is not None for value in told) else None,
-        row.info or {},
-    )
+def _result(writer: Transaction, row: Row) -> Result:
+    objectives = writer.recorder.region.settings.objectives
+    values = [math.nan if value is None else value for value in row.values]
+    cells = ((name, row.extra.get(header)) for header, name in noise_headers(objectives).items())
+    noise = {name: cell for name, cell in cells if cell is not None}
+    told = dict(zip(objectives, values, strict=True))
+    return Result(told, noise or None, _constraints(row), row.info or {}, **(row.times or {}))
+
+
+def _constraints(row: Row) -> list[float] | dict[str, float] | None:
+    """Columns that are numbered from 0 make a list, in which an empty cell is not met."""
+    prefix = "constraint_"
+    cells = {n.removeprefix(prefix): cell for n, cell in row.extra.items() if n.startswith(prefix)}
+    told = {name: cell for name, cell in cells.items() if cell is not None}
+    if told and all(name.isdecimal() for name in cells):
+        return [told.get(name, math.nan) for name in sorted(cells, key=int)]
+    return told or None
 
 
 def _check_new(writer: Transaction, rows: Sequence[Row]) -> None:
-    by_value: dict[float | None, list[Trial]] = {}
+    by_value: dict[tuple[float, ...], list[Trial]] = {}
     for trial in writer.trials:
-        by_value.setdefault(trial.value, []).append(trial)
+        by_value.setdefault(_measured(trial.values.values()), []).append(trial)
     known = [
         row
         for row in rows
-        if any(_is_recorded(writer.space, trial, row) for trial in by_value.get(row.value, ()))
+        if any(
+            _is_recorded(writer, trial, row) for trial in by_value.get(_measured(row.values), ())
+        )
     ]
     if known and len(known) == len(rows):
         raise ValueError("The study holds all these results. If they are repeats, pass again=True.")
@@ -137,28 +149,45 @@ def _check_new(writer: Transaction, rows: Sequence[Row]) -> None:
         warnings.warn(remark, stacklevel=4)
 
 
-def _is_recorded(space: Space, trial: Trial, row: Row) -> bool:
+def _measured(values: Iterable[float | None]) -> tuple[float, ...]:
+    return tuple(value for value in values if value is not None and not math.isnan(value))
+
+
+def _is_recorded(writer: Transaction, trial: Trial, row: Row) -> bool:
     """Whether the trial already holds all that the row says."""
-    value, noise, constraints, info = _result(row)
+    values, noise, constraints, info, *_ = _result(writer, row)
+    said = named_constraints(replace(trial, constraints=constraints))
     return (
         trial.state == row.status
-        and _close(math.nan if trial.value is None else trial.value, value)
-        and (noise is None or trial.state == "failed" or _close(trial.noise, noise))
-        and (constraints is None or _close(trial.constraints, constraints))
+        and all(_close(trial.values.get(name, math.nan), value) for name, value in values.items())
+        and (
+            trial.state == "failed"
+            or all(_close(noise_of(trial, n), sd) for n, sd in (noise or {}).items())
+        )
+        and all(_close(named_constraints(trial).get(name), value) for name, value in said.items())
         and all(_same_info(trial.info.get(name), cell) for name, cell in info.items())
-        and not _edits(space, trial, row)
+        and not _edits(writer.space, trial, row)
     )
 
 
 def _update(writer: Transaction, trial: Trial, row: Row, correct: bool, summary: Told) -> None:
     is_blank = row.status == "blank"
-    if (is_blank and trial.state not in OPEN) or _is_recorded(writer.space, trial, row):
+    if trial.state in OPEN and row.status == "complete" and None in row.values:
+        is_blank = True
+        summary.report.notes.append(
+            f"{row.where}: trial {trial.number} stays pending until it has all of its results. "
+            "Write 'failed' for one that cannot be measured."
+        )
+        warnings.warn(summary.report.notes[-1], stacklevel=4)
+    if (is_blank and trial.state not in OPEN) or _is_recorded(writer, trial, row):
         summary.unchanged.append(trial.number)
         return
     if edits := _edits(writer.space, trial, row):
         summary.edited[trial.number] = edits
     if not is_blank:
-        summary.told.append(writer.tell(trial.number, _result(row), edits or None, correct).number)
+        summary.told.append(
+            writer.tell(trial.number, _result(writer, row), edits or None, correct).number
+        )
         return
     summary.pending.append(trial.number)
     if edits:  # the next ask should know where the experiment really runs
@@ -167,7 +196,7 @@ def _update(writer: Transaction, trial: Trial, row: Row, correct: bool, summary:
 
 def _pairs(writer: Transaction, rows: list[Row]) -> list[tuple[Row, Trial | None]]:
     """Each row with its trial, or with None if it is an experiment that someone added."""
-    space, trials = writer.space, writer.trials
+    trials = writer.trials
     owners: dict[int, Row] = {}
     added: list[Row] = []
     for row in sorted(rows, key=lambda row: row.extra.get("number") is None):
@@ -175,7 +204,7 @@ def _pairs(writer: Transaction, rows: list[Row]) -> list[tuple[Row, Trial | None
             number = row.extra.get("number")
             if number is None:
                 free = (trial for trial in trials if trial.number not in owners)
-                number = _by_conditions(space, list(free), row)
+                number = _by_conditions(writer, list(free), row)
             if number is None:
                 added.append(row)
                 continue
@@ -190,10 +219,11 @@ def _pairs(writer: Transaction, rows: list[Row]) -> list[tuple[Row, Trial | None
     return [*((row, trials[k]) for k, row in owners.items()), *((row, None) for row in added)]
 
 
-def _by_conditions(space: Space, trials: list[Trial], row: Row) -> int | None:
+def _by_conditions(writer: Transaction, trials: list[Trial], row: Row) -> int | None:
+    space = writer.space
     point = space.clean(row.params) if row.status != "blank" else row.params
     same = [t for t in trials if t.params.keys() == point.keys() and not _edits(space, t, row)]
-    matches = [t for t in same if _is_recorded(space, t, row)]
+    matches = [t for t in same if _is_recorded(writer, t, row)]
     matches += [t for t in same if t.state in OPEN]
     if not matches and "number" not in row.extra and row.status != "blank":
         raise ValueError(

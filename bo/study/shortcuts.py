@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from bayeszoo.bo.objective import directed, parse_objectives
 from bayeszoo.bo.space import Parameter
-from bayeszoo.bo.study.loop import Objective
+from bayeszoo.bo.study.loop import Evaluation
 from bayeszoo.bo.study.study import Study
 
 _OF_THE_RUN = ("executor", "workers", "timeout", "callback", "catch")
 
 
 def minimize(
-    objective: Objective, space: Mapping[str, Parameter], budget: int = 50, **options: Any
+    objective: Evaluation, space: Mapping[str, Parameter], budget: int = 50, **options: Any
 ) -> Study:
     """Look for the lowest `objective(params)` in `budget` evaluations, and return the study.
 
@@ -26,7 +27,7 @@ def minimize(
 
 
 def maximize(
-    objective: Objective, space: Mapping[str, Parameter], budget: int = 50, **options: Any
+    objective: Evaluation, space: Mapping[str, Parameter], budget: int = 50, **options: Any
 ) -> Study:
     """Look for the highest `objective(params)`. The arguments are those of `minimize`."""
     return _optimize("maximize", objective, space, budget, options)
@@ -34,7 +35,7 @@ def maximize(
 
 def _optimize(
     direction: str,
-    objective: Objective,
+    objective: Evaluation,
     space: Mapping[str, Parameter],
     budget: int,
     options: dict[str, Any],
@@ -42,7 +43,12 @@ def _optimize(
     run = {name: options.pop(name) for name in _OF_THE_RUN if name in options}
     if options.get("path") is None or not Path(options["path"]).expanduser().exists():
         options.setdefault("seed", 0)
-    study = Study(space, direction=direction, **options)
+    if options.get("objectives") is None:
+        study = Study(space, direction=direction, **options)
+    else:
+        wanted = parse_objectives(options.pop("objectives"))
+        objectives = {name: directed(each, direction) for name, each in wanted.items()}
+        study = Study(space, objectives=objectives, **options)
     try:
         return study.optimize(objective, budget, **run)
     except BaseException as error:  # the caller never gets the study otherwise

@@ -8,18 +8,24 @@ from concurrent.futures import Executor
 from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo.objective import Objective, pick, sole
 from bayeszoo.bo.settings import Model
 from bayeszoo.bo.space import Parameter, Params, Space
 from bayeszoo.bo.storage import chains
 from bayeszoo.bo.storage.files import PathLike
+from bayeszoo.bo.storage.ledger import Ledger
 from bayeszoo.bo.storage.settings import MissingFunction, name_of
 from bayeszoo.bo.study import stored_model
 from bayeszoo.bo.study.demands import Demands
-from bayeszoo.bo.study.loop import Objective, Run
+from bayeszoo.bo.study.front import Front
+from bayeszoo.bo.study.loop import Evaluation, Run
 from bayeszoo.bo.study.opening import Opened, open_study
-from bayeszoo.bo.study.recording import Recorder, Result
-from bayeszoo.bo.trial import Direction, Recommendation, Trial, sign
+from bayeszoo.bo.study.recording import Recorder, told
+from bayeszoo.bo.study.results import Result
+from bayeszoo.bo.trial import Direction, Recommendation, Trial, with_only
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +38,10 @@ if TYPE_CHECKING:
 
     Rows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
 
+Models: TypeAlias = Model | str | Mapping[str, Model | str]
+
+_NO_BEST = "No one trial is the best: see `pareto`, or `only(name)` for one objective."
+
 
 class Study:
     """Ask for a point, evaluate it, and tell the result.
@@ -39,9 +49,11 @@ class Study:
     Args:
         space: The parameters, by name.
         model: A NumPyro function `(x, y=None)`, or the name of a built-in one such as "GP"; by
-            default `models.NearlyAdditiveGP()`.
+            default `models.NearlyAdditiveGP()`. Several objectives each get their own fit of it,
+            or it is a dictionary by objective.
         direction: "minimize" or "maximize"; by default the stored study's or the learned
             model's, else to minimise.
+        objectives: In place of `direction`: a direction or an `Objective` for each result, by name.
         seed: With the same seed and results, the same points are suggested.
         candidates: A DataFrame or list of dictionaries; only its rows are suggested.
         scaling: What the model sees: "standard" (the unit cube, and standardised results with
@@ -62,8 +74,9 @@ class Study:
         self,
         space: Mapping[str, Parameter],
         *,
-        model: Model | str | None = None,
+        model: Models | None = None,
         direction: str | None = None,
+        objectives: Mapping[str, str | Objective] | None = None,
         seed: int | None = None,
         candidates: "Rows | None" = None,
         scaling: str | None = None,
@@ -79,6 +92,7 @@ class Study:
             "space": Space(space),
             "model": model,
             "direction": direction,
+            "objectives": objectives,
             "seed": seed,
             "candidates": candidates,
             "scaling": scaling,
@@ -96,7 +110,7 @@ class Study:
         cls,
         path: PathLike,
         *,
-        model: Model | str | None = None,
+        model: Models | None = None,
         acquisition: "str | Acquisition | None" = None,
         feasible: Callable[[Params], bool] | None = None,
         strict: bool = True,
@@ -117,16 +131,18 @@ class Study:
         return study
 
     def _assemble(self, opened: Opened) -> None:
-        self._ledger, self._settings, self._model, self._missing = opened
+        self._ledger, self._settings, self._models, self._missing = opened
         self._region = Region(self._settings)
-        self._demands = Demands(self._settings, self._model)
-        self._recorder = Recorder(self._ledger, self._region, self._demands)
+        demands = [Demands(self._settings, name, model) for name, model in self._models.items()]
+        self._recorder = Recorder(self._ledger, self._region, demands)
         self._said: set[str] = set()  # the warnings that have been given
-        self._last_insight: Insight | None = None
+        self._insights: dict[str, Insight] = {}  # the last of each objective
 
     def __repr__(self) -> str:
-        best = self.best
-        return f"Study({len(self._ledger.trials())} trials, best {best.value if best else None})"
+        standing = f"{len(self.pareto)} on the front"
+        if len(self._models) == 1:
+            standing = f"best {best.value if (best := self.best) else None}"
+        return f"Study({len(self._ledger.trials())} trials, {standing})"
 
     @property
     def space(self) -> Space:
@@ -139,9 +155,14 @@ class Study:
         return list(self._settings.rule_texts)
 
     @property
+    def objectives(self) -> dict[str, Objective]:
+        """By name. That of a study which names none is "value"."""
+        return dict(self._settings.objectives)
+
+    @property
     def direction(self) -> Direction:
-        """Which way results get better: "minimize" or "maximize"."""
-        return self._settings.direction
+        """Which way results get better; with a target, "minimize" its distance."""
+        return sole(self.objectives, "See `objectives` and `pareto`.").sense
 
     @property
     def seed(self) -> int:
@@ -150,20 +171,22 @@ class Study:
 
     @property
     def model(self) -> Any:
-        """The NumPyro model; None if it is a function of yours that was not passed again."""
-        self._model = stored_model.load(self._model)
-        return None if isinstance(self._model, MissingFunction) else self._model
+        """The NumPyro model, or several by name. None is one of yours that was not passed again."""
+        loaded = {
+            n: None if isinstance(m, MissingFunction) else m for n, m in self._loaded().items()
+        }
+        return loaded if len(loaded) > 1 else next(iter(loaded.values()))
 
     @property
     def model_name(self) -> str:
         """The name of the model's class or function, known without loading it."""
-        return name_of(self._model)
+        return ", ".join(dict.fromkeys(map(name_of, self._models.values())))
 
     @property
     def has_objective_site(self) -> bool:
         """Whether the model's site "objective" is optimised. Then go by `recommend`, not `best`."""
-        surrogate = self._demands.surrogate
-        return surrogate is not None and surrogate.has_objective_site
+        surrogates = (demands.surrogate for demands in self._recorder.demands)
+        return any(each is not None and each.has_objective_site for each in surrogates)
 
     @property
     def trials(self) -> list[Trial]:
@@ -178,9 +201,35 @@ class Study:
     @property
     def best(self) -> Trial | None:
         """The best feasible result inside the space, or None if there is none."""
-        factor, eligible = sign(self.direction), filter(self._region.admits, self._ledger.trials())
-        best = min(eligible, key=lambda trial: factor * (trial.value or 0.0), default=None)
-        return best and best.copy()
+        objective = sole(self.objectives, _NO_BEST)
+        eligible = list(filter(self._region.admits, self._ledger.trials()))
+        losses = objective.loss(np.array([trial.value for trial in eligible], dtype=float))
+        return eligible[int(np.argmin(losses))].copy() if eligible else None
+
+    @property
+    def pareto(self) -> list[Trial]:
+        """The eligible trials that no other matches in every objective and beats in one."""
+        return Front(self.objectives, self.eligible).members
+
+    def hypervolume(self, reference: Mapping[str, float] | None = None) -> float:
+        """The volume between the front and a reference, in the product of the objectives' units.
+
+        Args:
+            reference: The worst value that counts, by objective. By default its threshold, or else
+                a tenth of the range beyond its worst result; so give one to compare two volumes.
+        """
+        front = Front(self.objectives, self.eligible)
+        return front.volume(front.reference(reference))
+
+    def only(self, objective: str) -> "Study":
+        """A copy in memory with that one objective, for all that needs one: `best`, plots, ..."""
+        name, ledger = pick(self.objectives, objective), Ledger()
+        with ledger.change() as change:
+            change.trials = [with_only(trial, name) for trial in self._ledger.trials()]
+            change.attachments["chains"] = self._ledger.attachment("chains") or b""
+        study, models = Study.__new__(Study), {name: self._models[name]}
+        Study._assemble(study, Opened(ledger, self._settings.only(name), models, self._missing))
+        return study
 
     def ask(self, *, fixed: Mapping[str, Any] | None = None) -> Trial:
         """The next trial: a queued one, or else a suggestion. May raise `SpaceExhausted`.
@@ -210,10 +259,10 @@ class Study:
     def tell(
         self,
         trial: Trial | int,
-        value: float,
+        value: float | Mapping[str, float],
         *,
-        noise: float | None = None,
-        constraints: Iterable[float] | float | None = None,
+        noise: float | Mapping[str, float] | None = None,
+        constraints: Mapping[str, float] | Iterable[float] | float | None = None,
         info: Mapping[str, Any] | None = None,
         params: Mapping[str, Any] | None = None,
         correct: bool = False,
@@ -222,9 +271,9 @@ class Study:
 
         Args:
             trial: A trial from `ask`, or its number.
-            value: The result. NaN means that the trial failed.
-            noise: The result's standard deviation, if you know it.
-            constraints: Numbers measured with it, each at most 0 if the trial is feasible.
+            value: The result, or the results by name. NaN means that it failed.
+            noise: The result's standard deviation, if you know it; by name if there are several.
+            constraints: Numbers measured with it, by name or in a list, each at most 0 if met.
             info: Anything else to keep, by name. A model that takes `info` gets the numbers.
             params: The conditions really used, where they differ from those suggested.
             correct: Replace an earlier result on purpose. The trial's note keeps the old one.
@@ -242,15 +291,15 @@ class Study:
         """
         from bayeszoo.bo.study.sheets import tell_table
 
-        return tell_table(self._recorder, self.direction, source, options, correct=correct)
+        return tell_table(self._recorder, source, options, correct=correct)
 
     def add(
         self,
         params: Mapping[str, Any],
-        value: float,
+        value: float | Mapping[str, float],
         *,
-        noise: float | None = None,
-        constraints: Iterable[float] | float | None = None,
+        noise: float | Mapping[str, float] | None = None,
+        constraints: Mapping[str, float] | Iterable[float] | float | None = None,
         info: Mapping[str, Any] | None = None,
     ) -> Trial:
         """Record a result that was not asked for.
@@ -276,7 +325,7 @@ class Study:
         """
         from bayeszoo.bo.study.sheets import add_table
 
-        return add_table(self._recorder, self.direction, source, options, again=again)
+        return add_table(self._recorder, source, options, again=again)
 
     def enqueue(self, params: Mapping[str, Any]) -> Trial:
         """Have a coming `ask` return the point `params`. The model chooses what it leaves out."""
@@ -299,14 +348,14 @@ class Study:
             for number, trial in found.items():
                 if trial.state == "complete" and not correct:
                     raise ValueError(
-                        f"Trial {number} has the result {trial.value!r}. To drop it, pass "
+                        f"Trial {number} has the result {told(trial)!r}. To drop it, pass "
                         "correct=True."
                     )
             return [writer.end(number, "dropped") for number in found]
 
     def optimize(
         self,
-        objective: Objective,
+        objective: Evaluation,
         budget: int,
         *,
         executor: Executor | None = None,
@@ -318,8 +367,8 @@ class Study:
         """Ask, evaluate and tell. Ctrl-C drops the unfinished trials and keeps the rest.
 
         Args:
-            objective: A function of the parameters. It returns a number, or a dictionary with
-                "value" and, optionally, "noise", "constraints" and "info".
+            objective: A function of the parameters. It returns a number or several by name, or a
+                dictionary with that under "value" beside any of "noise", "constraints" and "info".
             budget: The most evaluations to add.
             executor: Any `concurrent.futures` executor to evaluate on.
             workers: How many evaluations to keep running on it.
@@ -334,24 +383,29 @@ class Study:
         """One row a trial: its number, state, parameters and value, and whatever else was told."""
         from bayeszoo.bo.study.frame import trials_frame
 
-        return trials_frame(self.space, self._ledger.trials())
+        return trials_frame(self._settings, self._ledger.trials())
 
     def to_sheet(self, trials: Iterable[Trial]) -> "pd.DataFrame":
         """Those `trials`, with an empty cell for each thing to fill in for `tell_table`."""
         from bayeszoo.bo.study.frame import blank_sheet
 
         numbers = [trial.number for trial in trials]
-        return blank_sheet(self.space, self._ledger.trials(), numbers, self._demands.info)
+        return blank_sheet(
+            self._settings, self._ledger.trials(), numbers, self._recorder.needed_info
+        )
 
-    def predict(self, rows: "Rows", *, noisy: bool = True) -> "pd.DataFrame":
+    def predict(
+        self, rows: "Rows", *, objective: str | None = None, noisy: bool = True
+    ) -> "pd.DataFrame":
         """The `mean`, `sd`, and `lower` and `upper` ends of a 95% interval, in your units.
 
         Args:
             rows: The points, as a DataFrame or a list of dictionaries.
+            objective: Which, if there are several.
             noisy: Whether to predict a result, noise included, or the noise-free objective. A
                 model's site "objective" is always predicted without noise.
         """
-        return self._insight().predict(rows, noisy=noisy)
+        return self._insight(objective).predict(rows, noisy=noisy)
 
     def recommend(self, *, fixed: Mapping[str, Any] | None = None) -> Recommendation | None:
         """The trial that the model expects to be best, which with noise need not be `best`.
@@ -360,6 +414,7 @@ class Study:
             fixed: Consider only the trials with these values. If there is none, it is an untried
                 point, whose `number` is None.
         """
+        sole(self.objectives, _NO_BEST)
         region, eligible = self._region.fixing(fixed), self.eligible
         if not eligible:
             return None
@@ -367,50 +422,58 @@ class Study:
         found = self._insight().recommend({t.number for t in compress(eligible, matches)})
         return found or (self._insight().recommend_untried(region) if fixed else None)
 
-    def leave_one_out(self) -> "pd.DataFrame":
+    def leave_one_out(self, *, objective: str | None = None) -> "pd.DataFrame":
         """By trial number, each result's `value` beside its prediction from all the others."""
-        return self._insight().leave_one_out()
+        return self._insight(objective).leave_one_out()
 
-    def interactions(self) -> "pd.DataFrame":
+    def interactions(self, *, objective: str | None = None) -> "pd.DataFrame":
         """A matrix of how much each two parameters act together; `attrs["meaning"]` says how.
 
         It is their chance of sharing a group, or for a model with no partition, the share of the
         predicted variance that comes from their interaction. The default model can leave a weak
         interaction to its joint term, outside the groups; `AdditiveGP` has no such term.
         """
-        return self._insight().interactions()
+        return self._insight(objective).interactions()
 
-    def trust(self) -> float | None:
+    def trust(self, *, objective: str | None = None) -> float | None:
         """How far a learned model still follows its history, from 0 to 1; None for other models."""
-        return self._insight().trust()
+        return self._insight(objective).trust()
 
-    def posterior(self, **options: Any) -> Any:
+    def posterior(self, *, objective: str | None = None, **options: Any) -> Any:
         """The ArviZ object of a full fit to the results. `options` are those of `inference.fit`."""
-        return self._insight().fit(options).to_arviz()
+        return self._insight(objective).fit(options).to_arviz()
 
-    def compare(self, models: Mapping[str, Model], **options: Any) -> "pd.DataFrame":
+    def compare(
+        self, models: Mapping[str, Model], *, objective: str | None = None, **options: Any
+    ) -> "pd.DataFrame":
         """Fit each model to the results, and rank them in one unit by `inference.compare`.
 
         Args:
             models: NumPyro models, by name.
+            objective: Which, if there are several.
             options: Those of `inference.fit`.
         """
-        return self._insight().compare(models, options)
+        return self._insight(objective).compare(models, options)
+
+    def _loaded(self) -> dict[str, Model]:
+        loaded = {name: stored_model.load(model) for name, model in self._models.items()}
+        self._models.update(loaded)
+        return loaded
 
     def _asker(self) -> "Asker":
         from bayeszoo.bo.study.asking import Asker
 
         for function in self._missing:
             function()
-        return Asker(self._recorder, self.model, self._said)
+        return Asker(self._recorder, self._loaded(), self._said)
 
-    def _insight(self) -> "Insight":
+    def _insight(self, objective: str | None = None) -> "Insight":
         from bayeszoo.bo.study.insight import Insight
 
-        if isinstance(self._model, MissingFunction):
-            self._model()
-        trials = self._ledger.trials()
-        if self._last_insight is None or self._last_insight.trials != trials:
+        name, trials = pick(self.objectives, objective), self._ledger.trials()
+        if isinstance(model := self._loaded()[name], MissingFunction):
+            model()
+        if name not in self._insights or self._insights[name].trials != trials:
             warm = chains.unpack(self._ledger.attachment("chains"))
-            self._last_insight = Insight(self._settings, self.model, trials, warm)
-        return self._last_insight
+            self._insights[name] = Insight(self._settings, name, model, trials, warm)
+        return self._insights[name]

@@ -5,7 +5,7 @@
 cells and `studies` a study's typed trials, and both hand over the `Row` of `points`.
 """
 
-from bayeszoo.bo.tables.header import STATE_NAMES, parameter_header
+from bayeszoo.bo.tables.header import STATE_NAMES, TIMES, parameter_header
 from bayeszoo.bo.tables.history import History
 from bayeszoo.bo.tables.points import Row
 from bayeszoo.bo.tables.reading import Results, read_history, read_results
@@ -15,6 +15,7 @@ from bayeszoo.bo.tables.writer import write_csv
 
 __all__ = [
     "STATE_NAMES",
+    "TIMES",
     "History",
     "PastTask",
     "Report",

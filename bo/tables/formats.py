@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from bayeszoo.bo import limits
 from bayeszoo.bo.storage.files import read_file
-from bayeszoo.bo.tables.cells import is_blank
+from bayeszoo.bo.tables.cells import is_blank, readings
 from bayeszoo.bo.tables.header import Request
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.table import MAX_TABLE_ROWS, Table, from_records
@@ -176,8 +176,7 @@ def _below_header(
 ) -> Table:
     """The table under the row that looks most like its header. Titles above it are ignored."""
     merits = [
-        (request.count_names(row), sum(isinstance(cell, str) and cell != "" for cell in row))
-        for row in rows[:_HEADER_SEARCH_ROWS]
+        (request.count_names(row), sum(map(_is_word, row))) for row in rows[:_HEADER_SEARCH_ROWS]
     ]
     if not merits:
         return Table(origin, name, [], [], [])
@@ -197,3 +196,7 @@ def _below_header(
         body.append(row if len(row) <= width else row[:width])
         numbers.append(number)
     return Table(origin, name, header, body, numbers, delimiter=delimiter)
+
+
+def _is_word(cell: object) -> bool:
+    return isinstance(cell, str) and cell != "" and not readings(cell)

@@ -10,10 +10,13 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.tables.cells import GUARD, LabelMap, bare, folded
+from bayeszoo.bo.tables.cells import GUARD, LabelMap, bare, folded, readings
 from bayeszoo.bo.tables.report import listed
+from bayeszoo.bo.trial import UNNAMED
 
 STATE_NAMES = ("state", "status", "trial_status")
+TIMES = ("started", "finished")
+_OWN = re.compile(r"(constraint|info)[_ ](.+)", re.IGNORECASE | re.DOTALL)
 _BUDGET_NAMES = ("n_resources", "training_iteration")
 # What other tools put before a name, as in `params_rate` and `metrics.loss`.
 _PREFIX = re.compile(
@@ -22,7 +25,7 @@ _PREFIX = re.compile(
     re.IGNORECASE,
 )
 
-Role = Literal["parameter", "objective", "task", "extra", "state", "budget"]
+Role = Literal["parameter", "objective", "task", "extra", "time", "state", "budget"]
 Labels = Mapping[str, Mapping[Any, object]]  # a label may be of any type
 
 
@@ -31,8 +34,10 @@ class Request:
     """What the caller asked to read, checked once. The fields are the two readers' arguments.
 
     Attributes:
+        objectives: The columns of results; if none is named, there may be one called "value".
         for_history: Whether past runs are read. Then a row needs a result, and a value that is
             foreign to the space costs only its cell.
+        takes_value: Whether a column "value" may stand in for the one objective.
         wanted: The names to look for, by role.
         aliases: For each of those names, the headers that `columns=` gives it; under None, the
             headers to ignore.
@@ -40,7 +45,7 @@ class Request:
     """
 
     space: Space
-    objective: str | None
+    objectives: Sequence[str]
     columns: Mapping[str, str | None] | None
     values: Labels | None
     sheet: str | int | None
@@ -50,10 +55,15 @@ class Request:
     extra: Sequence[str] = ()
     info: Mapping[str, str] = field(default_factory=dict)
     for_history: bool = False
+    takes_value: bool = False
 
     def __post_init__(self) -> None:
-        if self.objective is not None and not isinstance(self.objective, str):
-            raise ValueError(f"objective= must name one column, but it is {self.objective!r}.")
+        for name in self.objectives:
+            if not isinstance(name, str):
+                raise ValueError(
+                    f"objective= must name one column, but it is {name!r}. For several, pass "
+                    "objectives={name: direction, ...}."
+                )
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal= must be '.' or ',', but it is {self.decimal!r}.")
         try:
@@ -62,19 +72,20 @@ class Request:
             raise ValueError(
                 f"{self.encoding!r} is no known encoding. Pass one such as encoding='cp1250'."
             ) from None
-        self.result_name = self.objective or "value"
+        self.results = list(self.objectives or [UNNAMED])
         tasks = [self.task] if isinstance(self.task, str) else list(map(str, self.task or ()))
         self.wanted: dict[Role, Sequence[str]] = {
             "parameter": list(self.space),
-            "objective": [self.result_name],
+            "objective": self.results,
             "task": tasks,
             "extra": [*self.extra, *self.info],
+            "time": TIMES if self.extra else (),
             "state": STATE_NAMES,
             "budget": _BUDGET_NAMES,
         }
         self.aliases = _aliases(self.columns or {}, list(chain(*self.wanted.values())))
-        self.labels = _labels(self.values or {}, self.space, self.result_name)
-        names = [*self.space, self.result_name, *tasks, *self.wanted["extra"]]
+        self.labels = _labels(self.values or {}, self.space, self.results)
+        names = [*self.space, *self.results, *tasks, *self.wanted["extra"]]
         names += [alias for name, aliases in self.aliases.items() if name for alias in aliases]
         self._keys = set(map(_key, names))
 
@@ -155,7 +166,7 @@ class Layout:
             if (role, name) in found or not (matches := [p for p in matches if p in free]):
                 continue
             first, *rivals = matches
-            for rival in [] if role in ("state", "budget") else rivals:
+            for rival in [] if role in ("time", "state", "budget") else rivals:
                 if list(map(bare, column(first))) != list(map(bare, column(rival))):
                     raise ValueError(
                         f"{origin}: columns {first + 1} ({headers[first].text!r}) and {rival + 1} "
@@ -171,6 +182,12 @@ class Layout:
             role: {n: found[role, n] for n in request.wanted[role] if (role, n) in found}
             for role in roles
         }
+        for position, header in list(free.items()) if request.extra and "extra" in roles else ():
+            if own := _OWN.fullmatch(header.text.strip()):  # a constraint or info that is new to us
+                name = f"{own[1].lower()}_{own[2]}"
+                is_fit = name.startswith("info") or any(map(readings, column(position)))
+                if is_fit and self.positions["extra"].setdefault(name, position) == position:
+                    del free[position]
         self.unused = {p: header.text for p, header in free.items() if bare(header.text)}
 
     def lookalike(self, name: str) -> str | None:
@@ -233,7 +250,7 @@ def _aliases(columns: Mapping[str, str | None], names: list[str]) -> dict[str | 
     return aliases
 
 
-def _labels(values: Labels, space: Space, objective: str) -> dict[str, LabelMap]:
+def _labels(values: Labels, space: Space, objectives: list[str]) -> dict[str, LabelMap]:
     if not isinstance(values, Mapping) or not all(isinstance(v, Mapping) for v in values.values()):
         raise ValueError(
             f"values= must look like {{'solvent': {{'DMSO (4)': 'DMSO'}}}}, but it is {values!r}."
@@ -248,8 +265,8 @@ def _labels(values: Labels, space: Space, objective: str) -> dict[str, LabelMap]
                 }
             except TypeError as error:
                 raise ValueError(str(error)) from None
-        elif name != objective:
-            hint = did_you_mean(name, [*space, objective])
+        elif name not in objectives:
+            hint = did_you_mean(name, [*space, *objectives])
             raise ValueError(f"values= names {name!r}, which is no parameter.{hint}")
         maps[name] = LabelMap(labels)
     return maps
@@ -263,14 +280,18 @@ def _matches(
     for position, header in headers.items():
         for key in set(header.keys()):
             by_key.setdefault(key, []).append(position)
-    groups: dict[tuple[bool, int, Role, str], set[int]] = {}
+    groups: dict[tuple[int, int, Role, str], set[int]] = {}
     for role in roles:
         for name in request.wanted[role]:
             aliases = request.aliases.get(name, [])
-            for spelling in (*aliases, name):
+            is_sole = role == "objective" and len(request.results) == 1 and request.takes_value
+            for spelling in (*aliases, name, *[UNNAMED] * is_sole):
                 for position in by_key.get(_key(spelling), []):
                     if (distance := headers[position].distance(spelling, role)) is not None:
-                        rank = spelling not in aliases, distance
+                        rank = (
+                            (spelling not in aliases) + (spelling not in (*aliases, name)),
+                            distance,
+                        )
                         groups.setdefault((*rank, role, name), set()).add(position)
     ranked = sorted(groups, key=lambda group: group[:2])
     return [(group[2], group[3], sorted(groups[group])) for group in ranked]

@@ -6,12 +6,13 @@ from collections.abc import Container, Mapping
 import numpy as np
 import pandas as pd
 
+from bayeszoo.bo.objective import Objective, aims, parse_objectives, pick, sole
 from bayeszoo.bo.space import Parameter, Space
 from bayeszoo.bo.space.frames import params_frame
 from bayeszoo.bo.tables.report import Report, counted
 from bayeszoo.bo.tables.tasks import PastTask, duplicate_warning, find_duplicates
 from bayeszoo.bo.tables.union import union
-from bayeszoo.bo.trial import Direction, parse_direction
+from bayeszoo.bo.trial import UNNAMED, Direction, parse_direction
 
 
 class History:
@@ -19,7 +20,7 @@ class History:
 
     Args:
         space: The parameters.
-        direction: "minimize" or "maximize".
+        direction: "minimize" or "maximize"; or the objectives, as for `Study`.
         tasks: The runs, by name.
         report: The rows kept and dropped, with reasons.
     """
@@ -27,34 +28,48 @@ class History:
     def __init__(
         self,
         space: Mapping[str, Parameter],
-        direction: str,
+        direction: str | Mapping[str, str | Objective],
         tasks: Mapping[str, PastTask],
         report: Report | None = None,
     ) -> None:
         self.space = space if isinstance(space, Space) else Space(space)
-        self.direction: Direction = parse_direction(direction)
+        is_named = isinstance(direction, Mapping)
+        self.objectives = parse_objectives(
+            direction if is_named else {UNNAMED: parse_direction(direction)}
+        )
         self.tasks = dict(tasks)
         self.report = report or Report(kept=sum(map(len, self.tasks.values())))
 
+    @property
+    def direction(self) -> Direction:
+        """Which way results get better."""
+        return sole(self.objectives, "See `objectives`.").sense
+
+    def only(self, objective: str) -> "History":
+        """The history of that one objective."""
+        index = list(self.objectives).index(pick(self.objectives, objective))
+        tasks = {name: task.column(index) for name, task in self.tasks.items()}
+        kept = {name: task for name, task in tasks.items() if len(task)}
+        return History(self.space, {objective: self.objectives[objective]}, kept)
+
     def to_frame(self) -> pd.DataFrame:
-        """One row an evaluation: `task`, the parameters and `value`."""
+        """One row an evaluation: `task`, the parameters, and `value` or the objectives."""
         tasks = self.tasks.values()
         frame = params_frame(self.space, (point for task in tasks for point in task.params))
         names = [name for name, task in self.tasks.items() for _ in range(len(task))]
         # A parameter may itself be called "task" or "value"; the prefix is one that we read.
         frame = frame.rename(columns={"task": "params_task", "value": "params_value"})
         frame.insert(0, "task", names)
-        frame["value"] = np.concatenate([task.values for task in tasks] or [np.empty(0)])
+        values = np.concatenate([task.values for task in tasks] or [np.empty(0)])
+        frame[list(self.objectives)] = values.reshape(len(frame), len(self.objectives))
         return frame
 
     def __add__(self, other: "History") -> "History":
         """The tasks of both, in a space that covers both. A name that is taken gets a number."""
         if not isinstance(other, History):
             return NotImplemented
-        if self.direction != other.direction:
-            raise ValueError(
-                f"A history to {self.direction} and one to {other.direction} cannot be added."
-            )
+        if (ours := aims(self.objectives)) != (theirs := aims(other.objectives)):
+            raise ValueError(f"A history to {ours} and one to {theirs} cannot be added.")
         space, tasks = union([self.space, other.space]), dict(self.tasks)
         report = self.report + other.report
         for name, task in other.tasks.items():
@@ -66,14 +81,14 @@ class History:
             if first in self.tasks and second not in self.tasks:
                 report.warnings.append(duplicate_warning(first, second))
                 warnings.warn(report.warnings[-1], stacklevel=2)
-        return History(space, self.direction, tasks, report)
+        return History(space, self.objectives, tasks, report)
 
     def __repr__(self) -> str:
         sizes = [len(task) for task in self.tasks.values()]
         dropped = self.report.num_dropped
         return (
             f"History({counted(len(sizes), 'task')}, {counted(sum(sizes), 'row')}"
-            f"{f' and {dropped:,} dropped' if dropped else ''}, {self.direction}, "
+            f"{f' and {dropped:,} dropped' if dropped else ''}, {aims(self.objectives)}, "
             f"parameters {list(self.space)})"
         )
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from typing import Literal
@@ -22,21 +23,23 @@ class Row:
 
     Attributes:
         params: Plain values. An inactive or missing parameter is absent.
-        value: The result of a complete row, or None.
-        status: "complete", "failed", or "blank" for an empty result.
+        values: One for each objective: NaN if it failed, and None if it is empty.
+        status: "complete", "failed", or "blank" if every result is empty.
         extra: Those of the optional columns that the table has.
         where: The file and the row, for messages.
         task: Its labels in the columns that `task=` names.
         info: Its cells that are not empty in the columns that `info=` names, if any are named.
+        times: When it "started" and "finished", if the table says.
     """
 
     params: Params
-    value: float | None
+    values: Sequence[float | None]
     status: Status
     extra: dict[str, float | None]
     where: str
     task: tuple[str, ...] = ()
     info: Mapping[str, object] | None = None
+    times: Mapping[str, datetime] | None = None
 
 
 class Unrelated(ValueError):

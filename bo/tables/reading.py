@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeszoo.bo import limits
+from bayeszoo.bo.objective import Objective, parse_objectives
 from bayeszoo.bo.space import Parameter, Params, Space
 from bayeszoo.bo.tables.cells import folded
 from bayeszoo.bo.tables.formats import TableFile, read_tables
@@ -19,7 +20,7 @@ from bayeszoo.bo.tables.sources import Source, find_sources
 from bayeszoo.bo.tables.studies import PastStudy, StudyReader
 from bayeszoo.bo.tables.tasks import PastTask, duplicate_warning, find_duplicates
 from bayeszoo.bo.tables.union import union
-from bayeszoo.bo.trial import Direction, parse_direction
+from bayeszoo.bo.trial import UNNAMED
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ class Results:
     Attributes:
         rows: The rows kept, in order.
         report: The rows kept and dropped, with reasons.
-        direction: The direction that the source records, or None.
+        objectives: What the source records of each; a table records nothing.
     """
 
     rows: list[Row]
     report: Report
-    direction: Direction | None
+    objectives: list[Objective]
 
 
 def read_history(
@@ -43,6 +44,7 @@ def read_history(
     *,
     objective: str | None = None,
     direction: str | None = None,
+    objectives: Mapping[str, str | Objective] | None = None,
     task: str | Sequence[str] | None = None,
     columns: Mapping[str, str | None] | None = None,
     values: Labels | None = None,
@@ -59,6 +61,8 @@ def read_history(
         space: The parameters. By default, all those that the studies in `source` record.
         objective: The column of results. By default a study's own, or the column "value".
         direction: "minimize" or "maximize". By default, the one that the studies record.
+        objectives: In place of those two: several columns, as for `Study`. By default, all those
+            of a study that has several.
         task: The column or columns that tell tasks apart. By default each file, sheet, DataFrame
             or study is one task.
         columns: Our name for a header, as in `{"Temp /°C": "temp"}`, or None to ignore it.
@@ -68,15 +72,18 @@ def read_history(
         encoding: The encoding of text files, such as "cp1250". By default it is detected.
     """
     report = Report()
-    sources = find_sources(source, objective, report)
+    sources = find_sources(source, report)
     recorded = [s.space for s in sources if isinstance(s, PastStudy) and s.space is not None]
     if space is None and not recorded:
         raise ValueError("Pass the space: only a study with trials records bounds and scales.")
     space = union(recorded) if space is None else Space(space)
+    wanted = _wanted(sources, objective, direction, objectives)
+    names = list(wanted) if objective is None else [objective]
     request = Request(
-        space, objective, columns, values, sheet, decimal, encoding, task, for_history=True
+        space, names, columns, values, sheet, decimal, encoding, task, for_history=True
     )
-    if (settled := _direction(direction, sources)) is None:
+    settled = dict(zip(wanted, _agreed(wanted.values(), names, sources), strict=True))
+    if any(each.direction is None and each.target is None for each in settled.values()):
         raise ValueError("Pass direction='minimize' or 'maximize': a table does not record it.")
     if not (tasks := _tasks(_readers(sources, request, report), report)):
         raise ValueError(f"No row has both parameters and a result. {report}")
@@ -90,7 +97,8 @@ def read_results(
     source: object,
     space: Mapping[str, Parameter],
     *,
-    objective: str | None = None,
+    objectives: Sequence[str] = (),
+    takes_value: bool = False,
     columns: Mapping[str, str | None] | None = None,
     values: Labels | None = None,
     sheet: str | int | None = None,
@@ -105,16 +113,18 @@ def read_results(
 
     Args:
         source, space, columns, values, sheet, decimal, encoding: As in `read_history`.
-        objective: The column of results. By default "value", and then it may be missing, as in a
-            pool: every row is blank.
-        extra: The names of optional columns of numbers to read as well, such as "noise".
+        objectives: The columns of results. By default "value", and then it may be missing, as in
+            a pool: every row is blank.
+        takes_value: Whether a column "value" may stand in for the one objective.
+        extra: The names of optional columns of numbers to read as well, such as "noise". If
+            there is any, so are the times, and all that start with `constraint_` or `info_`.
         info: For optional columns of any kind of cell, their names in a row's `info`.
     """
     report = Report()
-    sources = find_sources(source, objective, report)
+    sources = find_sources(source, report)
     request = Request(
         Space(space),
-        objective,
+        objectives,
         columns,
         values,
         sheet,
@@ -122,6 +132,7 @@ def read_results(
         encoding,
         extra=extra,
         info=info or {},
+        takes_value=takes_value,
     )
     readers = _readers(sources, request, report)
     # The sheets of a workbook and the studies of a database are tasks, and we want one.
@@ -137,7 +148,9 @@ def read_results(
     rows = [row for reader in readers for row in reader.rows()]
     report.kept = len(rows)
     _raise_warnings(report)
-    return Results(rows, report, _direction(None, sources))
+    return Results(
+        rows, report, _agreed([Objective() for _ in request.results], request.results, sources)
+    )
 
 
 def _readers(sources: Iterable[Source], request: Request, report: Report) -> list[RowReader]:
@@ -164,7 +177,7 @@ def _readers(sources: Iterable[Source], request: Request, report: Report) -> lis
 
 def _tasks(readers: Iterable[RowReader], report: Report) -> dict[str, PastTask]:
     """The rows by task. A label in the task column means the same task in every file."""
-    rows: dict[str, tuple[list[Params], list[float | None]]] = {}
+    rows: dict[str, tuple[list[Params], list[Sequence[float | None]]]] = {}
     names: dict[tuple[str, ...], str] = {}
     for reader in readers:
         names.pop((), None)  # without a task column, each table or study is a new task
@@ -175,7 +188,7 @@ def _tasks(readers: Iterable[RowReader], report: Report) -> dict[str, PastTask]:
                 rows[names[row.task]] = [], []
             points, results = rows[names[row.task]]
             points.append(row.params)
-            results.append(row.value)
+            results.append(row.values)
         if row is None:
             report.notes.append(f"{reader.origin} has no row with a result.")
     spellings: dict[str, str] = {}
@@ -184,21 +197,42 @@ def _tasks(readers: Iterable[RowReader], report: Report) -> dict[str, PastTask]:
             report.warnings.append(
                 f"{other!r} and {name!r} are read as two tasks. If they are one, spell them alike."
             )
-    return {name: PastTask(p, np.array(v, dtype=float)) for name, (p, v) in rows.items()}
+    tables = {
+        name: (points, np.array(cells, dtype=float)) for name, (points, cells) in rows.items()
+    }
+    return {name: PastTask(p, v if v.shape[1] > 1 else v[:, 0]) for name, (p, v) in tables.items()}
 
 
-def _direction(given: str | None, sources: Iterable[Source]) -> Direction | None:
-    """The direction on which the argument and all the studies agree, if any gives one."""
-    direction, owner = None if given is None else parse_direction(given), "direction="
+def _wanted(
+    sources: Iterable[Source], objective: str | None, direction: str | None, objectives: object
+) -> dict[str, Objective]:
+    """The objectives to read, as the arguments give them; by default all of the first study's."""
+    if objectives is not None:
+        if objective is not None or direction is not None:
+            raise ValueError("objectives= takes the place of objective= and direction=.")
+        return parse_objectives(objectives)
+    first = next((source for source in sources if isinstance(source, PastStudy)), None)
+    if first and len(first.objectives) > 1 and objective is None and direction is None:
+        return dict(first.objectives)
+    return {UNNAMED: Objective(direction)}
+
+
+def _agreed(
+    wanted: Iterable[Objective], names: Sequence[str], sources: Iterable[Source]
+) -> list[Objective]:
+    """The objectives, with the directions on which the arguments and all the studies agree."""
+    agreed = [(objective, "direction=") for objective in wanted]
     for study in (source for source in sources if isinstance(source, PastStudy)):
-        if direction is None:
-            direction, owner = study.direction, study.origin
-        elif study.direction != direction:
-            raise ValueError(
-                f"The directions conflict: {owner} says {direction}, but {study.origin} says "
-                f"{study.direction}."
-            )
-    return direction
+        for index, name in enumerate(study.own_names(names)):
+            (ours, owner), theirs = agreed[index], study.objectives[name]
+            if ours.direction is None and ours.target is None:
+                agreed[index] = theirs, study.origin
+            elif ours.direction and theirs.direction and ours.direction != theirs.direction:
+                raise ValueError(
+                    f"The directions conflict: {owner} says {ours.direction}, but {study.origin} "
+                    f"says {theirs.direction}."
+                )
+    return [objective for objective, _ in agreed]
 
 
 def _raise_warnings(report: Report) -> None:

@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
+from datetime import datetime
 
 from bayeszoo.bo.space import Choice, Number
 from bayeszoo.bo.tables.cells import (
@@ -26,6 +27,7 @@ from bayeszoo.bo.tables.header import Header, Layout, Request
 from bayeszoo.bo.tables.points import Columns, Row, RowReader, Status, Unrelated
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.table import Table
+from bayeszoo.bo.tables.times import read_times
 
 _FAILED = frozenset({"fail", "failed", "failure", "error", "errored", "crash", "crashed"})
 _NO_RESULT = _FAILED | NOTHING | {"-nan", "nd", "n.d.", "n/d", "nr", "n.r.", "timeout"}
@@ -51,11 +53,11 @@ class TableReader(RowReader):
         super().__init__(table.origin, table.name, table.container, layout, request, report)
         self._table, self._positions = table, layout.positions["parameter"]
         self._extra: Columns = {}
-        self._objective = layout.positions["objective"].get(request.result_name)
+        self._objectives = layout.positions["objective"]
         if (problem := self._missing_column()) is None:
             return
         # A sheet with parameters and results is data, so any other fault in it is an error.
-        if not table.optional or (self._positions and self._objective is not None):
+        if not table.optional or (self._positions and self._objectives):
             raise ValueError(problem)
         if self._positions:
             report.warnings.append(f"Skipped: {problem}")
@@ -98,27 +100,32 @@ class TableReader(RowReader):
         nones = self._empty_means_none(tasks)
         complete: dict[TaskLabels, list[int]] = {}
         unnamed = 0
-        for index, (result, state, task) in enumerate(
+        times = self._times()
+        for index, (cells, state, task) in enumerate(
             zip(results, self._states(), tasks, strict=True)
         ):
+            result = cells[0] if len(cells) == 1 else min(cells, key=_precedence)
             if state in _UNFINISHED:
                 self.report.drop(f"the trial is {state.replace('_', ' ')}", self.where(index))
             elif reason := self._why_no_trial(index, result, nones[task]):
                 self.report.drop(reason, self.where(index))
-            elif not self._keeps(index, status := self._status(index, result, state)):
+            elif not self._keeps(index, status := self._status(index, cells, result, state)):
                 continue
             elif task and not any(task):
                 self.report.drop("it names no task", self.where(index))
                 unnamed += 1
             else:
-                value = None
-                if status == "complete" and isinstance(result, float):
-                    value = result
+                values = [cell if isinstance(cell, float) else None for cell in cells]
+                if status == "failed":
+                    values = [math.nan] * len(cells)
+                elif status == "complete":
                     complete.setdefault(task, []).append(index)
                 may_be_none = nones[task] and self._sets_point(index, nones[task])
                 point = self._point(index, nones[task] if may_be_none else ())
                 extra, info = self._extra_cells(index), self._info_cells(index)
-                yield Row(point, value, status, extra, self.where(index), task, info)
+                yield Row(
+                    point, values, status, extra, self.where(index), task, info, times.get(index)
+                )
         if unnamed:
             self.report.warnings.append(
                 f"{self.origin}: {unnamed:,} of the rows name no task, and are left out. Fill the "
@@ -132,15 +139,16 @@ class TableReader(RowReader):
             return f"{self.origin} is empty."
         if not self._positions and not layout.positions["extra"]:
             return layout.no_parameter(request.space)
-        if self._objective is None and (request.for_history or request.objective is not None):
-            message = layout.no_column("the objective", request.result_name)
-            return f"{message} Or name one with objective=."
+        for name in request.results if request.for_history else request.objectives:
+            if name not in self._objectives:
+                other_way = " Or name one with objective=." if len(request.results) == 1 else ""
+                return layout.no_column("the objective", name) + other_way
         for name in request.wanted["task"]:
             if name not in layout.positions["task"]:
                 return layout.no_column("the task", name)
         return None
 
-    def _read_columns(self) -> list[Numeral]:
+    def _read_columns(self) -> list[tuple[Numeral, ...]]:
         """Read the parameters and the optional columns, and return the results (NaN if failed)."""
         table, request, positions = self._table, self.request, self.layout.positions
         numeric: dict[int, tuple[str, Number | None]] = {}
@@ -162,14 +170,16 @@ class TableReader(RowReader):
         marks = {mark for column in columns.values() for mark in column.marks}
         if not marks and table.delimiter == ";" and not any(c.has_points for c in columns.values()):
             marks = {","}  # semicolons are there because the comma is taken
-        results: list[Numeral] = [None] * len(self)
+        results: dict[str, list[Numeral]] = {name: [None] * len(self) for name in request.results}
         for position, (name, kind) in numeric.items():
             column = columns.pop(position)
             pairs = zip(column.cells, column.read(request.decimal, marks), strict=True)
-            if position == self._objective:
-                results = [_wordy_result(cell, name) if n is None else n for cell, n in pairs]
-            elif kind is None and name in request.info:
+            if position == self._objectives.get(name):
+                results[name] = [_wordy_result(cell, name) if n is None else n for cell, n in pairs]
+            elif kind is None and self._info_name(name):
                 values[position] = [plain_value(cell, n) for cell, n in pairs]
+            elif kind is None and name.startswith("constraint_"):
+                values[position] = [_constraint(cell, n, name) for cell, n in pairs]
             else:
                 values[position] = [number_value(cell, n, name, kind) for cell, n in pairs]
             if column.note:
@@ -177,7 +187,21 @@ class TableReader(RowReader):
                 self.report.notes.append(f"{self.origin}, column {header!r}: {column.note}.")
         self._params = {name: values[position] for name, position in self._positions.items()}
         self._extra = {name: values[position] for name, position in positions["extra"].items()}
-        return results
+        return list(zip(*results.values(), strict=True))
+
+    def _times(self) -> dict[int, dict[str, datetime]]:
+        """By row. A time is only a record, so a column that cannot be read costs no result."""
+        found: dict[int, dict[str, datetime]] = {}
+        for name, position in self.layout.positions["time"].items():
+            try:
+                for index, time in read_times(self._table.column(position)).items():
+                    found.setdefault(index, {})[name] = time
+            except ValueError as error:
+                header = self._table.header[position]
+                self.report.warnings.append(
+                    f"{self.origin}: column {header!r} is left out. {error}"
+                )
+        return found
 
     def _tasks(self) -> list[TaskLabels]:
         columns = []
@@ -196,11 +220,13 @@ class TableReader(RowReader):
             states = [known[cell] or state for cell, state in zip(cells, states, strict=True)]
         return states
 
-    def _status(self, index: int, result: Numeral, state: str) -> Status:
+    def _status(self, index: int, cells: Sequence[Numeral], result: Numeral, state: str) -> Status:
         if state in _FAILED:
             return "failed"
         if isinstance(result, Fault):
-            raise self._error(index, self._objective, result)
+            raise self._error(
+                index, self._objectives[self.request.results[cells.index(result)]], result
+            )
         if result is None or (state in _PENDING and math.isnan(result)):
             return "blank"
         return "failed" if math.isnan(result) else "complete"
@@ -214,10 +240,12 @@ class TableReader(RowReader):
         return found
 
     def _info_cells(self, index: int) -> dict[str, object] | None:
-        if not (names := self.request.info):
-            return None
-        cells = ((names[n], column[index]) for n, column in self._extra.items() if n in names)
-        return {name: cell for name, cell in cells if cell is not EMPTY}
+        cells = ((self._info_name(name), column[index]) for name, column in self._extra.items())
+        return {name: cell for name, cell in cells if name and cell is not EMPTY} or None
+
+    def _info_name(self, column: str) -> str | None:
+        is_new = column.startswith("info_")
+        return self.request.info.get(column, column.removeprefix("info_") if is_new else None)
 
     def _empty_means_none(self, tasks: list[TaskLabels]) -> dict[TaskLabels, set[str]]:
         """For each task, the parameters whose empty cells mean the option None.
@@ -295,6 +323,20 @@ class TableReader(RowReader):
 
 def _is_value(cell: object) -> bool:
     return cell is not EMPTY and not isinstance(cell, Fault)
+
+
+def _precedence(result: Numeral) -> int:
+    """Of a row's several results, the first of these decides: a fault, a number, a failure."""
+    if isinstance(result, float):
+        return 2 if math.isnan(result) else 1
+    return 3 if result is None else 0
+
+
+def _constraint(cell: object, number: Numeral, name: str) -> object:
+    """A constraint that could not be measured is not met, so it differs from an empty cell."""
+    if isinstance(cell, str) and folded(cell) in _FAILED | {"nan"}:
+        return math.nan
+    return number_value(cell, number, name, None)
 
 
 def _wordy_result(cell: object, objective: str) -> Numeral:

@@ -24,14 +24,11 @@ _URL = re.compile(r"[a-zA-Z][\w+]+://")
 Source = Table | TableFile | PastStudy
 
 
-def find_sources(
-    source: object, objective: str | None, report: Report, number: int = 1
-) -> list[Source]:
+def find_sources(source: object, report: Report, number: int = 1) -> list[Source]:
     """The tables, files and studies in a reader's `source`.
 
     Args:
         source: As in `read_history`.
-        objective: Picks among the objectives of an Optuna study.
         report: Receives a note on each file in a folder that is skipped.
         number: The source's place in a list, by which one without a name is called.
     """
@@ -40,15 +37,15 @@ def find_sources(
     if isinstance(source, pd.DataFrame | Mapping):  # scikit-learn's cv_results_ is a dictionary
         return [from_frame(pd.DataFrame(source), f"DataFrame{suffix}", f"table{suffix}")]
     if isinstance(source, str) and _URL.match(source):
-        return [*studies.from_url(source, objective)]
+        return [*studies.from_url(source)]
     if isinstance(source, str | os.PathLike):
-        return _at_path(Path(source).expanduser(), objective, report)
+        return _at_path(Path(source).expanduser(), report)
     if optuna and isinstance(source, optuna.Study):
-        return [studies.from_optuna_study(source, objective)]
+        return [studies.from_optuna_study(source)]
     if optuna and isinstance(source, optuna.storages.BaseStorage):
-        return [*studies.from_optuna_storage(source, objective, "The storage")]
-    if hasattr(source, "space") and hasattr(source, "direction") and hasattr(source, "trials"):
-        facts = source.space, source.direction, source.trials
+        return [*studies.from_optuna_storage(source, "The storage")]
+    if hasattr(source, "space") and hasattr(source, "objectives") and hasattr(source, "trials"):
+        facts = source.space, source.objectives, source.trials
         return [studies.from_trials(*facts, f"Study{suffix}", f"study{suffix}")]
     if not isinstance(source, Iterable) or isinstance(source, bytes) or hasattr(source, "read"):
         raise ValueError(
@@ -61,23 +58,23 @@ def find_sources(
         return [from_records(list(enumerate(items)), f"List{suffix}", f"table{suffix}")]
     found: list[Source] = []
     for item in items:
-        found += find_sources(item, objective, report, number + len(found))
+        found += find_sources(item, report, number + len(found))
     return found
 
 
-def _at_path(path: Path, objective: str | None, report: Report) -> list[Source]:
+def _at_path(path: Path, report: Report) -> list[Source]:
     if not path.exists():
         beside = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
         raise FileNotFoundError(f"There is no file {path}.{did_you_mean(path.name, beside)}")
     if not path.is_dir():
-        return [*studies.from_database(path, objective)] if is_database(path) else [TableFile(path)]
+        return [*studies.from_database(path)] if is_database(path) else [TableFile(path)]
     found: list[Source] = []
     for file in sorted(path.iterdir()):
         suffix = Path(file.name.lower().removesuffix(".gz")).suffix
         if file.name.startswith((".", "~$")):  # hidden files, and a spreadsheet's locks
             continue
         if is_database(file):
-            found += studies.from_database(file, objective)
+            found += studies.from_database(file)
         elif file.is_file() and suffix in _TABLES + _PERHAPS_TABLES:
             found.append(TableFile(file, optional=suffix in _PERHAPS_TABLES))
         else:

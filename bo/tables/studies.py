@@ -3,22 +3,24 @@
 import math
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from bayeszoo.bo import limits
+from bayeszoo.bo.objective import Objective, Objectives
 from bayeszoo.bo.space import Choice, Params, Space
 from bayeszoo.bo.storage.files import is_study_file, sqlite_uri
 from bayeszoo.bo.storage.settings import read_study
-from bayeszoo.bo.tables.cells import EMPTY, OptionFinder, number_value, readings
+from bayeszoo.bo.tables.cells import EMPTY, OptionFinder, folded, number_value, readings
 from bayeszoo.bo.tables.distributions import infer_space
 from bayeszoo.bo.tables.extras import require
-from bayeszoo.bo.tables.header import Header, Layout, Request
+from bayeszoo.bo.tables.header import TIMES, Header, Layout, Request
 from bayeszoo.bo.tables.points import Row, RowReader, Status, Unrelated
-from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.trial import Direction, Trial, named_constraints, parse_direction
+from bayeszoo.bo.tables.report import Report, counted
+from bayeszoo.bo.trial import UNNAMED, Trial, named_constraints, noise_of
 
 if TYPE_CHECKING:
     from optuna import Study as OptunaStudy
@@ -41,9 +43,10 @@ class PastTrial(NamedTuple):
     number: int
     params: Params
     state: str
-    value: float | None
+    values: Mapping[str, float]
     extra: dict[str, float | None]
-    info: Mapping[str, object] | None = None
+    info: Mapping[str, object] | None
+    times: Mapping[str, datetime]
 
 
 class PastStudy(NamedTuple):
@@ -52,9 +55,30 @@ class PastStudy(NamedTuple):
     origin: str
     name: str
     space: Space | None  # an Optuna study without trials has none
-    direction: Direction
+    objectives: Objectives
     trials: list[PastTrial]
     container: str = ""
+
+    def own_names(self, wanted: Sequence[str]) -> list[str]:
+        """Its objectives that those names stand for. One alone serves under any name."""
+        names = list(self.objectives)
+        if len(names) == len(wanted) == 1:
+            return names
+        if len(wanted) > 1 and names == [f"values_{index}" for index in range(len(wanted))]:
+            return list(wanted) if set(wanted) == set(names) else names  # Optuna's go by position
+        spellings = {
+            folded(spelling): name
+            for index, name in enumerate(names)
+            for spelling in (index, f"values_{index}", f"values_{name}", name)
+        }
+        if all(folded(name) in spellings for name in wanted):
+            return [spellings[folded(name)] for name in wanted]
+        advice = (
+            f"Pass one of {names} as objective=."
+            if len(wanted) == 1
+            else f"It lacks some of {list(wanted)}."
+        )
+        raise ValueError(f"{self.origin} has {counted(len(names), 'objective')}. {advice}")
 
 
 class StudyReader(RowReader):
@@ -71,7 +95,8 @@ class StudyReader(RowReader):
         if not layout.positions["parameter"]:
             report.notes.append(f"Skipped {study.origin}: it has none of the parameters.")
             raise Unrelated(layout.no_parameter(request.space))
-        if request.result_name != "value":
+        self._results = study.own_names(request.results)
+        if len(study.objectives) == 1 and request.results not in (self._results, [UNNAMED]):
             report.notes.append(f"{study.origin}: a study brings its own results.")
 
     def __len__(self) -> int:
@@ -86,20 +111,20 @@ class StudyReader(RowReader):
         self._params = {
             name: self._in_space(name, position) for name, position in positions.items()
         }
-        told = {name for trial in self._trials for name in trial.extra}
-        extra_names = [name for name in self.request.wanted["extra"] if name in told]
+        told = dict.fromkeys(name for trial in self._trials for name in trial.extra)
+        extra_names = list(told) if self.request.extra else []
         for index, trial in enumerate(self._trials):
             status = _STATUS.get(trial.state)
-            if status == "complete" and (trial.value is None or math.isnan(trial.value)):
+            values = [trial.values.get(name, math.nan) for name in self._results]
+            if status == "complete" and all(map(math.isnan, values)):
                 status = "failed"
             if status is None:
                 self.report.drop(f"the trial is {trial.state}", self.where(index))
             elif self._keeps(index, status):
-                value = trial.value if status == "complete" else None
                 extra = {name: trial.extra.get(name) for name in extra_names}
-                yield Row(
-                    self._point(index), value, status, extra, self.where(index), info=trial.info
-                )
+                cells = [None] * len(values) if status == "blank" else values
+                point, where = self._point(index), self.where(index)
+                yield Row(point, cells, status, extra, where, (), trial.info, trial.times)
 
     def _values(self, position: int) -> list[object]:
         return [trial.params.get(self._names[position], EMPTY) for trial in self._trials]
@@ -114,29 +139,30 @@ class StudyReader(RowReader):
 
 
 def from_trials(
-    space: Space, direction: str, trials: Iterable[Trial], origin: str, name: str
+    space: Space, objectives: Objectives, trials: Iterable[Trial], origin: str, name: str
 ) -> PastStudy:
     """One of our studies."""
-    past = [
-        PastTrial(
-            t.number,
-            t.params,
-            t.state,
-            t.value,
-            {"noise": t.noise} | _named(named_constraints(t).values()),
-            t.info,
+    past = []
+    for trial in trials:
+        several = trial.noise if isinstance(trial.noise, dict) else {}
+        noise = {"noise": None if several else noise_of(trial, "")}
+        noise |= {f"noise_{objective}": sd for objective, sd in several.items()}
+        extra = noise | _named(named_constraints(trial))
+        times = {name: time for name in TIMES if (time := getattr(trial, name))}
+        past.append(
+            PastTrial(
+                trial.number, trial.params, trial.state, trial.values, extra, trial.info, times
+            )
         )
-        for t in trials
-    ]
-    return PastStudy(origin, name, space, parse_direction(direction), past)
+    return PastStudy(origin, name, space, objectives, past)
 
 
-def from_database(path: Path, objective: str | None) -> list[PastStudy]:
+def from_database(path: Path) -> list[PastStudy]:
     """The studies in an SQLite file, ours or Optuna's."""
     limits.check_limit(path.stat().st_size, limits.MAX_FILE_BYTES, f"bytes in {path}")
     if is_study_file(path):
         stored = read_study(path)
-        return [from_trials(stored.space, stored.direction, stored.trials, str(path), path.stem)]
+        return [from_trials(stored.space, stored.objectives, stored.trials, str(path), path.stem)]
     # Optuna gets a copy, so that nothing it does on opening can touch the user's file.
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "copy.db"
@@ -152,45 +178,42 @@ def from_database(path: Path, objective: str | None) -> list[PastStudy]:
                     db.backup(target)
         except sqlite3.Error as error:
             raise ValueError(f"{path} is damaged, or cannot be read: {error}.") from error
-        return _from_optuna_database(f"sqlite:///{copy}", objective, str(path))
+        return _from_optuna_database(f"sqlite:///{copy}", str(path))
 
 
-def from_optuna_study(
-    study: "OptunaStudy", objective: str | None, container: str = ""
-) -> PastStudy:
-    """One Optuna study. Among several objectives, `objective` picks one."""
+def from_optuna_study(study: "OptunaStudy", container: str = "") -> PastStudy:
+    """One Optuna study."""
     origin = f"{container}{', ' if container else ''}Optuna study {study.study_name!r}"
-    index = _objective_index(study, objective, origin)
-    trials = study.get_trials(deepcopy=False)
-    # Trials may set their constraints in different orders.
-    constraints = dict.fromkeys(name for trial in trials for name in trial.constraints)
-    past = [
-        PastTrial(
-            trial.number,
-            trial.params,
-            trial.state.name.lower(),
-            trial.values[index] if trial.values else None,
-            _named(map(trial.constraints.get, constraints)),
-        )
-        for trial in trials
-    ]
+    objectives, trials = optuna_objectives(study), study.get_trials(deepcopy=False)
+    past = []
+    for trial in trials:
+        values = dict(zip(objectives, trial.values or (), strict=False))
+        pairs = zip(TIMES, (trial.datetime_start, trial.datetime_complete), strict=True)
+        times = {name: time.astimezone(UTC) for name, time in pairs if time}
+        extra, state = _named(trial.constraints), trial.state.name.lower()
+        past.append(PastTrial(trial.number, trial.params, state, values, extra, None, times))
     space = infer_space(trials) if any(trial.distributions for trial in trials) else None
-    direction = parse_direction(study.directions[index].name.lower())
-    return PastStudy(origin, study.study_name, space, direction, past, container)
+    return PastStudy(origin, study.study_name, space, objectives, past, container)
 
 
-def from_optuna_storage(
-    storage: "BaseStorage", objective: str | None, origin: str
-) -> list[PastStudy]:
+def optuna_objectives(study: "OptunaStudy") -> dict[str, Objective]:
+    """Several go by their metric names, or else by the headers that Optuna exports them under."""
+    count = len(study.directions)
+    names = study.metric_names or [f"values_{index}" for index in range(count)]
+    pairs = zip(names if count > 1 else [UNNAMED], study.directions, strict=True)
+    return {name: Objective(direction.name.lower()) for name, direction in pairs}
+
+
+def from_optuna_storage(storage: "BaseStorage", origin: str) -> list[PastStudy]:
     """Every study in an Optuna storage."""
     optuna = require("optuna", "optuna", f"Reading {origin}")
     if not (names := optuna.get_all_study_names(storage)):
         raise ValueError(f"{origin} holds no Optuna study.")
     studies = (optuna.load_study(study_name=name, storage=storage) for name in names)
-    return [from_optuna_study(study, objective, origin) for study in studies]
+    return [from_optuna_study(study, origin) for study in studies]
 
 
-def from_url(url: str, objective: str | None) -> list[PastStudy]:
+def from_url(url: str) -> list[PastStudy]:
     """Every study at an Optuna storage URL."""
     scheme = url.partition("://")[0]
     if scheme.lower() in ("http", "https", "ftp", "s3", "gs", "file"):
@@ -206,24 +229,24 @@ def from_url(url: str, objective: str | None) -> list[PastStudy]:
         path = Path((address.database or "").removeprefix("file:"))
         if not path.is_file():
             raise FileNotFoundError(f"There is no database at {path}.")
-        return from_database(path, objective)
+        return from_database(path)
     origin = address.set(query={}).render_as_string(hide_password=True)
     try:
         # Optuna sets up any database that it opens, so look before handing it over.
         engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.pool.NullPool)
         if not set(sqlalchemy.inspect(engine).get_table_names()) >= _OPTUNA_TABLES:
             raise ValueError(f"{origin} is not an Optuna database.")
-        return _from_optuna_database(url, objective, origin)
+        return _from_optuna_database(url, origin)
     except sqlalchemy.exc.SQLAlchemyError as error:
         raise OSError(f"Cannot read {origin}: {error}") from error
 
 
-def _from_optuna_database(url: str, objective: str | None, origin: str) -> list[PastStudy]:
+def _from_optuna_database(url: str, origin: str) -> list[PastStudy]:
     optuna = require("optuna", "optuna", f"Reading {origin}")
     try:
         storage = optuna.storages.RDBStorage(url, skip_table_creation=True)
         try:
-            return from_optuna_storage(storage, objective, origin)
+            return from_optuna_storage(storage, origin)
         finally:
             storage.remove_session()
             storage.engine.dispose()
@@ -231,16 +254,5 @@ def _from_optuna_database(url: str, objective: str | None, origin: str) -> list[
         raise ValueError(f"Cannot read {origin}: {error}") from error
 
 
-def _objective_index(study: "OptunaStudy", objective: str | None, origin: str) -> int:
-    count = len(study.directions)
-    if count == 1:
-        return 0
-    for index, label in enumerate(study.metric_names or range(count)):
-        if objective in (str(label), f"values_{label}", f"values_{index}"):
-            return index
-    names = study.metric_names or [f"values_{index}" for index in range(count)]
-    raise ValueError(f"{origin} has {count} objectives. Pass one of {names} as objective=.")
-
-
-def _named(constraints: Iterable[float | None] | None) -> dict[str, float | None]:
-    return {f"constraint_{index}": value for index, value in enumerate(constraints or ())}
+def _named(constraints: Mapping[str, float]) -> dict[str, float | None]:
+    return {f"constraint_{name}": value for name, value in constraints.items()}

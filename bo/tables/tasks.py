@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,8 @@ class PastTask:
     Attributes:
         params: A dictionary for each row. An inactive or missing parameter is absent, and a
             number may lie outside the bounds.
-        values: Each row's result, in the user's sign. It may be infinite, but never NaN.
+        values: Each row's result, in the user's sign. It may be infinite, but never NaN. With
+            several objectives it is `(rows, objectives)`, and NaN where a row lacks one.
     """
 
     params: list[Params]
@@ -30,8 +32,16 @@ class PastTask:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.array(self.values, dtype=float))
-        if self.values.shape != (len(self.params),) or np.isnan(self.values).any():
+        is_missing = np.isnan(self.values).all(axis=tuple(range(1, self.values.ndim)))
+        if self.values.shape[:1] != (len(self.params),) or is_missing.any():
             raise ValueError("A task needs one result for each point, and none may be NaN.")
+
+    def column(self, index: int) -> "PastTask":
+        """The task with one of its objectives, in the rows that have it."""
+        if self.values.ndim == 1:
+            return self
+        is_known = ~np.isnan(self.values[:, index])
+        return PastTask(list(compress(self.params, is_known)), self.values[is_known, index])
 
     def __len__(self) -> int:
         return len(self.params)
@@ -42,6 +52,7 @@ class PastTask:
 
 def find_duplicates(space: Space, tasks: Mapping[str, PastTask]) -> Iterator[tuple[str, str]]:
     """Pairs of an earlier task and its copy."""
+    tasks = {name: task.column(0) for name, task in tasks.items()}
     numbers = cache(lambda name: _as_numbers(space, tasks[name]))
     by_size: dict[int, list[str]] = {}
     for name, task in tasks.items():

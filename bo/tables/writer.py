@@ -5,6 +5,7 @@ import io
 import math
 import os
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import TextIO
 
@@ -54,6 +55,8 @@ def _text(cell: object) -> str:
         return ""
     if isinstance(cell, str):
         return GUARD + cell if _needs_guard(cell) else cell
+    if isinstance(cell, datetime):  # in this form, a spreadsheet leaves it alone
+        return cell.isoformat() + ("" if cell.tzinfo else "Z")
     text = str(cell)
     is_number = isinstance(cell, int) or (isinstance(cell, float) and math.isfinite(cell))
     return GUARD + text if not is_number and text.startswith(_FORMULA) else text

@@ -59,4 +59,4 @@ def test_the_model_sees_the_best_of_2000_results_and_a_sample_of_the_rest():
     seen = gather(Settings(space=Space(LINE)), trials)
     assert len(seen.results) == 512
     assert set(np.argsort(values)[:256]) <= {trial.number for trial in seen.results}
-    assert seen.losses.max() > 0.95
+    assert seen.values.max() > 0.95

@@ -7,7 +7,7 @@ import pytest
 
 from bayeszoo import bo, models
 from bayeszoo.bo.driver.evidence import gather
-from bayeszoo.bo.driver.outcomes import outcomes_of
+from bayeszoo.bo.driver.outcomes import limits_of, objective_of
 from bayeszoo.bo.driver.penalties import FailureBarrier, pending_penalty
 from bayeszoo.bo.driver.surrogate import Surrogate, numerics
 from bayeszoo.bo.settings import Settings
@@ -19,7 +19,9 @@ POINTS = np.random.default_rng(0).random((30, 2))
 
 def outcomes(trials):
     surrogate = Surrogate.of(models.GP(), SETTINGS.space)
-    return {o.name: o for o in outcomes_of(SETTINGS, surrogate, gather(SETTINGS, trials))}
+    evidence = gather(SETTINGS, trials)
+    found = [objective_of("value", SETTINGS, surrogate, evidence), *limits_of(SETTINGS, evidence)]
+    return {outcome.name: outcome for outcome in found}
 
 
 def trial(number, value, constraints=None):

@@ -9,7 +9,9 @@ from bayeszoo.bo.optuna import Sampler
 
 
 class TestSampler(
-    suites.BasicSamplerTestCase, suites.RelativeSamplerTestCase, suites.SingleOnlySamplerTestCase
+    suites.BasicSamplerTestCase,
+    suites.RelativeSamplerTestCase,
+    suites.MultiObjectiveSamplerTestCase,
 ):
     @pytest.fixture
     def sampler(self):

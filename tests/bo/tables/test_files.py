@@ -121,8 +121,8 @@ SAME = {
 def test_reads_like_the_clean_file(tmp_path, form):
     path = saved(tmp_path, SAME[form])
     assert_clean(read(path))
-    rows = read_results(path, SPACE, objective="yield").rows
-    assert [(row.params, row.value) for row in rows] == list(zip(POINTS, VALUES, strict=True))
+    rows = read_results(path, SPACE, objectives=["yield"]).rows
+    assert [(row.params, row.values[0]) for row in rows] == list(zip(POINTS, VALUES, strict=True))
 
 
 REFUSED = {
@@ -289,7 +289,7 @@ def test_a_workbook_is_one_task_a_sheet(tmp_path):
     with pytest.raises(ValueError, match="Did you mean 'notes'"):
         read(path, sheet="note")
     with pytest.raises(ValueError, match="Name one with sheet="):
-        read_results(path, SPACE, objective="yield")
+        read_results(path, SPACE, objectives=["yield"])
 
 
 def test_a_workbook_reads_as_it_is_shown(tmp_path):

@@ -162,7 +162,7 @@ def test_states_and_blanks(tmp_path):
     path = tmp_path / "batch.csv"
     path.write_text(SHEET)
     results = read_results(path, SPACE, extra=["trial", "noise", "constraint_0"])
-    assert [(row.extra["trial"], row.status, row.value) for row in results.rows] == [
+    assert [(row.extra["trial"], row.status, row.values[0]) for row in results.rows] == [
         (0, "complete", 1.5),
         (1, "failed", None),
         (4, "complete", 2.5),
@@ -179,7 +179,7 @@ def test_states_and_blanks(tmp_path):
 
 def test_results_need_no_parameters_and_pools_no_results():
     (row,) = read_results([{"trial": 3, "value": 1.0}], SPACE, extra=["trial"]).rows
-    assert (row.params, row.value, row.extra) == ({}, 1.0, {"trial": 3})
+    assert (row.params, row.values[0], row.extra) == ({}, 1.0, {"trial": 3})
     pool = read_results(run(0).drop(columns="value"), SPACE)
     assert [row.status for row in pool.rows] == ["blank"] * 20
 

@@ -1,0 +1,113 @@
+"""What must be given up for what? The front of several objectives, and how it has grown."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from bayeszoo.bo.objective import pick
+from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.study.front import Front
+from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.trial import Trial
+
+_HEADING = "What must be given up for what?"
+_MOST_NUMBERED, _MOST_VOLUMES = 15, 100
+
+
+def front(
+    study: Study, objectives: Sequence[str] | None = None, *, ax: canvas.ManyAxes = None
+) -> np.ndarray:
+    """The results, with those on the front marked, in one panel for each two objectives.
+
+    A cross gives the model's 95% intervals for the noise-free objectives at a trial of the front.
+    Returns an array of axes.
+
+    Args:
+        study: A study of several objectives.
+        objectives: Those to show; by default all.
+        ax: One axes for each pair, or a single one to divide.
+    """
+    names = [pick(study.objectives, name) for name in objectives or study.objectives]
+    if not (pairs := list(combinations(names, 2))):
+        raise ValueError("A front needs two objectives. For one, see `plots.progress`.")
+    if ax is None:
+        rows, columns = canvas.grid_shape(len(pairs))
+        ax = canvas.one_axes(None, 1 + 4.5 * columns, 4.3 * rows)
+    members = study.pareto
+    if not members:
+        return np.array([canvas.say(canvas.many_axes(ax, 1)[0], _HEADING, "No results yet.")])
+    expected = {name: _expected(study.only(name), members) for name in names}
+    axes = canvas.many_axes(ax, len(pairs))
+    for pair, panel in zip(pairs, axes, strict=True):
+        _draw(panel, study, pair, members, [expected[name] for name in pair])
+    canvas.title(axes[0], f"{_HEADING}\n{len(members)} of the trials are on the front")
+    axes[0].legend(fontsize="small", loc="best")
+    return np.array(axes)
+
+
+def growth(study: Study, ax: Axes) -> Axes:
+    """The hypervolume after each trial, under the one reference that the last gives."""
+    found, heading = Front(study.objectives, study.eligible), "Is the front still growing?"
+    if not found.trials:
+        return canvas.say(ax, heading, "No results yet.")
+    counts = np.unique(np.linspace(1, len(found.trials), _MOST_VOLUMES).round().astype(int))
+    reference, numbers = found.reference(), [found.trials[count - 1].number for count in counts]
+    volumes = [found.volume(reference, count) for count in counts]
+    ax.plot(numbers, volumes, ".-", drawstyle="steps-post", color=canvas.BEST, lw=2)
+    ax.set(xlabel="trial", ylabel="hypervolume (higher is better)")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    last = f"It last grew with trial {max(trial.number for trial in found.members)}"
+    canvas.title(ax, f"{heading}\n{last if volumes[-1] else 'No result reaches the thresholds'}")
+    return ax
+
+
+def _expected(view: Study, members: Sequence[Trial]) -> pd.DataFrame | None:
+    if canvas.why_no_model(view) or view.model is None:
+        return None
+    points = [{name: t.params[name] for name in view.space.active(t.params)} for t in members]
+    return view.predict(points, noisy=False)
+
+
+def _draw(
+    ax: Axes,
+    study: Study,
+    pair: Sequence[str],
+    members: Sequence[Trial],
+    expected: Sequence[pd.DataFrame | None],
+) -> None:
+    def places(trials: Sequence[Trial]) -> np.ndarray:
+        return np.reshape([[t.values[name] for name in pair] for t in trials], (-1, 2)).T
+
+    eligible = {trial.number for trial in study.eligible}
+    complete = [trial for trial in study.trials if trial.state == "complete"]
+    for is_eligible, label, face in ((True, "result", canvas.RESULT), (False, "infeasible", "w")):
+        if trials := [t for t in complete if (t.number in eligible) == is_eligible]:
+            ax.plot(*places(trials), "o", ms=3, mec=canvas.RESULT, mfc=face, alpha=0.6, label=label)
+    across, up = expected
+    if across is not None and up is not None:
+        style: dict[str, Any] = {"color": canvas.MODEL, "alpha": 0.45}
+        ax.hlines(up["mean"], across["lower"], across["upper"], label="expected, 95%", **style)
+        ax.vlines(across["mean"], up["lower"], up["upper"], **style)
+    best = places(members)
+    ax.plot(*best, "o", ms=6, color=canvas.BEST, label="front")
+    for trial, place in zip(members, best.T, strict=True) if len(members) <= _MOST_NUMBERED else ():
+        ax.annotate(str(trial.number), place, (4, 4), textcoords="offset points", fontsize=7)
+
+    sides: Any = (
+        (ax.set_xlabel, ax.set_xlim, ax.axvline),
+        (ax.set_ylabel, ax.set_ylim, ax.axhline),
+    )
+    for name, values, (set_label, set_limits, draw_line) in zip(pair, best, sides, strict=True):
+        objective = study.objectives[name]
+        set_label(f"{canvas.short(name, 28)} ({canvas.better(objective)})", parse_math=False)
+        if objective.threshold is not None:
+            draw_line(objective.threshold, color=canvas.BAD, lw=0.8, ls="--", label="threshold")
+        marks = [mark for mark in (objective.threshold, objective.target) if mark is not None]
+        set_limits(
+            canvas.padded([*values, *marks, *(canvas.ordinary_range(study.only(name)) or ())])
+        )

@@ -1,0 +1,68 @@
+"""A study's objectives and their models, from its arguments, its file and the models themselves."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from bayeszoo.bo.objective import Objective, Objectives, directed, parse_objectives, pick
+from bayeszoo.bo.settings import DEFAULT_MODEL, MODELS
+from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.storage.settings import BuiltInRecord, ModelRecord
+from bayeszoo.bo.trial import UNNAMED, parse_direction
+
+
+def resolve(
+    given: Mapping[str, Any], stored: Mapping[str, Any]
+) -> tuple[dict[str, Objective], dict[str, ModelRecord]]:
+    """An objective whose direction nobody has stated is left open, for its model to say."""
+    model, before = given.get("model"), stored.get("objectives", {})
+    wanted = given.get("objectives", before or getattr(model, "objectives", None))
+    objectives = parse_objectives({UNNAMED: Objective()} if wanted is None else wanted)
+    if before:
+        objectives = _continued(objectives, before)
+    if "direction" in given:
+        direction = parse_direction(given["direction"])
+        objectives = {name: directed(each, direction) for name, each in objectives.items()}
+        source = "the stored study" if before else "`objectives`"
+        for objective in objectives.values():
+            _check_direction(direction, objective.sense, source)
+
+    if isinstance(model, Mapping):
+        named = {pick(objectives, name): each for name, each in model.items()}
+    else:
+        named = dict.fromkeys(objectives, model)
+    models = {}
+    for name, objective in objectives.items():
+        offers = (objective.model, named.get(name), stored.get("models", {}).get(name))
+        models[name] = _record(next((m for m in offers if m is not None), DEFAULT_MODEL))
+    return {name: replace(each, model=None) for name, each in objectives.items()}, models
+
+
+def _continued(objectives: Objectives, before: Objectives) -> dict[str, Objective]:
+    """Targets, thresholds and bounds may change. The results' names and directions may not."""
+    if objectives.keys() != before.keys():
+        raise ValueError(
+            f"The stored study has the objectives {list(before)}, not {list(objectives)}. To go on "
+            "with others, start a new study and give it these results with add_table."
+        )
+    found = {name: directed(objectives[name], before[name].direction) for name in before}
+    for name, objective in found.items():
+        if objective.direction and before[name].direction:
+            _check_direction(objective.direction, before[name].sense, "the stored study")
+    return found
+
+
+def _check_direction(given: str, other: str, source: str) -> None:
+    if given != other:
+        raise ValueError(
+            f"The directions conflict: the argument says {given}, but {source} says {other}."
+        )
+
+
+def _record(model: Any) -> ModelRecord:
+    if isinstance(model, str) and model not in MODELS:
+        raise TypeError(
+            f"A model is a function `model(x, y=None)`, or one of {list(MODELS)}, but got "
+            f"{model!r}.{did_you_mean(model, MODELS)}"
+        )
+    return BuiltInRecord(model) if isinstance(model, str) else model

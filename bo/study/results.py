@@ -1,0 +1,101 @@
+"""What a user says that an evaluation gave, checked and put into a trial's own types."""
+
+import math
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayeszoo.bo.objective import Objectives, pick
+from bayeszoo.bo.space import as_number
+from bayeszoo.bo.space.labels import from_json, to_json
+from bayeszoo.bo.trial import UNNAMED
+
+
+class Result(NamedTuple):
+    """Not yet checked. NaN is a failure, and None leaves a trial's own as it is."""
+
+    value: Any
+    noise: Any = None
+    constraints: Any = None
+    info: Any = None
+    started: datetime | None = None
+    finished: datetime | None = None
+
+
+def checked_values(objectives: Objectives, given: Any) -> dict[str, float]:
+    """From a number, a dictionary by name, or a list in the objectives' order."""
+    names = list(objectives)
+    if given is None:
+        raise TypeError("The result is None. Give a number, or NaN for a failed trial.")
+    is_list = isinstance(given, list | tuple) or getattr(given, "ndim", 0) > 0
+    if hasattr(given, "keys") and (names != [UNNAMED] or list(given.keys()) == names):
+        told = {pick(objectives, str(name)): value for name, value in dict(given).items()}
+    elif len(names) == 1 and (is_list or isinstance(given, Mapping)):
+        raise TypeError(
+            f"There is one objective, so a result is one number, but got {given!r}. For several, "
+            "create the study with objectives=."
+        )
+    elif is_list and len(given) == len(names):
+        told = dict(zip(names, given, strict=True))
+    elif not is_list and (len(names) == 1 or math.isnan(as_number(given, "The result"))):
+        told = dict.fromkeys(names, given)
+    else:
+        raise TypeError(
+            f"A result is a dictionary with a number for each of {names}, not {given!r}."
+        )
+    if missing := [name for name in names if name not in told]:
+        raise ValueError(
+            f"The result lacks {missing}. Tell NaN for one that could not be measured."
+        )
+    what = {name: "The result" if name == UNNAMED else f"The result {name!r}" for name in names}
+    return {name: as_number(told[name], what[name]) for name in names}
+
+
+def checked_noise(objectives: Objectives, given: Any) -> float | dict[str, float]:
+    """A number with one objective, and with several a dictionary of those that are known."""
+    if not isinstance(given, Mapping):
+        if len(objectives) > 1:
+            raise TypeError(f"Give the noise by name, as in {{{next(iter(objectives))!r}: 0.1}}.")
+        given = dict.fromkeys(objectives, given)
+    found = {pick(objectives, name): as_number(sd, "The noise") for name, sd in given.items()}
+    for noise in found.values():
+        if not 0 <= noise < math.inf:
+            raise ValueError(f"The noise is a standard deviation, so it cannot be {noise}.")
+    return next(iter(found.values())) if found and len(objectives) == 1 else found
+
+
+def checked_constraints(given: Any) -> tuple[float, ...] | dict[str, float]:
+    """A dictionary stays one, and anything else becomes a tuple."""
+
+    def number(value: Any) -> float:
+        if isinstance(value, bool | np.bool_):
+            raise TypeError(
+                "A constraint is a number that is at most 0 when met, not True or False."
+            )
+        return as_number(value, "A constraint")
+
+    if isinstance(given, Mapping) and all(isinstance(name, str) and name for name in given):
+        return {name: number(value) for name, value in given.items()}
+    if isinstance(given, Mapping | str):
+        raise TypeError(
+            f"The constraints must be numbers by name, or a list of numbers, but are {given!r}."
+        )
+    return tuple(map(number, given if np.iterable(given) else [given]))
+
+
+def checked_info(given: Any) -> dict[str, Any]:
+    """Plain values that a file can hold, whether or not the study has one."""
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+        raise TypeError(f"`info` must be a dictionary with text for keys, but it is {given!r}.")
+    found = {}
+    for name, value in given.items():
+        try:
+            found[name] = from_json(to_json(value.tolist() if hasattr(value, "tolist") else value))
+        except TypeError:
+            raise TypeError(
+                f"info[{name!r}] must be text, a number, a boolean, None, or a list or dictionary "
+                f"of those, but it is {value!r}."
+            ) from None
+    return found

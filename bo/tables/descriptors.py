@@ -1,0 +1,55 @@
+"""A file of descriptors: one row for each option of a choice."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.bo.space import Choice, Space
+from bayeszoo.bo.tables.cells import EMPTY, Fault, NumberColumn, OptionFinder, bare, number_value
+from bayeszoo.bo.tables.formats import TableFile, read_tables
+from bayeszoo.bo.tables.header import Request
+from bayeszoo.bo.tables.report import Report
+from bayeszoo.bo.tables.table import Table
+
+
+def read_descriptors(path: Path, name: str, choice: Choice) -> pd.DataFrame:
+    """The columns of numbers, indexed by option. Rows for other options are left out.
+
+    Args:
+        path: A table in any of the reader's formats. Of a workbook, the first sheet is read.
+        name: The parameter's name.
+        choice: The parameter. The column that holds most of its options labels the rows.
+    """
+    request = Request(Space({name: Choice(choice.options)}), (), None, None, None, None, None)
+    table = read_tables(TableFile(path), request, Report())[0]
+    places = range(len(table.header))
+    columns = {place: NumberColumn(table.column(place), None) for place in places}
+    finder = OptionFinder(name, choice, request.labels[name], table.typed)
+    found = {place: finder.read(columns[place].cells) for place in places}
+    counts = {place: len(set(map(choice.code, cells)) - {-1}) for place, cells in found.items()}
+    if not any(counts.values()):
+        raise ValueError(f"No column of {table.origin} names the options of {name!r}.")
+    labelled = max(counts, key=counts.__getitem__)
+    rows = [row for row, cell in enumerate(found[labelled]) if choice.contains(cell)]
+    del columns[labelled]
+    marks = {mark for column in columns.values() for mark in column.marks}
+    read = {p: _numbers(table, p, c, marks) for p, c in columns.items() if bare(table.header[p])}
+    kept = {place: cells for place, cells in read.items() if cells is not None}
+    labels = pd.Index([found[labelled][row] for row in rows], dtype=object, tupleize_cols=False)
+    cells = np.reshape(list(kept.values()), (len(kept), len(table.rows))).T[rows]
+    return pd.DataFrame(cells, labels, [bare(table.header[place]) for place in kept])
+
+
+def _numbers(table: Table, place: int, column: NumberColumn, marks: set[str]) -> list[float] | None:
+    """None for a column of text, such as formulas."""
+    numbers = column.read(None, marks)
+    if all(number is None for number in numbers):
+        return None
+    found = []
+    for row, (cell, number) in enumerate(zip(column.cells, numbers, strict=True)):
+        if isinstance(value := number_value(cell, number, "", None), Fault):
+            where = f"{table.origin}, row {table.numbers[row]}, column {table.header[place]!r}"
+            raise ValueError(f"{where}: {value.cause}. Write a plain number, or leave it empty.")
+        found.append(np.nan if value is EMPTY or not isinstance(value, float) else value)
+    return found

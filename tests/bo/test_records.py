@@ -1,0 +1,132 @@
+"""All that a trial records goes into files, frames and sheets, and comes back."""
+
+import math
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from bayeszoo import bo
+from bayeszoo.bo.tables import write_csv
+
+LINE = {"x": bo.Float(0, 1)}
+TRADE = {"yield": "maximize", "cost": "minimize"}
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "release" / "gp.db"
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as db, db:
+        return db.execute(statement).fetchall()
+
+
+def facts(study):
+    return repr(
+        [
+            (t.params, t.state, t.values, t.noise, t.constraints, t.info, t.started, t.finished)
+            for t in study.trials
+        ]
+    )
+
+
+@pytest.mark.parametrize("route", ["frame", "csv", "xlsx", "study", "file"])
+def test_every_field_comes_back(route, tmp_path):
+    study = bo.Study(LINE, objectives=TRADE, path=tmp_path / "study.db")
+    study.add(
+        {"x": 0.25}, {"yield": 71, "cost": 3.5}, constraints={"memory": -1.5}, info={"by": "A"}
+    )
+    study.add(
+        {"x": 0.5},
+        {"yield": 9, "cost": math.nan},
+        noise={"yield": 2},
+        constraints={"Heat": math.nan},
+    )
+    study.tell(study.ask(fixed={"x": 0.75}), math.nan, info={"by": "=1+1", "runs": 3})
+    assert study.trials[0].constraints == {"memory": -1.5}
+    assert study.trials[2].started <= study.trials[2].finished <= datetime.now(UTC)
+    source = {"frame": study.to_frame(), "study": study, "file": tmp_path / "study.db"}.get(route)
+    if route == "csv":
+        write_csv(study.to_frame(), source := tmp_path / "all.csv")
+    elif route == "xlsx":
+        study.to_frame().replace("=1+1", "B").to_excel(source := tmp_path / "all.xlsx", index=False)
+    copy = bo.Study(LINE, objectives=TRADE)
+    copy.add_table(source)
+    assert [trial.feasible for trial in copy.trials] == [True, False, True]
+    if route == "xlsx":  # which holds times to a millisecond
+        assert abs(copy.trials[2].started - study.trials[2].started).total_seconds() < 1e-3
+    else:
+        assert facts(copy) == facts(study)
+
+
+def test_a_row_with_half_of_its_results_stays_pending():
+    study = bo.Study(LINE, objectives=TRADE, seed=0)
+    sheet = study.to_sheet(study.ask_batch(3))
+    assert list(sheet) == ["number", "x", "yield", "cost"]
+    sheet = sheet.assign(**{"yield": [60, 70, 80], "cost": [1, None, "failed"]})
+    with pytest.warns(UserWarning, match="trial 1 stays pending"):
+        assert study.tell_table(sheet).pending == [1]
+    assert study.tell_table(sheet.assign(cost=[1, 2, "failed"])).unchanged == [0, 2]
+    assert [trial.number for trial in study.pareto] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2031-02-03 14:30", "2031-02-20 09:00"],
+        ["2031-02-03T15:30+01:00", "2031-02-20T09:00Z"],
+        ["03.02.2031 14:30", "20.02.2031 09:00"],
+        ["2/3/2031 2:30 PM", "2/20/2031 9:00 AM"],
+        ["03/02/2031 14:30", "20/02/2031 09:00"],
+        ["3 Feb 2031 14:30", "20 Feb 2031 09:00"],
+    ],
+)
+def test_a_date_is_read_however_it_is_spelled(cells):
+    study = bo.Study(LINE)
+    study.add_table(pd.DataFrame({"x": [0, 1], "value": [1, 2], "Finished": cells}))
+    assert study.trials[0].finished == datetime(2031, 2, 3, 14, 30, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(("cell", "cause"), [("2/3/2031", "may come first"), ("yes", "no date")])
+def test_a_date_in_doubt_costs_no_result(cell, cause):
+    study = bo.Study(LINE)
+    with pytest.warns(UserWarning, match=cause):
+        study.add_table(pd.DataFrame({"x": [0], "value": [1], "started": [cell]}))
+    assert (study.best.value, study.best.started) == (1, None)
+
+
+def test_format_1_migrates_at_the_first_write_and_wholly_or_not_at_all(tmp_path):
+    path = Path(shutil.copy(FORMAT_1, tmp_path))
+    study = bo.Study.open(path)
+    before, point = study.trials, study.best.params
+    bo.Study(study.space, path=path)
+    with pytest.raises(ValueError, match="noise"):
+        study.add(point, 1.0, noise=-1)
+    assert path.read_bytes() == FORMAT_1.read_bytes()
+
+    refusal = f"WHEN NEW.number = {len(before)} BEGIN SELECT RAISE(ABORT, 'full'); END"
+    sql(path, f"CREATE TRIGGER refusal BEFORE INSERT ON trials {refusal}")
+    with pytest.raises(OSError, match="full"):
+        study.add(point, 1.0)
+    assert sql(path, "PRAGMA user_version") == [(1,)]
+    assert len(sql(path, "PRAGMA table_info(trials)")) == 3
+    sql(path, "DROP TRIGGER refusal")
+
+    added = study.add(point, 1.0)
+    assert sql(path, "PRAGMA user_version") == [(2,)]
+    assert bo.Study.open(path).trials == [*before, added]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "where"),
+    [(b"71.5", b"77.5", "at trial 1"), (b"4242", b"4243", "in its settings")],
+)
+def test_one_changed_digit_is_noticed(old, new, where, tmp_path):
+    study = bo.Study(LINE, path=(path := tmp_path / "study.db"), seed=4242)
+    study.add({"x": 0}, 3.0)
+    study.add({"x": 1}, 71.5)
+    path.write_bytes(path.read_bytes().replace(b" " + old, b" " + new))
+    with pytest.raises(ValueError, match=f"damaged {where}"):
+        bo.Study.open(path)
