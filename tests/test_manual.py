@@ -81,6 +81,14 @@ def test_learning_from_history():
     assert page("docs/history.md")["study"].trust() > 0.5
 
 
+def test_stating_a_problem():
+    names = page("docs/problems.md")
+    assert names["reaction"].trials[0].params["loading"] == pytest.approx(1)
+    assert names["reaction"].hypervolume({"yield": 0}) > 700  # the whole front has about 790
+    assert names["trial"].params["filler"] + names["trial"].params["solvent"] == pytest.approx(0.3)
+    assert len({trial.params["heat"] for trial in names["plate"]}) == 1
+
+
 def test_campaigns():
     names = page("docs/campaigns.md")
     trials = names["wider"].trials  # as the file holds them
