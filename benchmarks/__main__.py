@@ -9,7 +9,17 @@ from pathlib import Path
 
 from benchmarks.runner import THREAD_LIMITS, Options, Suite, execute, read_records
 
-SUITES = ("cold", "additive", "real", "families", "tables", "likelihoods", "fits", "speed")
+SUITES = (
+    "cold",
+    "additive",
+    "real",
+    "families",
+    "tables",
+    "likelihoods",
+    "problems",
+    "fits",
+    "speed",
+)
 
 
 def _parser() -> argparse.ArgumentParser:

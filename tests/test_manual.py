@@ -84,7 +84,7 @@ def test_learning_from_history():
 def test_stating_a_problem():
     names = page("docs/problems.md")
     assert names["reaction"].trials[0].params["loading"] == pytest.approx(1)
-    assert names["reaction"].hypervolume({"yield": 0}) > 700  # the whole front has about 790
+    assert names["reaction"].hypervolume({"yield": 0}) > 700
     assert names["trial"].params["filler"] + names["trial"].params["solvent"] == pytest.approx(0.3)
     assert len({trial.params["heat"] for trial in names["plate"]}) == 1
 

@@ -78,17 +78,17 @@ class Emulator:
         rows = rows.groupby(list(self.space), as_index=False)[source.objective].mean()
         self.known, values = rows[list(self.space)].to_numpy(float), rows[source.objective]
         x, diverged = self._inputs(self.known), values.isna().to_numpy()
-        self.trees = _forest(x[~diverged], (np.log(values) if source.decades else values).dropna())
-        self.divergence = _forest(x, diverged) if diverged.any() else []
+        self.trees = forest(x[~diverged], (np.log(values) if source.decades else values).dropna())
+        self.divergence = forest(x, diverged) if diverged.any() else []
 
     def __call__(self, params: Params) -> float:
         return float(self.losses(self.encoding.codes([params]))[0])
 
     def losses(self, codes: Floats) -> Floats:
         x = self._inputs(codes)
-        values = _average(self.trees, x)
+        values = average(self.trees, x)
         values = self.source.sign * (np.exp(values) if self.source.decades else values)
-        return np.where(_average(self.divergence, x) > 0.5, math.nan, values)
+        return np.where(average(self.divergence, x) > 0.5, math.nan, values)
 
     @cached_property
     def typical(self) -> float:
@@ -116,13 +116,13 @@ class Emulator:
         return self.encoding.to_unit(codes).astype(np.float32)
 
 
-def _forest(x: np.ndarray, y: Any) -> list[Any]:
+def forest(x: np.ndarray, y: Any) -> list[Any]:
     from sklearn.ensemble import ExtraTreesRegressor
 
-    forest = ExtraTreesRegressor(_TREES, min_samples_leaf=_LEAF_ROWS, random_state=0).fit(x, y)
-    return [estimator.tree_ for estimator in forest]
+    fitted = ExtraTreesRegressor(_TREES, min_samples_leaf=_LEAF_ROWS, random_state=0).fit(x, y)
+    return [estimator.tree_ for estimator in fitted]
 
 
-def _average(trees: list[Any], x: np.ndarray) -> Floats:
+def average(trees: list[Any], x: np.ndarray) -> Floats:
     """The forest's own `predict` spends milliseconds on checks."""
     return np.asarray(sum(tree.predict(x)[:, 0] for tree in trees) / max(len(trees), 1))

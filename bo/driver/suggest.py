@@ -11,7 +11,7 @@ from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.aim import aim_of
 from bayeszoo.bo.driver.design import around_guess, design_point
 from bayeszoo.bo.driver.evidence import Evidence, gather
-from bayeszoo.bo.driver.outcomes import Forecast, Outcome, limits_of, objective_of
+from bayeszoo.bo.driver.outcomes import Forecast, limits_of, objective_of
 from bayeszoo.bo.driver.region import Point, Region
 from bayeszoo.bo.driver.scoring import Score
 from bayeszoo.bo.driver.search import Search
@@ -43,19 +43,18 @@ def suggest(
 ) -> Suggestion:
     """The point for trial `number`. The same arguments always give the same point."""
     evidence, region = gather(settings, trials), region.without(trials)
-    objectives = [
-        objective_of(
-            n, settings, Surrogate.of(models[n], settings.space, settings.scaling), evidence
-        )
-        for n in settings.objectives
+    surrogates = [
+        Surrogate.of(models[n], settings.space, settings.scaling) for n in settings.objectives
     ]
     rng = np.random.default_rng([settings.seed, number])
     guessed = around_guess(region, sum(t.state not in ("dropped", "queued") for t in trials), rng)
-    if not _models_are_ready(settings, objectives, evidence):
+    if not _models_are_ready(settings, surrogates, evidence):
         return Suggestion(*design_point(guessed or region, settings.seed, number), None, chains, {})
 
     try:
         with numerics():
+            pairs = zip(settings.objectives, surrogates, strict=True)
+            objectives = [objective_of(name, settings, each, evidence) for name, each in pairs]
             forecasts = [
                 outcome.condition(chains.get(outcome.name, {}), rng)
                 for outcome in [*objectives, *limits_of(settings, evidence)]
@@ -143,16 +142,17 @@ def _is_scored_whole(region: Region) -> bool:
 
 
 def _models_are_ready(
-    settings: Settings, objectives: Sequence[Outcome], evidence: Evidence
+    settings: Settings, surrogates: Sequence[Surrogate], evidence: Evidence
 ) -> bool:
     """Uninformed models wait for the design, and for two results that differ."""
-    wanted, informed = settings.initial_trials, all(o.surrogate.facts.informed for o in objectives)
-    parameters = max(len(o.surrogate.encoding.modelled) for o in objectives)
+    wanted, informed = settings.initial_trials, all(s.facts.informed for s in surrogates)
+    parameters = max(len(s.encoding.modelled) for s in surrogates)
     if wanted is None:
         size = policy.DESIGN_BASE + parameters
         wanted = 0 if informed else min(policy.MOST_DESIGN_POINTS, size)
     if evidence.is_whole.sum() + len(evidence.failed) < wanted or not parameters:
         return False
-    kinds = max(len(np.unique(o.losses)) for o in objectives) + (len(evidence.failed) > 0)
+    kinds = max(len(np.unique(told[~np.isnan(told)])) for told in evidence.values.T)
+    kinds += len(evidence.failed) > 0
     varied = kinds > 1 or not all(trial.feasible for trial in evidence.results)
     return informed or varied or (wanted == 0 and not evidence.results)

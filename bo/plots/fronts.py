@@ -61,7 +61,7 @@ def growth(study: Study, ax: Axes) -> Axes:
     ax.plot(numbers, volumes, ".-", drawstyle="steps-post", color=canvas.BEST, lw=2)
     ax.set(xlabel="trial", ylabel="hypervolume (higher is better)")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    last = f"It last grew with trial {max(trial.number for trial in found.members)}"
+    last = f"It last grew by trial {numbers[int(np.argmax(volumes))]}"
     canvas.title(ax, f"{heading}\n{last if volumes[-1] else 'No result reaches the thresholds'}")
     return ax
 

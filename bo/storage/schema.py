@@ -26,6 +26,10 @@ class Row(NamedTuple):
 class Mismatch(ValueError):
     """A record is not what was written."""
 
+    def __init__(self, key: int | str) -> None:
+        self.is_trial = isinstance(key, int)
+        super().__init__(f"at trial {key}" if self.is_trial else f"in its {key}")
+
 
 def create(db: sqlite3.Connection) -> None:
     for statement in _FORMAT_1:
@@ -59,7 +63,7 @@ def read_rows(db: sqlite3.Connection) -> Iterator[tuple[int, Row]]:
     """Every trial, in order of number."""
     for number, revision, record, *stored in db.execute("SELECT * FROM trials ORDER BY number"):
         if stored and stored != [_checksum([number, revision], str(record).encode())]:
-            raise Mismatch(f"at trial {number}")
+            raise Mismatch(number)
         yield number, Row(revision, record)
 
 
@@ -71,7 +75,7 @@ def read_attachment(db: sqlite3.Connection, name: str) -> bytes | None:
     if stored and stored != [_checksum([name], content)]:
         if name == "chains":  # only a cache
             return None
-        raise Mismatch(f"in its {name}")
+        raise Mismatch(name)
     return bytes(content)
 
 

@@ -1,7 +1,7 @@
 """A study's trials as a table, which the reader reads back."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space.frames import params_frame
-from bayeszoo.bo.tables import STATE_NAMES, TIMES, parameter_header
+from bayeszoo.bo.tables import STATE_NAMES, TIMES, noise_headers, parameter_header
 from bayeszoo.bo.trial import Trial, named_constraints, noise_of
 
 
@@ -63,11 +63,6 @@ def trials_frame(
     }
     named = {parameter_header(name, taken, params): values for name, values in params.items()}
     return pd.DataFrame(before | named | after)
-
-
-def noise_headers(objectives: Collection[str]) -> dict[str, str]:
-    """The column of each objective's known noise, and that objective."""
-    return {"noise" if len(objectives) == 1 else f"noise_{name}": name for name in objectives}
 
 
 def info_names(trials: Sequence[Trial], needed: Sequence[str]) -> list[str]:

@@ -12,10 +12,10 @@ import numpy as np
 from bayeszoo.bo.objective import sole
 from bayeszoo.bo.space import Float, Levels, Parameter, Params, Space
 from bayeszoo.bo.space.labels import identity
-from bayeszoo.bo.study.frame import info_names, noise_headers
+from bayeszoo.bo.study.frame import info_names
 from bayeszoo.bo.study.recording import OPEN, Recorder, Transaction
 from bayeszoo.bo.study.results import Result
-from bayeszoo.bo.tables import Report, Results, Row, read_results
+from bayeszoo.bo.tables import Report, Results, Row, noise_headers, read_results
 from bayeszoo.bo.trial import Trial, is_numeric, named_constraints, noise_of
 
 # A spreadsheet saves the digits that it shows. A smaller share of a range is not an edit.

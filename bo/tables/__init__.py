@@ -5,7 +5,7 @@
 cells and `studies` a study's typed trials, and both hand over the `Row` of `points`.
 """
 
-from bayeszoo.bo.tables.header import STATE_NAMES, TIMES, parameter_header
+from bayeszoo.bo.tables.header import STATE_NAMES, TIMES, noise_headers, parameter_header
 from bayeszoo.bo.tables.history import History
 from bayeszoo.bo.tables.points import Row
 from bayeszoo.bo.tables.reading import Results, read_history, read_results
@@ -21,6 +21,7 @@ __all__ = [
     "Report",
     "Results",
     "Row",
+    "noise_headers",
     "parameter_header",
     "read_history",
     "read_results",

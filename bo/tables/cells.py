@@ -21,6 +21,8 @@ NOTHING = frozenset(
     {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "\\n"}
     | {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "none", "null"}
 )
+FAILED = frozenset({"fail", "failed", "failure", "error", "errored", "crash", "crashed"})
+UNMEASURED = FAILED | {"nan"}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _SPELLINGS = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}

@@ -145,13 +145,13 @@ def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterator[list[s
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _fit(text: str, delimiter: str, request: Request) -> tuple[int, int]:
-    """How well a delimiter does: by the names that it uncovers in one row, then by the cells.
+def _fit(text: str, delimiter: str, request: Request) -> tuple[int, int, int]:
+    """How well a delimiter does: by the names that it uncovers in one row, then words, then cells.
 
     `csv.Sniffer` knows no names, so titles and decimal commas mislead it.
     """
     rows = islice(_rows(text, delimiter), _HEADER_SEARCH_ROWS)
-    return max((request.count_names(row), len(row)) for row in rows)
+    return max((request.count_names(row), sum(map(_is_word, row)), len(row)) for row in rows)
 
 
 def _split(text: str, delimiter: str, path: Path) -> list[list[str]]:

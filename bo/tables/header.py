@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.tables.cells import GUARD, LabelMap, bare, folded, readings
+from bayeszoo.bo.tables.cells import GUARD, UNMEASURED, LabelMap, bare, folded, readings
 from bayeszoo.bo.tables.report import listed
 from bayeszoo.bo.trial import UNNAMED
 
@@ -185,7 +185,7 @@ class Layout:
         for position, header in list(free.items()) if request.extra and "extra" in roles else ():
             if own := _OWN.fullmatch(header.text.strip()):  # a constraint or info that is new to us
                 name = f"{own[1].lower()}_{own[2]}"
-                is_fit = name.startswith("info") or any(map(readings, column(position)))
+                is_fit = name.startswith("info") or any(map(_is_measurement, column(position)))
                 if is_fit and self.positions["extra"].setdefault(name, position) == position:
                     del free[position]
         self.unused = {p: header.text for p, header in free.items() if bare(header.text)}
@@ -219,6 +219,11 @@ class Layout:
         return self.no_column("any parameter, such as", next(chain(near, space)))
 
 
+def noise_headers(objectives: Collection[str]) -> dict[str, str]:
+    """The column of each objective's known noise, and that objective."""
+    return {"noise" if len(objectives) == 1 else f"noise_{name}": name for name in objectives}
+
+
 def parameter_header(name: str, taken: Collection[str], parameters: Collection[str]) -> str:
     """The header under which a parameter is read back as itself: its name, or `params_` and that.
 
@@ -231,6 +236,11 @@ def parameter_header(name: str, taken: Collection[str], parameters: Collection[s
     header = Header.parse(name)
     is_mistaken = header.kind == "parameter" and header.stem in parameters
     return f"params_{name}" if name in taken or is_mistaken else name
+
+
+def _is_measurement(cell: object) -> bool:
+    """A column of other words is no constraint, whatever it is called."""
+    return bool(readings(cell)) or folded(cell) in UNMEASURED
 
 
 def _aliases(columns: Mapping[str, str | None], names: list[str]) -> dict[str | None, list[str]]:

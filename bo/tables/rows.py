@@ -9,8 +9,10 @@ from datetime import datetime
 from bayeszoo.bo.space import Choice, Number
 from bayeszoo.bo.tables.cells import (
     EMPTY,
+    FAILED,
     GUARD,
     NOTHING,
+    UNMEASURED,
     Fault,
     NumberColumn,
     Numeral,
@@ -29,8 +31,7 @@ from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.table import Table
 from bayeszoo.bo.tables.times import read_times
 
-_FAILED = frozenset({"fail", "failed", "failure", "error", "errored", "crash", "crashed"})
-_NO_RESULT = _FAILED | NOTHING | {"-nan", "nd", "n.d.", "n/d", "nr", "n.r.", "timeout"}
+_NO_RESULT = FAILED | NOTHING | {"-nan", "nd", "n.d.", "n/d", "nr", "n.r.", "timeout"}
 _SPREADSHEET_ERROR = re.compile(r"#[\w/]+[!?]|err:\d+")
 _UNFINISHED = frozenset(
     {"pruned", "running", "waiting", "scheduled", "paused", "staged", "candidate", "stale"}
@@ -221,7 +222,7 @@ class TableReader(RowReader):
         return states
 
     def _status(self, index: int, cells: Sequence[Numeral], result: Numeral, state: str) -> Status:
-        if state in _FAILED:
+        if state in FAILED:
             return "failed"
         if isinstance(result, Fault):
             raise self._error(
@@ -334,7 +335,7 @@ def _precedence(result: Numeral) -> int:
 
 def _constraint(cell: object, number: Numeral, name: str) -> object:
     """A constraint that could not be measured is not met, so it differs from an empty cell."""
-    if isinstance(cell, str) and folded(cell) in _FAILED | {"nan"}:
+    if isinstance(cell, str) and folded(cell) in UNMEASURED:
         return math.nan
     return number_value(cell, number, name, None)
 
@@ -362,4 +363,4 @@ def _task_label(text: str, typed: bool) -> str:
 
 def _state(cell: str) -> str:
     word = re.sub(r"[ -]", "_", folded(cell).rpartition(".")[2])  # as in TrialState.PRUNED
-    return word if word in _FAILED or word in _PENDING or word in _UNFINISHED else ""
+    return word if word in FAILED or word in _PENDING or word in _UNFINISHED else ""

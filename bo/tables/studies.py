@@ -17,7 +17,7 @@ from bayeszoo.bo.storage.settings import read_study
 from bayeszoo.bo.tables.cells import EMPTY, OptionFinder, folded, number_value, readings
 from bayeszoo.bo.tables.distributions import infer_space
 from bayeszoo.bo.tables.extras import require
-from bayeszoo.bo.tables.header import TIMES, Header, Layout, Request
+from bayeszoo.bo.tables.header import TIMES, Header, Layout, Request, noise_headers
 from bayeszoo.bo.tables.points import Row, RowReader, Status, Unrelated
 from bayeszoo.bo.tables.report import Report, counted
 from bayeszoo.bo.trial import UNNAMED, Trial, named_constraints, noise_of
@@ -144,9 +144,7 @@ def from_trials(
     """One of our studies."""
     past = []
     for trial in trials:
-        several = trial.noise if isinstance(trial.noise, dict) else {}
-        noise = {"noise": None if several else noise_of(trial, "")}
-        noise |= {f"noise_{objective}": sd for objective, sd in several.items()}
+        noise = {h: noise_of(trial, each) for h, each in noise_headers(objectives).items()}
         extra = noise | _named(named_constraints(trial))
         times = {name: time for name in TIMES if (time := getattr(trial, name))}
         past.append(
@@ -198,9 +196,10 @@ def from_optuna_study(study: "OptunaStudy", container: str = "") -> PastStudy:
 
 def optuna_objectives(study: "OptunaStudy") -> dict[str, Objective]:
     """Several go by their metric names, or else by the headers that Optuna exports them under."""
-    count = len(study.directions)
-    names = study.metric_names or [f"values_{index}" for index in range(count)]
-    pairs = zip(names if count > 1 else [UNNAMED], study.directions, strict=True)
+    count, names = len(study.directions), [UNNAMED]
+    if count > 1:  # only now: the study that a pruner hands a sampler has no metric names
+        names = study.metric_names or [f"values_{index}" for index in range(count)]
+    pairs = zip(names, study.directions, strict=True)
     return {name: Objective(direction.name.lower()) for name, direction in pairs}
 
 

@@ -35,7 +35,7 @@ def test_pool_rows():
 def test_trials(monkeypatch):
     with pytest.raises(ValueError, match="limit is 20,000"):
         bo.Study(LINE).ask_batch(10**9)
-    for module in ("study", "recording"):
+    for module in ("asking", "recording"):
         monkeypatch.setattr(f"bayeszoo.bo.study.{module}.MAX_TRIALS", 3)
     study = bo.Study(LINE)
     study.ask_batch(2)

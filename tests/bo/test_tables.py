@@ -28,7 +28,7 @@ def study():
 def test_a_frame_has_one_row_a_trial(study):
     frame = study.to_frame()
     told = ["value", "constraint_0", "constraint_1", "noise"]
-    assert list(frame) == ["number", "state", *SPACE, *told]
+    assert list(frame) == ["number", "state", *SPACE, *told, "finished"]
     assert frame["state"].tolist() == ["complete", "failed", "complete", "complete"]
     assert repr(frame["kind"].tolist()) == "[None, 1, '1', 'poly']"
     assert frame["degree"].isna().tolist() == [True, True, True, False]

@@ -18,10 +18,13 @@ def test_ask_tell_and_status(shell, study):
     assert "no trials yet" in shell("status s.db")
     first, second, third = shell.json("ask s.db -n 3")
     assert shell("tell s.db 0 -3.5") == "Trial 0: -3.5. The best is -3.5, in trial 0.\n"
-    assert shell.json("tell s.db 1 failed") == second | {"state": "failed"}
+    failed = shell.json("tell s.db 1 failed")
+    assert failed == second | {"state": "failed", "finished": failed["finished"]}
+    assert failed["finished"] > failed["started"]
     status = shell.json("status s.db")
     assert status["counts"] == {"complete": 1, "failed": 1, "pending": 1, "queued": 0, "dropped": 0}
-    assert status["best"] == first | {"state": "complete", "value": -3.5}
+    told = {"value": -3.5, "values": {"value": -3.5}, "finished": status["best"]["finished"]}
+    assert status["best"] == first | {"state": "complete", **told}
     assert status["pending"] == [third]
     text = shell("status s.db")
     assert "1 complete, 1 failed, 1 pending" in text and "Best: -3.5, in trial 0" in text

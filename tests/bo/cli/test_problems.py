@@ -56,7 +56,7 @@ def test_the_file_states_the_whole_problem(problem):
 @pytest.mark.parametrize(
     "text",
     [
-        "Ligands of May\n\nangle;charge;Name\n99,5;1,5;DPPF\n\n210;n/a;xphos\n145;0,25;PPh3\n7;7;other\n",
+        "May\n\nangle;charge;Name\n99,5;1,5;DPPF\n\n210;n/a;xphos\n145;0,25;PPh3\n7;7;x\n",
         ",angle,charge\nPPh3,145,0.25\nXPhos,210,\ndppf,99.5,1.5\n",
     ],
 )

@@ -291,10 +291,21 @@ def test_the_posterior_has_the_complete_trials_under_their_own_numbers():
     assert list(found["observed_data"]["point"].values) == [1, 2, 3, 4, 5, 6]
 
 
-def test_several_objectives_are_refused():
-    study = optuna.create_study(directions=["minimize", "maximize"], sampler=Sampler())
-    with pytest.raises(ValueError, match="one objective, but the study has 2"):
-        study.ask(SQUARE)
+def test_several_objectives_lead_to_their_front():
+    def objective(trial):
+        x, waste = trial.suggest_float("x", 0, 1), (trial.suggest_float("y", 0, 1) - 0.8) ** 2
+        return x**2 + 4 * waste, x - 4 * waste
+
+    study = optuna.create_study(directions=["minimize", "maximize"], sampler=Sampler(seed=0))
+    study.optimize(objective, n_trials=20)
+    assert sum(abs(trial.params["y"] - 0.8) < 0.08 for trial in study.trials[12:]) >= 6
+
+
+def test_the_search_space_adds_levels_and_a_guess():
+    space = {"heat": bo.Levels([60, 80, 150], guess=80), "x": bo.Float(0, 1, guess=0.25)}
+    trial = optuna.create_study(sampler=Sampler(seed=0, search_space=space)).ask()
+    assert trial.suggest_categorical("heat", [150, 60, 80]) == 80
+    assert trial.suggest_float("x", 0, 1) == 0.25
 
 
 @pytest.mark.parametrize(

@@ -100,8 +100,9 @@ def test_reading_never_sets_up_a_database(tmp_path):
 
 def test_one_of_several_objectives():
     study = searched(lambda t: (t.suggest_float("x", 0, 1), 2), directions=["minimize", "maximize"])
+    assert list(read_history(study).to_frame()) == ["task", "x", "values_0", "values_1"]
     with pytest.raises(ValueError, match="2 objectives"):
-        read_history(study)
+        read_history(study, objective="loss")
     history = read_history(study, objective="values_1")
     assert history.direction == "maximize" and set(history.to_frame().value) == {2}
 
@@ -244,7 +245,7 @@ def test_a_studys_constraints_keep_their_meaning():
     space = {"x": bo.Float(0, 1)}
     study, other = bo.Study(space), bo.Study(space)
     study.add_table(searched(limited, trials=2))
-    assert [trial.constraints for trial in study.trials] == [(-1, 2)] * 2
+    assert [trial.constraints for trial in study.trials] == [{"a": -1, "b": 2}] * 2
     unmet = bo.Study(space)
     unmet.add({"x": 0.5}, 0, constraints=[math.nan])
     other.add_table(unmet)

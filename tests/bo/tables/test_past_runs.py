@@ -162,12 +162,12 @@ def test_states_and_blanks(tmp_path):
     path = tmp_path / "batch.csv"
     path.write_text(SHEET)
     results = read_results(path, SPACE, extra=["trial", "noise", "constraint_0"])
-    assert [(row.extra["trial"], row.status, row.values[0]) for row in results.rows] == [
-        (0, "complete", 1.5),
-        (1, "failed", None),
-        (4, "complete", 2.5),
-        (5, "blank", None),
-        *((trial, "failed", None) for trial in (6, 7, 8)),
+    assert [(row.extra["trial"], row.status, str(*row.values)) for row in results.rows] == [
+        (0, "complete", "1.5"),
+        (1, "failed", "nan"),
+        (4, "complete", "2.5"),
+        (5, "blank", "None"),
+        *((trial, "failed", "nan") for trial in (6, 7, 8)),
     ]
     assert results.rows[0].extra == {"trial": 0, "noise": 0.2}
     assert results.rows[1].extra["noise"] is None
