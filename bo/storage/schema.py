@@ -28,7 +28,7 @@ class Mismatch(ValueError):
 
     def __init__(self, key: int | str) -> None:
         self.is_trial = isinstance(key, int)
-        super().__init__(f"at trial {key}" if self.is_trial else f"in its {key}")
+        super().__init__(f"at trial {key}" if self.is_trial else key)
 
 
 def create(db: sqlite3.Connection) -> None:

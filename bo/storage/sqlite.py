@@ -177,7 +177,11 @@ class SqliteLedger(Ledger):
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield db
         except schema.Mismatch as error:
-            if self._rows and error.is_trial:  # what this process knows can still be read
+            if not error.is_trial:
+                raise ValueError(
+                    f"The {error} record of {self.path} is damaged: its checksum differs."
+                ) from None
+            if self._rows:  # what this process knows can still be read
                 raise self._replaced(f"has been damaged {error}") from None
             raise ValueError(f"{self.path} is damaged {error}: the checksum differs.") from None
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:

@@ -5,8 +5,10 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 
 from bayeszoo import bo
+from bayeszoo.inference import TrainingSettings
 
 LINE = {"x": bo.Float(0, 1)}
 SQUARE = {"x": bo.Float(0, 1), "z": bo.Float(0, 1)}
@@ -169,6 +171,7 @@ def test_the_plots_show_the_front_and_one_reference():
     assert len(bo.plots.overview(study).axes) == 2 + 2 * 3
     with pytest.raises(ValueError, match="only"):
         bo.plots.slices(study)
+    pyplot.close("all")
 
 
 def test_a_history_of_several_objectives_gives_a_model_for_each(tmp_path):
@@ -178,8 +181,6 @@ def test_a_history_of_several_objectives_gives_a_model_for_each(tmp_path):
     table.loc[3, "cost"] = np.nan
     history = bo.read_history(table, SQUARE, objectives=TRADE, task="task")
     assert [len(history.only(name).to_frame()) for name in TRADE] == [96, 95]
-    from bayeszoo.inference import TrainingSettings
-
     bo.learn(history, settings=TrainingSettings(steps=300)).save(tmp_path / "model.zip")
     bo.Study(SQUARE, model=bo.load_model(tmp_path / "model.zip"), path=tmp_path / "s.db", seed=0)
     study = bo.Study.open(tmp_path / "s.db").optimize(trade, 4)

@@ -121,12 +121,12 @@ def test_format_1_migrates_at_the_first_write_and_wholly_or_not_at_all(tmp_path)
 
 @pytest.mark.parametrize(
     ("old", "new", "where"),
-    [(b"71.5", b"77.5", "at trial 1"), (b"4242", b"4243", "in its settings")],
+    [(b"71.5", b"77.5", "damaged at trial 1"), (b"4242", b"4243", "settings.*damaged")],
 )
 def test_one_changed_digit_is_noticed(old, new, where, tmp_path):
     study = bo.Study(LINE, path=(path := tmp_path / "study.db"), seed=4242)
     study.add({"x": 0}, 3.0)
     study.add({"x": 1}, 71.5)
     path.write_bytes(path.read_bytes().replace(b" " + old, b" " + new))
-    with pytest.raises(ValueError, match=f"damaged {where}"):
+    with pytest.raises(ValueError, match=where):
         bo.Study.open(path)
