@@ -25,9 +25,7 @@ class ObjectiveBelief:
         incumbents: The codes of the most promising results, best first.
     """
 
-    def __init__(
-        self, forecast: Forecast, eligible: np.ndarray, seed: int, region: Region | None = None
-    ) -> None:
+    def __init__(self, forecast: Forecast, eligible: np.ndarray, seed: int, region: Region) -> None:
         self.forecast, self.seed, self.moments = forecast, seed, forecast.moments
         self.columns = forecast.outcome.surrogate.encoding.columns
         fitted, results = forecast.fitted, len(eligible)
@@ -36,7 +34,7 @@ class ObjectiveBelief:
 
         counted = np.ones(fitted.shape[1], bool)  # pending points count too
         counted[:results] = eligible if eligible.any() else True
-        if counted.any() and region and region.fixed:
+        if counted.any() and region.fixed:
             pending = forecast.outcome.pending
             codes = region.under_fixed(forecast.outcome.codes[counted[:results]], pending)
             self.best = self.moments(self.columns(codes))[0].min(axis=1, keepdims=True)

@@ -87,10 +87,8 @@ def _best_point(
     guessed: Region | None,
     rng: np.random.Generator,
 ) -> Point | None:
-    objectives, limits = (
-        forecasts[: len(settings.objectives)],
-        forecasts[len(settings.objectives) :],
-    )
+    count = len(settings.objectives)
+    objectives, limits = forecasts[:count], forecasts[count:]
     chosen, seed = settings.acquisition, int(rng.integers(2**32))
     acquire = chosen if callable(chosen) else acquisition.BUILT_IN[chosen]
     aim = aim_of(acquire, objectives, evidence, region, seed)

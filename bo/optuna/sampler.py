@@ -52,13 +52,9 @@ class Sampler(optuna.samplers.BaseSampler):
         seed: int | None = None,
         search_space: Mapping[str, Any] | None = None,
     ) -> None:
-        models = (
-            list(model.values())
-            if isinstance(model, Mapping)
-            else [model]
-            if model is not None
-            else []
-        )
+        models: list[Model] = []
+        if model is not None:
+            models = list(model.values()) if isinstance(model, Mapping) else [model]
         if not all(map(callable, models)):
             raise TypeError(f"The model must be a NumPyro function (x, y=None), not {model!r}.")
         self._model = model

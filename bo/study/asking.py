@@ -66,22 +66,17 @@ class Asker:
         started = sum(trial.state != "queued" for trial in self.recorder.ledger.trials())
         check_limit(started + whole_number(count, "count", 1), MAX_TRIALS, "trials")
         shared = region.space.known([shared] if isinstance(shared, str) else shared)
-        if conditional := [name for name in shared if region.space.conditions[name]]:
-            region.space.check_shares_parents(conditional, [*shared, *region.fixed])
+        region.space.check_shares_parents(shared, [*shared, *region.fixed])
         batch = [self.one(region.sharing(shared, count))]
         first = batch[0].params
-        # A queued point may lie where no other can follow it.
+        try:
+            region = region.fixing({name: first[name] for name in shared if name in first})
+        except ValueError:  # a queued point may lie where no other can follow it
+            return batch
         with suppress(SpaceExhausted):
-            region = self._beside(region, {name: first[name] for name in shared if name in first})
             while len(batch) < count:
                 batch.append(self.one(region))
         return batch
-
-    def _beside(self, region: Region, values: dict[str, object]) -> Region:
-        try:
-            return region.fixing(values)
-        except ValueError as error:
-            raise SpaceExhausted(str(error)) from None
 
     def _next_queued(
         self, writer: Transaction, region: Region

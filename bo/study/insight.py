@@ -46,12 +46,8 @@ class Insight:
         trials: Sequence[Trial],
         chains: Mapping[str, Chain],
     ) -> None:
-        self.settings, self.name, self.trials, self.chains = (
-            settings.only(name),
-            name,
-            trials,
-            chains,
-        )
+        self.settings, self.name = settings.only(name), name
+        self.trials, self.chains = trials, chains
         evidence = self.evidence = gather(self.settings, [with_only(t, name) for t in trials])
         self.results, self.numbers = evidence.results, [t.number for t in evidence.results]
         surrogate = self._surrogate(model)

@@ -139,8 +139,9 @@ class Study:
         self._insights: dict[str, Insight] = {}  # the last of each objective
 
     def __repr__(self) -> str:
-        standing = f"{len(self.pareto)} on the front"
-        if len(self._models) == 1:
+        if len(self._models) > 1:
+            standing = f"{len(self.pareto)} on the front"
+        else:
             standing = f"best {best.value if (best := self.best) else None}"
         return f"Study({len(self._ledger.trials())} trials, {standing})"
 
