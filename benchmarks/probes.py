@@ -12,13 +12,14 @@ import numpy as np
 from bayeszoo import bo
 from bayeszoo.bo.problems import FAMILIES, Problem
 from bayeszoo.bo.problems.functions import styblinski_tang
-from benchmarks.loop import Optimiser, Stopwatch, minimise
+from benchmarks.loop import Optimiser, Params, Stopwatch, minimise
 from benchmarks.methods import learned
 from benchmarks.methods.cold import COLD
 from benchmarks.methods.peers import PEERS, random_params
 from benchmarks.runner import Record
 
 LEARNED_FAMILY = "branin"  # its history is 256 tasks of 128 points
+_WARM_AND_TIMED = 6, 9  # asks
 
 
 def _megabytes(field: str) -> float:
@@ -48,8 +49,27 @@ def _time_asks(
 
 def ask(method: str, seed: int, results: int, inputs: int = 10) -> Record:
     slow = method == "botorch_saas" or results > 500 or results < 20
-    warm, timed = (1, 3) if slow else (6, 9)
+    warm, timed = (1, 3) if slow else _WARM_AND_TIMED
     return _time_asks(*_start(method, seed, inputs), seed, results, warm, timed)
+
+
+def front_ask(method: str, seed: int, results: int) -> Record:
+    """As `ask`, with a second objective: the same function, turned over in every other input."""
+    problem = _start(method, seed)[1]
+    study = bo.Study(problem.space, objectives={"a": "minimize", "b": "minimize"}, seed=seed)
+
+    def both(params: Params) -> dict[str, float]:
+        turned = {name: x * (-1) ** k for k, (name, x) in enumerate(params.items())}
+        return {"a": problem(params), "b": problem(turned)}
+
+    rng, watch, (warm, timed) = np.random.default_rng([3, seed]), Stopwatch(), _WARM_AND_TIMED
+    for _ in range(results - warm - timed // 2):
+        study.add(params := random_params(problem.space, rng), both(params))
+    for _ in range(warm + timed):
+        with watch.lap():
+            trial = study.ask()
+        study.tell(trial, both(trial.params))
+    return {clock: float(np.median(laps[warm:])) for clock, laps in vars(watch).items()}
 
 
 def learned_ask(method: str, seed: int, results: int) -> Record:
@@ -90,6 +110,7 @@ PROBES: dict[str, tuple[Callable[[str, int], Record], tuple[str, ...]]] = {
     "ask_14": (partial(ask, results=14), ("default", "optuna_tpe")),
     "ask_50": (partial(ask, results=50), _PAIR),
     "ask_100": (partial(ask, results=100), (*_PAIR, "gp", "botorch_gp", "botorch_saas")),
+    "front_100": (partial(front_ask, results=100), ("default",)),
     "ask_200": (partial(ask, results=200), _PAIR),
     "ask_200_busy": (partial(ask, results=200), _PAIR),
     "ask_500": (partial(ask, results=500), _PAIR),

@@ -43,13 +43,15 @@ def ratio(runs: pd.DataFrame, method: str, rivals: list[str]) -> tuple[float, fl
     return float(found), float(np.std(resampled))
 
 
-def _ratios(title: str, runs: pd.DataFrame, rivals: list[str]) -> str:
-    def cell(found: tuple[float, float] | None) -> str:
-        if found is None:
-            return "-"
-        centre, low, high = np.exp(found[0] + found[1] * np.array([0, -1.96, 1.96]))
-        return f"{centre:.2f} [{low:.2f}, {high:.2f}]"
+def cell(found: tuple[float, float] | None) -> str:
+    """What `ratio` gives, with its 95% interval."""
+    if found is None:
+        return "-"
+    centre, low, high = np.exp(found[0] + found[1] * np.array([0, -1.96, 1.96]))
+    return f"{centre:.2f} [{low:.2f}, {high:.2f}]"
 
+
+def _ratios(title: str, runs: pd.DataFrame, rivals: list[str]) -> str:
     sets = dict(list(runs.groupby("set", sort=False)))
     rows = [
         [method, *(cell(ratio(part, method, rivals)) for part in sets.values())]

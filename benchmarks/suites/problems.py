@@ -13,10 +13,12 @@ from scipy.stats import gmean
 from bayeszoo import bo
 from bayeszoo.bo import pareto
 from benchmarks import report
+from benchmarks.methods.learned import cached
 from benchmarks.methods.peers import NEEDS
 from benchmarks.objectives import designs
 from benchmarks.objectives.emulators import SOURCES, Emulator
 from benchmarks.runner import Options, Record, Run, Selection, Suite, grid
+from benchmarks.suites.cold_report import RIVALS, cell, ratio
 
 BUDGETS, QUICK_BUDGET = {"front": 50, "mixture": 40, "described": 40, "catalogue": 16}, 6
 EARLY, HISTORY_ROWS, SPARSE_BUDGET = 15, 128, 50  # with a history; the quadratic on 12 shares
@@ -27,6 +29,16 @@ METHODS = {
     "described": ("default", "one_hot"),
     "catalogue": ("default", "one_hot"),
 }
+# What is compared: on which problems, after how many evaluations, who, against whom, and the bar.
+COMPARISONS = (
+    ("front.mo_", None, "default", RIVALS, 0.9),
+    ("front.yahpo_", None, "default", RIVALS, 0.9),
+    ("front.mo_nmt", EARLY, "banner", ["default"], 0.6),
+    ("front.yahpo_", EARLY, "banner", ["default"], 0.6),
+    ("mixture.so_", None, "default", ["random"], 0.5),
+    ("described.", EARLY, "default", ["one_hot"], 1.0),
+    ("described.", None, "default", ["one_hot"], 1.0),
+)
 _FRONTS = """mo_arylation mo_lnp3 mo_reizman.case_1 mo_reizman.case_4 mo_nmt.ru-en mo_nmt.so-en
     yahpo_rbv2_glmnet.31 yahpo_rbv2_glmnet.1494 yahpo_rbv2_ranger.1049 yahpo_rbv2_ranger.1487"""
 GROUPS = {
@@ -81,7 +93,9 @@ def _front(name: str, method: str, seed: int, budget: int, options: Options) -> 
         if method == "banner":
             rows = table.others.sample(frac=1, random_state=seed).groupby("task").head(HISTORY_ROWS)
             history = bo.read_history(rows, table.space, objectives=table.objectives, task="task")
-            model, budget = bo.learn(history, seed=seed), min(budget, EARLY)
+            folder = options.results / "problems" / f"front.{name}" / method
+            model, _ = cached(folder, f"model{seed}", partial(bo.learn, history, seed=seed))
+            budget = min(budget, EARLY)
         arguments = {"objectives": table.objectives, "candidates": table.pool, "model": model}
         study = bo.Study(table.space, seed=seed, **arguments).optimize(table, budget)
         results = [trial.values for trial in study.trials]
@@ -150,6 +164,16 @@ def _plan(options: Options) -> Iterator[Run]:
             yield run
 
 
+def _comparisons(records: list[Record]) -> Iterator[list[object]]:
+    for prefix, after, method, rivals, bar in COMPARISONS:
+        if runs := [run for run in records if run["problem"].startswith(prefix)]:
+            table, cells = pd.DataFrame(runs), []
+            for field in ("regret", "wide"):
+                table["log"] = np.log([r.get(field, [np.nan])[:after][-1] for r in runs])
+                cells.append(cell(ratio(table, method, rivals)))
+            yield [prefix, after or "all", f"{method} over {' or '.join(rivals)}", *cells, bar]
+
+
 def _report(records: list[Record], folder: Path) -> Iterator[str]:
     def table(title: str, runs: list[Record], field: str, after: int | None = None) -> str:
         return report.pivot(
@@ -169,6 +193,11 @@ def _report(records: list[Record], folder: Path) -> Iterator[str]:
     if runs := kinds["described"] + kinds["catalogue"]:
         yield table("Rank of the best row", runs, "regret")
         yield table(f"The same, after {EARLY}", runs, "regret", EARLY)
+    yield report.table(
+        "Ratios: geometric mean over problems [95% interval over seeds].",
+        ["Problems", "Evaluations", "Methods", "Ratio", "Up to the worst results", "At most"],
+        _comparisons(records),
+    )
 
 
 _ALL = [name for names in GROUPS.values() for name in names]

@@ -21,6 +21,7 @@ RATIO_BARS = (
     ("wall", "ask_50", "default", "ask_50", "optuna_gp", 2.0),
     ("wall", "ask_100", "default", "ask_100", "optuna_gp", 1.5),
     ("wall", "ask_200", "default", "ask_200", "optuna_gp", 2.0),
+    ("wall", "front_100", "default", "ask_100", "default", 2.5),
     ("wall", "whole_run", "default", "ask_100", "optuna_gp", 350.0),
     ("wall", "whole_run", "default", "whole_run", "numpyro_asks", 1 / 1.3),
     ("cpu", "ask_200_busy", "default", "ask_200", "default", 2.0),

@@ -12,7 +12,7 @@ from bayeszoo.bo.cli.space_file import Problem, read_problem
 from bayeszoo.bo.objective import aims
 from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, MODELS, SCALINGS
 from bayeszoo.bo.space import Params, Space
-from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.space.labels import blaming, did_you_mean
 
 
 @click.command(short_help="Create a study from a space in TOML.")
@@ -121,7 +121,6 @@ def _learned(name: str) -> Any:
 
 
 def _pool(path: Path, space: Space, given: dict[str, Any]) -> list[Params]:
-    from bayeszoo.bo.study.sheets import blaming
     from bayeszoo.bo.tables import read_results
 
     found = read_results(path, space, **options.reader_options(space, given))
@@ -129,7 +128,7 @@ def _pool(path: Path, space: Space, given: dict[str, Any]) -> list[Params]:
         output.complain("Warning", found.report)
     points = []
     for row in found.rows:
-        with blaming(row):
+        with blaming(row.where):
             points.append(space.clean(row.params))
     return points
 

@@ -3,8 +3,7 @@
 import io
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -62,20 +61,12 @@ def read_problem(path: Path) -> Problem:
         raise ValueError(f"{path} holds no parameter. Write a table for each: {_EXAMPLE}.")
     parameters = {}
     for name, table in tables.items():
-        with _blaming(f"{path}, parameter {name!r}"):
+        with labels.blaming(f"{path}, parameter {name!r}"):
             parameters[name] = _parameter(name, table, path.expanduser().parent)
-    with _blaming(path):
+    with labels.blaming(path):
         space = Space(parameters)
         rules = list(Rules(space, stated.get("rules", [])).texts)
         return Problem(space, rules, _objectives(stated.get("objectives", {})))
-
-
-@contextmanager
-def _blaming(place: object) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{place}: {error}") from None
 
 
 def _has_type(table: object) -> bool:
@@ -88,7 +79,7 @@ def _objectives(table: object) -> dict[str, Objective]:
     _check_no_rules(table)
     found = {}
     for name, entry in table.items():
-        with _blaming(f"Objective {name!r}"):
+        with labels.blaming(f"Objective {name!r}"):
             fields = dict(entry) if isinstance(entry, dict) else {"direction": entry}
             _check_keys(fields, _OBJECTIVE, "objective")
             if "direction" in fields:

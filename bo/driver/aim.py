@@ -1,6 +1,7 @@
 """What an ask tries to improve: one objective's best, or the front of several."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Aim(NamedTuple):
     worth: Callable[[Floats], Floats]  # of rows of codes
     incumbents: Floats  # the codes of the most promising results, best first
     groups: list[list[int]]  # parameters that may act together
+    has_best: bool  # whether any result is eligible
 
 
 def aim_of(
@@ -39,9 +41,9 @@ def aim_of(
         for index, (forecast, column) in enumerate(zip(forecasts, evidence.values.T, strict=True))
     ]
     groups = [list(group) for group in sorted({tuple(g) for b in beliefs for g in b.groups()})]
-    first = beliefs[0]
+    first, aim = beliefs[0], partial(Aim, groups=groups, has_best=bool(eligible.any()))
     if len(beliefs) == 1 and first.forecast.outcome.target is None:
-        return Aim(lambda codes: acquire(first, first.columns(codes)), first.incumbents, groups)
+        return aim(lambda codes: acquire(first, first.columns(codes)), first.incumbents)
 
     rng = np.random.default_rng([seed, 1])
     counted = eligible & evidence.is_whole
@@ -55,9 +57,9 @@ def aim_of(
     merit = merit + (len(beliefs) > 1) * 2 * np.any(losses >= reference, axis=1)
     incumbents = anchors[np.argsort(merit)[: policy.INCUMBENTS]]
     if acquire is log_ei:
-        return Aim(Improvement(beliefs, losses[on_front], reference, rng), incumbents, groups)
+        return aim(Improvement(beliefs, losses[on_front], reference, rng), incumbents)
     joined = Scalarised(beliefs, anchors, reference, rng)
-    return Aim(lambda codes: acquire(joined, codes), incumbents, groups)
+    return aim(lambda codes: acquire(joined, codes), incumbents)
 
 
 def _expected_losses(beliefs: Sequence[ObjectiveBelief], codes: Floats) -> Floats:

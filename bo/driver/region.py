@@ -194,7 +194,8 @@ class Region:
             places, count = self.batch
             kept = best_shared(codes[rows][:, places], scores, count)
             rows, scores = rows[kept], scores[kept]
-        low, high = self.encoding.from_unit(self.box, switch_off=False)
+        ends = self.encoding.from_unit(self.box, switch_off=False)
+        low, high = np.where(self.box == [[0], [1]], [[-np.inf], [np.inf]], ends)
         is_outside = np.any((codes[rows] < low) | (codes[rows] > high), axis=1)
         for row in rows[np.lexsort([-scores, is_outside])].tolist():
             if self._is_offered(row):

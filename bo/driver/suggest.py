@@ -102,7 +102,7 @@ def _best_point(
     is_drawn = np.random.default_rng(seed).random() < policy.LOCAL_SHARE
     search, narrow = Search(region, score, rng), Search(guessed, score, rng) if guessed else None
     may_polish = roams and acquire is acquisition.log_ei and len(aim.incumbents)
-    if not narrow and is_drawn and may_polish and any(map(region.admits, evidence.results)):
+    if not narrow and is_drawn and may_polish and aim.has_best:
         narrow = search.near(aim.incumbents[0])
     for each in filter(None, [narrow, search]):
         if (codes := each.run(aim.incumbents, aim.groups)) is not None:

@@ -193,7 +193,7 @@ class Sampler(optuna.samplers.BaseSampler):
         objectives, model = optuna_objectives(study), self._model
         if not isinstance(model, Mapping):
             return dict.fromkeys(objectives, model)
-        if study.metric_names is None and len(model) == len(objectives):
+        if len(model) == len(objectives) and (len(model) == 1 or study.metric_names is None):
             return dict(zip(objectives, model.values(), strict=True))
         return dict.fromkeys(objectives) | {pick(objectives, n): each for n, each in model.items()}
 

@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -149,12 +150,12 @@ class _OptionColumns:
 
     Attributes:
         inputs: Each one's name, and the names of its columns.
-        searched: A row for each option of the space, and then one for no option.
     """
 
     def __init__(self, name: str, choice: Choice, searched: Parameter) -> None:
         assert isinstance(searched, Choice)
-        self._choice, self._marked = choice, np.arange(len(choice.options))
+        self._choice, self._searched = choice, searched
+        self._marked = np.arange(len(choice.options))
         described = choice.descriptors.chosen if choice.descriptors else []
         if described and choice.count > _FEW_OPTIONS:
             features = choice.descriptors.features(choice.options, None)
@@ -164,8 +165,15 @@ class _OptionColumns:
         if len(self._marked):
             marked = (choice.value(code) for code in self._marked.tolist())
             self.inputs.append((name, [f"{name}={option!r}" for option in marked]))
-        self.searched = self._table(searched)
-        self._own = self.searched if searched is choice else self._table(choice)
+
+    @cached_property
+    def searched(self) -> Floats:
+        """A row for each option of the space, and then one for no option."""
+        return self._table(self._searched)
+
+    @cached_property
+    def _own(self) -> Floats:
+        return self.searched if self._searched is self._choice else self._table(self._choice)
 
     def index_of(self, columns: Floats) -> np.ndarray:
         """The position of each row's option among the model's own, or -1."""

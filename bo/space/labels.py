@@ -1,7 +1,8 @@
 """The options of a `Choice`: telling them apart, storing them, and finding a mistyped one."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,15 @@ def from_json(stored: Any) -> Any:
             return tuple(from_json(stored["tuple"]))
         return {from_json(key): from_json(item) for key, item in stored["dict"]}
     return stored
+
+
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Put a place, such as a file and its row, before any complaint."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{place}: {error}") from error
 
 
 def did_you_mean(name: object, known: Iterable[object]) -> str:

@@ -2,8 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from bayeszoo.bo.objective import sole
 from bayeszoo.bo.space import Float, Levels, Parameter, Params, Space
-from bayeszoo.bo.space.labels import identity
+from bayeszoo.bo.space.labels import blaming, identity
 from bayeszoo.bo.study.frame import info_names
 from bayeszoo.bo.study.recording import OPEN, Recorder, Transaction
 from bayeszoo.bo.study.results import Result
@@ -55,7 +54,7 @@ def add_table(recorder: Recorder, source: Any, options: Mapping[str, Any], again
         if not again:
             _check_new(writer, rows)
         for row in rows:
-            with blaming(row):
+            with blaming(row.where):
                 writer.add(row.params, _result(writer, row), partial=True)
     return found.report
 
@@ -68,7 +67,7 @@ def tell_table(recorder: Recorder, source: Any, options: Mapping[str, Any], corr
     summary = Told(found.report)
     with recorder.transaction() as writer:
         for row, trial in _pairs(writer, found.rows):
-            with blaming(row):
+            with blaming(row.where):
                 if trial is not None:
                     _update(writer, trial, row, correct, summary)
                 elif row.status == "blank":
@@ -76,15 +75,6 @@ def tell_table(recorder: Recorder, source: Any, options: Mapping[str, Any], corr
                 else:
                     summary.added.append(writer.add(row.params, _result(writer, row)).number)
     return summary
-
-
-@contextmanager
-def blaming(row: Row) -> Iterator[None]:
-    """Put the file and the row before any complaint."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{row.where}: {error}") from error
 
 
 def _read(recorder: Recorder, source: Any, options: Mapping[str, Any], *extra: str) -> Results:
@@ -200,7 +190,7 @@ def _pairs(writer: Transaction, rows: list[Row]) -> list[tuple[Row, Trial | None
     owners: dict[int, Row] = {}
     added: list[Row] = []
     for row in sorted(rows, key=lambda row: row.extra.get("number") is None):
-        with blaming(row):
+        with blaming(row.where):
             number = row.extra.get("number")
             if number is None:
                 free = (trial for trial in trials if trial.number not in owners)

@@ -83,6 +83,9 @@ class Request:
             "state": STATE_NAMES,
             "budget": _BUDGET_NAMES,
         }
+        if self.extra:
+            mapped = _newly_mapped(self.columns, list(chain(*self.wanted.values())))
+            self.wanted["extra"] = [*self.wanted["extra"], *mapped]
         self.aliases = _aliases(self.columns or {}, list(chain(*self.wanted.values())))
         self.labels = _labels(self.values or {}, self.space, self.results)
         names = [*self.space, *self.results, *tasks, *self.wanted["extra"]]
@@ -241,6 +244,13 @@ def parameter_header(name: str, taken: Collection[str], parameters: Collection[s
 def _is_measurement(cell: object) -> bool:
     """A column of other words is no constraint, whatever it is called."""
     return bool(readings(cell)) or folded(cell) in UNMEASURED
+
+
+def _newly_mapped(columns: object, names: list[str]) -> list[str]:
+    """The constraints and info that only `columns=` names, on either of its sides."""
+    pairs = columns.items() if isinstance(columns, Mapping) else ()
+    sides = (side for pair in pairs if {None, *names}.isdisjoint(pair) for side in pair)
+    return [side for side in map(str, sides) if side.startswith(("constraint_", "info_"))]
 
 
 def _aliases(columns: Mapping[str, str | None], names: list[str]) -> dict[str | None, list[str]]:

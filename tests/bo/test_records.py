@@ -61,6 +61,14 @@ def test_every_field_comes_back(route, tmp_path):
         assert facts(copy) == facts(study)
 
 
+@pytest.mark.parametrize("columns", [{"Heat": "constraint_0"}, {"constraint_0": "Heat"}])
+def test_a_header_is_mapped_to_a_constraint_that_no_trial_has_yet(columns):
+    study = bo.Study(LINE)
+    table = pd.DataFrame({"x": [0.5], "value": [1.0], "Heat": [2.0], "Who": ["A"]})
+    study.add_table(table, columns=columns | {"Who": "info_by"})
+    assert (study.trials[0].constraints, study.trials[0].info) == ((2.0,), {"by": "A"})
+
+
 def test_a_row_with_half_of_its_results_stays_pending():
     study = bo.Study(LINE, objectives=TRADE, seed=0)
     sheet = study.to_sheet(study.ask_batch(3))

@@ -1,16 +1,20 @@
-"""The demo and the two examples, from end to end on small budgets."""
+"""The demo and the examples, from end to end on small budgets."""
 
 import os
 import runpy
 import shlex
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 
 from bayeszoo import bo
+from bayeszoo.bo.cli.space_file import read_problem
 from bayeszoo.bo.problems import PROBLEMS, Problem
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -51,9 +55,11 @@ def test_tune_gradient_boosting(tmp_path, short_chains, monkeypatch, capsys):
     assert (tmp_path / "output" / "gradient_boosting.png").stat().st_size > 0
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="It is a script for sh.")
-def test_a_lab_campaign_from_the_shell_stops_and_goes_on(tmp_path):
+@pytest.fixture
+def script(tmp_path):
+    """Runs one of the examples in a process of its own, and returns what it prints."""
+    if sys.platform == "win32":
+        pytest.skip("It needs sh.")
     for name, module in {"bayeszoo": "-m bayeszoo.bo.cli", "python3": ""}.items():
         launcher = tmp_path / name
         launcher.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} {module} "$@"\n')
@@ -61,11 +67,45 @@ def test_a_lab_campaign_from_the_shell_stops_and_goes_on(tmp_path):
     env = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
     env |= {"PATH": f"{tmp_path}:{env['PATH']}", "XDG_CACHE_HOME": str(tmp_path / "cache")}
 
-    def one_batch():
-        command = ["sh", EXAMPLES / "lab" / "run.sh", tmp_path / "lab", "1", "400"]
-        done = subprocess.run(command, env=env, capture_output=True, text=True)
+    def run(name, *words):
+        command = ["sh" if name.endswith(".sh") else sys.executable, EXAMPLES / name, *words]
+        done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout
+
+    return run
+
+
+@pytest.mark.slow
+def test_yield_against_cost_through_a_spreadsheet(script, tmp_path):
+    space = read_problem(EXAMPLES / "tables" / "reaction.toml").space
+    values = (p.options if isinstance(p, bo.Choice) else p.values for p in space.values())
+    table = pd.DataFrame(product(*values), columns=list(space))
+    table["yield"] = table["ligand"].str.len() * table["temperature"] / 20
+    table["cost"] = table["ligand"].str.len() * table["concentration"]
+    table.to_csv(tmp_path / "table.csv", index=False)
+    assert "The front" in script("tables/reaction.sh", "table.csv", "2")
+    trials = bo.Study.open(tmp_path / "output" / "reaction.db").to_frame()
+    assert len(trials.merge(table, on=[*space, "yield"])) == 12
+    assert trials.groupby(trials["number"] // 6)["temperature"].nunique().tolist() == [1, 1]
+    assert "ligand" in script("tables/reaction.py", "table.csv", "1")
+
+
+@pytest.mark.slow
+def test_a_formulation_sums_to_one(script, tmp_path):
+    shares = [f"mat_{k}" for k in (1, 2, 3, 4)]
+    table = pd.DataFrame(np.random.default_rng(0).dirichlet([1] * 4, 200), columns=shares)
+    table.assign(degradation=1 - table["mat_2"]).to_csv(tmp_path / "table.csv", index=False)
+    assert "Best: " in script("tables/formulation.sh", "table.csv", "1")
+    trials = bo.Study.open(tmp_path / "output" / "formulation.db").to_frame()
+    np.testing.assert_allclose(trials[shares].sum(axis=1), [1] * 4)
+    assert "200 blends, 0 are better" in script("tables/formulation.py", "table.csv", "11")
+
+
+@pytest.mark.slow
+def test_a_lab_campaign_from_the_shell_stops_and_goes_on(script, tmp_path):
+    def one_batch():
+        return script("lab/run.sh", "lab", "1", "400")
 
     assert "Learned from 12 past tasks" in one_batch()
     assert any((tmp_path / "cache" / "bayeszoo" / "jax").iterdir())

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -90,6 +91,21 @@ def test_parameters_may_still_be_called_rules_and_objectives(shell):
     study = bo.Study.open("odd.db")
     assert (list(study.space), study.rules) == (["rules", "objectives"], ["rules<=objectives"])
     assert study.objectives == {"pH": bo.Objective(target=7)}
+
+
+def test_a_model_learned_for_several_objectives_keeps_rules_and_descriptors(problem, shell):
+    rng = np.random.default_rng(0)
+    past = pd.DataFrame({"a": rng.random(96), "heat": rng.choice([60, 80, 150], 96)})
+    past["b"], past["ligand"] = 1 - past["a"], rng.choice(["PPh3", "XPhos", "dppf"], 96)
+    past["Yield"] = 90 - 99 * (past["a"] - 0.7) ** 2 - 40 * (past["ligand"] != "dppf")
+    past["Cost"], past["run"] = past["heat"] / 30, np.arange(96) % 4
+    past.to_csv("past.csv", index=False)
+    shell("learn past.csv --space problem.toml --task run --steps 300 -o past.model")
+    Path("problem.toml").write_text(PROBLEM.replace("guess = 0.25", ""))
+    shell("init new.db problem.toml --model past.model --seed 0")
+    first, *_ = batch = [trial["params"] for trial in shell.json("ask new.db -n 3")]
+    assert [point["a"] + point["b"] for point in batch] == pytest.approx([1] * 3)
+    assert (first["ligand"], first["heat"]) == ("dppf", 60) and abs(first["a"] - 0.7) < 0.2
 
 
 def test_a_campaign(problem, shell):
