@@ -93,7 +93,7 @@ def _front(name: str, method: str, seed: int, budget: int, options: Options) -> 
         if method == "banner":
             rows = table.others.sample(frac=1, random_state=seed).groupby("task").head(HISTORY_ROWS)
             history = bo.read_history(rows, table.space, objectives=table.objectives, task="task")
-            folder = options.results / "problems" / f"front.{name}" / method
+            folder = options.results / f"front.{name}" / method
             model, _ = cached(folder, f"model{seed}", partial(bo.learn, history, seed=seed))
             budget = min(budget, EARLY)
         arguments = {"objectives": table.objectives, "candidates": table.pool, "model": model}
