@@ -49,7 +49,7 @@ class Objective:
             object.__setattr__(self, "bounds", ends)
         low, high = self.limits
         if not low < high:
-            raise ValueError(f"The first of the bounds must be the lower, but they are {ends}.")
+            raise ValueError(f"The lower of the bounds must come first, but got {self.bounds}.")
         for name in ("target", "threshold"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, value := as_number(value, f"The {name}"))
@@ -57,6 +57,11 @@ class Objective:
                     raise ValueError(f"The {name} must be finite and within the bounds: {value}.")
         if self.target is not None and self.target == self.threshold:
             raise ValueError("The threshold must differ from the target.")
+        if self.direction and self.threshold == (low if self.direction == "minimize" else high):
+            raise ValueError(
+                f"Nothing can beat the threshold {self.threshold}, which is the bound. Give the "
+                "worst value of interest, or tell this result as a constraint."
+            )
 
     @property
     def sense(self) -> Direction:
@@ -91,7 +96,7 @@ def parse_objectives(given: object) -> dict[str, Objective]:
     for name, wanted in given.items():
         if not isinstance(name, str) or not name.strip():
             raise TypeError(f"An objective's name must be text, but one is {name!r}.")
-        if name.casefold() in (*_RESERVED, *[UNNAMED] * (len(given) > 1)):
+        if name.casefold() in _RESERVED or (name.casefold() == UNNAMED and len(given) > 1):
             raise ValueError(f"An objective cannot be called {name!r}: a study uses that name.")
         try:
             is_whole = isinstance(wanted, Objective)

@@ -38,8 +38,6 @@ class Settings:
     repeats: bool = False
 
     def __post_init__(self) -> None:
-        if clashes := [name for name in self.objectives if name != UNNAMED and name in self.space]:
-            raise ValueError(f"{clashes[0]!r} is both a parameter and an objective. Rename one.")
         if self.scaling is not None:
             check_name("scaling", self.scaling, SCALINGS)
         if not callable(self.acquisition):

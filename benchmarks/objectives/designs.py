@@ -94,13 +94,14 @@ class Table:
 
 
 def trade(read: Read, name: str) -> Table:
-    """`TABLE` or `TABLE.TASK`."""
-    table, _, task = name.partition(".")
+    """`TABLE` or `TABLE.TASK`. After `rows_`, a table is not emulated, and its rows are a pool."""
+    table, _, task = name.removeprefix("rows_").partition(".")
+    is_pool = table in _MEASURED or name.startswith("rows_")
     (objectives, logs, unused), frame = TRADES[table], read(table)
     inputs = frame.drop(columns=["task", "config", *objectives, *unused], errors="ignore")
     space = {n: parameter(column, table in _MEASURED, n in logs) for n, column in inputs.items()}
     is_ours = frame["task"].astype(str) == task if task else np.ones(len(frame), bool)
-    return Table(space, objectives, frame[is_ours], table in _MEASURED, frame[~is_ours])
+    return Table(space, objectives, frame[is_ours], is_pool, frame[~is_ours])
 
 
 def parameter(column: pd.Series, is_grid: bool, log: bool = False) -> Any:

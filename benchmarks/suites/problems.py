@@ -33,8 +33,10 @@ METHODS = {
 COMPARISONS = (
     ("front.mo_", None, "default", RIVALS, 0.9),
     ("front.yahpo_", None, "default", RIVALS, 0.9),
+    ("front.rows_", None, "default", RIVALS, 0.9),
     ("front.mo_nmt", EARLY, "banner", ["default"], 0.6),
     ("front.yahpo_", EARLY, "banner", ["default"], 0.6),
+    ("front.rows_", EARLY, "banner", ["default"], 0.6),
     ("mixture.so_", None, "default", ["random"], 0.5),
     ("described.", EARLY, "default", ["one_hot"], 1.0),
     ("described.", None, "default", ["one_hot"], 1.0),
@@ -43,6 +45,7 @@ _FRONTS = """mo_arylation mo_lnp3 mo_reizman.case_1 mo_reizman.case_4 mo_nmt.ru-
     yahpo_rbv2_glmnet.31 yahpo_rbv2_glmnet.1494 yahpo_rbv2_ranger.1049 yahpo_rbv2_ranger.1487"""
 GROUPS = {
     "front": [f"front.{name}" for name in _FRONTS.split()],
+    "rows": [f"front.rows_{name}" for name in _FRONTS.split() if name.startswith("yahpo")],
     "mixture": [f"mixture.{n}" for n in ("so_p3ht", "so_photo_pce10", "so_oer_3496", "sparse")],
     "described": [
         f"described.{n}" for n in ("arylation", *(f"buchwald.{k}" for k in (1, 5, 9, 13)))
@@ -93,7 +96,7 @@ def _front(name: str, method: str, seed: int, budget: int, options: Options) -> 
         if method == "banner":
             rows = table.others.sample(frac=1, random_state=seed).groupby("task").head(HISTORY_ROWS)
             history = bo.read_history(rows, table.space, objectives=table.objectives, task="task")
-            folder = options.results / f"front.{name}" / method
+            folder = options.results / f"front.{name.removeprefix('rows_')}" / method
             model, _ = cached(folder, f"model{seed}", partial(bo.learn, history, seed=seed))
             budget = min(budget, EARLY)
         arguments = {"objectives": table.objectives, "candidates": table.pool, "model": model}

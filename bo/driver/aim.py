@@ -52,10 +52,12 @@ def aim_of(
     losses = _expected_losses(beliefs, anchors)
     on_front = pareto.non_dominated(losses)
     reference = _reference(beliefs, losses, on_front, region, rng)
-    # A target has one best point, and a front has many that are as good as each other.
-    merit = losses[:, 0] if len(beliefs) == 1 else rng.random(len(losses)) - on_front
-    merit = merit + (len(beliefs) > 1) * 2 * np.any(losses >= reference, axis=1)
-    incumbents = anchors[np.argsort(merit)[: policy.INCUMBENTS]]
+    if len(beliefs) == 1:  # a target has one best point
+        order = np.argsort(losses[:, 0])
+    else:  # those of a front are as good as each other
+        is_beyond = np.any(losses >= reference, axis=1)
+        order = np.lexsort([rng.random(len(losses)), ~on_front, is_beyond])
+    incumbents = anchors[order[: policy.INCUMBENTS]]
     if acquire is log_ei:
         return aim(Improvement(beliefs, losses[on_front], reference, rng), incumbents)
     joined = Scalarised(beliefs, anchors, reference, rng)

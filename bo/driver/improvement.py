@@ -66,7 +66,7 @@ class Gain:
         self.belief, outcome = belief, belief.forecast.outcome
         self.scaling, self.target = outcome.scaling, outcome.target
         bends = thin(self.scaling.losses, policy.SCALING_KNOTS)
-        least = outcome.sign * outcome.objective.limits[int(outcome.sign < 0)]
+        least = outcome.bounds[0]
         if self.target is not None:
             bends, least = np.abs(bends - self.target), 0.0
         knots = np.concatenate([[least], wanted, bends[bends < wanted.max()]])

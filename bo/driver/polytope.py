@@ -21,19 +21,18 @@ Mask = NDArray[np.bool_]
 
 
 class Polytope:
-    """The rules and the bounds, with some parameters held.
+    """The rules and the bounds, within a box.
 
     Args:
         rules: At least one.
-        held: A unit position for each parameter of the space; NaN if it is free.
+        ends: The lowest and the highest unit position of each parameter of the space.
     """
 
-    def __init__(self, rules: Rules, held: Floats) -> None:
+    def __init__(self, rules: Rules, ends: Floats) -> None:
         self.rules, self.places = rules, np.flatnonzero(rules.matrix.any(axis=0))
         named = (list(rules.space.values())[place] for place in self.places)
         self.parameters = [p for p in named if isinstance(p, Number)]
         self.matrix, self.bounds = rules.matrix[:, self.places], rules.bounds
-        ends = np.where(np.isnan(held), [[0.0], [1.0]], held)
         self.low, self.high = self._values(ends, np.ones(len(self.places), bool))
         self.is_free = self.low < self.high
         self.has_steps = self.is_free & [p.count < math.inf for p in self.parameters]

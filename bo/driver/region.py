@@ -50,15 +50,16 @@ class Region:
         self.feasible, self.repeats = settings.feasible, settings.repeats
         self.encoding, self.taken = Encoding(self.space), frozenset[bytes]()
         codes = self.encoding.codes([held or {}])
-        unknown = [isinstance(p, Choice) for p in self.space.values()] & (codes < 0)
+        unknown = np.array([isinstance(p, Choice) for p in self.space.values()]) & (codes < 0)
         # Unit positions; NaN for a parameter that is free.
         self.held = np.clip(self.encoding.to_unit(np.where(unknown, np.nan, codes))[0], 0, 1)
         self.fixed: Params = {}
-        self.box = np.outer([0.0, 1.0], np.ones(len(self.space)))
+        self.box = self._whole = np.outer([0.0, 1.0], np.ones(len(self.space)))
+        self._boxed: Polytope | None = None
         self.batch: tuple[list[int], int] | None = None
 
-    def fixing(self, values: Mapping[str, Any] | None) -> "Region":
-        """The points that have those values too. Raises a ValueError if there is none."""
+    def holding(self, values: Mapping[str, Any] | None) -> "Region":
+        """The points that have those values too, whether or not any could be suggested."""
         if values is None or (isinstance(values, Mapping) and not values):
             return self
         fixed = self.space.required_by(values)
@@ -67,8 +68,14 @@ class Region:
                 raise ValueError(f"Parameter {name!r} cannot be fixed at two values.")
         region = Region(self.settings, self.fixed | fixed, self.partial)
         region.fixed, region.batch = self.fixed | fixed, self.batch
+        return region
+
+    def fixing(self, values: Mapping[str, Any] | None) -> "Region":
+        """As `holding`, but it raises a ValueError if there is no such point."""
+        if (region := self.holding(values)) is self:
+            return self
         if self.pool is None:
-            self.space.check_on_steps(fixed)
+            self.space.check_on_steps(region.fixed)
             region.check_rules()
         else:
             region.listing = self.listing
@@ -93,7 +100,9 @@ class Region:
     def within(self, box: Floats) -> "Region":
         """The region, with a box to look at first."""
         region = self._copy()
-        region.box = box
+        region.box, region._boxed = box, None  # noqa: SLF001
+        if self.rules and np.any(box != self._whole):
+            region._boxed = self._polytope_in(box)  # noqa: SLF001
         return region
 
     def check_rules(self) -> None:
@@ -152,7 +161,9 @@ class Region:
         """
         unit = np.where(np.isnan(self.held), unit, self.held)
         rounded = np.ones(len(self.space), bool) if relaxed is None else ~relaxed
-        return self._polytope.project(unit, rounded) if self._polytope else unit
+        for polytope in filter(None, [self._boxed, self._polytope]):
+            unit = polytope.project(unit, rounded)
+        return unit
 
     def project(self, unit: Floats, relaxed: NDArray[np.bool_] | None = None) -> Floats:
         """Codes for the settled positions: on the steps, and with conditions met."""
@@ -161,7 +172,7 @@ class Region:
     def spread(self, uniform: Floats, rng: np.random.Generator) -> Floats:
         """Uniform numbers as unit positions in the box. Under rules, a share stays on the faces."""
         unit = self.box[0] + (self.box[1] - self.box[0]) * uniform
-        if self._polytope is None or np.ptp(self.box, axis=0).min() < 1:
+        if self._polytope is None or self._boxed:
             return np.asarray(unit)
         settled = self.settle(unit, np.ones(len(self.space), bool))
         is_outside = np.any(np.isnan(self.held) & (np.abs(settled - unit) > 1e-9), axis=1)
@@ -195,7 +206,7 @@ class Region:
             kept = best_shared(codes[rows][:, places], scores, count)
             rows, scores = rows[kept], scores[kept]
         ends = self.encoding.from_unit(self.box, switch_off=False)
-        low, high = np.where(self.box == [[0], [1]], [[-np.inf], [np.inf]], ends)
+        low, high = np.where(self.box == self._whole, [[-np.inf], [np.inf]], ends)
         is_outside = np.any((codes[rows] < low) | (codes[rows] > high), axis=1)
         for row in rows[np.lexsort([-scores, is_outside])].tolist():
             if self._is_offered(row):
@@ -224,11 +235,12 @@ class Region:
 
     @cached_property
     def _polytope(self) -> "Polytope | None":
-        if not self.rules:
-            return None
+        return self._polytope_in(self._whole) if self.rules else None
+
+    def _polytope_in(self, box: Floats) -> "Polytope":
         from bayeszoo.bo.driver.polytope import Polytope  # SciPy's solvers are slow to import
 
-        return Polytope(self.rules, self.held)
+        return Polytope(self.rules, np.where(np.isnan(self.held), box, self.held))
 
     def _copy(self) -> "Region":
         _ = self.listing  # computed once, for every copy

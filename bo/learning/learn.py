@@ -33,8 +33,8 @@ def learn(
 ) -> LearnedModel | LearnedModels:
     """A model that knows what the past tasks had in common. Print its `report`.
 
-    For a history of several objectives, it is a dictionary of such models, with the same `report`,
-    `space` and `save`.
+    For a history of several objectives, or of one with a target, it is a dictionary of such models,
+    which knows the objectives and has the same `report`, `space` and `save`.
 
     Args:
         history: From `read_history`.
@@ -44,7 +44,8 @@ def learn(
     """
     if kind not in ("banner", "ablr"):
         raise ValueError(f"The kind must be 'banner' or 'ablr', but it is {kind!r}.")
-    if isinstance(history, History) and len(history.objectives) > 1:
+    wanted = list(history.objectives.values()) if isinstance(history, History) else []
+    if len(wanted) > 1 or any(each.target is not None for each in wanted):
         models = {n: _learn(history.only(n), kind, seed, settings) for n in history.objectives}
         objectives = {name: replace(each, model=None) for name, each in history.objectives.items()}
         return LearnedModels(models, objectives)

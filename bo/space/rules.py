@@ -5,12 +5,13 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.space.parameters import Choice, Floats, Number
+from bayeszoo.bo.space.parameters import Choice, Float, Floats, Number
 from bayeszoo.bo.space.space import Space
 
 _EXACT = 1e-11  # a suggestion keeps a rule to this share of the size of its terms
@@ -39,14 +40,16 @@ class Rules:
         if not isinstance(texts, list | tuple) or not all(isinstance(t, str) for t in texts):
             raise TypeError(f"`rules` must be a list such as ['a + b <= 1'], but it is {texts!r}.")
         self.space, self.texts = space, tuple(texts)
-        found = [(k, *row) for k, text in enumerate(texts) for row in _Parser(space, text).rows()]
-        self.owners = np.array([owner for owner, _, _ in found], dtype=int)
-        self.is_equality = np.array([is_equality for _, _, is_equality in found], dtype=bool)
-        forms = np.array([form for _, form, _ in found]).reshape(len(found), len(space) + 1)
-        self.matrix, self.bounds = forms[:, :-1], -forms[:, -1]
+        parsed = [list(_Parser(space, text).rows()) for text in texts]
+        rows = [row for own in parsed for row in own]
+        self.owners = np.repeat(np.arange(len(texts)), np.array([*map(len, parsed)], int))
+        self.is_equality = np.array([row.is_equality for row in rows], dtype=bool)
+        forms = np.array([row.form for row in rows]).reshape(len(rows), len(space) + 1)
+        self.matrix, self.bounds = forms[:, :-1], -forms[:, -1] - [row.sliver for row in rows]
+        self._most_slack = np.array([row.sliver / 2 or math.inf for row in rows])
         numbers = [p if isinstance(p, Number) else None for p in space.values()]
         self._ranges = np.array([p.high - p.low if p and not p.log else 0 for p in numbers], float)
-        self._is_continuous = np.array([p.count == math.inf for p in space.values()])
+        self._is_float = np.array([isinstance(p, Float) for p in space.values()])
 
     def __bool__(self) -> bool:
         return bool(self.texts)
@@ -54,14 +57,16 @@ class Rules:
     def slack(self, codes: Floats) -> Floats:
         """How far rounding may take each point past each row, `(points, rows)`."""
         sizes = np.fmax(np.abs(codes), self._ranges)
-        return np.asarray(_EXACT * (sizes @ np.abs(self.matrix.T) + np.abs(self.bounds)))
+        slack = _EXACT * (sizes @ np.abs(self.matrix.T) + np.abs(self.bounds))
+        return np.asarray(np.minimum(slack, self._most_slack))
 
     def breaches(self, codes: Floats, *, told: bool = False) -> NDArray[np.bool_]:
         """Which points break which rows. A point that is `told` may be rounded, as 0.333 is."""
         known, slack = np.nan_to_num(codes), self.slack(codes)
         if told:
-            sizes = np.abs(known * self._is_continuous) @ np.abs(self.matrix.T)
-            slack = slack + sizes * np.where(self.is_equality, _WEIGHED, _TYPED)
+            sizes = np.abs(known * self._is_float) @ np.abs(self.matrix.T)
+            leeway = sizes * np.where(self.is_equality, _WEIGHED, _TYPED)
+            slack = np.minimum(slack + leeway, self._most_slack)
         is_absent = np.isnan(codes) @ (self.matrix.T != 0)
         return np.asarray((known @ self.matrix.T - self.bounds > slack) & ~is_absent)
 
@@ -71,14 +76,19 @@ class Rules:
         return [self.texts[owner] for owner in np.unique(owners)]
 
 
+class _Row(NamedTuple):
+    form: Floats  # must be at most 0
+    is_equality: bool
+    sliver: float  # and so much less, if the inequality is strict
+
+
 class _Parser:
     """A *form* holds a coefficient for each parameter, and then a constant."""
 
     def __init__(self, space: Space, text: str) -> None:
         self.space, self.text, self.names = space, text, list(space)
 
-    def rows(self) -> Iterator[tuple[Floats, bool]]:
-        """Forms that must be at most 0, and whether each is half of an equality."""
+    def rows(self) -> Iterator[_Row]:
         source = _WORD.sub(self._placeholder, self.text).translate(_SIGNS)
         source = re.sub(r"(?<![<>=!])=(?![<>=])", "==", " ".join(source.split()))
         try:
@@ -91,11 +101,11 @@ class _Parser:
             raise self._error(f"cannot be read. {_FORM}") from None
         for sign, (left, right) in zip(tree.ops, pairwise(sides), strict=True):
             terms = self._terms(left - right)
+            sliver = 0.0
+            if isinstance(sign, ast.Lt | ast.Gt):
+                sliver = min(abs(weight) * _sliver(p) for weight, p in terms)
             for side in _SIDES[type(sign)]:
-                form = side * (left - right)
-                if isinstance(sign, ast.Lt | ast.Gt):
-                    form[-1] += min(abs(weight) * _sliver(p) for weight, p in terms)
-                yield form, isinstance(sign, ast.Eq)
+                yield _Row(side * (left - right), isinstance(sign, ast.Eq), sliver)
 
     def _placeholder(self, word: re.Match[str]) -> str:
         """Python's parser then meets no name of the user's, so `lambda` can be one."""

@@ -1,5 +1,6 @@
 """The next trials: those that are queued, and then the driver's suggestions."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -69,13 +70,18 @@ class Asker:
         region.space.check_shares_parents(shared, [*shared, *region.fixed])
         batch = [self.one(region.sharing(shared, count))]
         first = batch[0].params
+        common = {name: first[name] for name in shared if name in first}
         try:
-            region = region.fixing({name: first[name] for name in shared if name in first})
+            region = region.fixing(common)
         except ValueError:  # a queued point may lie where no other can follow it
-            return batch
-        with suppress(SpaceExhausted):
-            while len(batch) < count:
-                batch.append(self.one(region))
+            pass
+        else:
+            with suppress(SpaceExhausted):
+                while len(batch) < count:
+                    batch.append(self.one(region))
+        if common and len(batch) < count:
+            remark = f"The batch has {len(batch)} of {count} trials: no other point has {common}."
+            warnings.warn(remark, stacklevel=3)
         return batch
 
     def _next_queued(

@@ -28,7 +28,9 @@ def resolve(
             _check_direction(direction, objective.sense, source)
 
     if isinstance(model, Mapping):
-        named = {pick(objectives, name): each for name, each in model.items()}
+        # What was learned for other objectives goes unused, but a name that was typed must exist.
+        may_spare = hasattr(model, "objectives") and objectives.keys() <= model.keys()
+        named = {n if may_spare else pick(objectives, n): each for n, each in model.items()}
     else:
         named = dict.fromkeys(objectives, model)
     models = {}
@@ -45,8 +47,12 @@ def _continued(objectives: Objectives, before: Objectives) -> dict[str, Objectiv
             f"The stored study has the objectives {list(before)}, not {list(objectives)}. To go on "
             "with others, start a new study and give it these results with add_table."
         )
-    found = {name: directed(objectives[name], before[name].direction) for name in before}
+    found = {name: objectives[name] for name in before}
     for name, objective in found.items():
+        if objective.direction is None and objective.target is None:
+            found[name] = replace(
+                objective, direction=before[name].direction, target=before[name].target
+            )
         if objective.direction and before[name].direction:
             _check_direction(objective.direction, before[name].sense, "the stored study")
     return found

@@ -18,6 +18,7 @@ from bayeszoo.bo.storage.ledger import Ledger
 from bayeszoo.bo.storage.settings import BuiltInRecord, MissingFunction, ModelRecord
 from bayeszoo.bo.storage.sqlite import SqliteLedger
 from bayeszoo.bo.study import goals, stored_model
+from bayeszoo.bo.trial import UNNAMED
 
 _OF_THE_GOALS = ("direction", "objectives", "model", "models")
 
@@ -52,6 +53,8 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     if strict and missing:
         missing[0]()
     settings = _settings(chosen | {"objectives": objectives})
+    if clashes := [name for name in objectives if name != UNNAMED and name in settings.space]:
+        raise ValueError(f"{clashes[0]!r} is both a parameter and an objective. Rename one.")
     if "space" in given and settings.rules:
         _check_rules(settings)
     for name, model in models.items():

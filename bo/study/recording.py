@@ -121,7 +121,14 @@ class Transaction:
                     "correct=True."
                 )
             found = replace(found, note=f"{found.note or ''} Corrected; it was {was}.".strip())
-        return self._finish(found if params is None else self._moved(found, params), result)
+        if params is not None:
+            found = self._moved(found, params)
+        elif found.state == "queued" and not self.space.contains(found.params):
+            raise ValueError(
+                f"Trial {found.number} is queued with only {list(found.params)}. Ask for it "
+                "first, or give the other values with params=."
+            )
+        return self._finish(found, result)
 
     def move(self, trial: Trial | int, params: Mapping[str, Any]) -> Trial:
         """A trial runs under other conditions than those suggested."""
@@ -145,7 +152,10 @@ class Transaction:
         if result.noise is not None and (noise := checked_noise(objectives, result.noise)) != {}:
             trial = replace(trial, noise=noise)
         if result.constraints is not None:
-            trial = replace(trial, constraints=self._constraints(result.constraints, trial.number))
+            limits = self._constraints(result.constraints, trial.number)
+            if isinstance(limits, dict) and isinstance(trial.constraints, dict):
+                limits = trial.constraints | limits
+            trial = replace(trial, constraints=limits)
         if result.info is not None:
             trial = replace(trial, info=trial.info | checked_info(result.info))
         finished = result.finished or trial.finished or datetime.now(UTC)

@@ -32,14 +32,16 @@ def checked_values(objectives: Objectives, given: Any) -> dict[str, float]:
     is_list = isinstance(given, list | tuple) or getattr(given, "ndim", 0) > 0
     if hasattr(given, "keys") and (names != [UNNAMED] or list(given.keys()) == names):
         told = {pick(objectives, str(name)): value for name, value in dict(given).items()}
-    elif len(names) == 1 and (is_list or isinstance(given, Mapping)):
-        raise TypeError(
-            f"There is one objective, so a result is one number, but got {given!r}. For several, "
-            "create the study with objectives=."
-        )
+    elif len(names) == 1:
+        if is_list or isinstance(given, Mapping):
+            raise TypeError(
+                f"There is one objective, so a result is one number, but got {given!r}. For "
+                "several, create the study with objectives=."
+            )
+        told = {names[0]: given}
     elif is_list and len(given) == len(names):
         told = dict(zip(names, given, strict=True))
-    elif not is_list and (len(names) == 1 or math.isnan(as_number(given, "The result"))):
+    elif not is_list and math.isnan(as_number(given, "The result")):  # one NaN fails them all
         told = dict.fromkeys(names, given)
     else:
         raise TypeError(

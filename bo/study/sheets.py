@@ -19,6 +19,7 @@ from bayeszoo.bo.trial import Trial, is_numeric, named_constraints, noise_of
 
 # A spreadsheet saves the digits that it shows. A smaller share of a range is not an edit.
 _ROUNDING = 1e-6
+_UNTIL = "until it has all of its results. Write 'failed' for one that cannot be measured."
 
 
 @dataclass
@@ -72,6 +73,8 @@ def tell_table(recorder: Recorder, source: Any, options: Mapping[str, Any], corr
                     _update(writer, trial, row, correct, summary)
                 elif row.status == "blank":
                     found.report.drop("it has neither a number nor a result", row.where)
+                elif _is_half_filled(row):
+                    _remark(summary, f"{row.where} is left out {_UNTIL}")
                 else:
                     summary.added.append(writer.add(row.params, _result(writer, row)).number)
     return summary
@@ -145,43 +148,55 @@ def _measured(values: Iterable[float | None]) -> tuple[float, ...]:
 
 def _is_recorded(writer: Transaction, trial: Trial, row: Row) -> bool:
     """Whether the trial already holds all that the row says."""
-    values, noise, constraints, info, *_ = _result(writer, row)
-    said = named_constraints(replace(trial, constraints=constraints))
+    told = _result(writer, row)
+    said = named_constraints(replace(trial, constraints=told.constraints))
     return (
         trial.state == row.status
-        and all(_close(trial.values.get(name, math.nan), value) for name, value in values.items())
+        and all(_close(trial.values.get(n, math.nan), value) for n, value in told.value.items())
         and (
             trial.state == "failed"
-            or all(_close(noise_of(trial, n), sd) for n, sd in (noise or {}).items())
+            or all(_close(noise_of(trial, n), sd) for n, sd in (told.noise or {}).items())
         )
         and all(_close(named_constraints(trial).get(name), value) for name, value in said.items())
-        and all(_same_info(trial.info.get(name), cell) for name, cell in info.items())
+        and all(_same_info(trial.info.get(name), cell) for name, cell in told.info.items())
         and not _edits(writer.space, trial, row)
     )
 
 
 def _update(writer: Transaction, trial: Trial, row: Row, correct: bool, summary: Told) -> None:
     is_blank = row.status == "blank"
-    if trial.state in OPEN and row.status == "complete" and None in row.values:
+    if _is_half_filled(row) and trial.state in OPEN:
         is_blank = True
-        summary.report.notes.append(
-            f"{row.where}: trial {trial.number} stays pending until it has all of its results. "
-            "Write 'failed' for one that cannot be measured."
-        )
-        warnings.warn(summary.report.notes[-1], stacklevel=4)
+        _remark(summary, f"{row.where}: trial {trial.number} stays pending {_UNTIL}")
+    elif _is_half_filled(row):  # a blank says nothing
+        stored = map(trial.values.get, writer.recorder.region.settings.objectives)
+        pairs = zip(row.values, stored, strict=True)
+        row = replace(row, values=[old if new is None else new for new, old in pairs])
     if (is_blank and trial.state not in OPEN) or _is_recorded(writer, trial, row):
         summary.unchanged.append(trial.number)
         return
     if edits := _edits(writer.space, trial, row):
         summary.edited[trial.number] = edits
     if not is_blank:
-        summary.told.append(
-            writer.tell(trial.number, _result(writer, row), edits or None, correct).number
-        )
+        trial = writer.tell(trial.number, _result(writer, row), edits or None, correct)
+        summary.told.append(trial.number)
+        known = {f"constraint_{name}" for name in named_constraints(trial)}
+        lacking = [n for n in row.extra if n.startswith("constraint_") and n not in known]
+        if lacking and trial.state == "complete":
+            _remark(summary, f"{row.where}: {lacking[0]!r} is empty, so it counts as met.")
         return
     summary.pending.append(trial.number)
     if edits:  # the next ask should know where the experiment really runs
         writer.move(trial.number, edits)
+
+
+def _is_half_filled(row: Row) -> bool:
+    return row.status == "complete" and None in row.values
+
+
+def _remark(summary: Told, text: str) -> None:
+    summary.report.notes.append(text)
+    warnings.warn(text, stacklevel=5)
 
 
 def _pairs(writer: Transaction, rows: list[Row]) -> list[tuple[Row, Trial | None]]:

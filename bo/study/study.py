@@ -416,12 +416,14 @@ class Study:
                 point, whose `number` is None.
         """
         sole(self.objectives, _NO_BEST)
-        region, eligible = self._region.fixing(fixed), self.eligible
+        region, eligible = self._region.holding(fixed), self.eligible
         if not eligible:
             return None
         matches = region.has_fixed(region.encoding.codes([trial.params for trial in eligible]))
         found = self._insight().recommend({t.number for t in compress(eligible, matches)})
-        return found or (self._insight().recommend_untried(region) if fixed else None)
+        if found or not fixed:
+            return found
+        return self._insight().recommend_untried(self._region.fixing(fixed))
 
     def leave_one_out(self, *, objective: str | None = None) -> "pd.DataFrame":
         """By trial number, each result's `value` beside its prediction from all the others."""

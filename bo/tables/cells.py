@@ -223,8 +223,17 @@ def number_value(cell: object, number: Numeral, name: str, parameter: Number | N
     return cell if type(cell) is int else round(number)
 
 
-def plain_value(cell: object, number: Numeral) -> object:
-    """A cell of no known kind as a number, a boolean or text; or `EMPTY`, or a `Fault`."""
+def plain_value(cell: object, number: Numeral, keeps_text: bool) -> object:
+    """A cell of no known kind as a number, a boolean or text; or `EMPTY`, or a `Fault`.
+
+    Text stays text if it `keeps_text`, as in a DataFrame, or has our guard before it.
+    """
+    if isinstance(cell, str) and cell.startswith(GUARD) and not keeps_text:
+        return cell[1:]
+    if type(cell) is int or (isinstance(cell, str) and cell and keeps_text):
+        return cell
+    if isinstance(cell, str) and re.fullmatch(r"-?[1-9][0-9]{15,99}", cell):  # beyond a float
+        return int(cell)
     if number is not None:
         is_whole = isinstance(number, float) and number.is_integer() and abs(number) < 2**53
         return int(number) if is_whole else number  # type: ignore[arg-type]

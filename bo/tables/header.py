@@ -16,7 +16,7 @@ from bayeszoo.bo.trial import UNNAMED
 
 STATE_NAMES = ("state", "status", "trial_status")
 TIMES = ("started", "finished")
-_OWN = re.compile(r"(constraint|info)[_ ](.+)", re.IGNORECASE | re.DOTALL)
+_OWN = re.compile(r"(constraint|info)([_ ])(.+)", re.IGNORECASE | re.DOTALL)
 _BUDGET_NAMES = ("n_resources", "training_iteration")
 # What other tools put before a name, as in `params_rate` and `metrics.loss`.
 _PREFIX = re.compile(
@@ -38,6 +38,7 @@ class Request:
         for_history: Whether past runs are read. Then a row needs a result, and a value that is
             foreign to the space costs only its cell.
         takes_value: Whether a column "value" may stand in for the one objective.
+        is_sheet: Whether results are still being filled in, so that a DataFrame's NaN is a blank.
         wanted: The names to look for, by role.
         aliases: For each of those names, the headers that `columns=` gives it; under None, the
             headers to ignore.
@@ -72,6 +73,7 @@ class Request:
             raise ValueError(
                 f"{self.encoding!r} is no known encoding. Pass one such as encoding='cp1250'."
             ) from None
+        self.is_sheet = "number" in self.extra
         self.results = list(self.objectives or [UNNAMED])
         tasks = [self.task] if isinstance(self.task, str) else list(map(str, self.task or ()))
         self.wanted: dict[Role, Sequence[str]] = {
@@ -151,6 +153,7 @@ class Layout:
     Attributes:
         positions: By role, the column of each name. A name that has none is absent.
         unused: The headers that serve no name, by position.
+        doubtful: Those of them that may be constraints, such as "Constraint violation".
     """
 
     def __init__(
@@ -185,13 +188,23 @@ class Layout:
             role: {n: found[role, n] for n in request.wanted[role] if (role, n) in found}
             for role in roles
         }
-        for position, header in list(free.items()) if request.extra and "extra" in roles else ():
-            if own := _OWN.fullmatch(header.text.strip()):  # a constraint or info that is new to us
-                name = f"{own[1].lower()}_{own[2]}"
-                is_fit = name.startswith("info") or any(map(_is_measurement, column(position)))
-                if is_fit and self.positions["extra"].setdefault(name, position) == position:
-                    del free[position]
         self.unused = {p: header.text for p, header in free.items() if bare(header.text)}
+        self.doubtful: list[str] = []
+        if request.extra and "extra" in roles:
+            self._take_newcomers(column)
+
+    def _take_newcomers(self, column: Callable[[int], list[object]]) -> None:
+        """The constraints and info that nobody has asked for by name."""
+        for position, text in list(self.unused.items()):
+            if not (own := _OWN.fullmatch(text.strip())):
+                continue
+            kind, mark, name = own[1].lower(), own[2], own[3]
+            if kind == "constraint" and not any(map(_is_measurement, column(position))):
+                continue
+            if kind == "constraint" and mark == " " and not name.isdecimal():
+                self.doubtful.append(text)
+            elif self.positions["extra"].setdefault(f"{kind}_{name}", position) == position:
+                del self.unused[position]
 
     def lookalike(self, name: str) -> str | None:
         """An unused header that is probably `name`, with a unit, cut short or mistyped."""

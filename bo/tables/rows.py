@@ -93,6 +93,18 @@ class TableReader(RowReader):
                         f"{self.origin} is read as one task, although its column {header!r} names "
                         f"several. Pass task={header!r} to tell them apart."
                     )
+        for header in self.layout.doubtful:
+            name = "constraint_" + header.split(maxsplit=1)[1]
+            self.report.warnings.append(
+                f"{self.origin}: column {header!r} is not read as a constraint. If it is one, pass "
+                f"columns={{{header!r}: {name!r}}}, and if not, columns={{{header!r}: None}}."
+            )
+        for name, position in self.layout.positions["extra"].items():
+            if name.startswith("constraint_") and name not in self.request.wanted["extra"]:
+                self.report.notes.append(
+                    f"{self.origin}: column {self._table.header[position]!r} is read as a "
+                    "constraint, so a row above 0 is infeasible."
+                )
         super().check_columns(found_anywhere)
 
     def rows(self) -> Iterator[Row]:
@@ -176,9 +188,10 @@ class TableReader(RowReader):
             column = columns.pop(position)
             pairs = zip(column.cells, column.read(request.decimal, marks), strict=True)
             if position == self._objectives.get(name):
-                results[name] = [_wordy_result(cell, name) if n is None else n for cell, n in pairs]
-            elif kind is None and self._info_name(name):
-                values[position] = [plain_value(cell, n) for cell, n in pairs]
+                results[name] = [_result(cell, n, name, request.is_sheet) for cell, n in pairs]
+            elif kind is None and (entry := self._info_name(name)):
+                keeps_text = table.typed and entry not in request.info  # unless a model reads it
+                values[position] = [plain_value(cell, n, keeps_text) for cell, n in pairs]
             elif kind is None and name.startswith("constraint_"):
                 values[position] = [_constraint(cell, n, name) for cell, n in pairs]
             else:
@@ -340,10 +353,12 @@ def _constraint(cell: object, number: Numeral, name: str) -> object:
     return number_value(cell, number, name, None)
 
 
-def _wordy_result(cell: object, objective: str) -> Numeral:
-    """What a result that is no number means: NaN for a failure, and None for no result yet."""
-    if isinstance(cell, float):
-        return math.nan
+def _result(cell: object, number: Numeral, objective: str, is_sheet: bool) -> Numeral:
+    """The number; or NaN for a failure, and None for no result yet."""
+    if isinstance(cell, float) and math.isnan(cell):
+        return None if is_sheet else math.nan
+    if number is not None:
+        return number
     if is_blank(cell) or folded(cell) in ("none", "null", *_PENDING):
         return None
     if folded(cell) in _NO_RESULT or _SPREADSHEET_ERROR.fullmatch(folded(cell)):

@@ -134,3 +134,27 @@ def test_every_kind_of_parameter_takes_a_guess_and_stores_it(tmp_path):
         bo.Float(0, 1, guess=2)
     with pytest.raises(ValueError, match="guess"):
         bo.Choice(["a"], guess="b")
+
+
+@pytest.mark.parametrize("sign", ["==", "<="])
+def test_a_guess_holds_under_rules(sign):
+    space = {"a": bo.Float(0, 1, guess=0.7), "b": bo.Float(0, 1), "c": bo.Float(0, 1)}
+    for seed in range(4):
+        point = bo.Study(space, rules=[f"a + b + c {sign} 1"], seed=seed).ask().params
+        assert point["a"] == pytest.approx(0.7) and sum(point.values()) < 1 + 1e-9
+
+
+def test_a_shared_batch_that_comes_short_says_why():
+    study = bo.Study(dict.fromkeys("abc", bo.Float(0, 1)), rules=["a + b + c == 1"])
+    study.enqueue({"a": 1.0})
+    with pytest.raises(ValueError, match=r"queued with only \['a'\]"):
+        study.tell(0, 1.0)
+    with pytest.warns(UserWarning, match="1 of 4 trials: no other point has {'a': 1.0}"):
+        study.ask_batch(4, shared=["a"])
+
+
+def test_a_trial_between_two_levels_can_be_recommended(quadratic):
+    study = bo.Study({"x": bo.Levels([60, 80])}, model=quadratic, seed=0)
+    for heat in (60, 70, 80):
+        study.add({"x": heat}, heat)
+    assert study.recommend(fixed={"x": 70}).number == 1

@@ -188,3 +188,16 @@ def test_a_history_of_several_objectives_gives_a_model_for_each(tmp_path):
     assert np.median([abs(trial.params["z"] - 0.8) for trial in study.trials]) < 0.15
     assert bo.read_history(tmp_path / "s.db").objectives == history.objectives
     assert bo.read_history(study, objective="yield").direction == "maximize"
+    models, near = bo.load_model(tmp_path / "model.zip"), {"cost": bo.Objective(target=0.5)}
+    assert bo.Study(SQUARE, model=models, objectives={"cost": "minimize"}).model is models["cost"]
+    history = bo.read_history(table, SQUARE, objectives=near, task="task")
+    aimed = bo.Study(SQUARE, model=bo.learn(history, settings=TrainingSettings(steps=300)))
+    assert aimed.objectives["cost"].target == 0.5
+
+
+def test_a_stored_target_stays_when_only_the_bounds_are_given(tmp_path):
+    for objective in (bo.Objective(target=7), bo.Objective(bounds=(0, 14))):
+        study = bo.Study(SQUARE, objectives={"pH": objective}, path=tmp_path / "s.db")
+    assert study.objectives["pH"] == bo.Objective(target=7, bounds=(0, 14))
+    with pytest.raises(ValueError, match="Nothing can beat the threshold"):
+        bo.Objective("minimize", bounds=(0, None), threshold=0)

@@ -69,6 +69,45 @@ def test_a_header_is_mapped_to_a_constraint_that_no_trial_has_yet(columns):
     assert (study.trials[0].constraints, study.trials[0].info) == ((2.0,), {"by": "A"})
 
 
+def test_a_column_that_may_be_a_constraint_is_never_taken_in_silence():
+    table = pd.DataFrame({"x": [0.5], "value": [1.0], "Constraint violation": [2.0]})
+    with pytest.warns(UserWarning, match="is not read as a constraint"):
+        (study := bo.Study(LINE)).add_table(table)
+    assert study.best.value == 1
+    report = study.add_table(table.rename(columns={"Constraint violation": "constraint_heat"}))
+    assert "is read as a constraint" in str(report) and not study.trials[1].feasible
+
+
+def test_a_blank_in_a_sheet_says_nothing():
+    study = bo.Study(LINE, objectives=TRADE, initial_trials=9)
+    sheet = study.to_sheet(study.ask_batch(2))
+    sheet.loc[0, list(TRADE)], sheet.loc[2] = [50, 2], [math.nan, 0.5, 60, math.nan]
+    with pytest.warns(UserWarning, match="left out until it has all of its results"):
+        assert study.tell_table(sheet).pending == [1]
+    sheet.loc[0, "cost"], sheet.loc[2, "cost"] = math.nan, 3
+    told = study.tell_table(sheet, correct=True)
+    assert (told.unchanged, told.added) == ([0], [2])
+    assert study.trials[0].values == {"yield": 50, "cost": 2}
+
+
+def test_a_constraint_that_is_left_out_is_not_forgotten():
+    study = bo.Study(LINE)
+    study.add({"x": 0.5}, 1, constraints={"a": -1, "b": 1})
+    assert study.tell(0, 1, constraints={"a": -2}, correct=True).constraints == {"a": -2, "b": 1}
+    sheet = study.to_sheet([study.ask()]).assign(value=2, constraint_a=-1)
+    with pytest.warns(UserWarning, match="'constraint_b' is empty, so it counts as met"):
+        study.tell_table(sheet)
+
+
+def test_info_keeps_its_type(tmp_path):
+    info = {"a": "007", "b": "1e5", "c": "1,5", "d": 12345678901234567, "e": "true", "f": "'x"}
+    (study := bo.Study(LINE)).add({"x": 0.5}, 1, info=info)
+    write_csv(study.to_frame(), tmp_path / "all.csv")
+    for source in (study.to_frame(), tmp_path / "all.csv"):
+        (copy := bo.Study(LINE)).add_table(source)
+        assert copy.trials[0].info == info and study.tell_table(source).unchanged == [0]
+
+
 def test_a_row_with_half_of_its_results_stays_pending():
     study = bo.Study(LINE, objectives=TRADE, seed=0)
     sheet = study.to_sheet(study.ask_batch(3))

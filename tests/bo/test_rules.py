@@ -247,3 +247,17 @@ def test_every_suggestion_keeps_its_rules_steps_levels_and_fixed_values(problem)
         for weights, sign, bound in rules:
             gap = sum(weight * point[name] for name, weight in weights.items()) - bound
             assert {"<=": gap, ">=": -gap, "==": abs(gap)}[sign] <= 1e-8
+
+
+@pytest.mark.parametrize(
+    ("parameter", "rule", "told", "counts"),
+    [
+        (bo.Float(0, 100, step=0.1), "a + b == 66.7", 33.3, True),
+        (bo.Int(0, 1000), "a + b == 999", 500, False),
+        (bo.Float(1e-6, 1, log=True), "a < b", 0.5, False),
+    ],
+)
+def test_only_floats_may_be_rounded_and_never_onto_a_strict_edge(parameter, rule, told, counts):
+    study = bo.Study(dict.fromkeys("ab", parameter), rules=[rule])
+    study.add(dict.fromkeys("ab", told), 1.0)
+    assert (study.best is not None) == counts
