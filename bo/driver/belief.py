@@ -44,7 +44,8 @@ class ObjectiveBelief:
             centre = forecast.moments(forecast.outcome.surrogate.encoding.centre())[0]
             self.best = centre + policy.NO_INCUMBENT_MARGIN
         self.exploration = 1.0
-        if forecast.outcome.surrogate.facts.informed:  # a history is to give a good result soon
+        # A history is to give one good result soon. A front needs breadth.
+        if forecast.outcome.surrogate.facts.informed and len(region.settings.objectives) == 1:
             gained = fitted.shape[1] / policy.LEARNED_EXPLORATION_TRIALS
             self.exploration = min(policy.LEARNED_EXPLORATION + gained, 1.0)
 
