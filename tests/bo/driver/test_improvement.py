@@ -44,7 +44,7 @@ def test_the_volume_is_that_of_the_dominated_cells(objectives):
 
 def belief(means, sd, objective, scaling):
     """Two draws at one point, in scores."""
-    outcome = SimpleNamespace(objective=objective, scaling=scaling, target=objective.target, sign=1)
+    outcome = SimpleNamespace(bounds=objective.limits, scaling=scaling, target=objective.target)
     return SimpleNamespace(
         forecast=SimpleNamespace(outcome=outcome),
         columns=lambda codes: codes,
