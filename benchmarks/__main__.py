@@ -17,6 +17,7 @@ SUITES = (
     "tables",
     "likelihoods",
     "problems",
+    "thrift",
     "fits",
     "speed",
 )

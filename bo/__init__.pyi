@@ -7,6 +7,7 @@ from .learning.several import load_model as load_model
 from .learning.tuning import tune_learner as tune_learner
 from .objective import Objective as Objective
 from .space import Choice as Choice
+from .space import Fidelity as Fidelity
 from .space import Float as Float
 from .space import Int as Int
 from .space import Levels as Levels

@@ -4,6 +4,7 @@ MAX_PARAMETERS = 200
 MAX_COLUMNS = 2_000  # a number is one column, and a Choice one for each option
 MAX_OBJECTIVES = 12
 MAX_TRIALS = 20_000
+MAX_CURVE_POINTS = 10_000  # of one trial
 MAX_POOL_ROWS = 200_000
 MAX_FILE_BYTES = 500_000_000  # after decompression
 

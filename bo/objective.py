@@ -13,7 +13,17 @@ from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.trial import UNNAMED, Direction, parse_direction, sign
 
 # The other columns of a study's and a history's tables.
-_RESERVED = ("number", "state", "noise", "note", "candidate", "started", "finished", "task")
+_RESERVED = (
+    "number",
+    "state",
+    "noise",
+    "note",
+    "candidate",
+    "started",
+    "finished",
+    "task",
+    "curve",
+)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from bayeszoo.bo.space.labels import fresh
 
-State = Literal["queued", "pending", "complete", "failed", "dropped"]
+State = Literal["queued", "pending", "complete", "stopped", "failed", "dropped"]
 Direction = Literal["minimize", "maximize"]
 UNNAMED = "value"  # the name of the objective of a study that gives it none
 
@@ -19,7 +19,7 @@ class Trial:
     Attributes:
         number: Its position in the study.
         params: The active parameters, by name.
-        state: "queued", "pending", "complete", "failed" or "dropped".
+        state: "queued", "pending", "complete", "stopped" (by `report`), "failed" or "dropped".
         value: The result as it was told; None if there is none, or if there are several.
         noise: The result's known standard deviation, or None. With several objectives, by name.
         constraints: As a tuple or by name, as told. The trial is feasible if all are at most 0.
@@ -29,6 +29,7 @@ class Trial:
         values: The results, by objective. One that could not be measured is NaN.
         started: When an ask returned it, in UTC; or None. Times take no part in `==`.
         finished: When it was told or dropped; or None.
+        curve: The values that were reported, by step and in order of step.
     """
 
     number: int
@@ -43,6 +44,7 @@ class Trial:
     values: dict[str, float] = field(default_factory=dict)
     started: datetime | None = field(default=None, compare=False)
     finished: datetime | None = field(default=None, compare=False)
+    curve: dict[float, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.value is not None and not self.values:
@@ -95,6 +97,26 @@ class Recommendation:
     sd: float
     lower: float
     upper: float
+
+
+@dataclass(frozen=True)
+class Headroom:
+    """How much better than the recommended trial the best point may be, in the user's units.
+
+    Attributes:
+        mean: The posterior mean of that gain; infinite if there is nothing to go by.
+        upper: The gain is below this with a chance of 95%. It is infinite if there is a `doubt`.
+        doubt: Why the model is too poor to know, or None.
+    """
+
+    mean: float
+    upper: float
+    doubt: str | None = None
+
+    def __str__(self) -> str:
+        if self.doubt:
+            return f"It is too early to know what more trials could gain: {self.doubt}."
+        return f"More trials could gain about {self.mean:.2g}, and at most {self.upper:.2g} (95%)."
 
 
 def parse_direction(direction: object) -> Direction:

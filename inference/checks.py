@@ -26,6 +26,7 @@ from bayeszoo.inference.structure import (
     with_made_up_info,
 )
 from bayeszoo.inference.target import Model, Target
+from bayeszoo.models.multi_fidelity import MultiFidelity
 
 R = TypeVar("R")
 
@@ -38,6 +39,7 @@ PROVEN = {
         models.SaasGP,
         models.BayesianNet,
         models.Banner,
+        MultiFidelity,
     ),
     *(models.RateGP, models.CountGP, models.RobustGP),
 }

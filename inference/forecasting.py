@@ -87,10 +87,9 @@ class Forecaster:
 
         return self._stably(mixed, at)
 
-    def joint(self, at: Rows, normals: Array) -> tuple[Array, Array]:
-        """The function's mean and covariance, with the latent GPs drawn jointly by `normals`."""
-        mean, covariance, _ = self._stably(partial(self._given, normals, True), at)
-        return mean, covariance
+    def joint(self, at: Rows, normals: Array) -> Prediction:
+        """With a covariance matrix for the variance, and the latent GPs drawn by `normals`."""
+        return self._stably(partial(self._given, normals, True), at)
 
     def simulate(self, at: Rows, key: Array) -> Array:
         """Draws of the function and of a result at each row alone: `(2, simulations, rows)`."""

@@ -84,11 +84,7 @@ class Fit:
         points, rng = self._points(x, info), np.random.default_rng(seed)
         found = np.empty((len(self._draws.position), len(points.x)))
         for rows, conditioned in self._conditioned() if len(points.x) else ():
-            for index, row in enumerate(rows):
-                normals = rng.standard_normal((len(self._target.sites.processes), len(points.x)))
-                mean, covariance = conditioned.joint(points, index, normals)
-                values, vectors = np.linalg.eigh(covariance)  # it is often singular
-                found[row] = mean + vectors @ rng.normal(scale=np.sqrt(np.maximum(values, 0)))
+            found[rows] = conditioned.sample(points, 1, rng)
         return found
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:

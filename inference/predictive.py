@@ -94,26 +94,66 @@ class Predictive:
         mean, covariance = _joint(*self._placed, self._states, points, index, normals)
         return np.asarray(mean), np.asarray(covariance)
 
-    def path(self, anchors: Rows, rng: np.random.Generator) -> Callable[[Rows], np.ndarray]:
-        """One function from the last draw: exact at the anchors, and their conditional mean."""
+    def sample(self, points: Rows, least: int, rng: np.random.Generator) -> np.ndarray:
+        """Joint draws of the function at the points: equally many a draw, and `least` in all."""
+        draws, found = len(self.draws.position), []
+        for index in range(draws):
+            normals = rng.standard_normal((len(self.target.sites.processes), len(points.x)))
+            mean, covariance = self.joint(points, index, normals)
+            white = rng.standard_normal((-(-least // draws), len(mean)))
+            if covariance.any():
+                values, vectors = np.linalg.eigh(covariance)  # it is often singular
+                found.append(mean + (white * np.sqrt(np.maximum(values, 0))) @ vectors.T)
+            else:
+                found.append(mean + 0 * white)
+        return np.vstack(found)
+
+    def pairs(self, first: Rows, second: Rows) -> np.ndarray:
+        """For pairs of points, under each draw: `(4, draws, pairs)`.
+
+        They are the function's mean at the first and at the second, its covariance between the two,
+        and the variance of a result at the second.
+        """
+        run, count = _pairs.compiled(self.target, self.data), len(first.x)
+        parts = (take((first, second), part) for part in chunks(count, POINTS_AT_ONCE))
+        found = [np.asarray(run(*self._placed, self._states, *part)) for part in parts]
+        return np.concatenate(found, axis=-1)[..., :count]
+
+    def paths(
+        self, anchors: Rows, rng: np.random.Generator, index: int, many: int, at_once: int
+    ) -> Callable[[Rows], np.ndarray]:
+        """Functions under one draw, `(many, points)`: exact at the anchors, and smooth between.
+
+        Args:
+            anchors: Where they are drawn. Elsewhere they are the conditional mean, given those.
+            rng: Of the functions.
+            index: The draw.
+            many: How many functions.
+            at_once: The points in each call of the compiled code.
+        """
         count, processes = len(anchors.x), len(self.target.sites.processes)
-        normals = np.zeros((processes, count + POINTS_AT_ONCE))
+        normals = np.zeros((processes, count + at_once))
         normals[:, :count] = rng.standard_normal((processes, count))
 
-        def beside(points: Rows, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return self.joint(join([anchors, take(points, index)], np), -1, normals)
+        def beside(points: Rows, part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return self.joint(join([anchors, take(points, part)], np), index, normals)
 
-        among = beside(anchors, np.arange(POINTS_AT_ONCE))[1][:count, :count]
+        among = beside(anchors, np.arange(at_once) % count)[1][:count, :count]
         values, vectors = np.linalg.eigh(among)
         kept = values > max(1e-8 * values[-1], 0)
-        weights = vectors[:, kept] @ rng.normal(scale=values[kept] ** -0.5)
+        weights = rng.normal(0, values[kept] ** -0.5, (many, kept.sum())) @ vectors[:, kept].T
 
-        def function(points: Rows) -> np.ndarray:
-            parts = [beside(points, index) for index in chunks(len(points.x), POINTS_AT_ONCE)]
+        def functions(points: Rows) -> np.ndarray:
+            parts = (beside(points, part) for part in chunks(len(points.x), at_once))
             found = [mean[count:] + weights @ both[:count, count:] for mean, both in parts]
-            return np.concatenate(found)[: len(points.x)]
+            return np.hstack(found)[:, : len(points.x)]
 
-        return function
+        return functions
+
+    def path(self, anchors: Rows, rng: np.random.Generator) -> Callable[[Rows], np.ndarray]:
+        """One of the last draw's `paths`."""
+        functions = self.paths(anchors, rng, -1, 1, POINTS_AT_ONCE)
+        return lambda points: functions(points)[0]
 
     def is_adrift(self) -> bool:
         """Whether the chain is still on its way to the posterior's bulk.
@@ -171,7 +211,24 @@ def _simulate(target: Target, data: Data, states: Conditioned, points: Rows, see
 
 
 @Program
+def _pairs(target: Target, data: Data, states: Conditioned, first: Rows, second: Rows) -> Array:
+    shape = (len(states.draw.position), len(target.sites.processes), 2)
+    both = jax.tree.map(lambda *leaves: jnp.stack(leaves, 1), *map(data.complete, (first, second)))
+
+    def under(draw: tuple[Conditioned, Array]) -> Array:
+        def at(pair: Rows) -> Array:
+            mean, covariance, noise = Forecaster(target, data, draw[0]).joint(pair, draw[1])
+            return jnp.stack([*mean, covariance[0, 1], covariance[1, 1] + noise[1]])
+
+        return jnp.asarray(jax.vmap(at, out_axes=1)(both))
+
+    normals = np.random.default_rng(0).standard_normal(shape)
+    return jnp.swapaxes(lax.map(under, (states, normals)), 0, 1)
+
+
+@Program
 def _joint(
     target: Target, data: Data, states: Conditioned, points: Rows, index: Array, normals: Array
 ) -> tuple[Array, Array]:
-    return Forecaster(target, data, take(states, index)).joint(data.complete(points), normals)
+    forecaster = Forecaster(target, data, take(states, index))
+    return forecaster.joint(data.complete(points), normals)[:2]

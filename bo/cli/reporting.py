@@ -1,4 +1,4 @@
-"""`status`, `export` and `plot`: the commands that only look."""
+"""`status`, `export`, `plot` and `html`: the commands that only look."""
 
 import sys
 from collections import Counter
@@ -16,6 +16,8 @@ _PICTURES = (
     "overview",
     "progress",
     "front",
+    "curves",
+    "importance",
     "interactions",
     "slices",
     "leave-one-out",
@@ -32,11 +34,19 @@ def _open(path: Path, objective: str | None) -> Study:
 @click.command(short_help="Show the best, the latest and the pending trials.")
 @options.study_file
 @click.option("--recommend", is_flag=True, help="Also ask the model which trial is really best.")
+@click.option("--importance", is_flag=True, help="Also say which parameters matter.")
+@click.option("--headroom", is_flag=True, help="Also say what more trials could still gain.")
 @options.fixed
 @_objective
 @options.as_json
 def status(
-    path: Path, recommend: bool, fixed: tuple[str, ...], objective: str | None, as_json: bool
+    path: Path,
+    recommend: bool,
+    importance: bool,
+    headroom: bool,
+    fixed: tuple[str, ...],
+    objective: str | None,
+    as_json: bool,
 ) -> None:
     """Show the best result or the front, the latest results, and the trials that are pending.
 
@@ -48,6 +58,8 @@ def status(
     pending = [trial for trial in trials if trial.state == "pending"]
     if recommend := recommend or bool(fixed) or (is_one and study.has_objective_site):
         advice = study.recommend(fixed=options.settings(study.space, fixed))
+    shares = study.importance().sort_values("total", ascending=False) if importance else None
+    room = study.headroom() if headroom else None
     if as_json:
         states = ("complete", "failed", "pending", "queued", "dropped")
         standing = {"direction": study.direction, "best": study.best} if is_one else {}
@@ -56,6 +68,8 @@ def status(
             | {"counts": dict.fromkeys(states, 0) | counts, "pending": pending}
             | {"pareto": study.pareto, "hypervolume": study.hypervolume()}
             | ({"recommended": advice and vars(advice)} if recommend else {})
+            | ({} if shares is None else {"importance": shares.to_dict("index")})
+            | ({"headroom": vars(room)} if room else {})
         )
         return
     tally = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
@@ -68,7 +82,18 @@ def status(
         which = "an untried point" if advice.number is None else f"trial {advice.number}"
         click.echo(f"Recommended: {which}, {expected}")
         output.print_table(list(advice.params.items()), indent="  ")
-    if finished := [trial for trial in trials if trial.state in ("complete", "failed")]:
+    if room:
+        click.echo(room)
+    if shares is not None:
+        click.echo("\nShares of the variance:")
+        output.print_table(
+            [["", "alone", "total", "95%"]]
+            + [
+                [name, f"{main:.0%}", f"{total:.0%}", f"{lower:.0%} to {upper:.0%}"]
+                for name, main, total, lower, upper in shares.itertuples()
+            ]
+        )
+    if finished := [trial for trial in trials if trial.state in ("complete", "stopped", "failed")]:
         click.echo("\nLatest results:")
         output.print_trials(study, finished[-_LATEST:], results=True)
     if pending:
@@ -99,6 +124,22 @@ def export(path: Path, target: Path | None, pending: bool, force: bool, as_json:
     write_csv(study.to_sheet(trials) if pending else study.to_frame(), target or sys.stdout)
     if target:
         click.echo(f"Saved {target}.")
+
+
+@click.command(short_help="Write one page to share.")
+@options.study_file
+@click.option(
+    "-o", "--output", "target", type=options.FILE, help="[default: STUDY's name, with .html]"
+)
+@click.option("--full-fit", is_flag=True, help="Check the chains' health by a full fit.")
+def html(path: Path, target: Path | None, full_fit: bool) -> None:
+    """Save a page that needs no network, in the place of any earlier one of that name."""
+    study, target = files.open_study(path), (target or path.with_suffix(".html")).expanduser()
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"The page's name must end in .html, but it is {target}.")
+    files.check_output(target, force=True)
+    study.to_html(target, full_fit=full_fit)
+    click.echo(f"Saved {target}.")
 
 
 @click.command(short_help="Draw what the study has found.")

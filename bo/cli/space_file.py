@@ -27,7 +27,16 @@ _CHOICE = {
     "guess": ((str, int, float, bool, list, dict), "one of the options"),
     "descriptors": ((str,), 'a file such as "ligands.csv"'),
 }
-_KEYS: dict[str, Mapping[str, _Rule]] = {"levels": _LEVELS, "choice": _CHOICE}
+_FIDELITY = {
+    **{key: _RANGE[key] for key in ("low", "high", "log")},
+    "levels": _LEVELS["values"],
+    "incremental": _FLAG,
+}
+_KEYS: dict[str, Mapping[str, _Rule]] = {
+    "levels": _LEVELS | _WHEN,
+    "choice": _CHOICE | _WHEN,
+    "fidelity": _FIDELITY,
+}
 _NEEDED = {"levels": ("values",), "choice": ("options",)}
 _CALLED = {"int": "An int", "levels": "A list of levels", "objective": "An objective"}
 _OBJECTIVE = ["direction", "target", "threshold", "bounds", "model"]
@@ -113,16 +122,17 @@ def _parameter(name: str, table: object, folder: Path) -> Parameter:
             f'with a dot in quotes: ["{name}.{next(iter(table))}"].'
         )
     fields = dict(table)
-    _check_keys(fields, list({"type": 0, **_RANGE, **_LEVELS, **_CHOICE, **_WHEN}), "parameter")
+    if "type" not in fields:  # it may be misspelt
+        _check_keys(
+            fields, ["type", *(_RANGE | _LEVELS | _CHOICE | _FIDELITY | _WHEN)], "parameter"
+        )
     kind = str(fields.pop("type", "")).strip().lower()
     if kind not in KINDS:
         found = f"is {table['type']!r}" if "type" in table else "is missing"
         hint = " Did you mean 'choice'?" if "options" in table else labels.did_you_mean(kind, KINDS)
-        raise ValueError(
-            f'`type` must be "float", "int", "levels" or "choice", but it {found}.{hint}'
-        )
+        raise ValueError(f"`type` must be one of {', '.join(KINDS)}, but it {found}.{hint}")
 
-    keys: dict[str, _Rule] = {**_KEYS.get(kind, _RANGE), **_WHEN}
+    keys: dict[str, _Rule] = dict(_KEYS.get(kind, {**_RANGE, **_WHEN}))
     _check_keys(fields, list(keys), kind)
     for key in _NEEDED.get(kind, ("low", "high")):
         if key not in fields:
@@ -137,7 +147,7 @@ def _parameter(name: str, table: object, folder: Path) -> Parameter:
             raise ValueError(f"Put the option {option} in quotes.") from None
     when = {k: v if isinstance(v, list) else [v] for k, v in fields.pop("when", {}).items()}
     described = fields.pop("descriptors", None)
-    parameter = KINDS[kind](**fields, when=when or None)
+    parameter = KINDS[kind](**fields | ({"when": when} if when else {}))
     if described is None or not isinstance(parameter, Choice):
         return parameter
     from bayeszoo.bo.tables.descriptors import read_descriptors  # it loads pandas

@@ -96,6 +96,28 @@ def _tell_sheet(
         output.print_best(study)
 
 
+@click.command(
+    short_help="Record a point of a learning curve, and say whether to go on.",
+    context_settings={"ignore_unknown_options": True},
+)
+@options.study_file
+@click.argument("number", type=int)
+@click.argument("step")
+@click.argument("value")
+@options.as_json
+def report(path: Path, number: int, step: str, value: str, as_json: bool) -> None:
+    """Record that trial NUMBER stands at VALUE after STEP steps. It prints "continue" or "stop".
+
+    A trial that is told to stop needs no 'tell'.
+    """
+    study = files.open_study(path)
+    goes_on = study.report(number, options.number(step, "The step"), _value(value, "The value"))
+    if as_json:
+        output.print_json({"continue": goes_on, "state": study.trials[number].state})
+    else:
+        click.echo("continue" if goes_on else "stop")
+
+
 @click.command(short_help="Add results that were not asked for.")
 @options.study_file
 @click.argument("words", metavar="FILE... | NAME=VALUE...", nargs=-1, required=True)

@@ -67,7 +67,7 @@ class ObjectiveBelief:
 
     def groups(self) -> list[list[int]]:
         """Sets of parameters that some draw has acting together, by their places in the space."""
-        encoding = self.forecast.outcome.surrogate.encoding
+        encoding = self.forecast.outcome.surrogate.own_encoding
         places = np.array([encoding.position[name] for name in encoding.sources])
         draws = self.forecast.predictive.partitions(len(places))
         found = {

@@ -1,6 +1,7 @@
 """Suggestions that need no model: a scrambled Sobol sequence, and the user's guess."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from scipy.stats import qmc
@@ -17,6 +18,14 @@ def design_point(region: Region, seed: int, number: int) -> Point:
 
     In a region that is listed, it is the nearest point of the list.
     """
+    cheap, start = _at_design_level(region, number)
+    if cheap is not region:
+        with suppress(SpaceExhausted):
+            return _first_allowed(cheap, seed, start)
+    return _first_allowed(region, seed, start)
+
+
+def _first_allowed(region: Region, seed: int, number: int) -> Point:
     sequence, columns = _sequence(region, seed, number), region.encoding.columns
     if region.listing is not None:
         wanted = columns(next(sequence)[None])
@@ -30,6 +39,19 @@ def design_point(region: Region, seed: int, number: int) -> Point:
     raise SpaceExhausted(
         f"None of {policy.DESIGN_PATIENCE:,} points was both new and feasible. {advice}"
     )
+
+
+def _at_design_level(region: Region, number: int) -> tuple[Region, int]:
+    """The region at the design's fidelity for that trial, and the place in the sequence to use.
+
+    Most points are cheap. A few repeat a cheap one at the top, which shows how the two agree.
+    """
+    fidelity = region.space.fidelity_parameter
+    if fidelity is None or fidelity.incremental or region.space.fidelity in region.fixed:
+        return region, number
+    if number % policy.TOP_IN_DESIGN == 1:
+        return region, number - 1
+    return region.at(fidelity.rungs[0]).within(region.box), number
 
 
 def around_guess(region: Region, trials: int, rng: np.random.Generator) -> Region | None:

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.curves import Curves, curve_of
 from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.pareto import non_dominated
 from bayeszoo.bo.settings import Settings
-from bayeszoo.bo.space import Floats
+from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.trial import Trial
 
@@ -20,9 +21,9 @@ from bayeszoo.bo.trial import Trial
 class Evidence(NamedTuple):
     """What the trials say. Points are rows of codes."""
 
-    results: list[Trial]
+    results: list[Trial]  # stopped runs too
     codes: Floats  # of the results
-    values: Floats  # (results, objectives), as told; NaN where one is of no use
+    values: Floats  # (results, objectives), as told or extrapolated; NaN where one is of no use
     failed: Floats  # failed trials, and those with a sentinel or NaN among their results
     pending: Floats
     recent_failures: int
@@ -35,9 +36,10 @@ class Evidence(NamedTuple):
 
 def gather(settings: Settings, trials: Sequence[Trial]) -> Evidence:
     """Sort the trials. Of too many results, the best half and an even sample are kept."""
-    complete, objectives = [t for t in trials if t.state == "complete"], settings.objectives
+    complete = [trial for trial in trials if trial.state in ("complete", "stopped")]
+    objectives = settings.objectives
     values = np.column_stack(
-        [_usable(o, [t.values[name] for t in complete]) for name, o in objectives.items()]
+        [_usable(o, final_values(settings.space, n, o, complete)) for n, o in objectives.items()]
     )
     failed = [trial for trial in trials if trial.state == "failed"]
     failed += compress(complete, np.isnan(values).any(axis=1))
@@ -59,12 +61,14 @@ def gather(settings: Settings, trials: Sequence[Trial]) -> Evidence:
         if trial.state == "pending"
         or (trial.state == "queued" and settings.space.contains(trial.params))
     ]
-    finished = [trial.number for trial in trials if trial.state in ("complete", "failed")]
+    finished = [
+        trial.number for trial in trials if trial.state in ("complete", "stopped", "failed")
+    ]
     recent = set(finished[-policy.RECENT_TRIALS :])
     encode = Encoding(settings.space).codes
     return Evidence(
         results=results,
-        codes=encode([trial.params for trial in results]),
+        codes=encode([settings.space.top | trial.params for trial in results]),
         values=values[rows],
         failed=encode([trial.params for trial in failed]),
         pending=encode([trial.params for trial in pending[-policy.MOST_PENDING :]]),
@@ -72,7 +76,25 @@ def gather(settings: Settings, trials: Sequence[Trial]) -> Evidence:
     )
 
 
-def _usable(objective: Objective, told: Sequence[float]) -> Floats:
+def is_cut_short(trial: Trial, space: Space) -> bool:
+    """Whether it is a run that ended on its way to the top fidelity."""
+    is_incremental = space.fidelity_parameter is not None and space.fidelity_parameter.incremental
+    return trial.state == "stopped" or (is_incremental and not space.is_top(trial.params))
+
+
+def final_values(space: Space, name: str, objective: Objective, runs: Sequence[Trial]) -> Floats:
+    """Each run's result; for one that was cut short, the result that its curve points to."""
+    values = np.array([run.values.get(name, np.nan) for run in runs], dtype=float)
+    is_short = np.array([is_cut_short(run, space) for run in runs], bool)
+    if is_short.any():
+        whole = values[~is_short & np.isfinite(values)]
+        best = whole[np.argmin(objective.loss(whole))] if len(whole) else None
+        curves = [curve_of(run, space, name) for run in compress(runs, is_short)]
+        values[is_short] = Curves(runs, space, name, objective, best).expected(curves)
+    return values
+
+
+def _usable(objective: Objective, told: Floats) -> Floats:
     """NaN for a sentinel. One in the good direction is no reason to stay away: it is the best."""
     values = np.array(told, dtype=float)
     losses = objective.loss(values)

@@ -11,13 +11,13 @@ from scipy.special import log_ndtr
 
 from bayeszoo.bo.acquisition import log_mean_exp
 from bayeszoo.bo.driver import policy
-from bayeszoo.bo.driver.evidence import Evidence, thin
+from bayeszoo.bo.driver.evidence import Evidence, is_cut_short, thin
 from bayeszoo.bo.driver.scaling import Scaler, Scaling, plain, standard
 from bayeszoo.bo.driver.surrogate import Chain, Info, Predictive, Surrogate, is_stale
 from bayeszoo.bo.driver.warping import likeliest_power, warped
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.settings import Settings
-from bayeszoo.bo.space import Floats
+from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.trial import (
     UNNAMED,
@@ -185,14 +185,18 @@ def objective_of(
     """An outcome that is optimised. With a target, its losses are still the results as measured."""
     objective = settings.objectives[name]
     values = evidence.values[:, list(settings.objectives).index(name)]
-    is_known = ~np.isnan(values)
+    is_known, codes = ~np.isnan(values), evidence.codes
     trials = list(compress(evidence.results, is_known))
+    if any(is_cut_short(trial, settings.space) for trial in trials) and (
+        surrogate.sees_fidelity or surrogate.is_natural
+    ):
+        codes, values = _as_reached(settings.space, name, evidence, values)
     factor = sign(parse_direction(objective.direction or surrogate.facts.direction or "minimize"))
     return Outcome(
         name="objective" if name == UNNAMED else f"objective {name}",
         role="objective",
         surrogate=surrogate,
-        codes=evidence.codes[is_known],
+        codes=codes[is_known],
         losses=factor * values[is_known],
         sign=factor,
         objective=objective,
@@ -214,10 +218,28 @@ def limits_of(settings: Settings, evidence: Evidence) -> list[Outcome]:
     return found
 
 
+def _as_reached(
+    space: Space, name: str, evidence: Evidence, values: Floats
+) -> tuple[Floats, Floats]:
+    """The codes and the values, with each run that was cut short at its own last step."""
+    codes, values = evidence.codes.copy(), values.copy()
+    for row, trial in enumerate(evidence.results):
+        if trial.state == "stopped":
+            step, values[row] = max(trial.curve.items())
+            codes[row, [each == space.fidelity for each in space]] = step
+        elif is_cut_short(trial, space):
+            values[row] = trial.values[name]
+    return codes, values
+
+
 def _info(surrogate: Surrogate, trials: Sequence[Trial]) -> Info | None:
     """A column for each name under which every result has a number."""
     if not trials or not surrogate.takes_info:
         return None
+    if whole := [trial for trial in trials if trial.state == "complete"]:  # lend to the stopped
+        trials = [
+            t if t.state == "complete" else replace(t, info=whole[0].info | t.info) for t in trials
+        ]
     for name, trial in product(surrogate.needed_info, trials):
         if not is_numeric(trial.info.get(name)):
             raise ValueError(

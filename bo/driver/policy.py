@@ -98,6 +98,35 @@ REFERENCE_RESULTS, REFERENCE_POINTS = 4, 32  # with fewer results, of so many pr
 SHARPNESS = 10  # of the smooth maximum that other acquisitions see
 LEAST_SPAN = 0.5  # there, an objective's best lies at least this many scores below the reference
 
+# Fidelities
+
+TOP_IN_DESIGN = 4  # one design point in so many repeats the one before it, at the top fidelity
+MOST_LEVELS = 5  # of those listed, so many are weighed in an ask
+
+# Learning curves. Heights are above the best result, in units of a typical run's first height.
+
+MOST_DOUBLINGS = 6  # no run is judged before 1 / 2^this of its steps
+WINDOW = 0.75  # a rung's value is the mean of the steps from this share of it on
+CURVE_TAIL = 2.0  # heights beyond this are drawn in by a logarithm
+CURVE_WEIGHTS, CURVE_SPREADS = (0.0, 0.7, 0.0), (1.0, 0.5, 0.9)  # the prior of a, b and c
+CURVE_SIGMA, CURVE_PRIOR_RUNS = 1.2, 3  # that of sigma, which counts as so many runs
+CURVE_FLOOR = 0.6  # of a typical change: the scatter of a curve that has been flat
+CURVE_DRAWS, MOST_RIVALS = 128, 128  # of a final value; the latest runs that one is ranked among
+GOOD_CHANCE, WORTHY_GAIN = 0.15, 0.02  # a run goes on with this chance of this gain,
+NO_CHANCE, LATE = 0.03, 0.16  # and stops with this chance of any, past this share of its steps
+HOPEFUL_QUANTILE = 0.15  # otherwise it is ranked by this quantile of its final loss,
+THINNING = 0.8  # and each doubling keeps 1 / 2^this of the runs
+
+# Importance and headroom
+
+IMPORTANCE_DRAWS, IMPORTANCE_PATHS = 16, 8  # of the chain; functions under each
+IMPORTANCE_POINTS, LEAST_BASE_POINTS = 5120, 64  # predictions for a draw; for each parameter
+HEADROOM_DRAWS, HEADROOM_SAMPLES = 12, 768  # of the chain, with a GP; of the optimum, in all
+HEADROOM_SCATTER, HEADROOM_POINTS = 1024, 256  # points looked at; the most hopeful, drawn jointly,
+HOPEFUL_DEVIATIONS = 3  # are those with the best bound at so many deviations
+LEAST_RESULTS, RESULTS_PER_PARAMETER = 10, 4  # the headroom is not known with fewer than either,
+LEAST_COVERAGE = 0.75  # nor if fewer results than this lie in their leave-one-out 95% intervals
+
 # Constraints and failures
 
 LIMIT_DRAWS = 4  # draws of the GP of a constraint, or of failure

@@ -18,6 +18,7 @@ from bayeszoo.bo.space import Floats, Levels, Number
 from bayeszoo.bo.space.rules import Rules
 
 Mask = NDArray[np.bool_]
+Places = NDArray[np.intp]
 
 
 class Polytope:
@@ -53,12 +54,17 @@ class Polytope:
             values = self._nearest(values, smooth) if smooth.any() else values
         return self._units(values, unit)
 
-    def walk(self, unit: Floats, rng: np.random.Generator) -> Floats:
-        """From projected points, which lie on faces, towards a uniform sample, by hit-and-run."""
+    def walk(self, unit: Floats, rng: np.random.Generator, order: Places | None = None) -> Floats:
+        """From projected points, which lie on faces, towards a uniform sample, by hit-and-run.
+
+        `order` gives the parameters to move, by their positions among `places`.
+        """
+        if order is None:
+            order = np.tile(rng.permutation(np.flatnonzero(self.is_free)), policy.WALK_SWEEPS)
         values = self._values(unit).clip(self.low, self.high)
         sides = np.vstack([self.matrix, np.eye(len(self.low)), -np.eye(len(self.low))])
         limits = np.concatenate([self.bounds, self.high, -self.low])
-        for moved in np.tile(rng.permutation(np.flatnonzero(self.is_free)), policy.WALK_SWEEPS):
+        for moved in order[self.is_free[order]]:
             direction = self._direction(moved, rng)
             rates, room = sides @ direction, np.maximum(limits - values @ sides.T, 0)
             rates[np.abs(rates) < 1e-9 * (np.abs(sides) @ np.abs(direction))] = 0

@@ -39,6 +39,7 @@ class Region:
         partial: Whether a past result counts as inside though it lacks a parameter.
 
     Attributes:
+        level: The fidelity's name and the value that every point has; by default the top one.
         fixed: The held values that every point must have exactly.
         box: The lowest and the highest unit positions to look at first. It is only a preference.
         batch: The places of the parameters that so many points, this one included, will share.
@@ -49,7 +50,9 @@ class Region:
         self.space, self.rules, self.pool = settings.space, settings.rules, settings.pool
         self.feasible, self.repeats = settings.feasible, settings.repeats
         self.encoding, self.taken = Encoding(self.space), frozenset[bytes]()
-        codes = self.encoding.codes([held or {}])
+        held = self.space.top | (held or {})
+        self.level = {name: held[name] for name in self.space.top}
+        codes = self.encoding.codes([held])
         unknown = np.array([isinstance(p, Choice) for p in self.space.values()]) & (codes < 0)
         # Unit positions; NaN for a parameter that is free.
         self.held = np.clip(self.encoding.to_unit(np.where(unknown, np.nan, codes))[0], 0, 1)
@@ -78,9 +81,17 @@ class Region:
             self.space.check_on_steps(region.fixed)
             region.check_rules()
         else:
-            region.listing = self.listing
-            if self.listing and not region.has_fixed(self.listing.codes).any():
+            if region.level == self.level:
+                region.listing = self.listing
+            if region.listing and not region.has_fixed(region.listing.codes).any():
                 raise ValueError(f"No row of the pool has {region.fixed}.")
+        return region
+
+    def at(self, level: float) -> "Region":
+        """The region at that fidelity. Results at it or above count as eligible there."""
+        fixed = {name: value for name, value in self.fixed.items() if name not in self.level}
+        region = Region(self.settings, fixed | dict.fromkeys(self.level, level), self.partial)
+        region.fixed, region.batch, region.taken = fixed, self.batch, self.taken
         return region
 
     def sharing(self, names: Sequence[str], count: int) -> "Region":
@@ -119,13 +130,15 @@ class Region:
         return self.rules.broken_by(self.encoding.codes([params])[0]) if self.rules else []
 
     def admits(self, trial: Trial) -> bool:
-        """Whether a trial may count as the best: complete, feasible, and inside today's space."""
+        """Whether a trial may count as the best: complete, feasible, and inside the region."""
         if trial.state != "complete" or not trial.feasible or self.broken_rules(trial.params):
+            return False
+        if any(trial.params.get(name, least) < least for name, least in self.level.items()):
             return False
         if self.partial:
             inside = all(self.space[name].contains(value) for name, value in trial.params.items())
         else:
-            inside = self.space.contains(trial.params)
+            inside = self.space.contains(self.space.top | trial.params)
         return inside and (self.feasible is None or bool(self.feasible(dict(trial.params))))
 
     def allows(self, codes: Floats) -> bool:
@@ -139,8 +152,8 @@ class Region:
         """Which of the points have the fixed values."""
         if not self.fixed:
             return np.ones(len(codes), bool)
-        gaps = np.abs(self.encoding.to_unit(codes) - self.held)[:, ~np.isnan(self.held)]
-        return np.asarray(np.all(gaps < 1e-9, axis=1))
+        gaps = np.abs(self.encoding.to_unit(codes) - self.held)
+        return np.asarray(np.all(gaps[:, [n in self.fixed for n in self.space]] < 1e-9, axis=1))
 
     def under_fixed(self, results: Floats, pending: Floats | None) -> Floats:
         """The points to improve on: those with the fixed values.
@@ -169,27 +182,35 @@ class Region:
         """Codes for the settled positions: on the steps, and with conditions met."""
         return self.encoding.from_unit(self.settle(unit, relaxed), relaxed)
 
-    def spread(self, uniform: Floats, rng: np.random.Generator) -> Floats:
-        """Uniform numbers as unit positions in the box. Under rules, a share stays on the faces."""
+    def spread(self, uniform: Floats, rng: np.random.Generator, faces: bool = True) -> Floats:
+        """Uniform numbers as unit positions in the box. Under rules, some stay on the `faces`."""
         unit = self.box[0] + (self.box[1] - self.box[0]) * uniform
         if self._polytope is None or self._boxed:
             return np.asarray(unit)
         settled = self.settle(unit, np.ones(len(self.space), bool))
         is_outside = np.any(np.isnan(self.held) & (np.abs(settled - unit) > 1e-9), axis=1)
-        walking = is_outside & (rng.random(len(unit)) > policy.FACE_SHARE)
+        walking = is_outside & (rng.random(len(unit)) > faces * policy.FACE_SHARE)
         settled[walking] = self._polytope.walk(settled[walking], rng)
         return settled
+
+    def redrawn(self, unit: Floats, place: int, rng: np.random.Generator) -> Floats | None:
+        """With one parameter drawn anew, as far as the rules let it move; None if none names it."""
+        if self._polytope is None or place not in self._polytope.places:
+            return None
+        return self._polytope.walk(unit, rng, np.flatnonzero(self._polytope.places == place))
 
     def point(self, codes: Floats) -> Point:
         """The point with those codes, in the user's units."""
         params = self.encoding.params(codes)
-        return Point({name: self.fixed.get(name, value) for name, value in params.items()})
+        return Point({n: self.fixed.get(n, value) for n, value in params.items()} | self.level)
 
     @cached_property
     def listing(self) -> Listing | None:
         """The pool's rows, or every point if few enough are left to choose from."""
         if self.pool is not None:
-            return Listing.of(self.encoding, self.encoding.codes(self.pool))
+            return Listing.of(
+                self.encoding, self.encoding.codes([r | self.level for r in self.pool])
+            )
         return list_points(self.encoding, self.held, self._polytope)
 
     def best_listed(self, score: Callable[[Floats], Floats]) -> Point:
@@ -199,7 +220,7 @@ class Region:
         is_open = np.array([key not in self.taken for key in keys], bool) & self.has_fixed(codes)
         rows = np.flatnonzero(is_open & ~self.rules.breaches(codes, told=True).any(axis=1))
         if self.batch:
-            rows = rows[[self._is_offered(row) for row in rows.tolist()]]
+            rows = rows[[self.is_offered(row) for row in rows.tolist()]]
         scores = score(codes[rows]) if len(rows) else np.zeros(0)
         if self.batch and len(rows):
             places, count = self.batch
@@ -209,11 +230,11 @@ class Region:
         low, high = np.where(self.box == self._whole, [[-np.inf], [np.inf]], ends)
         is_outside = np.any((codes[rows] < low) | (codes[rows] > high), axis=1)
         for row in rows[np.lexsort([-scores, is_outside])].tolist():
-            if self._is_offered(row):
+            if self.is_offered(row):
                 return (
                     self.point(codes[row])
                     if self.pool is None
-                    else Point(dict(self.pool[row]), row)
+                    else Point(self.pool[row] | self.level, row)
                 )
         what = "point of the space" if self.pool is None else "row of the pool"
         given = f" with {self.fixed}" if self.fixed else ""
@@ -225,7 +246,10 @@ class Region:
         """The pool's row with those values, if there is one."""
         if self.pool is None or self.listing is None:
             return None
-        (key,), keys = self.encoding.keys(self.encoding.codes([params])), self.listing.keys
+        (key,), keys = (
+            self.encoding.keys(self.encoding.codes([params | self.level])),
+            self.listing.keys,
+        )
         return keys.index(key) if key in keys else None
 
     def is_apart(self, params: Params, others: Sequence[Trial]) -> bool:
@@ -246,7 +270,8 @@ class Region:
         _ = self.listing  # computed once, for every copy
         return copy.copy(self)
 
-    def _is_offered(self, row: int) -> bool:
+    def is_offered(self, row: int) -> bool:
+        """Whether that row of the listing lies inside the space, and is feasible."""
         assert self.listing is not None
         is_inside = self.pool is None or self.space.contains(self.pool[row])
         return is_inside and self._is_feasible(self.listing.codes[row])

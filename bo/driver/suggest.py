@@ -2,22 +2,24 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bayeszoo.bo import acquisition
 from bayeszoo.bo.driver import policy
-from bayeszoo.bo.driver.aim import aim_of
+from bayeszoo.bo.driver.aim import Aim, aim_of
 from bayeszoo.bo.driver.design import around_guess, design_point
-from bayeszoo.bo.driver.evidence import Evidence, gather
+from bayeszoo.bo.driver.evidence import Evidence, gather, thin
+from bayeszoo.bo.driver.fidelity import revealed
 from bayeszoo.bo.driver.outcomes import Forecast, limits_of, objective_of
 from bayeszoo.bo.driver.region import Point, Region
 from bayeszoo.bo.driver.scoring import Score
 from bayeszoo.bo.driver.search import Search
 from bayeszoo.bo.driver.surrogate import Chain, Surrogate, numerics
 from bayeszoo.bo.settings import Model, Settings
-from bayeszoo.bo.space import Floats, Params
+from bayeszoo.bo.space import Fidelity, Floats, Params, SpaceExhausted
 from bayeszoo.bo.trial import Trial
 
 Chains = Mapping[str, Chain]  # by the outcome's name
@@ -59,7 +61,8 @@ def suggest(
                 outcome.condition(chains.get(outcome.name, {}), rng)
                 for outcome in [*objectives, *limits_of(settings, evidence)]
             ]
-            point = _best_point(settings, forecasts, evidence, region, guessed, rng)
+            box = guessed.box if guessed else None
+            point = _best_point(settings, forecasts, evidence, region, box, rng)
         remarks = {k: v for f in forecasts[: len(objectives)] for k, v in f.remarks.items()}
         chains = {forecast.outcome.name: forecast.chain for forecast in forecasts}
         cause = "the search met no new feasible point."
@@ -84,25 +87,82 @@ def _best_point(
     forecasts: Sequence[Forecast],
     evidence: Evidence,
     region: Region,
-    guessed: Region | None,
+    box: Floats | None,
     rng: np.random.Generator,
 ) -> Point | None:
-    count = len(settings.objectives)
+    """With a fidelity to choose, it is the level whose best point is worth most for its cost."""
+    count, chosen = len(settings.objectives), settings.acquisition
     objectives, limits = forecasts[:count], forecasts[count:]
-    chosen, seed = settings.acquisition, int(rng.integers(2**32))
     acquire = chosen if callable(chosen) else acquisition.BUILT_IN[chosen]
+    offer = partial(_offer, limits, evidence, box, int(rng.integers(2**32)), rng)
+    fidelity = settings.space.fidelity_parameter
+    if fidelity is None or not all(f.outcome.surrogate.sees_fidelity for f in objectives):
+        return offer(acquire, objectives, region)[0]
+    offers = []
+    for level in _levels(fidelity, region, evidence):
+        seen, is_top = [revealed(each, level) for each in objectives], level == fidelity.high
+        try:
+            point, worth = offer(acquire if is_top else acquisition.log_ei, seen, region.at(level))
+        except SpaceExhausted:
+            if is_top or region.level.keys() <= region.fixed.keys():
+                raise
+        else:
+            offers += [(worth - np.log(level), point)] if point else []
+    return max(offers, key=lambda pair: pair[0])[1] if offers else None
+
+
+def _levels(fidelity: Fidelity, region: Region, evidence: Evidence) -> list[float]:
+    """The fidelities to weigh. Until a trial has reached the top, none can be improved on."""
+    tried = [*evidence.codes, *evidence.pending]
+    place = list(region.space).index(str(region.space.fidelity))
+    is_given = fidelity.incremental or region.space.fidelity in region.fixed
+    if is_given or all(codes[place] < fidelity.high for codes in tried):
+        return list(region.level.values())
+    return [fidelity.rungs[k] for k in thin(np.arange(len(fidelity.rungs)), policy.MOST_LEVELS)]
+
+
+def _offer(
+    limits: Sequence[Forecast],
+    evidence: Evidence,
+    box: Floats | None,
+    seed: int,
+    rng: np.random.Generator,
+    acquire: acquisition.Acquisition,
+    objectives: Sequence[Forecast],
+    region: Region,
+) -> tuple[Point | None, float]:
+    """The acquisition's best point. Under a fidelity, also its log expected improvement."""
     aim = aim_of(acquire, objectives, evidence, region, seed)
     score = Score(aim.worth, limits, evidence, region.encoding)
-    if _is_scored_whole(region):
-        return (guessed or region).best_listed(score)
     # A GP is unsure wherever it has no data, so left to itself, log-EI seldom polishes the best.
     roams = all(
         f.predictive.is_joint and not f.outcome.surrogate.facts.informed for f in objectives
     )
     is_drawn = np.random.default_rng(seed).random() < policy.LOCAL_SHARE
-    search, narrow = Search(region, score, rng), Search(guessed, score, rng) if guessed else None
-    may_polish = roams and acquire is acquisition.log_ei and len(aim.incumbents)
-    if not narrow and is_drawn and may_polish and aim.has_best:
+    polishes = is_drawn and roams and acquire is acquisition.log_ei and aim.has_best
+    point = _highest(score, aim, region, box, polishes, rng)
+    if point is None or not region.level:
+        return point, 0.0
+    if acquire is not acquisition.log_ei:
+        score.worth = aim_of(acquisition.log_ei, objectives, evidence, region, seed).worth
+    return point, float(score(region.encoding.codes([point.params]))[0])
+
+
+def _highest(
+    score: Score,
+    aim: Aim,
+    region: Region,
+    box: Floats | None,
+    polishes: bool,
+    rng: np.random.Generator,
+) -> Point | None:
+    """It looks first in the guess's box or, if it `polishes`, near the incumbent."""
+    if _is_scored_whole(region):
+        return (region if box is None else region.within(box)).best_listed(score)
+    search, narrow = Search(region, score, rng), None
+    if box is not None:
+        narrow = Search(region.within(box), score, rng)
+    elif polishes and len(aim.incumbents):
         narrow = search.near(aim.incumbents[0])
     for each in filter(None, [narrow, search]):
         if (codes := each.run(aim.incumbents, aim.groups)) is not None:

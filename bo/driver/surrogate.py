@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeszoo import inference
+from bayeszoo import inference, models
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.facts import Facts, facts_of
 from bayeszoo.bo.driver.scaling import Scaler, ranks, raw, standard
@@ -27,8 +27,9 @@ from bayeszoo.inference.samplers.adaptation import Adaptation, Rates
 from bayeszoo.inference.samplers.population import Population
 from bayeszoo.inference.samplers.sweep import Sweep
 from bayeszoo.inference.structure import at_true_size
-from bayeszoo.inference.target import Target
+from bayeszoo.inference.target import Target, named_arguments
 from bayeszoo.inference.warm_start import Chain, Effort, continue_chain
+from bayeszoo.models.multi_fidelity import MultiFidelity
 
 __all__ = [
     "Chain",
@@ -46,6 +47,7 @@ __all__ = [
 Info = Mapping[str, np.ndarray]  # one column for each name
 
 _SCALERS: dict[str, Scaler] = {f.__name__: f for f in (standard, warped, ranks, raw)}
+_ONE_PROCESS = (models.GP, models.AdditiveGP, models.NearlyAdditiveGP, models.SaasGP, models.Banner)
 _EXAMPLES = 8  # points on which a model is checked
 
 
@@ -85,7 +87,20 @@ class Surrogate:
         elif chosen is not None:
             check_name("scaling", chosen, SCALINGS)
             units = Units(_SCALERS[chosen], chosen == "raw")
+        if space.fidelity_parameter and space.fidelity not in (own_space or ()):
+            facts, own_space = _with_fidelity(facts, space, own_space, is_raw=chosen == "raw")
         return cls(facts, Encoding(space, own_space, raw=chosen == "raw"), units)
+
+    @property
+    def sees_fidelity(self) -> bool:
+        return self.encoding.space.fidelity in self.encoding.modelled
+
+    @cached_property
+    def own_encoding(self) -> Encoding:
+        """The encoding, less a fidelity that only `MultiFidelity` sees."""
+        if not isinstance(self.facts.function, MultiFidelity):
+            return self.encoding
+        return Encoding(self.encoding.space, self.encoding.model_space.without_fidelity())
 
     @property
     def units(self) -> Units:
@@ -101,6 +116,11 @@ class Surrogate:
     def has_objective_site(self) -> bool:
         """Whether what is optimised is the site "objective", and not the mean of the results."""
         return self._outline[0].sites.objective is not None
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether each draw gives the results one normal distribution together, as a GP does."""
+        return self._outline[0].sites.observed.joint
 
     @property
     def takes_info(self) -> bool:
@@ -183,7 +203,7 @@ class Surrogate:
 
     def fit(self, rows: Rows, noise: Floats, options: Mapping[str, Any]) -> Fit:
         """A full fit with the options of `inference.fit`, whose axes have the user's names."""
-        names = {"parameter": self.encoding.inputs, "column": self.encoding.column_names}
+        names = {"parameter": self.own_encoding.inputs, "column": self.own_encoding.column_names}
         options = {**self.facts.sampler, **options, "coords": names | options.get("coords", {})}
         options |= {"noise": noise, "columns": self.encoding.owners}
         return inference.fit(self.facts.function, rows, rows.y, **options)
@@ -262,10 +282,28 @@ def quick_fit(predictive: Predictive) -> Fit:
     )
 
 
+def _with_fidelity(
+    facts: Facts, space: Space, own_space: Space | None, is_raw: bool
+) -> tuple[Facts, Space]:
+    """The model and its space, for one that has not learned on the study's fidelity.
+
+    A model that takes `params` always sees the fidelity. Otherwise an incremental one is hidden,
+    since curves are extrapolated for the model. Our GPs get any other through `MultiFidelity`.
+    """
+    assert space.fidelity and space.fidelity_parameter
+    own = own_space or space.without_fidelity()
+    if space.fidelity_parameter.incremental and "params" not in named_arguments(facts.function):
+        return facts, own
+    both = Space({**own, space.fidelity: space.fidelity_parameter})
+    if type(facts.function) in _ONE_PROCESS and not is_raw and Encoding(space, own).modelled:
+        return replace(facts, function=MultiFidelity(facts.function)), both
+    return facts, both if own_space else space
+
+
 def _check_same_parameters(space: Space, learned: Space) -> None:
     shared = [name for name in space if name in learned]
     differences = {
-        "the model has not seen": [name for name in space if name not in learned],
+        "the model has not seen": [n for n in space if n not in learned and n != space.fidelity],
         "the space lacks": [name for name in learned if name not in space],
         "a Choice in one is a number in the other for": [
             n for n in shared if isinstance(space[n], Choice) != isinstance(learned[n], Choice)

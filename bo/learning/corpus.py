@@ -65,6 +65,7 @@ class Corpus:
         rng: Shuffles the rows, and picks the tasks to hold out.
 
     Attributes:
+        space: The history's, which defines the columns.
         columns: The parameter of each column.
         x: Each task's points in the unit cube.
         losses: Each task's results, with lower better.
@@ -78,6 +79,9 @@ class Corpus:
             raise TypeError(f"learn takes what read_history returns, not {type(history).__name__}.")
         sole(history.objectives, "Pass `history.only(name)`.")
         self.space = history.space
+        points = (point for task in history.tasks.values() for point in task.params)
+        if self.space.fidelity and all(map(self.space.is_top, points)):  # nothing shows its effect
+            self.space = self.space.without_fidelity()
         encoding = Encoding(self.space)
         self.columns = encoding.owners
         if not self.columns:

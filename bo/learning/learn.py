@@ -67,7 +67,7 @@ def _learn(
     used = replace(used, additive=banner.affinity is not None)
     report = replace(report, notes=(*corpus.notes, _describe(used, banner)))
     scaling = corpus.scaled(used.scaling).scaling
-    return LearnedModel(banner, history.space, history.direction, scaling, used, embeddings, report)
+    return LearnedModel(banner, corpus.space, history.direction, scaling, used, embeddings, report)
 
 
 def _fit_validated(

@@ -12,7 +12,7 @@ from bayeszoo.bo.driver.scaling import Scaling
 from bayeszoo.bo.learning import archive
 from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.scaling import LearnedScaling
-from bayeszoo.bo.space import Floats, Levels, Space
+from bayeszoo.bo.space import Fidelity, Floats, Levels, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.storage.files import write_atomically
 from bayeszoo.bo.trial import Direction, parse_direction
@@ -92,7 +92,7 @@ def to_bytes(model: LearnedModel) -> bytes:
 
 def _needs_format_2(model: LearnedModel) -> bool:
     is_new = (
-        isinstance(p, Levels) or p.guess is not None or getattr(p, "descriptors", None)
+        isinstance(p, Levels | Fidelity) or p.guess is not None or getattr(p, "descriptors", None)
         for p in model.space.values()
     )
     return model.surrogate.past is not None or model.surrogate.drifts or any(is_new)

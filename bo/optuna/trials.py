@@ -18,6 +18,7 @@ from optuna.trial import FrozenTrial, TrialState
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Parameter, Params, Space
 from bayeszoo.bo.space.labels import identity
+from bayeszoo.bo.tables.studies import optuna_curve
 from bayeszoo.bo.trial import State, Trial
 
 _CLAIM, _NOTE = "bayeszoo:point", "bayeszoo:note"
@@ -27,8 +28,7 @@ _STATES: dict[TrialState, State] = {
     TrialState.RUNNING: "pending",
     TrialState.COMPLETE: "complete",
     TrialState.FAIL: "failed",
-    # Its last value does not compare with a final one, but to ignore it would be to go there again.
-    TrialState.PRUNED: "failed",
+    TrialState.PRUNED: "failed",  # unless it has a curve. To ignore it would be to go there again
 }
 
 
@@ -59,7 +59,9 @@ def translate(trials: Sequence[FrozenTrial], settings: Settings) -> list[Trial]:
     found = []
     for trial in trials:
         if params := _point(trial, settings.space):
-            ours = Trial(trial.number, params, _STATES[trial.state])
+            ours = Trial(trial.number, params, _STATES[trial.state], curve=optuna_curve(trial))
+            if trial.state == TrialState.PRUNED and _is_finite(ours.curve):
+                ours = replace(ours, state="stopped")
             if trial.state == TrialState.COMPLETE:
                 values = dict(zip(settings.objectives, trial.values, strict=True))
                 value = trial.value if len(values) == 1 else None
@@ -68,6 +70,10 @@ def translate(trials: Sequence[FrozenTrial], settings: Settings) -> list[Trial]:
                 )
             found.append(ours)
     return found
+
+
+def _is_finite(curve: dict[float, float]) -> bool:
+    return bool(curve) and all(map(math.isfinite, curve.values()))
 
 
 def _storage(study: optuna.Study) -> optuna.storages.BaseStorage:

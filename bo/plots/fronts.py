@@ -85,6 +85,7 @@ def _draw(
 
     eligible = {trial.number for trial in study.eligible}
     complete = [trial for trial in study.trials if trial.state == "complete"]
+    complete = [trial for trial in complete if study.space.is_top(trial.params)]
     for is_eligible, label, face in ((True, "result", canvas.RESULT), (False, "infeasible", "w")):
         if trials := [t for t in complete if (t.number in eligible) == is_eligible]:
             ax.plot(*places(trials), "o", ms=3, mec=canvas.RESULT, mfc=face, alpha=0.6, label=label)

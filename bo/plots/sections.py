@@ -73,7 +73,11 @@ def slices(
 
 
 def varying(space: Space) -> list[str]:
-    return [name for name, parameter in space.items() if parameter.count > 1]
+    return [
+        name
+        for name, parameter in space.items()
+        if parameter.count > 1 and not getattr(parameter, "incremental", False)
+    ]
 
 
 def chosen(space: Space, names: Sequence[str]) -> list[str]:
@@ -190,7 +194,7 @@ def _best_guess(study: Study) -> Params:
     """The best prediction among random points."""
     encoding = Encoding(study.space)
     unit = np.random.default_rng(0).random((256, len(study.space)))
-    points = [encoding.params(codes) for codes in encoding.from_unit(unit)]
+    points = [encoding.params(codes) | study.space.top for codes in encoding.from_unit(unit)]
     means = study.predict(points)["mean"].to_numpy()
     return points[int(np.argmin(canvas.objective_of(study).loss(means)))]
 

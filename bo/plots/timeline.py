@@ -23,7 +23,7 @@ def progress(study: Study, *, ax: Axes | None = None) -> Axes:
     ax = canvas.one_axes(ax)
     if len(study.objectives) > 1:
         return fronts.growth(study, ax)
-    trials = [trial for trial in study.trials if trial.state in ("complete", "failed")]
+    trials = [trial for trial in study.trials if trial.state in ("complete", "failed", "stopped")]
     if not trials:
         return canvas.say(ax, "What is best?", "No results yet.")
     if study.has_objective_site and (advice := study.recommend()):
@@ -39,14 +39,21 @@ def progress(study: Study, *, ax: Axes | None = None) -> Axes:
 
     low, high = limits = canvas.padded(canvas.ordinary_range(study) or [0.0], share=0.12)
     visible = (low <= values) & (values <= high)
-    for rows, label, face in ((eligible, "result", canvas.RESULT), (~eligible, "infeasible", "w")):
+    is_cheap = np.array([not study.space.is_top(trial.params) for trial in trials])
+    kinds = {
+        "result": (eligible, canvas.RESULT),
+        "infeasible": (~eligible & ~is_cheap, "w"),
+        "lower fidelity": (is_cheap, "#56B4E9"),
+    }
+    for label, (rows, face) in kinds.items():
         if (shown := rows & visible).any():
             x, y = numbers[shown], values[shown]
             ax.plot(x, y, "o", ms=4, mec=canvas.RESULT, mfc=face, label=label)
     canvas.mark_off_scale(ax, numbers, values, limits)
-    if (failed := np.isnan(values)).any():
-        edge = np.full(failed.sum(), high if factor > 0 else low)
-        ax.plot(numbers[failed], edge, "x", color=canvas.BAD, clip_on=False, label="failed")
+    for state, mark, colour in (("failed", "x", canvas.BAD), ("stopped", "|", canvas.RESULT)):
+        if ended := [trial.number for trial in trials if trial.state == state]:
+            edge = np.full(len(ended), high if factor > 0 else low)
+            ax.plot(ended, edge, mark, color=colour, clip_on=False, label=state)
     if eligible.any():
         line = np.clip(best, low, high)
         ax.plot(numbers, line, drawstyle="steps-post", color=canvas.BEST, lw=2, label="best so far")

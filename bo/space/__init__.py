@@ -1,5 +1,6 @@
 """Where to search: parameters, the space that they make, and its points as arrays and frames."""
 
+from bayeszoo.bo.space.fidelity import Fidelity
 from bayeszoo.bo.space.parameters import (
     Choice,
     Conditions,
@@ -16,6 +17,7 @@ from bayeszoo.bo.space.space import Params, Space, SpaceExhausted
 __all__ = [
     "Choice",
     "Conditions",
+    "Fidelity",
     "Float",
     "Floats",
     "Int",

@@ -124,8 +124,17 @@ class Encoding:
                 found[name] = self._options[name].index_of(block)
             else:
                 values = block[:, 0] if self.raw else p.at(block[:, 0])
-                found[name] = values.round().astype(int) if isinstance(p, Int) else values
+                is_whole = isinstance(p, Int) or getattr(p, "is_whole", False)
+                found[name] = values.round().astype(int) if is_whole else values
         return found
+
+    def at_fidelity(self, x: Floats, level: float | None = None) -> Floats:
+        """Those columns with another fidelity; by default the top one."""
+        name, moved = str(self.space.fidelity), x.copy()
+        point = self.space.top if level is None else {name: level}
+        place = [self.sources[owner] == name for owner in self.owners]
+        moved[:, place] = self.columns(self.codes([point]))[:, place]
+        return moved
 
     def centre(self) -> Floats:
         """One row of columns, for the middle of the space."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeszoo.bo.space.fidelity import Fidelity
 from bayeszoo.bo.space.parameters import Choice, Float, Int, Levels, Parameter
 from bayeszoo.bo.space.space import Params, Space
 
@@ -52,7 +53,7 @@ def is_missing(cell: Any) -> bool:
 def _column(parameter: Parameter, cells: list[Any]) -> pd.Series:
     # Trials from before a change of space may hold other types than today's parameter.
     is_whole = isinstance(parameter, Int | Levels)
-    if isinstance(parameter, Levels):
+    if isinstance(parameter, Levels | Fidelity):
         is_whole = all(type(c) is int or is_missing(c) for c in cells)
     if (
         not is_whole

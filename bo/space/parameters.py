@@ -314,4 +314,4 @@ class Choice:
         return {identity(option): position for position, option in enumerate(self.options)}
 
 
-Parameter = Float | Int | Levels | Choice
+Parameter = Number | Choice

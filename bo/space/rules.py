@@ -116,6 +116,8 @@ class _Parser:
             raise self._error(f"names {name!r}, which is no parameter.{hint}")
         if isinstance(self.space[name], Choice):
             raise self._error(f"names the Choice {name!r}. For a list of numbers, use Levels.")
+        if name == self.space.fidelity:
+            raise self._error(f"names the Fidelity {name!r}, which an ask chooses by its cost.")
         return f" _{self.names.index(name)} "
 
     def _form(self, node: ast.expr) -> Floats:

@@ -7,11 +7,12 @@ from typing import Any
 from bayeszoo.bo.limits import MAX_COLUMNS, MAX_PARAMETERS, check_limit
 from bayeszoo.bo.space import labels
 from bayeszoo.bo.space.descriptors import Descriptors
+from bayeszoo.bo.space.fidelity import Fidelity
 from bayeszoo.bo.space.parameters import Choice, Float, Int, Levels, Number, Parameter
 
 Params = dict[str, Any]
 KINDS: dict[str, type[Parameter]] = {
-    kind.__name__.lower(): kind for kind in (Float, Int, Levels, Choice)
+    kind.__name__.lower(): kind for kind in (Float, Int, Levels, Choice, Fidelity)
 }
 
 
@@ -20,7 +21,11 @@ class SpaceExhausted(RuntimeError):
 
 
 class Space(Mapping[str, Parameter]):
-    """A checked, read-only copy of the user's dictionary of parameters."""
+    """A checked, read-only copy of the user's dictionary of parameters.
+
+    Attributes:
+        fidelity: The name of its `Fidelity`, if it has one; `fidelity_parameter` is that itself.
+    """
 
     def __init__(self, parameters: Mapping[str, Parameter]) -> None:
         if not isinstance(parameters, Mapping) or not parameters:
@@ -34,12 +39,19 @@ class Space(Mapping[str, Parameter]):
                 raise TypeError(f"A parameter's name must be text, but one is {name!r}.")
             if not isinstance(parameter, Parameter):
                 raise TypeError(
-                    f"Parameter {name!r} must be a Float, Int, Levels or Choice, but it is "
-                    f"{parameter!r}."
+                    f"Parameter {name!r} must be a Float, Int, Levels, Choice or Fidelity, but it "
+                    f"is {parameter!r}."
                 )
         columns = sum(len(p.options) if isinstance(p, Choice) else 1 for p in parameters.values())
         check_limit(columns, MAX_COLUMNS, "numbers and options in the space")
         self._parameters = dict(parameters)
+        fidelities = {name: p for name, p in parameters.items() if isinstance(p, Fidelity)}
+        if len(fidelities) > 1 or len(fidelities) == len(parameters):
+            raise ValueError(
+                f"A space takes one Fidelity beside other parameters, but has {list(fidelities)}."
+            )
+        self.fidelity = next(iter(fidelities), None)
+        self.fidelity_parameter = next(iter(fidelities.values()), None)
         # For each parameter, the codes that each of its parents must have.
         self.conditions = {name: self._parent_codes(name) for name in parameters}
         try:
@@ -59,6 +71,18 @@ class Space(Mapping[str, Parameter]):
     def __repr__(self) -> str:
         return repr(self._parameters)
 
+    @property
+    def top(self) -> Params:
+        """The fidelity's name and its highest value, or nothing."""
+        return {str(self.fidelity): self.fidelity_parameter.high} if self.fidelity_parameter else {}
+
+    def is_top(self, params: Mapping[str, Any]) -> bool:
+        """Whether a point has the highest fidelity, as one that names none does."""
+        return all(params.get(name, high) >= high for name, high in self.top.items())
+
+    def without_fidelity(self) -> "Space":
+        return Space({name: p for name, p in self.items() if name != self.fidelity})
+
     def active(self, params: Mapping[str, Any]) -> list[str]:
         """The names whose conditions hold in `params`, in the space's order."""
         found: set[str] = set()
@@ -73,11 +97,13 @@ class Space(Mapping[str, Parameter]):
     def clean(self, params: Mapping[str, Any], *, partial: bool = False) -> Params:
         """A point with plain values and no inactive parameter. Numbers may be out of bounds.
 
-        A `partial` point may lack any. It keeps those whose condition is still open.
+        A missing fidelity is the top one. A `partial` point may lack any parameter, and keeps those
+        whose condition is still open.
         """
         if not isinstance(params, Mapping):
             raise TypeError(f"A point must be a dictionary of parameters, but it is {params!r}.")
         self.known(params)
+        params = params if partial else self.top | dict(params)
         cleaned: Params = {}
         inactive: set[str] = set()
         for name in self.parents_first:
@@ -151,6 +177,9 @@ class Space(Mapping[str, Parameter]):
                     entry["descriptors"] = p.descriptors.to_json()
             elif isinstance(p, Levels):
                 entry |= {"values": list(p.values), "log": bool(p.log)}
+            elif isinstance(p, Fidelity):
+                entry |= {"low": p.low, "high": p.high, "log": bool(p.log)}
+                entry |= {"levels": p.levels and list(p.levels), "incremental": bool(p.incremental)}
             else:
                 entry |= {"low": p.low, "high": p.high, "log": bool(p.log), "step": p.step}
             if p.guess is not None:
@@ -173,7 +202,7 @@ class Space(Mapping[str, Parameter]):
                 if key not in ("type", "when")
             }
             when = {k: labels.from_json(v) for k, v in entry.get("when", {}).items()}
-            parameters[name] = KINDS[entry["type"]](**fields, when=when or None)
+            parameters[name] = KINDS[entry["type"]](**fields | ({"when": when} if when else {}))
         return cls(parameters)
 
     def _parent_codes(self, name: str) -> dict[str, frozenset[float]]:
@@ -185,9 +214,10 @@ class Space(Mapping[str, Parameter]):
             where = f"{parent!r} in `when` of {name!r}"
             if parent not in self:
                 raise ValueError(f"Unknown parameter {where}.{labels.did_you_mean(parent, self)}")
-            if isinstance(self[parent], Float):
+            if isinstance(self[parent], Float | Fidelity):
+                kind = type(self[parent]).__name__
                 raise ValueError(
-                    f"{where} is a Float; a condition needs a Choice, Levels or an Int."
+                    f"{where} is a {kind}; a condition needs a Choice, Levels or an Int."
                 )
             if not isinstance(values, list | tuple | range) or not values:
                 raise TypeError(f"{where} needs a list of values, but has {values!r}.")

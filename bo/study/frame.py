@@ -10,6 +10,7 @@ import pandas as pd
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space.frames import params_frame
 from bayeszoo.bo.tables import STATE_NAMES, TIMES, noise_headers, parameter_header
+from bayeszoo.bo.tables.curves import curve_text
 from bayeszoo.bo.trial import Trial, named_constraints, noise_of
 
 
@@ -45,6 +46,10 @@ def trials_frame(
     }
     for name, kind in {"candidate": "Int64", "note": object}.items():
         optional[name] = [getattr(trial, name) for trial in trials], kind
+    optional["curve"] = (
+        [curve_text(trial.curve) if trial.curve else None for trial in trials],
+        object,
+    )
     for name in TIMES:  # in UTC, but with no zone, which a workbook could not hold
         times = [getattr(trial, name) for trial in trials]
         optional[name] = [time and time.replace(tzinfo=None) for time in times], "datetime64[us]"
@@ -59,7 +64,7 @@ def trials_frame(
     taken = {*before, *after} | {
         n
         for n in retired
-        if n in ("noise", *STATE_NAMES, *TIMES) or n.startswith(("constraint_", "info_"))
+        if n in ("noise", "curve", *STATE_NAMES, *TIMES) or n.startswith(("constraint_", "info_"))
     }
     named = {parameter_header(name, taken, params): values for name, values in params.items()}
     return pd.DataFrame(before | named | after)
@@ -75,6 +80,7 @@ def blank_sheet(
 ) -> pd.DataFrame:
     """The trials with those numbers, and an empty cell for each thing that any has been told."""
     plain = [
-        replace(trial, note=None, candidate=None, started=None, finished=None) for trial in trials
+        replace(trial, note=None, candidate=None, started=None, finished=None, curve={})
+        for trial in trials
     ]
     return trials_frame(settings, plain, info).drop(columns="state").iloc[list(numbers)]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.bo.driver.evidence import gather
+from bayeszoo.bo.driver.evidence import gather, is_cut_short
 from bayeszoo.bo.driver.outcomes import Forecast, Outcome, limits_of, objective_of
 from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.driver.suggest import expected_best
@@ -17,9 +17,11 @@ from bayeszoo.bo.driver.surrogate import Chain, Fit, Surrogate, numerics, quick_
 from bayeszoo.bo.settings import Model, Settings
 from bayeszoo.bo.space import Floats, Params
 from bayeszoo.bo.space.frames import as_points
+from bayeszoo.bo.study.headroom import headroom
+from bayeszoo.bo.study.importance import importance_table
 from bayeszoo.bo.study.interactions import interaction_shares
 from bayeszoo.bo.study.intervals import summarise
-from bayeszoo.bo.trial import Recommendation, Trial, with_only
+from bayeszoo.bo.trial import Headroom, Recommendation, Trial, with_only
 
 _ADRIFT = (
     "The short chain behind this answer has not settled, so do not believe it. Look at "
@@ -47,7 +49,7 @@ class Insight:
         chains: Mapping[str, Chain],
     ) -> None:
         self.settings, self.name = settings.only(name), name
-        self.trials, self.chains = trials, chains
+        self.trials, self.chains, self.region = trials, chains, Region(self.settings)
         evidence = self.evidence = gather(self.settings, [with_only(t, name) for t in trials])
         self.results, self.numbers = evidence.results, [t.number for t in evidence.results]
         surrogate = self._surrogate(model)
@@ -104,17 +106,44 @@ class Insight:
         mean, sd = self.quick.leave_one_out()
         table = summarise(self.outcome, mean[None], sd[None])
         table.index = pd.Index(self.numbers, name="number")
-        return table.assign(value=[trial.value for trial in self.results])
+        is_told = [not is_cut_short(trial, self.settings.space) for trial in self.results]
+        return table.assign(value=[trial.value for trial in self.results])[is_told].astype(float)
+
+    def importance(self) -> pd.DataFrame:
+        """Zeros while the model has nothing to go by."""
+        return self._importance.copy()
+
+    @cached_property
+    def _importance(self) -> pd.DataFrame:
+        losses, is_informed = self.outcome.losses, self.outcome.surrogate.facts.informed
+        is_known = len(np.unique(losses)) > 1 or (is_informed and len(losses) < 2)
+        return importance_table(
+            self.region, self.forecast if is_known else None, self.settings.seed
+        )
+
+    def headroom(self) -> Headroom:
+        rng = np.random.default_rng([self.settings.seed, len(self.results), 4])
+        return headroom(self.outcome, self.evidence, self.region, self.chains, rng)
+
+    def health(self, full_fit: bool) -> str:
+        """In a sentence or two."""
+        if full_fit:
+            with warnings.catch_warnings(action="ignore"):  # they would say the same
+                return str(self.fit({}).health)
+        with numerics():
+            verdict = "has not settled" if self.forecast.predictive.is_adrift() else "has settled"
+        count = len(self.forecast.predictive.draws.position)
+        return f"The model's answers come from one short chain of {count} draws, which {verdict}."
 
     def interactions(self) -> pd.DataFrame:
         """From the model's partition if it has one, and else from its predictions."""
-        names = self.encoding.modelled
-        labels = self.forecast.predictive.partitions(len(self.encoding.inputs))
+        encoding = self.outcome.surrogate.own_encoding
+        names, labels = encoding.modelled, self.forecast.predictive.partitions(len(encoding.inputs))
         if labels is None:
-            matrix = interaction_shares(self.encoding, self._mean)
+            matrix = interaction_shares(self.encoding, names, self._mean)
             meaning = "share of the predicted variance"
         else:
-            members = np.equal.outer(names, self.encoding.sources)  # a descriptor is its choice's
+            members = np.equal.outer(names, encoding.sources)  # a descriptor is its choice's
             together = members @ (labels[:, :, None] == labels[:, None]) @ members.T
             matrix = np.mean(together, axis=0)
             meaning = "chance of sharing a group"

@@ -11,17 +11,20 @@ from bayeszoo.bo.space.encoding import Encoding
 _POINTS = 16_384  # predictions to spend on all the pairs
 
 
-def interaction_shares(encoding: Encoding, function: Callable[[Floats], Floats]) -> Floats:
+def interaction_shares(
+    encoding: Encoding, names: list[str], function: Callable[[Floats], Floats]
+) -> Floats:
     """Total interaction indices (Liu and Owen 2006), as shares of the function's variance.
 
     Redraw parameter i, parameter j, and both. The double difference is 0 if they only add up:
 
         E[(f_ij - f_i - f_j + f)^2] / 4
     """
-    names, rng = encoding.modelled, np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     pairs = list(combinations(range(len(names)), 2))
     count = int(np.clip(_POINTS // max(len(pairs), 1), 8, 256))
     start, other = rng.random((2, count, len(encoding.space)))
+    start[:, [name == encoding.space.fidelity for name in encoding.space]] = 1
 
     def redrawn(*which: int) -> Floats:
         moved = np.isin(range(start.shape[1]), [encoding.position[names[i]] for i in which])

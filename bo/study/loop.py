@@ -1,10 +1,11 @@
 """The ask, evaluate, tell loop, in this process or on an executor."""
 
+import inspect
 import math
 import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
@@ -12,12 +13,14 @@ from typing import Any, Protocol
 import numpy as np
 from tqdm import tqdm
 
+from bayeszoo.bo.objective import sole
 from bayeszoo.bo.settings import whole_number
-from bayeszoo.bo.space import Params, SpaceExhausted, as_number
-from bayeszoo.bo.study.recording import Recorder
-from bayeszoo.bo.trial import State, Trial
+from bayeszoo.bo.space import SpaceExhausted, as_number
+from bayeszoo.bo.study.recording import OPEN
+from bayeszoo.bo.study.reporting import Reported, Reporter
+from bayeszoo.bo.trial import Headroom, State, Trial
 
-Evaluation = Callable[[Params], Any]
+Evaluation = Callable[..., Any]  # of the parameters, and perhaps of the keyword `report`
 
 
 class Optimiser(Protocol):
@@ -25,6 +28,8 @@ class Optimiser(Protocol):
 
     @property
     def pareto(self) -> list[Trial]: ...
+
+    def headroom(self) -> Headroom: ...
 
     def ask(self) -> Trial: ...
 
@@ -37,12 +42,13 @@ class Run:
     def __init__(
         self,
         study: Optimiser,
-        recorder: Recorder,
+        reporter: Reporter,
         objective: Evaluation,
         budget: int,
         timeout: float | None,
         callback: Callable[[Any, Trial], Any] | None,
         catch: type[Exception] | tuple[type[Exception], ...],
+        tolerance: float | None,
     ) -> None:
         if not callable(objective):
             raise TypeError(f"The objective must be a function, but it is {objective!r}.")
@@ -52,11 +58,16 @@ class Run:
             )
         if timeout is not None and not as_number(timeout, "`timeout`") >= 0:
             raise ValueError(f"`timeout` must be seconds from 0 up, but it is {timeout!r}.")
+        if tolerance is not None and not as_number(tolerance, "`tolerance`") > 0:
+            raise ValueError(f"`tolerance` must be above 0, but it is {tolerance!r}.")
         self.catch = tuple(catch) if isinstance(catch, tuple | list) else (catch,)
         if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in self.catch):
             raise TypeError(f"`catch` takes exception types, but got {catch!r}.")
         self.study, self.objective, self.callback = study, objective, callback
-        self.recorder = recorder
+        self.reporter, self.recorder = reporter, reporter.recorder
+        self.reports, self.tolerance, self.unchecked = _takes_report(objective), tolerance, 0
+        if tolerance is not None:
+            sole(self.recorder.region.settings.objectives, "`tolerance` is for one.")
         self.left = whole_number(budget, "budget", 0)
         self.deadline = math.inf if timeout is None else time.monotonic() + float(timeout)
         self.bar = tqdm(total=budget, unit="trial", disable=None)  # shown on a terminal only
@@ -74,7 +85,7 @@ class Run:
                 _Pool(self, executor, whole_number(workers, "workers", 1)).work()
             elif workers in (None, 1):
                 while trial := self.next():
-                    self.finish(trial, partial(self.objective, trial.copy().params))
+                    self.finish(trial, self.job(trial, is_here=True))
             else:
                 raise ValueError("`workers` needs an `executor` to run them on.")
 
@@ -88,6 +99,18 @@ class Run:
             self.left = 0
             return None
 
+    def job(self, trial: Trial, is_here: bool) -> "partial[Any]":
+        """Another process gets the objective and a plain dictionary, so it needs none of our code.
+
+        If the objective reports, it also gets a copy of the curves so far, to judge its run by.
+        """
+        call = partial(self.objective, trial.copy().params)
+        if not self.reports:
+            return call
+        if is_here:
+            return partial(call, report=partial(self.reporter.report, trial.number))
+        return partial(Reported.of, call, self.reporter.judge(trial))
+
     def finish(self, trial: Trial, evaluate: Callable[[], Any]) -> None:
         try:
             result = evaluate()
@@ -99,18 +122,30 @@ class Run:
             if not isinstance(error, self.catch):
                 raise
         else:
+            if isinstance(result, Reported):
+                result = self.reporter.record(trial, result)
             trial = self._tell(trial, result)
         self.bar.update()
         if not self.bar.disable and (front := self.study.pareto):
             best = front[0].value
             self.bar.set_postfix({"front": len(front)} if best is None else {"best": best})
         answer = self.callback(self.study, trial) if self.callback else None
-        if answer is True or answer is np.True_:
+        if answer is True or answer is np.True_ or self._is_within_tolerance():
             self.left = 0
 
     def end(self, trial: Trial, state: State, note: str) -> Trial:
         with self.recorder.transaction() as writer:
-            return writer.end(trial, state, note)
+            found = writer.find(trial)
+            return writer.end(trial, state, note) if found.state in OPEN else found.copy()
+
+    def _is_within_tolerance(self) -> bool:
+        """A check takes as long as several asks, so a few are skipped while the end is far off."""
+        self.unchecked -= 1
+        if self.tolerance is None or self.left <= 0 or self.unchecked > 0:
+            return False
+        ratio = self.study.headroom().upper / self.tolerance
+        self.unchecked = round(min(2 * math.log2(max(ratio, 1)), 4))
+        return ratio < 1
 
     def _tell(self, trial: Trial, result: Any) -> Trial:
         try:
@@ -121,6 +156,15 @@ class Run:
             # The evaluation has been paid for, so its result must not vanish with the error.
             error.add_note(f"Trial {trial.number} stays pending. It returned {result!r}.")
             raise
+
+
+def _takes_report(objective: Evaluation) -> bool:
+    """Whether it has a later argument `report`, with no default or None."""
+    try:
+        later = list(inspect.signature(objective).parameters.values())[1:]
+    except ValueError:  # some built-in functions have no signature
+        return False
+    return any(p.name == "report" and (p.default is p.empty or p.default is None) for p in later)
 
 
 class _Pool:
@@ -154,11 +198,12 @@ class _Pool:
             raise first
 
     def _submit(self) -> bool:
-        """The worker gets the objective and a plain dictionary, so it needs none of our code."""
         trial = None
         try:
             if trial := self.run.next():
-                future = self.executor.submit(self.run.objective, trial.copy().params)
+                is_here = isinstance(self.executor, ThreadPoolExecutor)
+                job = self.run.job(trial, is_here)
+                future = self.executor.submit(job.func, *job.args, **job.keywords)
                 self.running[future] = trial
                 future.add_done_callback(lambda _: self.news.set())
         except BaseException as error:

@@ -10,7 +10,7 @@ from numbers import Integral
 from typing import Any
 
 from bayeszoo.bo.driver.region import Region
-from bayeszoo.bo.limits import MAX_TRIALS, check_limit
+from bayeszoo.bo.limits import MAX_CURVE_POINTS, MAX_TRIALS, check_limit
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.storage.ledger import Change, Ledger
@@ -113,6 +113,8 @@ class Transaction:
     ) -> Trial:
         """A trial gets its result; with `correct`, in the place of an earlier one."""
         found = self.find(trial)
+        if is_ended_by_report(found) and not correct:  # its last value is no result
+            return self._put(self._annotated(found, result))
         if found.state not in OPEN:
             was = found.state + (f", with value {told(found)!r}" if found.values else "")
             if not correct:
@@ -130,12 +132,25 @@ class Transaction:
             )
         return self._finish(found, result)
 
+    def extend(self, trial: Trial | int, points: Mapping[float, float]) -> Trial:
+        """A running trial's curve gets those points. One that is not finite fails the trial."""
+        found = self.find(trial)
+        if is_ended_by_report(found):
+            return found.copy()
+        if found.state != "pending":
+            raise ValueError(f"Trial {found.number} is {found.state}, so it takes no report.")
+        found = self._put(replace(found, curve=_merged(found.curve, points)))
+        for step, value in points.items():
+            if not math.isfinite(value):
+                return self.end(found.number, "failed", f"It reported {value} at step {step}.")
+        return found
+
     def move(self, trial: Trial | int, params: Mapping[str, Any]) -> Trial:
         """A trial runs under other conditions than those suggested."""
         return self._put(self._moved(self.find(trial), params))
 
     def end(self, trial: Trial | int, state: State, note: str | None = None) -> Trial:
-        """A trial is dropped, or fails, with no result."""
+        """A trial is dropped or stopped, or fails, with no result."""
         found = self.find(trial)
         finished = found.finished or datetime.now(UTC)
         return self._put(replace(found, state=state, note=note or found.note, finished=finished))
@@ -145,12 +160,8 @@ class Transaction:
         used = self.space.clean(kept | dict(params))
         return replace(trial, params=used, candidate=trial.candidate if used == kept else None)
 
-    def _finish(self, trial: Trial, result: Result) -> Trial:
-        """Noise, constraints, info and times that a correction leaves out stay as they were."""
-        objectives = self.recorder.region.settings.objectives
-        values = checked_values(objectives, result.value)
-        if result.noise is not None and (noise := checked_noise(objectives, result.noise)) != {}:
-            trial = replace(trial, noise=noise)
+    def _annotated(self, trial: Trial, result: Result) -> Trial:
+        """Constraints, info, a curve and times. What a correction leaves out stays as it was."""
         if result.constraints is not None:
             limits = self._constraints(result.constraints, trial.number)
             if isinstance(limits, dict) and isinstance(trial.constraints, dict):
@@ -158,8 +169,19 @@ class Transaction:
             trial = replace(trial, constraints=limits)
         if result.info is not None:
             trial = replace(trial, info=trial.info | checked_info(result.info))
+        if result.curve:
+            trial = replace(trial, curve=_merged(trial.curve, result.curve))
         finished = result.finished or trial.finished or datetime.now(UTC)
-        trial = replace(trial, started=result.started or trial.started, finished=finished)
+        return replace(trial, started=result.started or trial.started, finished=finished)
+
+    def _finish(self, trial: Trial, result: Result) -> Trial:
+        objectives = self.recorder.region.settings.objectives
+        values = checked_values(objectives, result.value)
+        if result.noise is not None and (noise := checked_noise(objectives, result.noise)) != {}:
+            trial = replace(trial, noise=noise)
+        trial = self._annotated(trial, result)
+        if result.is_stopped:
+            return self._put(replace(trial, state="stopped", value=None, values={}, noise=None))
         if all(map(math.isnan, values.values())):
             return self._put(replace(trial, state="failed", value=None, values={}, noise=None))
         value = next(iter(values.values())) if len(values) == 1 else None
@@ -190,6 +212,17 @@ class Transaction:
             if trial.state == "complete":
                 self._constraint_forms[trial.number] = _form(trial.constraints)
         return trial.copy()
+
+
+def is_ended_by_report(trial: Trial) -> bool:
+    diverged = trial.state == "failed" and not all(map(math.isfinite, trial.curve.values()))
+    return diverged or trial.state == "stopped"
+
+
+def _merged(curve: Mapping[float, float], points: Mapping[float, float]) -> dict[float, float]:
+    merged = dict(sorted({**curve, **points}.items()))
+    check_limit(len(merged), MAX_CURVE_POINTS, "points on the curve")
+    return merged
 
 
 def told(trial: Trial) -> float | dict[str, float]:

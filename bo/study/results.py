@@ -22,6 +22,8 @@ class Result(NamedTuple):
     info: Any = None
     started: datetime | None = None
     finished: datetime | None = None
+    curve: Mapping[float, float] | None = None
+    is_stopped: bool = False
 
 
 def checked_values(objectives: Objectives, given: Any) -> dict[str, float]:
@@ -85,6 +87,14 @@ def checked_constraints(given: Any) -> tuple[float, ...] | dict[str, float]:
             f"The constraints must be numbers by name, or a list of numbers, but are {given!r}."
         )
     return tuple(map(number, given if np.iterable(given) else [given]))
+
+
+def checked_point(step: Any, value: Any) -> tuple[float, float]:
+    """A point of a curve. A whole step becomes an int."""
+    number = as_number(step, "A step")
+    if not 0 <= number < math.inf:
+        raise ValueError(f"A step must be finite, and 0 or more, but it is {number}.")
+    return int(number) if number.is_integer() else number, as_number(value, "A reported value")
 
 
 def checked_info(given: Any) -> dict[str, Any]:

@@ -111,7 +111,8 @@ def _result(writer: Transaction, row: Row) -> Result:
     cells = ((name, row.extra.get(header)) for header, name in noise_headers(objectives).items())
     noise = {name: cell for name, cell in cells if cell is not None}
     told = dict(zip(objectives, values, strict=True))
-    return Result(told, noise or None, _constraints(row), row.info or {}, **(row.times or {}))
+    found = Result(told, noise or None, _constraints(row), row.info or {})
+    return found._replace(curve=row.curve, is_stopped=row.status == "stopped", **(row.times or {}))
 
 
 def _constraints(row: Row) -> list[float] | dict[str, float] | None:

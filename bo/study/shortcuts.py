@@ -9,7 +9,7 @@ from bayeszoo.bo.space import Parameter
 from bayeszoo.bo.study.loop import Evaluation
 from bayeszoo.bo.study.study import Study
 
-_OF_THE_RUN = ("executor", "workers", "timeout", "callback", "catch")
+_OF_THE_RUN = ("executor", "workers", "timeout", "callback", "catch", "tolerance")
 
 
 def minimize(

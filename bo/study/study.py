@@ -24,8 +24,9 @@ from bayeszoo.bo.study.front import Front
 from bayeszoo.bo.study.loop import Evaluation, Run
 from bayeszoo.bo.study.opening import Opened, open_study
 from bayeszoo.bo.study.recording import Recorder, told
+from bayeszoo.bo.study.reporting import Reporter
 from bayeszoo.bo.study.results import Result
-from bayeszoo.bo.trial import Direction, Recommendation, Trial, with_only
+from bayeszoo.bo.trial import Direction, Headroom, Recommendation, Trial, with_only
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -135,6 +136,7 @@ class Study:
         self._region = Region(self._settings)
         demands = [Demands(self._settings, name, model) for name, model in self._models.items()]
         self._recorder = Recorder(self._ledger, self._region, demands)
+        self._reporter = Reporter(self._recorder)
         self._said: set[str] = set()  # the warnings that have been given
         self._insights: dict[str, Insight] = {}  # the last of each objective
 
@@ -196,7 +198,7 @@ class Study:
 
     @property
     def eligible(self) -> list[Trial]:
-        """The trials that may be the best: complete, feasible, and inside the space and rules."""
+        """The trials that may be the best: complete, feasible, inside the space and at its top."""
         return [trial.copy() for trial in self._ledger.trials() if self._region.admits(trial)]
 
     @property
@@ -282,6 +284,19 @@ class Study:
         with self._recorder.transaction() as writer:
             return writer.tell(trial, Result(value, noise, constraints, info), params, correct)
 
+    def report(self, trial: Trial | int, step: float, value: float) -> bool:
+        """Record a point of a learning curve, and say whether the run is worth going on with.
+
+        After False the trial is "stopped", or "failed" if the value is not finite. It needs no
+        `tell`, and one changes nothing but its `info` and constraints.
+
+        Args:
+            trial: A trial from `ask`, or its number.
+            step: How far the run has come, on the scale of the space's `Fidelity` if it has one.
+            value: The objective so far. It replaces an earlier value at that step.
+        """
+        return self._reporter.report(trial, step, value)
+
     def tell_table(self, source: Any, *, correct: bool = False, **options: Any) -> "Told":
         """Record a filled-in sheet of trials, all or none. Rows told before are passed over.
 
@@ -364,20 +379,24 @@ class Study:
         timeout: float | None = None,
         callback: Callable[["Study", Trial], Any] | None = None,
         catch: type[Exception] | tuple[type[Exception], ...] = (),
+        tolerance: float | None = None,
     ) -> "Study":
         """Ask, evaluate and tell. Ctrl-C drops the unfinished trials and keeps the rest.
 
         Args:
             objective: A function of the parameters. It returns a number or several by name, or a
                 dictionary with that under "value" beside any of "noise", "constraints" and "info".
+                If it takes the keyword `report`, it gets this trial's `report(step, value)`.
             budget: The most evaluations to add.
             executor: Any `concurrent.futures` executor to evaluate on.
             workers: How many evaluations to keep running on it.
             timeout: Seconds after which no new evaluation starts.
             callback: Called with the study and each finished trial; returning True stops the run.
             catch: Exceptions that count as a failed trial. Any other is recorded, and raised.
+            tolerance: Stop once the upper end of `headroom()` is below this.
         """
-        Run(self, self._recorder, objective, budget, timeout, callback, catch).on(executor, workers)
+        run = Run(self, self._reporter, objective, budget, timeout, callback, catch, tolerance)
+        run.on(executor, workers)
         return self
 
     def to_frame(self) -> "pd.DataFrame":
@@ -394,6 +413,28 @@ class Study:
         return blank_sheet(
             self._settings, self._ledger.trials(), numbers, self._recorder.needed_info
         )
+
+    def to_html(self, path: PathLike, *, full_fit: bool = False) -> None:
+        """Write one page that shows the study, and needs no network.
+
+        Args:
+            path: The file. One that exists is replaced, unless it is a study.
+            full_fit: Whether to check the chains' health by a full fit, which takes a while.
+        """
+        from bayeszoo.bo.plots.web import write_page
+
+        write_page(self, path, lambda name: self._insight(name).health(full_fit))
+
+    def to_optuna(self, storage: Any = None, *, name: str | None = None) -> Any:
+        """A copy as an Optuna study, for its plots and its dashboard.
+
+        Args:
+            storage: As for `optuna.create_study`; by default the copy is in memory.
+            name: The copy's name; by default Optuna makes one up.
+        """
+        from bayeszoo.bo.study.exporting import optuna_study
+
+        return optuna_study(self._region, self.trials, storage, name)
 
     def predict(
         self, rows: "Rows", *, objective: str | None = None, noisy: bool = True
@@ -437,6 +478,19 @@ class Study:
         interaction to its joint term, outside the groups; `AdditiveGP` has no such term.
         """
         return self._insight(objective).interactions()
+
+    def importance(self, *, objective: str | None = None) -> "pd.DataFrame":
+        """For each parameter, its share of the objective's variance over the space (Sobol indices).
+
+        `main` is what it explains alone, and `total` includes its interactions. `lower` and `upper`
+        are the ends of a 95% credible interval for `total`.
+        """
+        return self._insight(objective).importance()
+
+    def headroom(self) -> Headroom:
+        """What more trials could still gain over `recommend()`: its `mean`, and an `upper` end."""
+        sole(self.objectives, "For the headroom of one, use `only(name)`.")
+        return self._insight().headroom()
 
     def trust(self, *, objective: str | None = None) -> float | None:
         """How far a learned model still follows its history, from 0 to 1; None for other models."""

@@ -11,7 +11,7 @@ from numbers import Real
 
 import pandas as pd
 
-from bayeszoo.bo.space import Choice, Int, Levels, Number
+from bayeszoo.bo.space import Choice, Fidelity, Int, Levels, Number
 from bayeszoo.bo.space.frames import is_missing
 from bayeszoo.bo.space.labels import did_you_mean
 
@@ -217,7 +217,7 @@ def number_value(cell: object, number: Numeral, name: str, parameter: Number | N
     if parameter.log and number <= 0:
         return Fault(f"{name!r} has a log scale, but is not above zero", fatal=False)
     if not isinstance(parameter, Int):
-        return parameter.clean(number, name) if isinstance(parameter, Levels) else number
+        return parameter.clean(number, name) if isinstance(parameter, Levels | Fidelity) else number
     if abs(number - round(number)) > 1e-9:
         return Fault(f"{shown(cell)} is not a whole number", f"{name!r} is an Int.")
     return cell if type(cell) is int else round(number)

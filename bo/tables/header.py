@@ -25,7 +25,7 @@ _PREFIX = re.compile(
     re.IGNORECASE,
 )
 
-Role = Literal["parameter", "objective", "task", "extra", "time", "state", "budget"]
+Role = Literal["parameter", "objective", "task", "extra", "time", "curve", "state", "budget"]
 Labels = Mapping[str, Mapping[Any, object]]  # a label may be of any type
 
 
@@ -82,6 +82,7 @@ class Request:
             "task": tasks,
             "extra": [*self.extra, *self.info],
             "time": TIMES if self.extra else (),
+            "curve": ["curve"] if len(self.results) == 1 else [],
             "state": STATE_NAMES,
             "budget": _BUDGET_NAMES,
         }
@@ -172,7 +173,7 @@ class Layout:
             if (role, name) in found or not (matches := [p for p in matches if p in free]):
                 continue
             first, *rivals = matches
-            for rival in [] if role in ("time", "state", "budget") else rivals:
+            for rival in [] if role in ("time", "curve", "state", "budget") else rivals:
                 if list(map(bare, column(first))) != list(map(bare, column(rival))):
                     raise ValueError(
                         f"{origin}: columns {first + 1} ({headers[first].text!r}) and {rival + 1} "

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from itertools import chain
@@ -13,7 +13,7 @@ from bayeszoo.bo.tables.cells import EMPTY, Fault
 from bayeszoo.bo.tables.header import Layout, Request
 from bayeszoo.bo.tables.report import Report, listed
 
-Status = Literal["complete", "failed", "blank"]
+Status = Literal["complete", "stopped", "failed", "blank"]
 Columns = Mapping[str, Sequence[object]]  # by name; each cell is a value, `EMPTY` or a `Fault`
 
 
@@ -24,12 +24,13 @@ class Row:
     Attributes:
         params: Plain values. An inactive or missing parameter is absent.
         values: One for each objective: NaN if it failed, and None if it is empty.
-        status: "complete", "failed", or "blank" if every result is empty.
+        status: "complete", "stopped" part of the way along its curve, "failed", or "blank".
         extra: Those of the optional columns that the table has.
         where: The file and the row, for messages.
         task: Its labels in the columns that `task=` names.
         info: Its cells that are not empty in the columns that `info=` names, if any are named.
         times: When it "started" and "finished", if the table says.
+        curve: Its values by step.
     """
 
     params: Params
@@ -40,6 +41,7 @@ class Row:
     task: tuple[str, ...] = ()
     info: Mapping[str, object] | None = None
     times: Mapping[str, datetime] | None = None
+    curve: Mapping[float, float] = field(default_factory=dict)
 
 
 class Unrelated(ValueError):
@@ -102,7 +104,7 @@ class RowReader(ABC):
 
     def _keeps(self, index: int, status: Status) -> bool:
         """A history drops the rows that have no result."""
-        if status == "complete" or not self.request.for_history:
+        if status in ("complete", "stopped") or not self.request.for_history:
             return True
         reason = "the trial failed" if status == "failed" else "it has no result"
         self.report.drop(reason, self.where(index))
@@ -149,6 +151,8 @@ class RowReader(ABC):
             value, how = None, f"{name!r} is empty, which is read as its option None"
         elif parameter.count == 1:
             return parameter.value(0 if isinstance(parameter, Choice) else parameter.low)
+        elif position is None and name in self.request.space.top:
+            return self.request.space.top[name]
         elif position is None:
             how = f"there is no column for {name!r}, so the row is used without it"
         else:

@@ -8,8 +8,9 @@ import numpy as np
 
 from bayeszoo.bo import limits
 from bayeszoo.bo.objective import Objective, parse_objectives
-from bayeszoo.bo.space import Parameter, Params, Space
+from bayeszoo.bo.space import Parameter, Space
 from bayeszoo.bo.tables.cells import folded
+from bayeszoo.bo.tables.curves import as_results
 from bayeszoo.bo.tables.formats import TableFile, read_tables
 from bayeszoo.bo.tables.header import Labels, Request
 from bayeszoo.bo.tables.history import History, free_name
@@ -85,7 +86,8 @@ def read_history(
     settled = dict(zip(wanted, _agreed(wanted.values(), names, sources), strict=True))
     if any(each.direction is None and each.target is None for each in settled.values()):
         raise ValueError("Pass direction='minimize' or 'maximize': a table does not record it.")
-    if not (tasks := _tasks(_readers(sources, request, report), report)):
+    readers, first = _readers(sources, request, report), next(iter(settled.values()))
+    if not (tasks := _tasks(readers, space, first, report)):
         raise ValueError(f"No row has both parameters and a result. {report}")
     report.kept = sum(map(len, tasks.values()))
     report.warnings += [duplicate_warning(*pair) for pair in find_duplicates(space, tasks)]
@@ -175,9 +177,11 @@ def _readers(sources: Iterable[Source], request: Request, report: Report) -> lis
     return readers
 
 
-def _tasks(readers: Iterable[RowReader], report: Report) -> dict[str, PastTask]:
+def _tasks(
+    readers: Iterable[RowReader], space: Space, objective: Objective, report: Report
+) -> dict[str, PastTask]:
     """The rows by task. A label in the task column means the same task in every file."""
-    rows: dict[str, tuple[list[Params], list[Sequence[float | None]]]] = {}
+    rows: dict[str, list[Row]] = {}
     names: dict[tuple[str, ...], str] = {}
     for reader in readers:
         names.pop((), None)  # without a task column, each table or study is a new task
@@ -185,10 +189,8 @@ def _tasks(readers: Iterable[RowReader], report: Report) -> dict[str, PastTask]:
         for row in reader.rows():
             if row.task not in names:
                 names[row.task] = free_name(" / ".join(row.task) or reader.name, rows)
-                rows[names[row.task]] = [], []
-            points, results = rows[names[row.task]]
-            points.append(row.params)
-            results.append(row.values)
+                rows[names[row.task]] = []
+            rows[names[row.task]].append(row)
         if row is None:
             report.notes.append(f"{reader.origin} has no row with a result.")
     spellings: dict[str, str] = {}
@@ -197,10 +199,13 @@ def _tasks(readers: Iterable[RowReader], report: Report) -> dict[str, PastTask]:
             report.warnings.append(
                 f"{other!r} and {name!r} are read as two tasks. If they are one, spell them alike."
             )
-    tables = {
-        name: (points, np.array(cells, dtype=float)) for name, (points, cells) in rows.items()
-    }
-    return {name: PastTask(p, v if v.shape[1] > 1 else v[:, 0]) for name, (p, v) in tables.items()}
+    tasks = {}
+    for name, own in rows.items():
+        if results := list(as_results(own, space, objective)):
+            values = np.array([cells for _, cells in results], dtype=float)
+            points = [point for point, _ in results]
+            tasks[name] = PastTask(points, values if values.shape[1] > 1 else values[:, 0])
+    return tasks
 
 
 def _wanted(

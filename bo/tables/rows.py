@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from bayeszoo.bo.space import Choice, Number
@@ -25,6 +25,7 @@ from bayeszoo.bo.tables.cells import (
     plain_value,
     shown,
 )
+from bayeszoo.bo.tables.curves import read_curve
 from bayeszoo.bo.tables.header import Header, Layout, Request
 from bayeszoo.bo.tables.points import Columns, Row, RowReader, Status, Unrelated
 from bayeszoo.bo.tables.report import Report
@@ -38,6 +39,7 @@ _UNFINISHED = frozenset(
     | {"stopped", "early_stopped", "killed", "preempted", "cancelled", "canceled", "aborted"}
     | {"abandoned", "dropped"}
 )
+_STOPPED = frozenset({"pruned", "stopped", "early_stopped"})
 _PENDING = frozenset({"pending", "queued"})  # a sheet keeps these while someone fills in results
 _SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 
@@ -78,6 +80,8 @@ class TableReader(RowReader):
         for name, parameter in self.request.space.items():
             if name in self._positions or parameter.count == 1:
                 continue
+            if name == self.request.space.fidelity and not self.layout.lookalike(name):
+                continue
             message = self.layout.no_column("the parameter", name)
             if near := self.layout.lookalike(name):
                 message += f" If it is something else, pass columns={{{near!r}: None}}."
@@ -113,16 +117,19 @@ class TableReader(RowReader):
         nones = self._empty_means_none(tasks)
         complete: dict[TaskLabels, list[int]] = {}
         unnamed = 0
-        times = self._times()
+        times, curves = self._times(), self._curves()
         for index, (cells, state, task) in enumerate(
             zip(results, self._states(), tasks, strict=True)
         ):
             result = cells[0] if len(cells) == 1 else min(cells, key=_precedence)
-            if state in _UNFINISHED:
+            status = self._status_of_stopped(index, state, result, curves.get(index))
+            if state in _UNFINISHED and not status:
                 self.report.drop(f"the trial is {state.replace('_', ' ')}", self.where(index))
             elif reason := self._why_no_trial(index, result, nones[task]):
                 self.report.drop(reason, self.where(index))
-            elif not self._keeps(index, status := self._status(index, cells, result, state)):
+            elif not self._keeps(
+                index, status := status or self._status(index, cells, result, state)
+            ):
                 continue
             elif task and not any(task):
                 self.report.drop("it names no task", self.where(index))
@@ -136,9 +143,8 @@ class TableReader(RowReader):
                 may_be_none = nones[task] and self._sets_point(index, nones[task])
                 point = self._point(index, nones[task] if may_be_none else ())
                 extra, info = self._extra_cells(index), self._info_cells(index)
-                yield Row(
-                    point, values, status, extra, self.where(index), task, info, times.get(index)
-                )
+                records = info, times.get(index), curves.get(index, {})
+                yield Row(point, values, status, extra, self.where(index), task, *records)
         if unnamed:
             self.report.warnings.append(
                 f"{self.origin}: {unnamed:,} of the rows name no task, and are left out. Fill the "
@@ -216,6 +222,34 @@ class TableReader(RowReader):
                     f"{self.origin}: column {header!r} is left out. {error}"
                 )
         return found
+
+    def _curves(self) -> dict[int, dict[float, float]]:
+        """By row. A column of that name which holds something else is passed over."""
+        for position in self.layout.positions["curve"].values():
+            cells = enumerate(self._table.column(position))
+            filled = {row: cell for row, cell in cells if bare(cell).lstrip(GUARD)[:1] == "{"}
+            try:
+                return {row: read_curve(cell) for row, cell in filled.items()}
+            except ValueError as error:
+                self.report.warnings.append(f"{self.origin}: the curves are left out. {error}")
+        return {}
+
+    def _status_of_stopped(
+        self, index: int, state: str, result: Numeral, curve: Mapping[float, float] | None
+    ) -> Status | None:
+        """A run that was stopped counts if the table says how far it came."""
+        if state not in _STOPPED:
+            return None
+        if curve:
+            return "stopped" if all(map(math.isfinite, curve.values())) else "failed"
+        name = self.request.space.fidelity or ""
+        budget = self._params[name][index] if name in self._params else None
+        is_lower = isinstance(budget, int | float) and not self.request.space.is_top({name: budget})
+        return (
+            "complete"
+            if is_lower and isinstance(result, float) and not math.isnan(result)
+            else None
+        )
 
     def _tasks(self) -> list[TaskLabels]:
         columns = []

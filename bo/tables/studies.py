@@ -25,11 +25,14 @@ from bayeszoo.bo.trial import UNNAMED, Trial, named_constraints, noise_of
 if TYPE_CHECKING:
     from optuna import Study as OptunaStudy
     from optuna.storages import BaseStorage
+    from optuna.trial import FrozenTrial
 
 _OPTUNA_TABLES = {"studies", "trials", "version_info", "alembic_version"}
 # By a trial's state, ours or Optuna's. A trial in any other state is left out.
 _STATUS: dict[str, Status] = {
     "complete": "complete",
+    "stopped": "stopped",
+    "pruned": "stopped",
     "failed": "failed",
     "fail": "failed",
     "pending": "blank",
@@ -47,6 +50,7 @@ class PastTrial(NamedTuple):
     extra: dict[str, float | None]
     info: Mapping[str, object] | None
     times: Mapping[str, datetime]
+    curve: Mapping[float, float]
 
 
 class PastStudy(NamedTuple):
@@ -118,13 +122,15 @@ class StudyReader(RowReader):
             values = [trial.values.get(name, math.nan) for name in self._results]
             if status == "complete" and all(map(math.isnan, values)):
                 status = "failed"
-            if status is None:
+            is_readable = trial.curve and all(map(math.isfinite, trial.curve.values()))
+            if status is None or (status == "stopped" and not is_readable):
                 self.report.drop(f"the trial is {trial.state}", self.where(index))
             elif self._keeps(index, status):
                 extra = {name: trial.extra.get(name) for name in extra_names}
-                cells = [None] * len(values) if status == "blank" else values
+                cells = [None] * len(values) if status in ("blank", "stopped") else values
                 point, where = self._point(index), self.where(index)
-                yield Row(point, cells, status, extra, where, (), trial.info, trial.times)
+                records = trial.info, trial.times, trial.curve if len(values) == 1 else {}
+                yield Row(point, cells, status, extra, where, (), *records)
 
     def _values(self, position: int) -> list[object]:
         return [trial.params.get(self._names[position], EMPTY) for trial in self._trials]
@@ -147,11 +153,8 @@ def from_trials(
         noise = {h: noise_of(trial, each) for h, each in noise_headers(objectives).items()}
         extra = noise | _named(named_constraints(trial))
         times = {name: time for name in TIMES if (time := getattr(trial, name))}
-        past.append(
-            PastTrial(
-                trial.number, trial.params, trial.state, trial.values, extra, trial.info, times
-            )
-        )
+        records = extra, trial.info, times, trial.curve
+        past.append(PastTrial(trial.number, trial.params, trial.state, trial.values, *records))
     return PastStudy(origin, name, space, objectives, past)
 
 
@@ -189,9 +192,14 @@ def from_optuna_study(study: "OptunaStudy", container: str = "") -> PastStudy:
         pairs = zip(TIMES, (trial.datetime_start, trial.datetime_complete), strict=True)
         times = {name: time.astimezone(UTC) for name, time in pairs if time}
         extra, state = _named(trial.constraints), trial.state.name.lower()
-        past.append(PastTrial(trial.number, trial.params, state, values, extra, None, times))
+        records = extra, None, times, optuna_curve(trial)
+        past.append(PastTrial(trial.number, trial.params, state, values, *records))
     space = infer_space(trials) if any(trial.distributions for trial in trials) else None
     return PastStudy(origin, study.study_name, space, objectives, past, container)
+
+
+def optuna_curve(trial: "FrozenTrial") -> dict[float, float]:
+    return dict(sorted(trial.intermediate_values.items()))
 
 
 def optuna_objectives(study: "OptunaStudy") -> dict[str, Objective]:

@@ -6,7 +6,17 @@ from dataclasses import replace
 from functools import reduce
 from operator import or_
 
-from bayeszoo.bo.space import Choice, Conditions, Float, Int, Levels, Number, Parameter, Space
+from bayeszoo.bo.space import (
+    Choice,
+    Conditions,
+    Fidelity,
+    Float,
+    Int,
+    Levels,
+    Number,
+    Parameter,
+    Space,
+)
 from bayeszoo.bo.space.labels import identity
 
 
@@ -34,6 +44,8 @@ def widest(name: str, a: Parameter, b: Parameter) -> Parameter:
         return Choice(distinct([*a.options, *b.options]), when=when, descriptors=described)
     if a == b:
         return a
+    if isinstance(a, Fidelity) and isinstance(b, Fidelity):
+        return replace(b, low=min(a.low, b.low), high=max(a.high, b.high), levels=None)
     if isinstance(a, Levels) and isinstance(b, Levels):
         return Levels(sorted({*a.values, *b.values}), log=a.log and b.log, when=when)
     return _covering(_as_range(name, a, b), _as_range(name, b, a), when)

@@ -1,0 +1,68 @@
+"""Learning curves in tables: one cell holds a curve, and a history gets rows from it."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from bayeszoo.bo.driver.curves import ladder
+from bayeszoo.bo.driver.evidence import final_values
+from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.tables.cells import GUARD, bare, shown
+from bayeszoo.bo.tables.points import Row
+from bayeszoo.bo.trial import UNNAMED, Trial
+
+
+def curve_text(curve: Mapping[float, float]) -> str:
+    """A JSON object of values by step."""
+    return json.dumps(curve, separators=(",", ":"))
+
+
+def read_curve(cell: object) -> dict[float, float]:
+    """The inverse of `curve_text`. A DataFrame may also hold the dictionary itself."""
+    try:
+        points = cell if isinstance(cell, dict) else json.loads(bare(cell).removeprefix(GUARD))
+        curve = {float(step): float(value) for step, value in points.items()}
+        if not all(0 <= step < math.inf for step in curve):
+            raise ValueError
+    except (AttributeError, TypeError, ValueError, OverflowError, RecursionError):
+        raise ValueError(f'{shown(cell)} is no curve. Write it like {{"1": 0.9}}.') from None
+    return {int(step) if step.is_integer() else step: v for step, v in sorted(curve.items())}
+
+
+def as_results(
+    rows: Sequence[Row], space: Space, objective: Objective
+) -> Iterator[tuple[Params, Sequence[float | None]]]:
+    """The points and the results that one past task's rows give.
+
+    With a fidelity in the space, a curve gives a row for each doubling of its steps. With none, a
+    stopped run gives the final value that its curve points to.
+    """
+    if not any(row.curve for row in rows):
+        yield from ((row.params, row.values) for row in rows)
+    elif space.fidelity:
+        for row in rows:
+            yield from _along(row, space.fidelity)
+    else:
+        runs = [
+            Trial(k, row.params, "stopped", curve=dict(row.curve))
+            if row.status == "stopped"
+            else Trial(k, row.params, "complete", row.values[0], curve=dict(row.curve))
+            for k, row in enumerate(rows)
+        ]
+        values = final_values(space, UNNAMED, objective, runs)
+        yield from ((row.params, [value]) for row, value in zip(rows, values, strict=True))
+
+
+def _along(row: Row, name: str) -> Iterator[tuple[Params, Sequence[float | None]]]:
+    end = row.params[name] if row.status == "complete" else math.inf
+    steps = np.array([s for s, value in row.curve.items() if 0 < s < end and math.isfinite(value)])
+    if len(steps):
+        places = np.unique(
+            np.searchsorted(steps, ladder(steps[0], steps[-1])).clip(0, len(steps) - 1)
+        )
+        yield from ((row.params | {name: s}, [row.curve[s]]) for s in steps[places].tolist())
+    if row.status == "complete":
+        yield row.params, row.values

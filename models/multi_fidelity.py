@@ -1,0 +1,68 @@
+"""An objective across fidelities, around any model whose "y" is a `GaussianProcess`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from jax.tree_util import register_dataclass
+from numpyro import handlers
+
+from bayeszoo.models import parts
+from bayeszoo.models.gaussian_process import GaussianProcess
+from bayeszoo.models.kernels import Matern32, Matern52
+
+
+@register_dataclass
+@dataclass(frozen=True)
+class MultiFidelity:
+    """A cheap result is the objective f, stretched and disturbed (Kennedy and O'Hagan 2000).
+
+        y = (1 + g (agreement - 1)) f(x) + g (offset(g) + error(x, g)) + noise + g * cheap noise
+
+    The gap g is 0 at the top fidelity, and 1 at the lowest. `offset` and `error` are GPs. An
+    agreement near 0, or a large error or noise, makes the cheap results worthless.
+
+    Args:
+        model: The model of f, which sees every column but the last.
+    """
+
+    model: Callable[..., None]
+
+    def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+        """The NumPyro model.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`. The last column is the fidelity.
+            y: Their scaled results, `(n,)`; None draws them.
+            columns: The parameter of each column; None if each has one.
+        """
+        points, gap = x[:, :-1], jnp.maximum(1 - x[:, -1], 0)
+        columns = columns and columns[:-1]
+        with handlers.block(hide=["y"]), handlers.trace() as trace:
+            self.model(points, jnp.zeros(len(x)), columns=columns)
+        top, d = trace["y"]["fn"], parts.count_parameters(points, columns)
+
+        agreement = numpyro.sample("agreement", dist.StudentT(3.0, 1.0, 0.3))
+        error = numpyro.sample("cheap_error", dist.LogNormal(-1.2, 1.2))
+        reach = numpyro.sample("cheap_reach", dist.LogNormal(math.log(0.3 * d**0.5), 0.8))
+        noise = numpyro.sample("cheap_noise", dist.LogNormal(-3.0, 2.0))
+
+        stretch, width = 1 + gap * (agreement - 1), points.shape[1]
+        lengthscale = jnp.append(parts.by_column(jnp.full(d, reach), columns), 1.0)
+        errors, offsets = Matern32(lengthscale, error**2), Matern52(1.0, 4.0)
+
+        def kernel(a: Array, b: Array) -> Array:
+            """A row holds the point, its gap, its stretch, and then the inputs of f's kernel."""
+            own = a[:, width + 2 :]
+            of_top = top.kernel(own, own if b is a else b[:, width + 2 :])
+            cheap = errors(a[:, : width + 1], b[:, : width + 1]) + offsets(a[:, width], b[:, width])
+            gaps, stretches = (jnp.outer(a[:, k], b[:, k]) for k in (width, width + 1))
+            return jnp.asarray(stretches * of_top + gaps * cheap)
+
+        inputs = jnp.column_stack([points, gap, stretch, top.inputs])
+        noise = jnp.sqrt(top.noise**2 + (gap * noise) ** 2)
+        numpyro.sample("y", GaussianProcess(kernel, inputs, stretch * top.mean, noise=noise), obs=y)
