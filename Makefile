@@ -5,7 +5,7 @@ UV := .tools/uv/bin/uv
 RUN := $(UV) run --frozen
 export UV_COMPILE_BYTECODE := 1
 
-.PHONY: demo test test-integration lint test-wheel
+.PHONY: demo test test-integration test-browser lint test-wheel
 
 demo: $(UV)
 	$(RUN) python examples/tune_gradient_boosting.py
@@ -16,6 +16,10 @@ test: $(UV)
 test-integration: $(UV)
 	$(if $(ARGS),,tests/integration/install-postgres)
 	$(RUN) --group integration pytest -m integration $(or $(ARGS),tests/integration)
+
+test-browser: $(UV)
+	tests/integration/install-chromium
+	$(RUN) pytest -m integration tests/bo/test_sharing.py
 
 lint: $(UV)
 	$(RUN) ruff check .

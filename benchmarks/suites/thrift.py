@@ -26,7 +26,7 @@ MOST_COST, STOPPING_BUDGET = 80, 80
 TOLERANCE, NOISE = 0.1, 0.05  # in standard deviations of the objective over its space
 ISHIGAMI_TOTALS = (0.5576, 0.4424, 0.2437, 0.0)
 METHODS = {
-    "curves": ("default", "full_runs", "optuna_gp", "hyperband"),
+    "curves": ("default", "pool", "full_runs", "optuna_gp", "hyperband"),
     "fidelity": ("default", "top_only"),
     "importance": ("default",),
     "tolerance": ("default",),
@@ -95,7 +95,11 @@ def _tuner(table: CurveTable, method: str, seed: int) -> Any:
 
         return OptunaStudy(table.space, optuna.samplers.GPSampler(seed=seed))
     epochs = {"epochs": bo.Fidelity(1, table.epochs[-1], incremental=True)}
-    return bo.Study(table.space | (epochs if method == "default" else {}), seed=seed)
+    return bo.Study(
+        table.space | ({} if method == "full_runs" else epochs),
+        seed=seed,
+        candidates=table.pool if method == "pool" else None,
+    )
 
 
 def _curves(name: str, method: str, seed: int, options: Options) -> Record:
@@ -108,12 +112,14 @@ def _curves(name: str, method: str, seed: int, options: Options) -> Record:
         for epoch, value in table.run(trial.params):
             if epoch > left:
                 break
-            if method in ("default", "hyperband") and epoch < table.epochs[-1]:
+            if method in ("default", "pool", "hyperband") and epoch < table.epochs[-1]:
                 with reports.lap():
                     if not tuner.report(trial, epoch, value):
                         break
             elif epoch == table.epochs[-1] or math.isnan(value):
                 finals.append(value)
+                if method == "optuna_gp" and math.isnan(value):  # or it would keep going back
+                    value = np.nanmax([*finals, np.nanmedian(table.curves[:, -1])])
                 tuner.tell(trial, value)
                 break
         left -= epoch

@@ -145,9 +145,10 @@ def _parameter(name: str, table: object, folder: Path) -> Parameter:
             labels.to_json(option)
         except TypeError:  # TOML has dates and times
             raise ValueError(f"Put the option {option} in quotes.") from None
-    when = {k: v if isinstance(v, list) else [v] for k, v in fields.pop("when", {}).items()}
+    if when := fields.pop("when", None):
+        fields["when"] = {k: v if isinstance(v, list) else [v] for k, v in when.items()}
     described = fields.pop("descriptors", None)
-    parameter = KINDS[kind](**fields | ({"when": when} if when else {}))
+    parameter = KINDS[kind](**fields)
     if described is None or not isinstance(parameter, Choice):
         return parameter
     from bayeszoo.bo.tables.descriptors import read_descriptors  # it loads pandas

@@ -11,6 +11,7 @@ A run is only ever stopped for what it has shown, so the stopped ones bias no re
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,15 @@ class Curves:
         self.rungs, self._steps = _rungs(runs, space), list[_Step]()
         if not runs or len(self.rungs) < 2:
             return
+        self._openings: dict[tuple[float, ...], list[Curve]] = {}
+        for curve, final in runs:
+            if opening := _opening(curve):
+                whole = curve if final is None else {**curve, math.inf: final}
+                self._openings.setdefault(opening, []).append(whole)
+        pairs = [pair for twins in self._openings.values() for pair in pairwise(twins)]
+        self._twins_stay_alike = any(a == b and math.inf in a for a, b in pairs) and all(
+            a.items() <= b.items() or b.items() <= a.items() for a, b in pairs
+        )
         losses = np.array([self._at_rungs(*run) for run in runs])
         self._origin = np.nanmin(losses) if best is None else float(objective.loss(best))
         self._unit = float(np.median(np.abs(losses[:, 0] - self._origin)))
@@ -77,6 +87,8 @@ class Curves:
         rung = int(np.searchsorted(self.rungs, max(curve), side="right")) - 1
         if not (self._has_best and 0 <= rung < len(self._steps)):
             return True
+        if self._repeats_a_run(curve):
+            return False
         rivals = self._runs[~np.isnan(self._runs[:, rung])][-policy.MOST_RIVALS :]
         runs = np.vstack([self._squashed(self._at_rungs(curve)), rivals])
         runs[:, rung + 1 :] = np.nan
@@ -102,6 +114,14 @@ class Curves:
         losses = self._origin + self._unit * (ends - excess + np.expm1(excess))
         last[rows] = self._objective.loss(losses)  # a direction's loss is its own inverse
         return last
+
+    def _repeats_a_run(self, curve: Curve) -> bool:
+        """Whether it is an earlier run again, to the last digit, as when a parameter has no effect.
+
+        That counts only once two such twins have ended alike, and none have parted.
+        """
+        twins = self._openings.get(_opening(curve), [])
+        return self._twins_stay_alike and any(curve.items() <= twin.items() for twin in twins)
 
     def _at_rungs(self, curve: Curve, final: float | None = None) -> Floats:
         """The losses over the last stretch before each rung; NaN beyond the run's end."""
@@ -184,6 +204,12 @@ def _noise(rung: int, draws: int) -> Floats:
     rng = np.random.default_rng(rung)
     half = np.vstack([rng.standard_normal((3, draws // 2)), rng.standard_t(_DEGREES, draws // 2)])
     return np.hstack([half, -half])
+
+
+def _opening(curve: Curve) -> tuple[float, ...]:
+    """The first two values, if they differ: two runs are not likely to share them by chance."""
+    first = tuple(islice(curve.values(), 2))
+    return first if len(set(first)) == 2 else ()
 
 
 def _rungs(runs: Sequence[tuple[Curve, float | None]], space: Space) -> Floats:

@@ -8,11 +8,14 @@ So its worth is the expected improvement with that variance, over the best mean 
 already tried at that fidelity or above: the knowledge gradient, at the point itself.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
+from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.outcomes import Forecast
 from bayeszoo.bo.space import Floats
 
@@ -50,6 +53,22 @@ class Revealed(Forecast):
         if not np.all(np.isfinite(fitted)):
             raise FloatingPointError("The model's covariance could not be factorised.")
         return fitted
+
+
+def per_run_cost(
+    worth: Callable[[Floats], Floats], forecast: Forecast
+) -> Callable[[Floats], Floats]:
+    """A logarithmic worth, over what a run is expected to cost if only good ones are finished."""
+    if forecast.outcome.target is not None or forecast.outcome.surrogate.units.keeps_sign:
+        return worth
+    good = forecast.fitted.mean(axis=0).min() + policy.FINISHED_WITHIN
+
+    def score(codes: Floats) -> Floats:
+        mean, variance = forecast.moments(forecast.outcome.surrogate.encoding.columns(codes))
+        finishes = ndtr((good - mean) / np.sqrt(variance + 1e-4)).mean(axis=0)
+        return np.asarray(worth(codes) - np.log(policy.STOPPED_COST + finishes))
+
+    return score
 
 
 def revealed(forecast: Forecast, level: float) -> Revealed:

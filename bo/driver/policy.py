@@ -116,6 +116,8 @@ GOOD_CHANCE, WORTHY_GAIN = 0.15, 0.02  # a run goes on with this chance of this 
 NO_CHANCE, LATE = 0.03, 0.16  # and stops with this chance of any, past this share of its steps
 HOPEFUL_QUANTILE = 0.15  # otherwise it is ranked by this quantile of its final loss,
 THINNING = 0.8  # and each doubling keeps 1 / 2^this of the runs
+FINISHED_WITHIN = 0.3  # an ask expects a run to finish if it is within so many scores of the best,
+STOPPED_COST = 0.05  # and else to cost this share of a whole one
 
 # Importance and headroom
 

@@ -12,7 +12,7 @@ from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.aim import Aim, aim_of
 from bayeszoo.bo.driver.design import around_guess, design_point
 from bayeszoo.bo.driver.evidence import Evidence, gather, thin
-from bayeszoo.bo.driver.fidelity import revealed
+from bayeszoo.bo.driver.fidelity import per_run_cost, revealed
 from bayeszoo.bo.driver.outcomes import Forecast, limits_of, objective_of
 from bayeszoo.bo.driver.region import Point, Region
 from bayeszoo.bo.driver.scoring import Score
@@ -133,13 +133,16 @@ def _offer(
 ) -> tuple[Point | None, float]:
     """The acquisition's best point. Under a fidelity, also its log expected improvement."""
     aim = aim_of(acquire, objectives, evidence, region, seed)
-    score = Score(aim.worth, limits, evidence, region.encoding)
+    # Where poor runs are stopped, exploring is cheap, and polishing the best is dear.
+    stops = acquire is acquisition.log_ei and any(t.state == "stopped" for t in evidence.results)
+    worth = per_run_cost(aim.worth, objectives[0]) if stops else aim.worth
+    score = Score(worth, limits, evidence, region.encoding)
     # A GP is unsure wherever it has no data, so left to itself, log-EI seldom polishes the best.
     roams = all(
         f.predictive.is_joint and not f.outcome.surrogate.facts.informed for f in objectives
     )
     is_drawn = np.random.default_rng(seed).random() < policy.LOCAL_SHARE
-    polishes = is_drawn and roams and acquire is acquisition.log_ei and aim.has_best
+    polishes = is_drawn and roams and acquire is acquisition.log_ei and aim.has_best and not stops
     point = _highest(score, aim, region, box, polishes, rng)
     if point is None or not region.level:
         return point, 0.0

@@ -64,7 +64,7 @@ def interactions(source: Study | Any, *, ax: Axes | None = None) -> Axes:
 
 def _count_results(source: Study | Any) -> int:
     if isinstance(source, Study):
-        return sum(trial.state == "complete" for trial in source.trials)
+        return sum(trial.state in ("complete", "stopped") for trial in source.trials)
     return int(source.observed_data["y"].size)
 
 

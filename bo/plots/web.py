@@ -38,6 +38,7 @@ def write_page(study: Study, path: PathLike, health: Callable[[str], str]) -> No
     parts.append(_section("Trials", _table(study)))
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
     title = f"A study to {aims(study.objectives)}"
+    title += " a result" if title.endswith("imize") else ""
     text = page.substitute(title=escape(title), body="\n".join(parts))
     write_atomically(path, text.encode("utf-8", "backslashreplace"))
 

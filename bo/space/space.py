@@ -201,8 +201,9 @@ class Space(Mapping[str, Parameter]):
                 for key, value in entry.items()
                 if key not in ("type", "when")
             }
-            when = {k: labels.from_json(v) for k, v in entry.get("when", {}).items()}
-            parameters[name] = KINDS[entry["type"]](**fields | ({"when": when} if when else {}))
+            if "when" in entry:
+                fields["when"] = {k: labels.from_json(v) for k, v in entry["when"].items()}
+            parameters[name] = KINDS[entry["type"]](**fields)
         return cls(parameters)
 
     def _parent_codes(self, name: str) -> dict[str, frozenset[float]]:

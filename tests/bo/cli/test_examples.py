@@ -55,6 +55,14 @@ def test_tune_gradient_boosting(tmp_path, short_chains, monkeypatch, capsys):
     assert (tmp_path / "output" / "gradient_boosting.png").stat().st_size > 0
 
 
+@pytest.mark.slow
+def test_a_network_is_tuned_epoch_by_epoch(script, tmp_path):
+    text = script("tune_network.py", "8")
+    assert float(text.split("Best log loss: ")[1].split(",")[0]) < 0.3
+    assert int(text.split("The runs took ")[1].split()[0]) < 8 * 30
+    assert "worth finishing" in (tmp_path / "output" / "network.html").read_text("utf-8")
+
+
 @pytest.fixture
 def script(tmp_path):
     """Runs one of the examples in a process of its own, and returns what it prints."""

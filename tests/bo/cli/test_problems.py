@@ -125,3 +125,20 @@ def test_a_campaign(problem, shell):
     shell("enqueue p.db a=0.5")
     assert shell.json("ask p.db")[0]["params"]["b"] == pytest.approx(0.5)
     assert "lacks ['cost']" in shell.error("tell p.db 4 yield=1")
+
+
+def test_curves_importance_and_a_page(shell):
+    fidelity = '[epochs]\ntype = "fidelity"\nlow = 1\nhigh = 4\nincremental = true\n'
+    Path("f.toml").write_text('[x]\ntype = "float"\nlow = 0\nhigh = 1\n' + fidelity)
+    shell("init f.db f.toml --seed 0 --initial-trials 99 --model GP")
+    assert [trial["params"]["epochs"] for trial in shell.json("ask f.db -n 4")] == [4] * 4
+    for number, level in enumerate([0, -0.1]):
+        for step in (1, 2, 4):
+            assert shell(f"report f.db {number} {step} {level - step / 10}") == "continue\n"
+        shell(f"tell f.db {number} {level - 0.4}")
+    assert shell("report f.db 2 1 50") == "stop\n" and "stopped" in shell("tell f.db 2 50")
+    assert shell.json("report f.db 3 1 nan") == {"continue": False, "state": "failed"}
+    text = shell("status f.db --importance --headroom")
+    assert "1 stopped" in text and "100%" in text and "too early to know" in text
+    assert shell.json("status f.db --headroom")["headroom"]["upper"] == "inf"
+    assert "f.html" in shell("html f.db") and "<svg" in Path("f.html").read_text("utf-8")
