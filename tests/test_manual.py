@@ -89,6 +89,14 @@ def test_stating_a_problem():
     assert len({trial.params["heat"] for trial in names["plate"]}) == 1
 
 
+@pytest.mark.slow
+def test_spending_less():
+    names = page("docs/spending-less.md")
+    assert "stopped" in {trial.state for trial in names["tuning"].trials}
+    assert names["flow"].best.params["mesh"] == 20 and len(names["study"].trials) < 30
+    assert names["tuning"].importance()["total"].idxmax() == "rate"
+
+
 def test_campaigns():
     names = page("docs/campaigns.md")
     trials = names["wider"].trials  # as the file holds them

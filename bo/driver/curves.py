@@ -52,7 +52,7 @@ class Curves:
         objective: Objective,
         best: float | None,
     ) -> None:
-        self._objective, self._has_best = objective, best is not None
+        self._objective, self._best = objective, best
         runs = [
             (curve, t.values[name] if t.state == "complete" and space.is_top(t.params) else None)
             for t in trials
@@ -85,7 +85,7 @@ class Curves:
         have stood at that rung, since early values may say more than a few finished runs can show.
         """
         rung = int(np.searchsorted(self.rungs, max(curve), side="right")) - 1
-        if not (self._has_best and 0 <= rung < len(self._steps)):
+        if self._best is None or not 0 <= rung < len(self._steps):
             return True
         if self._repeats_a_run(curve):
             return False
@@ -106,6 +106,9 @@ class Curves:
         """The final value that each is most likely to reach, but no better than the best."""
         last = np.array([curve[max(curve)] for curve in curves], dtype=float)
         rows = np.flatnonzero([np.isfinite([*curve.values()]).all() for curve in curves])
+        if self._best is not None:
+            is_better = self._objective.loss(last) < self._objective.loss(self._best)
+            last = np.where(is_better, self._best, last)
         if not self._steps or self._objective.target is not None or not len(rows):
             return last
         runs = self._squashed(np.array([self._at_rungs(curves[row]) for row in rows.tolist()]))

@@ -10,11 +10,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
+from bayeszoo.bo.driver.evidence import final_values
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Parameter, Params, Space
 from bayeszoo.bo.space.labels import identity
@@ -69,7 +71,19 @@ def translate(trials: Sequence[FrozenTrial], settings: Settings) -> list[Trial]:
                     ours, value=value, values=values, constraints=dict(trial.constraints)
                 )
             found.append(ours)
-    return found
+    return _without_promising_stops(found, settings)
+
+
+def _without_promising_stops(trials: list[Trial], settings: Settings) -> list[Trial]:
+    """A run that is pruned though it leads, as by a time limit, would draw the search back."""
+    runs = [trial for trial in trials if trial.state in ("complete", "stopped")]
+    if len({run.state for run in runs}) < 2:
+        return trials
+    ((name, objective),) = settings.objectives.items()
+    losses = objective.loss(final_values(settings.space, name, objective, runs))
+    least = losses[[run.state == "complete" for run in runs]].min()
+    leads = {r.number for r in compress(runs, losses <= least) if r.state == "stopped"}
+    return [replace(trial, state="failed") if trial.number in leads else trial for trial in trials]
 
 
 def _is_finite(curve: dict[float, float]) -> bool:

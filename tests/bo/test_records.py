@@ -177,3 +177,22 @@ def test_one_changed_digit_is_noticed(old, new, where, tmp_path):
     path.write_bytes(path.read_bytes().replace(b" " + old, b" " + new))
     with pytest.raises(ValueError, match=where):
         bo.Study.open(path)
+
+
+def test_the_files_of_format_2_open_whole():
+    fixtures = FORMAT_1.parents[1]
+    front = bo.Study.open(fixtures / "study-v2.db")
+    assert front.rules == ["a + b == 1"] and front.objectives["cost"].threshold == 5
+    assert front.space["heat"] == bo.Levels([60, 80], guess=80)
+    assert front.space["ligand"].descriptors.chosen == ["angle"]
+    (trial,) = front.pareto
+    assert (trial.values, trial.noise) == ({"yield": 71, "cost": 3.5}, {"cost": 0.1})
+    assert (trial.constraints, trial.info) == ({"memory": -1.5}, {"by": "A"})
+    curves = bo.Study.open(fixtures / "study-v2-curves.db")
+    assert curves.space["epochs"] == bo.Fidelity(1, 4, levels=[1, 2, 4], incremental=True)
+    assert [(t.state, t.curve) for t in curves.trials] == [
+        ("complete", {1: 3, 2: 2, 4: 1}),
+        ("stopped", {1: 50}),
+    ]
+    models = bo.load_model(fixtures / "model-v2-several.zip")
+    assert {name: model.direction for name, model in models.items()} == TRADE

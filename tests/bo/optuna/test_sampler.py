@@ -159,6 +159,22 @@ def test_keeps_away_from_failed_and_pruned_trials():
     assert sum(trial.state != TrialState.COMPLETE for trial in study.trials[10:]) <= 8
 
 
+def test_pruned_trials_inform_the_model_by_their_curves():
+    def objective(trial):
+        final = bowl(trial)
+        for step in range(8):
+            trial.report(final + 1 / (step + 1), step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return final + 1 / 8
+
+    study = new_study(pruner=optuna.pruners.MedianPruner(n_startup_trials=2))
+    study.optimize(objective, n_trials=18)
+    pruned = [trial for trial in study.trials if trial.state == TrialState.PRUNED]
+    assert pruned and study.best_value < 1 / 8 + 0.01
+    assert bo.read_history(study).report.kept == 18
+
+
 def test_an_infinite_value_does_no_harm():
     study = new_study()
     study.optimize(lambda t: bowl(t) + (math.inf if t.params["x"] > 0.7 else 0), n_trials=20)
