@@ -30,6 +30,7 @@ class Trial:
         started: When an ask returned it, in UTC; or None. Times take no part in `==`.
         finished: When it was told or dropped; or None.
         curve: The values that were reported, by step and in order of step.
+        fixed: The names of the parameters that its ask was given.
     """
 
     number: int
@@ -45,6 +46,7 @@ class Trial:
     started: datetime | None = field(default=None, compare=False)
     finished: datetime | None = field(default=None, compare=False)
     curve: dict[float, float] = field(default_factory=dict)
+    fixed: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.value is not None and not self.values:

@@ -13,6 +13,7 @@ import click
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.rules import Rules
+from bayeszoo.bo.study.recording import is_ended_by_report
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
 
@@ -224,6 +225,10 @@ def _acknowledge(study: Study, trial: Trial, as_json: bool) -> None:
         output.print_json(trial)
         return
     standing = ""
+    if is_ended_by_report(trial):
+        advice = "It takes a result only with --correct."
+        click.echo(f"Trial {trial.number} has {trial.state} on a report. {advice}")
+        return
     if len(study.objectives) > 1:
         standing = " It is on the front." if trial in study.pareto else ""
     elif not study.has_objective_site and (best := study.best):  # the most successes mean little

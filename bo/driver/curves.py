@@ -33,6 +33,46 @@ def curve_of(trial: Trial, space: Space, objective: str) -> Curve:
     return dict(sorted((trial.curve | told).items()))
 
 
+class _Run(NamedTuple):
+    curve: Curve
+    final: float | None  # its result, if it reached the top
+
+    @classmethod
+    def of(cls, trial: Trial, space: Space, objective: str) -> "_Run":
+        is_whole = trial.state == "complete" and space.is_top(trial.params)
+        return cls(curve_of(trial, space, objective), trial.values[objective] if is_whole else None)
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite([*self.curve.values(), self.final or 0]).all())
+
+
+class _Twins:
+    """Finds a run that repeats another to the last digit, as when a parameter has no effect.
+
+    That counts only once two such twins have ended alike, and none have parted.
+    """
+
+    def __init__(self, runs: Sequence[_Run]) -> None:
+        self._by_opening: dict[tuple[float, ...], list[_Run]] = {}
+        for run in runs:
+            if len(set(opening := self._opening(run.curve))) == 2:  # flat ones tie by chance
+                self._by_opening.setdefault(opening, []).append(run)
+        pairs = [pair for twins in self._by_opening.values() for pair in pairwise(twins)]
+        self._stay_alike = any(a == b and a.final is not None for a, b in pairs) and all(
+            a.curve.items() <= b.curve.items() or b.curve.items() <= a.curve.items()
+            for a, b in pairs
+        )
+
+    def __contains__(self, curve: Curve) -> bool:
+        twins = self._by_opening.get(self._opening(curve), [])
+        return self._stay_alike and any(curve.items() <= twin.curve.items() for twin in twins)
+
+    @staticmethod
+    def _opening(curve: Curve) -> tuple[float, ...]:
+        return tuple(islice(curve.values(), 2))
+
+
 class Curves:
     """The model of one objective's curves.
 
@@ -53,30 +93,20 @@ class Curves:
         best: float | None,
     ) -> None:
         self._objective, self._best = objective, best
-        runs = [
-            (curve, t.values[name] if t.state == "complete" and space.is_top(t.params) else None)
-            for t in trials
-            if t.state in ("complete", "stopped") and (curve := curve_of(t, space, name))
-        ]
-        runs = [run for run in runs if np.isfinite([*run[0].values(), run[1] or 0]).all()]
-        self.rungs, self._steps = _rungs(runs, space), list[_Step]()
-        if not runs or len(self.rungs) < 2:
-            return
-        self._openings: dict[tuple[float, ...], list[Curve]] = {}
-        for curve, final in runs:
-            if opening := _opening(curve):
-                whole = curve if final is None else {**curve, math.inf: final}
-                self._openings.setdefault(opening, []).append(whole)
-        pairs = [pair for twins in self._openings.values() for pair in pairwise(twins)]
-        self._twins_stay_alike = any(a == b and math.inf in a for a, b in pairs) and all(
-            a.items() <= b.items() or b.items() <= a.items() for a, b in pairs
-        )
-        losses = np.array([self._at_rungs(*run) for run in runs])
-        self._origin = np.nanmin(losses) if best is None else float(objective.loss(best))
-        self._unit = float(np.median(np.abs(losses[:, 0] - self._origin)))
-        self._unit = self._unit or float(np.nanmax(np.abs(losses - self._origin))) or 1.0
-        self._runs = self._squashed(losses)
-        self._steps = [_Step.fit(self._runs, rung) for rung in range(len(self.rungs) - 1)]
+        runs = [_Run.of(t, space, name) for t in trials if t.state in ("complete", "stopped")]
+        runs = [run for run in runs if run.curve and run.is_finite]
+        self._units, self._twins = _result_units(runs), _Twins(runs)
+        self._ends_seen = {max(run.curve) for run in runs if run.final is not None}
+        self.rungs, self._shift = _rungs(runs, space)
+        self._runs, self._steps = np.empty((0, len(self.rungs))), list[_Step]()
+        self._origin, self._unit = 0.0, 1.0
+        if self._units and len(self.rungs) > 1:
+            losses = np.array([self._at_rungs(*run) for run in runs])
+            self._origin = np.nanmin(losses) if best is None else float(objective.loss(best))
+            distances = np.abs(losses - self._origin)
+            self._unit = float(np.median(distances[:, 0]) or np.nanmax(distances) or 1.0)
+            self._runs = self._squashed(losses)
+            self._steps = [_Step.fit(self._runs, rung) for rung in range(len(self.rungs) - 1)]
 
     def goes_on(self, curve: Curve) -> bool:
         """Whether a run is worth taking beyond the highest rung that it has reached.
@@ -84,10 +114,12 @@ class Curves:
         It is if it may well beat the best. Otherwise its prospects must lead among the runs that
         have stood at that rung, since early values may say more than a few finished runs can show.
         """
-        rung = int(np.searchsorted(self.rungs, max(curve), side="right")) - 1
+        rung = int(np.searchsorted(self.rungs, max(curve) + self._shift, side="right")) - 1
         if self._best is None or not 0 <= rung < len(self._steps):
             return True
-        if self._repeats_a_run(curve):
+        if max(curve) in self._ends_seen:  # its length may be a parameter, and then it is done
+            return True
+        if curve in self._twins:
             return False
         rivals = self._runs[~np.isnan(self._runs[:, rung])][-policy.MOST_RIVALS :]
         runs = np.vstack([self._squashed(self._at_rungs(curve)), rivals])
@@ -103,8 +135,11 @@ class Curves:
         return bool(np.sum(hopes[1:] < hopes[0]) < share * len(hopes) - 0.5)
 
     def expected(self, curves: Sequence[Curve]) -> Floats:
-        """The final value that each is most likely to reach, but no better than the best."""
-        last = np.array([curve[max(curve)] for curve in curves], dtype=float)
+        """The final value that each is likeliest to reach, but no better than the best; or NaN."""
+        slope, offset = self._units or (math.nan, 0)
+        last: Floats = (
+            slope * np.array([curve[max(curve)] for curve in curves], dtype=float) + offset
+        )
         rows = np.flatnonzero([np.isfinite([*curve.values()]).all() for curve in curves])
         if self._best is not None:
             is_better = self._objective.loss(last) < self._objective.loss(self._best)
@@ -118,17 +153,11 @@ class Curves:
         last[rows] = self._objective.loss(losses)  # a direction's loss is its own inverse
         return last
 
-    def _repeats_a_run(self, curve: Curve) -> bool:
-        """Whether it is an earlier run again, to the last digit, as when a parameter has no effect.
-
-        That counts only once two such twins have ended alike, and none have parted.
-        """
-        twins = self._openings.get(_opening(curve), [])
-        return self._twins_stay_alike and any(curve.items() <= twin.items() for twin in twins)
-
     def _at_rungs(self, curve: Curve, final: float | None = None) -> Floats:
         """The losses over the last stretch before each rung; NaN beyond the run's end."""
-        steps, losses = np.array([*curve]), self._objective.loss(np.array([*curve.values()]))
+        slope, offset = self._units or (1, 0)
+        steps = np.array([*curve]) + self._shift
+        losses = self._objective.loss(slope * np.array([*curve.values()]) + offset)
         windows = (steps <= self.rungs[:, None]) & (steps > policy.WINDOW * self.rungs[:, None])
         found, counts = np.interp(self.rungs, steps, losses), windows.sum(axis=1)
         found = np.where(counts > 0, windows @ losses / np.maximum(counts, 1), found)
@@ -209,20 +238,37 @@ def _noise(rung: int, draws: int) -> Floats:
     return np.hstack([half, -half])
 
 
-def _opening(curve: Curve) -> tuple[float, ...]:
-    """The first two values, if they differ: two runs are not likely to share them by chance."""
-    first = tuple(islice(curve.values(), 2))
-    return first if len(set(first)) == 2 else ()
+def _result_units(runs: Sequence[_Run]) -> tuple[float, float] | None:
+    """The slope and the offset that turn reports into results, such as a share into a percentage.
+
+    None if they are plainly in other units, and the finished runs do not show which.
+    """
+    if not (whole := [run for run in runs if run.final is not None]):
+        return 1.0, 0.0
+    ends, finals = np.transpose([(run.curve[max(run.curve)], run.final) for run in whole])
+    gap = np.median(np.abs(finals - ends))
+    if gap <= np.ptp(finals) / 2:
+        return 1.0, 0.0
+    if min(len(set(ends)), len(set(finals))) > 2 and abs(np.corrcoef(ends, finals)[0, 1]) > 0.9:
+        slope, offset = np.polyfit(ends, finals, 1)
+        return float(slope), float(offset)
+    span = np.median([np.ptp([*run.curve.values()]) for run in whole])
+    return (1.0, 0.0) if gap <= min(span, np.median(np.abs(finals))) else None
 
 
-def _rungs(runs: Sequence[tuple[Curve, float | None]], space: Space) -> Floats:
-    if not runs:
-        return np.zeros(0)
-    whole = [max(curve) for curve, final in runs if final is not None]
-    first, last = min(min(curve) for curve, _ in runs), max(whole or [max(c) for c, _ in runs])
-    if fidelity := space.fidelity_parameter:
-        first, last = max(first, fidelity.low), fidelity.high
-    return ladder(first, last)
+def _rungs(runs: Sequence[_Run], space: Space) -> tuple[Floats, float]:
+    """The rungs, and what is added to every step so that a count from 0 is like one from 1."""
+    steps = sorted({step for run in runs for step in run.curve})
+    if len(steps) < 2 and not (steps and space.fidelity):
+        return np.zeros(0), 0
+    fidelity, ends = space.fidelity_parameter, [max(r.curve) for r in runs if r.final is not None]
+    last = max(ends, default=fidelity.high if fidelity else steps[-1])
+    shift = steps[1] if len(steps) > 1 and steps[0] == 0 else 0
+    if fidelity is None:
+        return ladder(steps[0] + shift, last + shift), shift
+    shift = 0 if last == fidelity.high else shift
+    least = fidelity.low * (last + shift) / fidelity.high  # the steps may be on another scale
+    return ladder(max(steps[0] + shift, least), last + shift), shift
 
 
 def ladder(first: float, last: float) -> Floats:

@@ -226,7 +226,9 @@ def _as_reached(
     for row, trial in enumerate(evidence.results):
         if trial.state == "stopped":
             step, values[row] = max(trial.curve.items())
-            codes[row, [each == space.fidelity for each in space]] = step
+            codes[row, [each == space.fidelity for each in space]] = min(
+                step, *space.top.values(), np.inf
+            )
         elif is_cut_short(trial, space):
             values[row] = trial.values[name]
     return codes, values

@@ -127,6 +127,7 @@ HEADROOM_DRAWS, HEADROOM_SAMPLES = 12, 768  # of the chain, with a GP; of the op
 HEADROOM_SCATTER, HEADROOM_POINTS = 1024, 256  # points looked at; the most hopeful, drawn jointly,
 HOPEFUL_DEVIATIONS = 3  # are those with the best bound at so many deviations
 LEAST_RESULTS, RESULTS_PER_PARAMETER = 10, 4  # the headroom is not known with fewer than either,
+LEAST_ELIGIBLE = 5  # nor with fewer that are feasible and at the top fidelity,
 LEAST_COVERAGE = 0.75  # nor if fewer results than this lie in their leave-one-out 95% intervals
 
 # Constraints and failures

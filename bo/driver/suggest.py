@@ -104,7 +104,7 @@ def _best_point(
         try:
             point, worth = offer(acquire if is_top else acquisition.log_ei, seen, region.at(level))
         except SpaceExhausted:
-            if is_top or region.level.keys() <= region.fixed.keys():
+            if is_top or region.space.fidelity in region.fixed:
                 raise
         else:
             offers += [(worth - np.log(level), point)] if point else []

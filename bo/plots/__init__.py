@@ -8,8 +8,9 @@ from bayeszoo.bo.plots.learned import adaptation, embeddings
 from bayeszoo.bo.plots.page import overview
 from bayeszoo.bo.plots.pairs import interactions
 from bayeszoo.bo.plots.predictions import history_help, leave_one_out
-from bayeszoo.bo.plots.savings import curves, importance
+from bayeszoo.bo.plots.runs import curves
 from bayeszoo.bo.plots.sections import slices
+from bayeszoo.bo.plots.shares import importance
 from bayeszoo.bo.plots.timeline import progress
 
 __all__ = [

@@ -15,7 +15,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from bayeszoo.bo.objective import aims
-from bayeszoo.bo.plots import canvas, fronts, pairs, predictions, savings, sections, timeline
+from bayeszoo.bo.plots import canvas, fronts, pairs, predictions, runs, sections, shares, timeline
 from bayeszoo.bo.storage.files import PathLike, write_atomically
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial, named_constraints
@@ -77,7 +77,7 @@ def _progress(study: Study) -> Iterator[str]:
         for second in names[index + 1 :]:
             yield _picture(lambda ax, pair=(first, second): fronts.front(study, pair, ax=ax))
     if len(names) == 1 and any(trial.curve for trial in study.trials):
-        yield _picture(lambda ax: savings.curves(study, ax=ax))
+        yield _picture(lambda ax: runs.curves(study, ax=ax))
 
 
 def _of_the_model(study: Study, suffix: str, health: Callable[[str], str]) -> list[str]:
@@ -88,7 +88,7 @@ def _of_the_model(study: Study, suffix: str, health: Callable[[str], str]) -> li
     names = [name for name in names if study.space[name].count > 1][:_MOST_SLICES]
     height = max(4, 1.4 + 0.28 * min(len(study.space), 30))
     matters = [
-        _picture(lambda ax: savings.importance(study, ax=ax), height=height),
+        _picture(lambda ax: shares.importance(study, ax=ax), height=height),
         _picture(lambda ax: pairs.interactions(study, ax=ax), height=height),
     ]
     figure = Figure()

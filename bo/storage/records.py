@@ -18,6 +18,8 @@ def dump(trial: Trial) -> str:
         record["info"] = {name: labels.to_json(value) for name, value in info.items()}
     if curve := record.pop("curve"):
         record["curve"] = list(curve.items())
+    if not trial.fixed:
+        del record["fixed"]
     if trial.values.keys() <= {UNNAMED}:
         del record["values"]
     for name in _TIMES:
@@ -34,7 +36,7 @@ def load(number: int, text: str) -> Trial:
         name: labels.from_json(value) for name, value in record.get("info", {}).items()
     }
     record |= {name: datetime.fromisoformat(record[name]) for name in _TIMES if name in record}
-    record["curve"] = dict(record.get("curve", ()))
+    record |= {"curve": dict(record.get("curve", ())), "fixed": tuple(record.get("fixed", ()))}
     if isinstance(record["constraints"], list):
         record["constraints"] = tuple(record["constraints"])
     trial = Trial(number, **record)

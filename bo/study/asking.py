@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.region import Region
@@ -24,11 +24,13 @@ class Asker:
         recorder: Writes them.
         models: By objective.
         said: The warnings that have been given.
+        fixed: The names of the parameters that the user gives, which each trial records.
     """
 
     recorder: Recorder
     models: Mapping[str, Model]
     said: set[str]
+    fixed: tuple[str, ...]
 
     def one(self, region: Region) -> Trial:
         """The first queued trial that suits the region, made whole; or else a new one."""
@@ -37,7 +39,8 @@ class Asker:
             with self.recorder.transaction() as writer:
                 queued, wanted = self._next_queued(writer, region)
                 if queued and wanted is None:
-                    return writer.start(queued.number, queued.params, region.row_of(queued.params))
+                    row = region.row_of(queued.params)
+                    return writer.start(replace(queued, candidate=row, fixed=self.fixed))
                 known = list(writer.trials)
             number = queued.number if queued else len(known)
             check_limit(number + 1, MAX_TRIALS, "trials")
@@ -59,7 +62,8 @@ class Asker:
                 if is_new and (queued is None or writer.find(number).state == "queued"):
                     writer.attachments["chains"] = chains.pack(found.chains)
                     number = number if queued else len(writer.trials)
-                    return writer.start(number, found.params, found.candidate, found.note)
+                    trial = Trial(number, found.params, candidate=found.candidate, note=found.note)
+                    return writer.start(replace(trial, fixed=self.fixed))
             attempt += 1
 
     def batch(self, region: Region, count: int, shared: Sequence[str]) -> list[Trial]:

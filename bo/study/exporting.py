@@ -27,8 +27,14 @@ def optuna_study(region: Region, trials: Sequence[Trial], storage: Any, name: st
         key: _distribution(optuna, parameter, [t.params[key] for t in trials if key in t.params])
         for key, parameter in region.space.items()
     }
+    seen = {step for trial in trials for step in trial.curve}
+    seen |= {
+        t.params[str(region.space.fidelity)] for t in trials if not region.space.is_top(t.params)
+    }
+    is_whole = all(step % 1 == 0 for step in seen)  # Optuna's steps must be, or else are counted
+    steps = {step: int(step) if is_whole else rank for rank, step in enumerate(sorted(seen))}
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-        frozen = [_frozen(optuna, region, trial, distributions) for trial in trials]
+        frozen = [_frozen(optuna, region, trial, distributions, steps) for trial in trials]
         directions = [objective.sense for objective in objectives.values()]
         study = optuna.create_study(storage=storage, study_name=name, directions=directions)
         if list(objectives) != [UNNAMED]:
@@ -37,7 +43,13 @@ def optuna_study(region: Region, trials: Sequence[Trial], storage: Any, name: st
     return study
 
 
-def _frozen(optuna: Any, region: Region, trial: Trial, distributions: dict[str, Any]) -> Any:
+def _frozen(
+    optuna: Any,
+    region: Region,
+    trial: Trial,
+    distributions: dict[str, Any],
+    steps: dict[float, int],
+) -> Any:
     """A result below the top fidelity is pruned, and one outside the region is infeasible."""
     space, state, curve, values = region.space, _STATES[trial.state], dict(trial.curve), None
     constraints = {n: math.inf if math.isnan(c) else c for n, c in named_constraints(trial).items()}
@@ -49,11 +61,9 @@ def _frozen(optuna: Any, region: Region, trial: Trial, distributions: dict[str, 
         if any(map(math.isnan, values)):
             state, values = "FAIL", None
         elif not space.is_top(trial.params):
-            state = "PRUNED"
+            state, curve = "PRUNED", curve or {trial.params[str(space.fidelity)]: values[0]}
         elif trial.feasible and not region.admits(trial):
             constraints["outside the space"] = 1.0
-    if not all(float(step).is_integer() for step in curve):  # Optuna's steps are whole
-        curve = dict(enumerate(curve.values()))
     params = {
         name: _plain(value) if isinstance(space[name], Choice) else value
         for name, value in trial.params.items()
@@ -66,7 +76,7 @@ def _frozen(optuna: Any, region: Region, trial: Trial, distributions: dict[str, 
         values=values,
         params={} if is_waiting else params,
         distributions={} if is_waiting else {name: distributions[name] for name in params},
-        intermediate_values=curve,
+        intermediate_values={steps[step]: value for step, value in curve.items()},
         user_attrs=trial.info | ({"note": trial.note} if trial.note else {}),
         system_attrs={"fixed_params": params} if is_waiting else {},
         constraints=constraints or None,

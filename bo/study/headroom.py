@@ -28,7 +28,8 @@ def headroom(
     rng: np.random.Generator,
 ) -> Headroom:
     """The chains are copies of the last ask's, run on a while."""
-    tried = evidence.codes[[region.admits(trial) for trial in evidence.results]]
+    is_eligible = np.array([region.admits(trial) for trial in evidence.results], bool)
+    tried = evidence.codes[is_eligible]
     if doubt := _too_little(outcome, tried, region):
         return Headroom(math.inf, math.inf, doubt)
     is_joint = outcome.surrogate.is_joint
@@ -41,7 +42,7 @@ def headroom(
     losses = _draws(forecast, codes, rng)
     is_open = rng.random(losses.shape) < _chance(chances, codes)
     gains = losses[:, 0] - np.where(is_open, losses, losses[:, :1]).min(axis=1)
-    doubt = _too_poor(forecast)
+    doubt = _too_poor(forecast, is_eligible)
     upper = math.inf if doubt else max(np.quantile(gains, 0.95), gains.mean())
     return Headroom(float(gains.mean()), float(upper), doubt)
 
@@ -50,18 +51,19 @@ def _too_little(outcome: Outcome, tried: Floats, region: Region) -> str | None:
     parameters = len(outcome.surrogate.own_encoding.modelled)
     needed = max(policy.LEAST_RESULTS, policy.RESULTS_PER_PARAMETER * parameters)
     needed = min(needed, len(region.listing.keys)) if region.listing else needed
-    if not len(tried):
-        return "no trial has an eligible result"
+    if len(tried) < min(policy.LEAST_ELIGIBLE, needed):
+        return f"fewer than {policy.LEAST_ELIGIBLE} trials have an eligible result"
     if len(outcome.losses) < needed:
         return f"there are {len(outcome.losses)} results, and it takes {needed}"
     return None if np.ptp(outcome.losses) else "all the results are equal"
 
 
-def _too_poor(forecast: Forecast) -> str | None:
+def _too_poor(forecast: Forecast, is_eligible: np.ndarray) -> str | None:
     """Judged by each result's prediction from all the others."""
     fit = quick_fit(forecast.predictive)
     mean, sd = fit.leave_one_out()
-    covered = np.mean(np.abs(fit.y - mean) <= 1.96 * sd)
+    is_covered = np.abs(fit.y - mean) <= 1.96 * sd
+    covered = min(is_covered.mean(), is_covered[is_eligible].mean())
     if covered < policy.LEAST_COVERAGE:
         return f"only {covered:.0%} of the results lie within the model's 95% intervals"
     if not np.mean((fit.y - mean) ** 2) < np.var(fit.y):

@@ -58,8 +58,8 @@ class Run:
             )
         if timeout is not None and not as_number(timeout, "`timeout`") >= 0:
             raise ValueError(f"`timeout` must be seconds from 0 up, but it is {timeout!r}.")
-        if tolerance is not None and not as_number(tolerance, "`tolerance`") > 0:
-            raise ValueError(f"`tolerance` must be above 0, but it is {tolerance!r}.")
+        if tolerance is not None and not 0 < as_number(tolerance, "`tolerance`") < math.inf:
+            raise ValueError(f"`tolerance` must be finite and above 0, but it is {tolerance!r}.")
         self.catch = tuple(catch) if isinstance(catch, tuple | list) else (catch,)
         if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in self.catch):
             raise TypeError(f"`catch` takes exception types, but got {catch!r}.")
@@ -113,7 +113,8 @@ class Run:
 
     def finish(self, trial: Trial, evaluate: Callable[[], Any]) -> None:
         try:
-            result = evaluate()
+            if isinstance(result := evaluate(), Reported):
+                result = self.reporter.record(trial, result)
         except (KeyboardInterrupt, SystemExit, BrokenExecutor, CancelledError) as error:
             self.end(trial, "dropped", f"Interrupted: {error!r}")  # not the point's fault
             raise
@@ -122,8 +123,6 @@ class Run:
             if not isinstance(error, self.catch):
                 raise
         else:
-            if isinstance(result, Reported):
-                result = self.reporter.record(trial, result)
             trial = self._tell(trial, result)
         self.bar.update()
         if not self.bar.disable and (front := self.study.pareto):
@@ -159,12 +158,13 @@ class Run:
 
 
 def _takes_report(objective: Evaluation) -> bool:
-    """Whether it has a later argument `report`, with no default or None."""
+    """Whether it has a later argument `report`, whose default, if any, is None or callable."""
     try:
         later = list(inspect.signature(objective).parameters.values())[1:]
     except ValueError:  # some built-in functions have no signature
         return False
-    return any(p.name == "report" and (p.default is p.empty or p.default is None) for p in later)
+    defaults = [p.default for p in later if p.name == "report"]  # `p.empty` is callable too
+    return any(default is None or callable(default) for default in defaults)
 
 
 class _Pool:

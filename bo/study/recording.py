@@ -77,19 +77,17 @@ class Transaction:
             )
         return found
 
-    def start(
-        self, number: int, params: Params, candidate: int | None, note: str | None = None
-    ) -> Trial:
+    def start(self, trial: Trial) -> Trial:
         """A suggestion, or a queued trial, becomes pending."""
-        return self._put(
-            Trial(number, params, candidate=candidate, note=note, started=datetime.now(UTC))
-        )
+        return self._put(replace(trial, state="pending", started=datetime.now(UTC)))
 
     def enqueue(self, params: Mapping[str, Any]) -> Trial:
         """A point, whole or in part, waits for its turn."""
         point = self.space.clean(params, partial=True)
         if not params and not self.space.contains(point):
             raise ValueError("A queued point needs at least one parameter.")
+        if self.space.contains(self.space.top | point):  # it lacks no more than the fidelity
+            point = self.space.clean(point)
         self.check_queued(point)
         return self._put(Trial(len(self.trials), point, "queued"))
 
@@ -180,7 +178,7 @@ class Transaction:
         if result.noise is not None and (noise := checked_noise(objectives, result.noise)) != {}:
             trial = replace(trial, noise=noise)
         trial = self._annotated(trial, result)
-        if result.is_stopped:
+        if result.is_stopped and trial.curve:
             return self._put(replace(trial, state="stopped", value=None, values={}, noise=None))
         if all(map(math.isnan, values.values())):
             return self._put(replace(trial, state="failed", value=None, values={}, noise=None))

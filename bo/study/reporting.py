@@ -1,6 +1,7 @@
 """Reports from a run: recording each, and stopping the run that is not worth finishing."""
 
 import math
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,17 +41,25 @@ class Reporter:
         return self._curves(trial, self.recorder.ledger.trials())
 
     def record(self, trial: Trial, reported: "Reported") -> Any:
-        """Store what a run has reported in another process, and return what it returned."""
+        """Store what a run has reported in another process, and return or raise as it did."""
         with self.recorder.transaction() as writer:
             if writer.extend(trial, reported.curve).state == "pending" and reported.is_ended:
                 writer.end(trial, "stopped")
+        if reported.error is not None:
+            raise reported.error
         return reported.result
 
     def _curves(self, trial: Trial, trials: Sequence[Trial]) -> Curves | None:
         region = self.recorder.region
         if not region.space.is_top(trial.params):  # it was meant to be cheap
             return None
-        finished = [each for each in trials if each.state in ("complete", "stopped")]
+        given = [name for name in trial.fixed if name != region.space.fidelity]
+        finished = [
+            each
+            for each in trials
+            if each.state in ("complete", "stopped")
+            and all(each.params.get(name) == trial.params.get(name) for name in given)
+        ]
         if self._fitted is None or self._fitted[0] != finished:
             ((name, objective),) = region.settings.objectives.items()
             results = (each.values[name] for each in filter(region.admits, finished))
@@ -67,11 +76,16 @@ class Reported:
     curve: dict[float, float] = field(default_factory=dict)
     is_ended: bool = False
     result: Any = None
+    error: Exception | None = None
 
     @classmethod
     def of(cls, evaluate: Callable[..., Any], judge: Curves | None) -> "Reported":
         run = cls(judge)
-        run.result = evaluate(report=run.report)
+        try:
+            run.result = evaluate(report=run.report)
+        except Exception as error:  # it travels back with the curve
+            error.add_note(traceback.format_exc())
+            run.error = error
         return run
 
     def report(self, step: float, value: float) -> bool:

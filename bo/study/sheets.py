@@ -12,7 +12,7 @@ from bayeszoo.bo.objective import sole
 from bayeszoo.bo.space import Float, Levels, Parameter, Params, Space
 from bayeszoo.bo.space.labels import blaming, identity
 from bayeszoo.bo.study.frame import info_names
-from bayeszoo.bo.study.recording import OPEN, Recorder, Transaction
+from bayeszoo.bo.study.recording import OPEN, Recorder, Transaction, is_ended_by_report
 from bayeszoo.bo.study.results import Result
 from bayeszoo.bo.tables import Report, Results, Row, noise_headers, read_results
 from bayeszoo.bo.trial import Trial, is_numeric, named_constraints, noise_of
@@ -178,6 +178,11 @@ def _update(writer: Transaction, trial: Trial, row: Row, correct: bool, summary:
         return
     if edits := _edits(writer.space, trial, row):
         summary.edited[trial.number] = edits
+    if is_ended_by_report(trial) and row.status == "complete" and not correct:
+        raise ValueError(
+            f"Trial {trial.number} has {trial.state} on a report. To give it this result, tell "
+            "with correct=True."
+        )
     if not is_blank:
         trial = writer.tell(trial.number, _result(writer, row), edits or None, correct)
         summary.told.append(trial.number)

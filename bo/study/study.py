@@ -241,7 +241,8 @@ class Study:
             fixed: Values that are given and not chosen, such as today's humidity. A queued
                 point with other values waits for a later ask.
         """
-        return self._asker().one(self._region.fixing(fixed))
+        region = self._region.fixing(fixed)
+        return self._asker(region).one(region)
 
     def ask_batch(
         self,
@@ -257,7 +258,8 @@ class Study:
             fixed: As for `ask`.
             shared: Parameters that are chosen once for the whole batch.
         """
-        return self._asker().batch(self._region.fixing(fixed), count, shared or ())
+        region = self._region.fixing(fixed)
+        return self._asker(region).batch(region, count, shared or ())
 
     def tell(
         self,
@@ -517,12 +519,12 @@ class Study:
         self._models.update(loaded)
         return loaded
 
-    def _asker(self) -> "Asker":
+    def _asker(self, region: Region) -> "Asker":
         from bayeszoo.bo.study.asking import Asker
 
         for function in self._missing:
             function()
-        return Asker(self._recorder, self._loaded(), self._said)
+        return Asker(self._recorder, self._loaded(), self._said, tuple(region.fixed))
 
     def _insight(self, objective: str | None = None) -> "Insight":
         from bayeszoo.bo.study.insight import Insight

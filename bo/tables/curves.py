@@ -44,7 +44,7 @@ def as_results(
         yield from ((row.params, row.values) for row in rows)
     elif space.fidelity:
         for row in rows:
-            yield from _along(row, space.fidelity)
+            yield from _along(row, space)
     else:
         runs = [
             Trial(k, row.params, "stopped", curve=dict(row.curve))
@@ -56,8 +56,9 @@ def as_results(
         yield from ((row.params, [value]) for row, value in zip(rows, values, strict=True))
 
 
-def _along(row: Row, name: str) -> Iterator[tuple[Params, Sequence[float | None]]]:
-    end = row.params[name] if row.status == "complete" else math.inf
+def _along(row: Row, space: Space) -> Iterator[tuple[Params, Sequence[float | None]]]:
+    ((name, top),) = space.top.items()
+    end = min((space.top | row.params)[name], top)
     steps = np.array([s for s, value in row.curve.items() if 0 < s < end and math.isfinite(value)])
     if len(steps):
         places = np.unique(

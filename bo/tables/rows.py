@@ -225,14 +225,15 @@ class TableReader(RowReader):
 
     def _curves(self) -> dict[int, dict[float, float]]:
         """By row. A column of that name which holds something else is passed over."""
+        found = {}
         for position in self.layout.positions["curve"].values():
-            cells = enumerate(self._table.column(position))
-            filled = {row: cell for row, cell in cells if bare(cell).lstrip(GUARD)[:1] == "{"}
-            try:
-                return {row: read_curve(cell) for row, cell in filled.items()}
-            except ValueError as error:
-                self.report.warnings.append(f"{self.origin}: the curves are left out. {error}")
-        return {}
+            for index, cell in enumerate(self._table.column(position)):
+                if bare(cell).lstrip(GUARD).startswith("{"):
+                    try:
+                        found[index] = read_curve(cell)
+                    except ValueError as error:
+                        self.report.warnings.append(f"{self.where(index, position)}: {error}")
+        return found
 
     def _status_of_stopped(
         self, index: int, state: str, result: Numeral, curve: Mapping[float, float] | None
@@ -240,6 +241,9 @@ class TableReader(RowReader):
         """A run that was stopped counts if the table says how far it came."""
         if state not in _STOPPED:
             return None
+        has_result = isinstance(result, float) and not math.isnan(result)
+        if curve and has_result:  # someone has filled it in
+            return "complete"
         if curve:
             return "stopped" if all(map(math.isfinite, curve.values())) else "failed"
         name = self.request.space.fidelity or ""

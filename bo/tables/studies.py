@@ -122,14 +122,15 @@ class StudyReader(RowReader):
             values = [trial.values.get(name, math.nan) for name in self._results]
             if status == "complete" and all(map(math.isnan, values)):
                 status = "failed"
-            is_readable = trial.curve and all(map(math.isfinite, trial.curve.values()))
+            curve = trial.curve if len(values) == 1 else {}
+            is_readable = curve and all(map(math.isfinite, curve.values()))
             if status is None or (status == "stopped" and not is_readable):
                 self.report.drop(f"the trial is {trial.state}", self.where(index))
             elif self._keeps(index, status):
                 extra = {name: trial.extra.get(name) for name in extra_names}
                 cells = [None] * len(values) if status in ("blank", "stopped") else values
                 point, where = self._point(index), self.where(index)
-                records = trial.info, trial.times, trial.curve if len(values) == 1 else {}
+                records = trial.info, trial.times, curve
                 yield Row(point, cells, status, extra, where, (), *records)
 
     def _values(self, position: int) -> list[object]:

@@ -171,3 +171,57 @@ def test_a_history_gets_rows_from_curves():
     table = pd.DataFrame({"x": [0.1, 0.2], "epochs": [4, 16], "value": [1, 2]})
     table["state"] = ["stopped", "complete"]
     assert bo.read_history(table, SPACE, direction="minimize").report.kept == 2
+
+
+@pytest.mark.parametrize("space", [SPACE, LINE])
+@pytest.mark.parametrize(
+    ("step_of", "factor"), [(lambda s: s - 1, 1), (lambda s: 100 * s, 1), (lambda s: s / 16, -100)]
+)
+def test_steps_and_reports_may_be_in_other_units(space, step_of, factor):
+    def lengths(step_of, factor):
+        study = bo.Study(space, seed=0)
+        for number, x in enumerate((0.6, 0.5, 0.45, 0.9, 0.0, 1.0, 0.7, 0.3)):
+            trial = start(study, x)
+            for step in range(1, LAST + 1):
+                if number < 3 and step < LAST:  # so that three finish
+                    with study._recorder.transaction() as writer:
+                        writer.extend(trial, {step_of(step): factor * loss(x, step)})
+                elif not study.report(trial, step_of(step), factor * loss(x, step)):
+                    break
+            study.tell(trial, loss(x, LAST))
+        return [len(trial.curve) for trial in study.trials]
+
+    assert lengths(step_of, factor) == lengths(lambda step: step, 1) != [LAST] * 8
+
+
+def test_a_run_is_judged_under_the_values_that_were_given():
+    study = bo.Study(SPACE | {"load": bo.Choice([0, 9])}, seed=0, initial_trials=99)
+    for load in (0, 0, 0, 9):
+        trial = study.ask(fixed={"load": load})
+        for step in range(1, LAST + 1):
+            study.report(trial, step, loss(0.5, step) + load)
+        study.tell(trial, loss(0.5, LAST) + load)
+    assert study.trials[-1].state == "complete"
+
+
+def give_up(params, report=lambda step, value: True):
+    for step in range(1, LAST + 1):
+        if not report(step, loss(params["x"], step)):
+            raise LookupError
+    return loss(params["x"], LAST)
+
+
+def test_a_worker_that_raises_after_a_stop_keeps_its_curve(monkeypatch):
+    monkeypatch.setitem(sys.modules, __name__, SimpleNamespace(give_up=give_up))
+    study = experienced(initial_trials=99)
+    study.optimize(give_up, 8, executor=Elsewhere(), workers=1, catch=LookupError)
+    assert {trial.state for trial in study.trials[5:]} == {"complete", "stopped"}
+
+
+def test_a_result_filled_in_for_a_stopped_run_is_a_correction():
+    run(study := experienced(), 1.0)
+    sheet = study.to_frame().tail(1).assign(value=0.75)
+    with pytest.raises(ValueError, match="has stopped on a report"):
+        study.tell_table(sheet)
+    study.tell_table(sheet, correct=True)
+    assert study.trials[-1].value == 0.75

@@ -31,7 +31,10 @@ def test_values_and_rungs():
     study = bo.Study(SPACE)
     assert study.add({"x": 0.5}, 2.0).params["mesh"] == 10
     study.add({"x": 0.5, "mesh": 9}, 1.0)
-    assert study.best.value == 2
+    assert study.best.value == 2 and study.enqueue({"x": 0.1}).params["mesh"] == 10
+    for x in np.linspace(0, 1, 20):
+        study.add({"x": x, "mesh": 1}, x)
+    assert "fewer than 5 trials have an eligible result" in study.headroom().doubt
 
 
 @pytest.mark.parametrize(
