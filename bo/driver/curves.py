@@ -50,27 +50,28 @@ class _Run(NamedTuple):
 class _Twins:
     """Finds a run that repeats another to the last digit, as when a parameter has no effect.
 
-    That counts only once two such twins have ended alike, and none have parted.
+    That counts only as far as two such twins have stayed alike, and only if none have parted.
     """
 
     def __init__(self, runs: Sequence[_Run]) -> None:
-        self._by_opening: dict[tuple[float, ...], list[_Run]] = {}
-        for run in runs:
-            if len(set(opening := self._opening(run.curve))) == 2:  # flat ones tie by chance
-                self._by_opening.setdefault(opening, []).append(run)
-        pairs = [pair for twins in self._by_opening.values() for pair in pairwise(twins)]
-        self._stay_alike = any(a == b and a.final is not None for a, b in pairs) and all(
-            a.curve.items() <= b.curve.items() or b.curve.items() <= a.curve.items()
-            for a, b in pairs
-        )
+        self._by_opening: dict[tuple[float, ...], list[Curve]] = {}
+        for curve, _ in runs:
+            if opening := opening_of(curve):
+                self._by_opening.setdefault(opening, []).append(curve)
+        pairs = [sorted(p, key=len) for twins in self._by_opening.values() for p in pairwise(twins)]
+        stay_alike = all(short.items() <= long.items() for short, long in pairs)
+        self._alike_for = max((len(short) for short, _ in pairs if stay_alike), default=0)
 
     def __contains__(self, curve: Curve) -> bool:
-        twins = self._by_opening.get(self._opening(curve), [])
-        return self._stay_alike and any(curve.items() <= twin.curve.items() for twin in twins)
+        twins = self._by_opening.get(opening_of(curve), [])
+        is_twin = any(curve.items() <= twin.items() for twin in twins)
+        return is_twin and max(map(len, twins)) <= self._alike_for
 
-    @staticmethod
-    def _opening(curve: Curve) -> tuple[float, ...]:
-        return tuple(islice(curve.values(), 2))
+
+def opening_of(curve: Curve) -> tuple[float, ...]:
+    """The first two values, by which a twin is known; none if they are equal, as by chance."""
+    first = tuple(islice(curve.values(), 2))
+    return first if len(set(first)) == 2 else ()
 
 
 class Curves:
@@ -126,7 +127,8 @@ class Curves:
         runs[:, rung + 1 :] = np.nan
         ends = self._ends(runs, policy.CURVE_DRAWS)
         chance = np.mean(ends[0] < 0)
-        if chance > 0.5 or np.mean(ends[0] < -policy.WORTHY_GAIN) > policy.GOOD_CHANCE:
+        needed = np.interp(self.rungs[rung] / self.rungs[-1], [0, 0.5], policy.GOOD_CHANCE)
+        if chance > 0.5 or np.mean(ends[0] < -policy.WORTHY_GAIN) > needed:
             return True
         if chance < policy.NO_CHANCE and self.rungs[rung] > policy.LATE * self.rungs[-1]:
             return False

@@ -100,7 +100,7 @@ LEAST_SPAN = 0.5  # there, an objective's best lies at least this many scores be
 
 # Fidelities
 
-TOP_IN_DESIGN = 4  # one design point in so many repeats the one before it, at the top fidelity
+TOP_IN_DESIGN = 6  # one design point in so many repeats the one before it, at the top fidelity
 MOST_LEVELS = 5  # of those listed, so many are weighed in an ask
 
 # Learning curves. Heights are above the best result, in units of a typical run's first height.
@@ -112,10 +112,13 @@ CURVE_WEIGHTS, CURVE_SPREADS = (0.0, 0.7, 0.0), (1.0, 0.5, 0.9)  # the prior of 
 CURVE_SIGMA, CURVE_PRIOR_RUNS = 1.2, 3  # that of sigma, which counts as so many runs
 CURVE_FLOOR = 0.6  # of a typical change: the scatter of a curve that has been flat
 CURVE_DRAWS, MOST_RIVALS = 128, 128  # of a final value; the latest runs that one is ranked among
-GOOD_CHANCE, WORTHY_GAIN = 0.15, 0.02  # a run goes on with this chance of this gain,
-NO_CHANCE, LATE = 0.03, 0.16  # and stops with this chance of any, past this share of its steps
+WORTHY_GAIN = 0.02  # a run goes on if its chance of this gain
+GOOD_CHANCE = (0.12, 0.4)  # is this at its start, rising to this halfway;
+NO_CHANCE, LATE = 0.03, 0.16  # it stops with this chance of any, past this share of its steps
 HOPEFUL_QUANTILE = 0.15  # otherwise it is ranked by this quantile of its final loss,
 THINNING = 0.8  # and each doubling keeps 1 / 2^this of the runs
+DESIGN_SHARE = 0.15  # once runs are stopped, this share of asks goes on with the design,
+PER_REPEAT, RECENT_RUNS = 2, 12  # and so many times the share of twins among so many latest runs
 FINISHED_WITHIN = 0.3  # an ask expects a run to finish if it is within so many scores of the best,
 STOPPED_COST = 0.05  # and else to cost this share of a whole one
 

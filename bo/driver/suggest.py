@@ -10,6 +10,7 @@ import numpy as np
 from bayeszoo.bo import acquisition
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.aim import Aim, aim_of
+from bayeszoo.bo.driver.curves import opening_of
 from bayeszoo.bo.driver.design import around_guess, design_point
 from bayeszoo.bo.driver.evidence import Evidence, gather, thin
 from bayeszoo.bo.driver.fidelity import per_run_cost, revealed
@@ -50,7 +51,7 @@ def suggest(
     ]
     rng = np.random.default_rng([settings.seed, number])
     guessed = around_guess(region, sum(t.state not in ("dropped", "queued") for t in trials), rng)
-    if not _models_are_ready(settings, surrogates, evidence):
+    if not _models_are_ready(settings, surrogates, evidence) or _explores(evidence, rng):
         return Suggestion(*design_point(guessed or region, settings.seed, number), None, chains, {})
 
     try:
@@ -200,6 +201,19 @@ def _is_scored_whole(region: Region) -> bool:
     if region.listing is None:
         return False
     return bool(region.pool or region.batch) or len(region.listing.keys) <= policy.SCORE_ALL
+
+
+def _explores(evidence: Evidence, rng: np.random.Generator) -> bool:
+    """Where poor runs are stopped, the design costs little, and finds what a model has ruled out.
+
+    It gets a share of the asks, and more while runs only repeat earlier ones.
+    """
+    if not any(trial.state == "stopped" for trial in evidence.results):
+        return False
+    openings = [opening_of(trial.curve) for trial in evidence.results]
+    recent = range(len(openings))[-policy.RECENT_RUNS :]
+    repeats = np.mean([bool(openings[k]) and openings[k] in openings[:k] for k in recent])
+    return bool(rng.random() < min(policy.DESIGN_SHARE + policy.PER_REPEAT * repeats, 0.8))
 
 
 def _models_are_ready(
