@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +20,7 @@ _LCBENCH = "batch_size learning_rate max_units momentum weight_decay num_layers 
 
 @dataclass(eq=False)
 class CurveTable:
-    """A point has the curve of the table's nearest configuration."""
+    """The curves of some configurations, and from those a curve for any point."""
 
     space: dict[str, bo.Float]
     pool: list[Params]
@@ -29,10 +31,37 @@ class CurveTable:
         self._encoding = Encoding(Space(self.space))
         self._x = self._encoding.columns(self._encoding.codes(self.pool))
 
-    def run(self, params: Params) -> Iterator[tuple[int, float]]:
-        x = self._encoding.columns(self._encoding.codes([params]))
-        curve = self.curves[np.argmin(np.sum((self._x - x) ** 2, axis=1))]
-        return zip(self.epochs, curve.tolist(), strict=True)
+    def runs(self, form: str) -> Callable[[Params], Iterator[tuple[int, float]]]:
+        """From a point to its epochs and values, for one optimisation.
+
+        The curve is `emulated`, or that of the `nearest` configuration, or in a `pool` that of the
+        nearest which has not been run.
+        """
+        spent = np.zeros(len(self.pool))
+
+        def run(params: Params) -> Iterator[tuple[int, float]]:
+            x = self._encoding.columns(self._encoding.codes([params]))
+            row = np.argmin(np.sum((self._x - x) ** 2, axis=1) + spent)
+            spent[row] = np.inf if form == "pool" else 0
+            curve = self._emulated(x) if form == "emulated" else self.curves[row]
+            return zip(self.epochs, curve.tolist(), strict=True)
+
+        return run
+
+    def _emulated(self, x: Floats) -> Floats:
+        """Each epoch's median over the trees, which no diverged neighbour can drag up."""
+        rows = [leaves[tree.apply(x)[0]] for tree, leaves in self._trees]
+        curve = np.median(np.nan_to_num(self.curves[rows], nan=np.inf), axis=0)
+        return np.where(np.isinf(curve), np.nan, curve)
+
+    @cached_property
+    def _trees(self) -> list[tuple[Any, dict[int, int]]]:
+        """Extra trees that split by the final value, each with a configuration for every leaf."""
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        ranks = pd.Series(self.curves[:, -1]).rank(na_option="bottom")
+        trees = ExtraTreesRegressor(32, random_state=0).fit(self._x, ranks).estimators_
+        return [(t, {leaf: row for row, leaf in enumerate(t.apply(self._x))}) for t in trees]
 
     def regret(self, best: float) -> float:
         """As a share of the median configuration's, and at most that."""

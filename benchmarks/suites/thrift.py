@@ -26,7 +26,7 @@ MOST_COST, STOPPING_BUDGET = 80, 80
 TOLERANCE, NOISE = 0.1, 0.05  # in standard deviations of the objective over its space
 ISHIGAMI_TOTALS = (0.5576, 0.4424, 0.2437, 0.0)
 METHODS = {
-    "curves": ("default", "pool", "full_runs", "optuna_gp", "hyperband"),
+    "curves": ("default", "full_runs", "optuna_gp", "hyperband"),
     "fidelity": ("default", "top_only"),
     "importance": ("default",),
     "tolerance": ("default",),
@@ -39,16 +39,18 @@ _STOPPED = [
     "experiments.so_colors_n9",
     "tuning.yahpo_rbv2_ranger.50",
 ]
+FORMS = ("pool", "emulated", "nearest")
+_HELD_OUT = [*(f"taskset.{k}" for k in range(1, 12, 2)), "blood"]
 GROUPS = {
-    "curves": [*(f"curves.taskset.{k}" for k in range(1, 12, 2)), "curves.blood"],
-    "develop": [f"curves.taskset.{k}" for k in range(0, 12, 2)],
+    **{form: [f"curves.{form}.{name}" for name in _HELD_OUT] for form in FORMS},
+    "develop": [f"curves.{form}.taskset.{k}" for form in FORMS for k in range(0, 12, 2)],
     "fidelity": [f"fidelity.{kind}" for kind in ("cofs", "shuffled", "negated")],
     "importance": ["importance.ishigami"],
     "tolerance": [f"tolerance.{name}{kind}" for name in _STOPPED for kind in ("", ".noisy")],
 }
 COMPARISONS = (
-    ("curves.", "default", ["optuna_gp", "hyperband"], 0.5),
-    ("curves.", "default", ["full_runs"], 0.7),
+    *((f"curves.{form}", "default", ["optuna_gp", "hyperband"], 0.5) for form in FORMS),
+    *((f"curves.{form}", "default", ["full_runs"], 0.7) for form in FORMS),
     ("fidelity.cofs", "default", ["top_only"], 0.7),
     ("fidelity.shuffled", "default", ["top_only"], 1.3),
     ("fidelity.negated", "default", ["top_only"], 1.3),
@@ -87,7 +89,7 @@ class _Pruned(OptunaStudy):
         return not stops
 
 
-def _tuner(table: CurveTable, method: str, seed: int) -> Any:
+def _tuner(table: CurveTable, form: str, method: str, seed: int) -> Any:
     if method == "hyperband":
         return _Pruned(table, seed)
     if method == "optuna_gp":
@@ -95,24 +97,23 @@ def _tuner(table: CurveTable, method: str, seed: int) -> Any:
 
         return OptunaStudy(table.space, optuna.samplers.GPSampler(seed=seed))
     epochs = {"epochs": bo.Fidelity(1, table.epochs[-1], incremental=True)}
-    return bo.Study(
-        table.space | ({} if method == "full_runs" else epochs),
-        seed=seed,
-        candidates=table.pool if method == "pool" else None,
-    )
+    space = table.space | (epochs if method == "default" else {})
+    return bo.Study(space, seed=seed, candidates=table.pool if form == "pool" else None)
 
 
 def _curves(name: str, method: str, seed: int, options: Options) -> Record:
     """A run that diverges ends there, under every method. One that the budget cuts off is lost."""
+    form, name = name.split(".", 1)
     table, asks, reports, finals = _table(options, name), Stopwatch(), Stopwatch(), []
-    tuner, left = _tuner(table, method, seed), FULL_RUNS * table.epochs[-1]
+    tuner, run = _tuner(table, form, method, seed), table.runs(form)
+    left = FULL_RUNS * table.epochs[-1]
     while left > 0:
         with asks.lap():
             trial = tuner.ask()
-        for epoch, value in table.run(trial.params):
+        for epoch, value in run(trial.params):
             if epoch > left:
                 break
-            if method in ("default", "pool", "hyperband") and epoch < table.epochs[-1]:
+            if method in ("default", "hyperband") and epoch < table.epochs[-1]:
                 with reports.lap():
                     if not tuner.report(trial, epoch, value):
                         break
@@ -126,8 +127,8 @@ def _curves(name: str, method: str, seed: int, options: Options) -> Record:
     return {
         "score": max(table.regret(np.nanmin([*finals, math.inf])), FLOOR),
         "trials": len(asks.wall),
-        "optimiser_seconds": sum(asks.wall) + sum(reports.wall),
-        "report_seconds": float(np.median(reports.wall or [0])),
+        "optimiser_seconds": sum(asks.cpu) + sum(reports.cpu),
+        "report_seconds": float(np.median(reports.cpu or [0])),
     }
 
 
@@ -195,7 +196,7 @@ def _report(records: list[Record], folder: Path) -> Iterator[str]:
 
     yield table("Regret", "curves")
     yield table("Runs started", "curves", "trials")
-    yield table("The optimiser's seconds in all", "curves", "optimiser_seconds")
+    yield table("The optimiser's CPU seconds in all", "curves", "optimiser_seconds")
     yield table("A report's seconds", "curves", "report_seconds")
     yield table("Cost to reach the best 1%", "fidelity")
     yield table("Trials", "fidelity", "trials")

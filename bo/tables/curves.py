@@ -12,6 +12,7 @@ from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.tables.cells import GUARD, bare, shown
 from bayeszoo.bo.tables.points import Row
+from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.trial import UNNAMED, Trial
 
 
@@ -33,7 +34,7 @@ def read_curve(cell: object) -> dict[float, float]:
 
 
 def as_results(
-    rows: Sequence[Row], space: Space, objective: Objective
+    rows: Sequence[Row], space: Space, objective: Objective, report: Report
 ) -> Iterator[tuple[Params, Sequence[float | None]]]:
     """The points and the results that one past task's rows give.
 
@@ -53,7 +54,12 @@ def as_results(
             for k, row in enumerate(rows)
         ]
         values = final_values(space, UNNAMED, objective, runs)
-        yield from ((row.params, [value]) for row, value in zip(rows, values, strict=True))
+        has_whole_curve = any(row.status == "complete" and len(row.curve) > 1 for row in rows)
+        for row, value in zip(rows, values, strict=True):
+            if row.status == "complete" or (has_whole_curve and not math.isnan(value)):
+                yield row.params, [value]
+            else:
+                report.drop("it was stopped, and no finished curve shows its end", row.where)
 
 
 def _along(row: Row, space: Space) -> Iterator[tuple[Params, Sequence[float | None]]]:

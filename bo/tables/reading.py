@@ -201,7 +201,7 @@ def _tasks(
             )
     tasks = {}
     for name, own in rows.items():
-        if results := list(as_results(own, space, objective)):
+        if results := list(as_results(own, space, objective, report)):
             values = np.array([cells for _, cells in results], dtype=float)
             points = [point for point, _ in results]
             tasks[name] = PastTask(points, values if values.shape[1] > 1 else values[:, 0])
