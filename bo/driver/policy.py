@@ -114,11 +114,11 @@ CURVE_FLOOR = 0.6  # of a typical change: the scatter of a curve that has been f
 CURVE_DRAWS, MOST_RIVALS = 128, 128  # of a final value; the latest runs that one is ranked among
 WORTHY_GAIN = 0.02  # a run goes on if its chance of this gain
 GOOD_CHANCE = (0.12, 0.4)  # is this at its start, rising to this halfway;
-NO_CHANCE, LATE = 0.03, 0.16  # it stops with this chance of any, past this share of its steps
+NO_CHANCE, LATE = 0.08, 0.1  # it stops with this chance of any, past this share of its steps
 HOPEFUL_QUANTILE = 0.15  # otherwise it is ranked by this quantile of its final loss,
-THINNING = 0.8  # and each doubling keeps 1 / 2^this of the runs
-DESIGN_SHARE = 0.15  # once runs are stopped, this share of asks goes on with the design,
-PER_REPEAT, RECENT_RUNS = 2, 12  # and so many times the share of twins among so many latest runs
+THINNING = 1.2  # and each doubling keeps 1 / 2^this of the runs
+PER_REPEAT, RECENT_RUNS = 2, 12  # the design gets so many times the twins' share of so many runs,
+MOST_DESIGN_SHARE = 0.8  # up to this share of the asks
 FINISHED_WITHIN = 0.3  # an ask expects a run to finish if it is within so many scores of the best,
 STOPPED_COST = 0.05  # and else to cost this share of a whole one
 

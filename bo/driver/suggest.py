@@ -204,16 +204,13 @@ def _is_scored_whole(region: Region) -> bool:
 
 
 def _explores(evidence: Evidence, rng: np.random.Generator) -> bool:
-    """Where poor runs are stopped, the design costs little, and finds what a model has ruled out.
-
-    It gets a share of the asks, and more while runs only repeat earlier ones.
-    """
+    """Whether to go on with the design, since the model's runs only repeat earlier ones."""
     if not any(trial.state == "stopped" for trial in evidence.results):
         return False
     openings = [opening_of(trial.curve) for trial in evidence.results]
     recent = range(len(openings))[-policy.RECENT_RUNS :]
     repeats = np.mean([bool(openings[k]) and openings[k] in openings[:k] for k in recent])
-    return bool(rng.random() < min(policy.DESIGN_SHARE + policy.PER_REPEAT * repeats, 0.8))
+    return bool(rng.random() < min(policy.PER_REPEAT * repeats, policy.MOST_DESIGN_SHARE))
 
 
 def _models_are_ready(

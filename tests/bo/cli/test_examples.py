@@ -107,7 +107,8 @@ def test_a_formulation_sums_to_one(script, tmp_path):
     assert "Best: " in script("tables/formulation.sh", "table.csv", "1")
     trials = bo.Study.open(tmp_path / "output" / "formulation.db").to_frame()
     np.testing.assert_allclose(trials[shares].sum(axis=1), [1] * 4)
-    assert "200 blends, 0 are better" in script("tables/formulation.py", "table.csv", "11")
+    text = script("tables/formulation.py", "table.csv", "11")
+    assert int(text.split("200 blends, ")[1].split()[0]) < 5  # 11 random ones leave about 16
 
 
 @pytest.mark.slow
