@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from html import escape
 from importlib.resources import files
+from itertools import combinations
 from string import Template
 from typing import Any
 
@@ -73,9 +74,8 @@ def _summary(study: Study) -> str:
 def _progress(study: Study) -> Iterator[str]:
     yield _picture(lambda ax: timeline.progress(study, ax=ax))
     names = list(study.objectives)
-    for index, first in enumerate(names):
-        for second in names[index + 1 :]:
-            yield _picture(lambda ax, pair=(first, second): fronts.front(study, pair, ax=ax))
+    for pair in combinations(names, 2):
+        yield _picture(lambda ax, pair=pair: fronts.front(study, pair, ax=ax))
     if len(names) == 1 and any(trial.curve for trial in study.trials):
         yield _picture(lambda ax: runs.curves(study, ax=ax))
 

@@ -6,6 +6,7 @@ The minimum is taken over the points where f could most plausibly be low, which 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -86,7 +87,7 @@ def _hopeful(
 
     def leading(codes: Floats, count: int) -> Floats:
         ranked = (row for row in codes[np.argsort(-hope(codes))] if region.allows(row))
-        return np.reshape([row for row, _ in zip(ranked, range(count), strict=False)], (-1, width))
+        return np.reshape(list(islice(ranked, count)), (-1, width))
 
     count, width = policy.HEADROOM_POINTS - 1, len(region.space)
     if region.listing is not None:

@@ -249,11 +249,7 @@ class TableReader(RowReader):
         name = self.request.space.fidelity or ""
         budget = self._params[name][index] if name in self._params else None
         is_lower = isinstance(budget, int | float) and not self.request.space.is_top({name: budget})
-        return (
-            "complete"
-            if is_lower and isinstance(result, float) and not math.isnan(result)
-            else None
-        )
+        return "complete" if is_lower and has_result else None
 
     def _tasks(self) -> list[TaskLabels]:
         columns = []
