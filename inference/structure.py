@@ -87,7 +87,9 @@ def read_structure(target: Target, rows: Rows) -> Sites:
         ) from error
     except (TypeError, ValueError) as error:
         if ignored := target.ignored_arguments():
-            raise ValueError(f"{error} To be given {ignored}, write `*, {ignored[0]}`.") from error
+            raise ValueError(
+                f"{str(error).rstrip('.')}. To be given {ignored}, write `*, {ignored[0]}`."
+            ) from error
         try:
             look(target, rows, len(rows.x), lambda trace: read(len(rows.x), trace))
         except (TypeError, ValueError):

@@ -43,16 +43,16 @@ class CurveTable:
             x = self._encoding.columns(self._encoding.codes([params]))
             row = np.argmin(np.sum((self._x - x) ** 2, axis=1) + spent)
             spent[row] = np.inf if form == "pool" else 0
-            curve = self._emulated(x) if form == "emulated" else self.curves[row]
+            curve = self._emulated(x)[0] if form == "emulated" else self.curves[row]
             return zip(self.epochs, curve.tolist(), strict=True)
 
         return run
 
-    def _emulated(self, x: Floats) -> Floats:
+    def _emulated(self, x: Floats, epochs: slice = slice(None)) -> Floats:
         """Each epoch's median over the trees, which no diverged neighbour can drag up."""
-        rows = [leaves[tree.apply(x)[0]] for tree, leaves in self._trees]
-        curve = np.median(np.nan_to_num(self.curves[rows], nan=np.inf), axis=0)
-        return np.where(np.isinf(curve), np.nan, curve)
+        rows = [[leaves[leaf] for leaf in tree.apply(x)] for tree, leaves in self._trees]
+        curves = np.median(np.nan_to_num(self.curves[:, epochs][rows], nan=np.inf), axis=0)
+        return np.where(np.isinf(curves), np.nan, curves)
 
     @cached_property
     def _trees(self) -> list[tuple[Any, dict[int, int]]]:
@@ -63,9 +63,16 @@ class CurveTable:
         trees = ExtraTreesRegressor(32, random_state=0).fit(self._x, ranks).estimators_
         return [(t, {leaf: row for row, leaf in enumerate(t.apply(self._x))}) for t in trees]
 
-    def regret(self, best: float) -> float:
-        """As a share of the median configuration's, and at most that."""
-        least, typical = np.nanquantile(self.curves[:, -1], [0, 0.5])
+    def regret(self, best: float, form: str) -> float:
+        """As a share of the median configuration's, and at most that.
+
+        An emulator is judged by its own ends, at random points, since it smooths the best row away.
+        """
+        ends = self.curves[:, -1]
+        if form == "emulated":
+            points = np.random.default_rng(0).random((20_000, self._x.shape[1]))
+            ends = self._emulated(points, slice(-1, None))
+        least, typical = np.nanquantile(ends, [0, 0.5])
         return float(np.fmin((best - least) / (typical - least), 1))
 
 

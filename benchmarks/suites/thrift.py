@@ -125,7 +125,7 @@ def _curves(name: str, method: str, seed: int, options: Options) -> Record:
                 break
         left -= epoch
     return {
-        "score": max(table.regret(np.nanmin([*finals, math.inf])), FLOOR),
+        "score": max(table.regret(np.nanmin([*finals, math.inf]), form), FLOOR),
         "trials": len(asks.wall),
         "optimiser_seconds": sum(asks.cpu) + sum(reports.cpu),
         "report_seconds": float(np.median(reports.cpu or [0])),

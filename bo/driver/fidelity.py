@@ -10,7 +10,6 @@ already tried at that fidelity or above: the knowledge gradient, at the point it
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
@@ -44,15 +43,11 @@ class Revealed(Forecast):
         mean = self.outcome.orientation * mean.mean(axis=0, keepdims=True)
         return mean, shared**2 / np.maximum(variance, 1e-300)
 
-    @cached_property
-    def fitted(self) -> Floats:
+    def _own_means(self) -> Floats:
         outcome = self.outcome
         codes = [outcome.codes] if outcome.pending is None else [outcome.codes, outcome.pending]
         x = outcome.surrogate.encoding.columns(np.vstack(codes))
-        fitted = self.moments(x)[0] if len(x) else np.zeros((1, 0))
-        if not np.all(np.isfinite(fitted)):
-            raise FloatingPointError("The model's covariance could not be factorised.")
-        return fitted
+        return self.moments(x)[0] if len(x) else np.zeros((1, 0))
 
 
 def per_run_cost(

@@ -147,10 +147,12 @@ class Forecast:
     @cached_property
     def fitted(self) -> Floats:
         """Each draw's mean at the outcome's own points, and then at the pending ones."""
-        fitted = self.outcome.orientation * self.predictive.fitted()
-        if not np.all(np.isfinite(fitted)):
+        if not np.all(np.isfinite(fitted := self._own_means())):
             raise FloatingPointError("The model's covariance could not be factorised.")
-        return np.asarray(fitted)
+        return fitted
+
+    def _own_means(self) -> Floats:
+        return self.outcome.orientation * self.predictive.fitted()
 
     @property
     def remarks(self) -> dict[str, str]:
