@@ -5,7 +5,7 @@ UV := .tools/uv/bin/uv
 RUN := $(UV) run --frozen
 export UV_COMPILE_BYTECODE := 1
 
-.PHONY: demo test test-integration test-browser lint test-wheel
+.PHONY: demo test test-integration test-browser lint test-wheel test-lowest
 
 demo: $(UV)
 	$(RUN) python examples/tune_gradient_boosting.py
@@ -30,6 +30,10 @@ lint: $(UV)
 # The built wheel, on the oldest Python that we support, away from the source.
 test-wheel: $(UV)
 	tests/wheel/run $(abspath $(UV))
+
+# The same, with every dependency at its lower bound. Run it after changing a bound.
+test-lowest: $(UV)
+	tests/wheel/lowest $(abspath $(UV))
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv
