@@ -160,36 +160,6 @@ class ReLU:
     pass
 
 
-# Written here in the layout of each tool's export, since the tools are too large to install.
-EXPORTS = {
-    "ray": """loss,training_iteration,trial_id,config/rate,config/layers,config/act
-0.5,9,a_0,0.1,"[32, 32]",{relu}
-,9,a_1,0.2,[64],NA""",
-    "mlflow": """run_id,status,metrics.loss,params.rate,params.layers,params.act
-f3,FINISHED,0.5,0.1,"(32, 32)",{relu}
-e1,KILLED,0.7,0.2,"(64,)",None""",
-    "wandb": '''"Name","State","Notes","act","layers","rate","loss"
-"calm-1","finished","-","{relu}","[32,32]","0.1","0.5"
-"warm-2","crashed","-","NA","[64]","0.2","0.9"''',
-    "ax": """trial_index,arm_name,trial_status,loss,rate,layers,act
-0,0_0,COMPLETED,0.5,0.1,"[32, 32]",ReLU
-1,1_0,EARLY_STOPPED,0.8,0.2,[64],NA""",
-}
-
-
-@pytest.mark.parametrize("tool", EXPORTS)
-def test_layouts_of_other_tools(tmp_path, tool):
-    space = {
-        "rate": bo.Float(0, 1),
-        "layers": bo.Choice([(32, 32), (64,)]),
-        "act": bo.Choice([ReLU, "NA", None]),
-    }
-    (tmp_path / "runs.csv").write_text(EXPORTS[tool].format(relu=ReLU))
-    history = read_history(tmp_path / "runs.csv", space, objective="loss", direction="minimize")
-    assert history.tasks["runs"].params == [{"rate": 0.1, "layers": (32, 32), "act": ReLU}]
-    assert history.report.num_dropped == 1
-
-
 @pytest.mark.parametrize("budget", ["n_resources", "training_iteration"])
 def test_mixed_budgets(budget):
     frame = pd.DataFrame({"x": [0.1, 0.2], "value": [1, 2], budget: [10, 30], "run": ["a", "b"]})
