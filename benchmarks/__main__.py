@@ -20,6 +20,7 @@ SUITES = (
     "thrift",
     "fits",
     "speed",
+    "endurance",
 )
 
 

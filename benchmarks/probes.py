@@ -22,7 +22,7 @@ LEARNED_FAMILY = "branin"  # its history is 256 tasks of 128 points
 _WARM_AND_TIMED = 6, 9  # asks
 
 
-def _megabytes(field: str) -> float:
+def megabytes(field: str) -> float:
     """This process's memory as Linux reports it: VmRSS is the present, and VmHWM the peak."""
     (kilobytes,) = re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())
     return round(int(kilobytes) * 1024 / 1e6, 1)
@@ -92,7 +92,7 @@ def memory(method: str, seed: int, budget: int) -> Record:
     (optimiser, problem), sizes = _start(method, seed), []
     for _ in range(budget):
         minimise(optimiser, problem, 1)
-        sizes.append(_megabytes("VmRSS"))
+        sizes.append(megabytes("VmRSS"))
     return {"resident": sizes}
 
 
@@ -126,4 +126,4 @@ PROBES: dict[str, tuple[Callable[[str, int], Record], tuple[str, ...]]] = {
 
 if __name__ == "__main__":
     measured = PROBES[sys.argv[1]][0](sys.argv[2], int(sys.argv[3]))
-    print(json.dumps(measured | {"peak": _megabytes("VmHWM")}))
+    print(json.dumps(measured | {"peak": megabytes("VmHWM")}))

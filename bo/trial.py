@@ -31,6 +31,7 @@ class Trial:
         finished: When it was told or dropped; or None.
         curve: The values that were reported, by step and in order of step.
         fixed: The names of the parameters that its ask was given.
+        planned: Its first point, if it was told with other `params`. It takes no part in `==`.
     """
 
     number: int
@@ -47,6 +48,7 @@ class Trial:
     finished: datetime | None = field(default=None, compare=False)
     curve: dict[float, float] = field(default_factory=dict)
     fixed: tuple[str, ...] = ()
+    planned: dict[str, Any] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if self.value is not None and not self.values:

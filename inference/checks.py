@@ -160,7 +160,8 @@ def _once(what: str, check: Callable[[Rows], R], target: Target, rows: Rows) -> 
     leaves, structure = jax.tree.flatten(target)
     types = [(name, column.dtype) for name, column in (*rows.params.items(), *rows.info.items())]
     key = (what, structure, *map(np.shape, leaves), rows.x.shape[1], *types)
-    verdict: R = _verdicts.pop(key) if key in _verdicts else check(rows)
+    verdict: R = _verdicts.pop(key, None)
+    verdict = check(rows) if verdict is None else verdict
     _verdicts[key] = verdict
     if len(_verdicts) > _MOST_VERDICTS:
         _verdicts.popitem(last=False)

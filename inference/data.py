@@ -41,6 +41,13 @@ class Data(NamedTuple):
         rows, noise, observed, pending = take(self[:4], slice(count))
         return Data(rows, noise, observed, pending, self.typical, self.guides)
 
+    def usual_noise(self, own: Any) -> Any:
+        """At a new point: the model's `own`, unless known noise has kept most results from it."""
+        is_known = self.noise >= 0
+        logs = jnp.where(is_known, jnp.log(jnp.maximum(self.noise, 1e-12)), 0.0)
+        typical = jnp.exp(jnp.sum(logs) / jnp.maximum(jnp.sum(is_known), 1))
+        return jnp.where(2 * jnp.sum(is_known) > jnp.sum(self.observed), typical, own)
+
     def complete(self, points: Rows) -> Rows:
         """New points, with typical values for what they lack."""
         return _complete(points, self.typical, jnp)

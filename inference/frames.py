@@ -52,7 +52,7 @@ class Layout:
         """A checked copy. A DataFrame is matched by name, and an array by position."""
         if isinstance(x, Rows):
             return x
-        matrix = np.array(self._in_order(x) if isinstance(x, pd.DataFrame) else x, dtype=float)
+        matrix = _floats(self._in_order(x) if isinstance(x, pd.DataFrame) else x)
         if matrix.ndim != 2 or matrix.shape[1] != self.width:
             raise ValueError(f"Expected x of shape (n, {self.width}), but got {matrix.shape}.")
         _check_finite("x", matrix)
@@ -60,7 +60,7 @@ class Layout:
         for name, column in zip(self.names, matrix.T, strict=False):
             kept = column.astype(self.whole.get(name, float))
             params[str(name)] = kept if np.array_equal(kept, column) else column
-        results = None if y is None else _column("y", np.array(y, dtype=float), len(matrix))
+        results = None if y is None else _column("y", _floats(y), len(matrix))
         return Rows(matrix, results, params, _info(info, len(matrix)))
 
     def _in_order(self, x: pd.DataFrame) -> pd.DataFrame:
@@ -86,6 +86,12 @@ class Layout:
         return x.astype(float)
 
 
+def _floats(given: Any) -> np.ndarray:
+    """A copy, with NaN for what is masked."""
+    is_masked = isinstance(given, np.ma.MaskedArray)
+    return np.array(given.astype(float).filled(np.nan) if is_masked else given, float)
+
+
 def _is_numbers(column: pd.Series) -> bool:
     """Whether a column that is not of categories converts to floats, as decimals do."""
     is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
@@ -97,7 +103,10 @@ def _info(info: Info | None, count: int) -> dict[str, np.ndarray]:
         raise TypeError(f"`info` must be a dictionary of columns, but it is {info!r}.")
     found = {}
     for name, given in () if info is None else info.items():
-        column, what = np.array(given), f"info[{name!r}]"
+        column, what = (
+            _floats(given) if np.ma.is_masked(given) else np.array(given),
+            f"info[{name!r}]",
+        )
         if column.dtype.kind not in "biuf":
             raise TypeError(f"{what} must hold numbers or booleans, but it has {column.dtype}.")
         column = column.astype({"b": bool, "f": float}.get(column.dtype.kind, int))

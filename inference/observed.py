@@ -131,6 +131,11 @@ class PointwiseNormal(Pointwise):
 
     gaussian = True
 
+    @classmethod
+    def predict(cls, rerun: Rerun, data: Data, factor: Factor, at: Rows, joint: bool) -> Prediction:
+        mean, variance, noise = super().predict(rerun, data, factor, at, joint)
+        return Prediction(mean, variance, data.usual_noise(jnp.sqrt(noise)) ** 2)
+
     def leave_one_out(self, data: Data) -> Distribution:
         known = jnp.maximum(data.noise, 1e-6)
         return dist.Normal(self.fn.loc, jnp.where(data.noise >= 0, known, self.fn.scale))
@@ -192,7 +197,7 @@ class Process(JointNormal):
     @classmethod
     def predict(cls, rerun: Rerun, data: Data, factor: Factor, at: Rows, joint: bool) -> Prediction:
         fn = rerun(at)
-        return Prediction(*factor.update_process(fn, joint), fn.noise**2)
+        return Prediction(*factor.update_process(fn, joint), data.usual_noise(fn.noise) ** 2)
 
     def kernel_blocks(self) -> tuple[Array, Array]:
         return self.fn.kernel(self.fn.inputs[1:], self.fn.inputs), self.fn.function_covariance[1:]

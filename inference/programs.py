@@ -4,6 +4,7 @@ JAX holds a program for as long as its function lives: about 24 MB for a model a
 each model and size gets function objects of its own, and dropping those frees the programs.
 """
 
+import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -15,7 +16,8 @@ from bayeszoo.inference.data import Data
 
 R = TypeVar("R")
 
-_MOST_SHAPES = 32
+_MOST_SHAPES = 16
+_lock = threading.Lock()
 _shapes: OrderedDict[tuple[Hashable, tuple[int, ...]], dict[Hashable, Any]] = OrderedDict()
 
 
@@ -34,11 +36,12 @@ class Program(Generic[R]):
     def compiled(self, target: Any, data: Data) -> Callable[..., R]:
         """The jitted function for that model and size."""
         key = jax.tree.structure(target), data.rows.x.shape
-        programs = _shapes[key] = _shapes.pop(key, {})
-        if len(_shapes) > _MOST_SHAPES:
-            _shapes.popitem(last=False)
-        if self not in programs:
-            programs[self] = jax.jit(partial(self.function), **self.options)
+        with _lock:
+            programs = _shapes[key] = _shapes.pop(key, {})
+            if len(_shapes) > _MOST_SHAPES:
+                _shapes.popitem(last=False)
+            if self not in programs:
+                programs[self] = jax.jit(partial(self.function), **self.options)
         found: Callable[..., R] = programs[self]
         return found
 
@@ -51,10 +54,12 @@ def rare_program(function: Callable[..., R]) -> Program[R]:
 def release_other_sizes(target: Any, data: Data) -> None:
     """Let go of the model's programs for any other number of rows."""
     model, shape = jax.tree.structure(target), data.rows.x.shape
-    for key in [key for key in _shapes if key[0] == model and key[1] != shape]:
-        del _shapes[key]
+    with _lock:
+        for key in [key for key in _shapes if key[0] == model and key[1] != shape]:
+            del _shapes[key]
 
 
 def release_all() -> None:
     """Let go of every program."""
-    _shapes.clear()
+    with _lock:
+        _shapes.clear()

@@ -1,9 +1,11 @@
 """The conditions under which our numerical code runs, none of which outlasts a call."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import jax
 import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls, so that it can be found)
@@ -11,18 +13,60 @@ from threadpoolctl import ThreadpoolController
 
 from bayeszoo.inference.forking import refuse_if_forked
 
-# NumPyro's handler stack is global, so only one thread may trace a model at a time.
-_LOCK = threading.RLock()
-_blas = cache(ThreadpoolController)
+# NumPyro's handler stack is global, so only one thread may trace a model at a time. Never call a
+# `Program` while holding this: JAX would wait for another thread that is tracing the same one.
+TRACING = threading.RLock()
 
 
 @contextmanager
 def numerics() -> Iterator[None]:
-    """Float64, one BLAS thread and the tracing lock. Also works as a decorator.
-
-    Our matrices are small, and the user's objective keeps the cores busy: BLAS threads that
-    wait for each other there make a sweep twenty times slower.
-    """
+    """Float64, the CPU, and one BLAS thread. Also works as a decorator."""
     refuse_if_forked()
-    with _LOCK, jax.enable_x64(True), _blas().limit(limits=1, user_api="blas"):
+    with jax.enable_x64(True), jax.default_device(_device()), _one_blas_thread:
         yield
+
+
+def _device() -> Any:
+    """Our matrices are small, and JAX would take most of a GPU's memory from the objective."""
+    wanted = os.environ.get("BAYESZOO_DEVICE", "").strip().lower()
+    try:
+        return jax.local_devices(backend=wanted or "cpu")[0]
+    except RuntimeError as error:
+        if wanted:
+            raise ValueError(f"BAYESZOO_DEVICE is {wanted!r}, which JAX lacks: {error}") from None
+        return None  # JAX_PLATFORMS leaves the CPU out
+
+
+class _OneBlasThread:
+    """Limits BLAS from when the first thread enters until the last one leaves.
+
+    The user's objective keeps the cores busy, and BLAS threads that wait for each other there make
+    a sweep twenty times slower. The limit is the whole process's, so a thread that sets its own
+    meanwhile will later "restore" ours. The true number is therefore kept until it can be put back.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._owed = threading.Lock(), 0, dict[Any, int]()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            for library in () if self._users else _blas():
+                if library.num_threads != 1:
+                    self._owed[library] = library.num_threads
+                    library.set_num_threads(1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            for library in () if self._users else list(self._owed):
+                if library.num_threads == 1:
+                    library.set_num_threads(self._owed.pop(library))
+
+
+@cache
+def _blas() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+_one_blas_thread = _OneBlasThread()

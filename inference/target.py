@@ -17,6 +17,7 @@ from numpyro.infer import init_to_sample
 from bayeszoo.inference.data import Data, Rows
 from bayeszoo.inference.guides import recentre
 from bayeszoo.inference.observed import Observed, observe
+from bayeszoo.inference.runtime import TRACING
 from bayeszoo.inference.sites import Site, Sites, Trace, is_latent
 from bayeszoo.models.latent import WHITE, Whitened
 from bayeszoo.models.partitions import PartitionPrior, UniformPartition
@@ -216,4 +217,5 @@ def start_of(site: Site, strategy: Strategy = init_to_sample) -> Any:
 
 def _run(call: Callable[[Rows], None], key: Array | None, fill: Strategy, rows: Rows) -> Trace:
     model = call if key is None else handlers.seed(call, key)
-    return dict(handlers.trace(handlers.substitute(model, substitute_fn=fill)).get_trace(rows))
+    with TRACING:
+        return dict(handlers.trace(handlers.substitute(model, substitute_fn=fill)).get_trace(rows))

@@ -1,7 +1,10 @@
 """The `bayeszoo` command. Only the commands that run a model import JAX, and only when they do."""
 
+import io
+import sys
 import warnings
 from collections.abc import Sequence
+from traceback import print_exc
 
 import click
 
@@ -31,7 +34,9 @@ _COMMANDS = [
 
 @click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="bayeszoo")
-def _bayeszoo() -> None:
+@click.option("--traceback", is_flag=True, help="Show where an error arose. It comes first.")
+@click.pass_obj
+def _bayeszoo(shared: dict[str, bool], traceback: bool) -> None:
     """Bayesian optimisation from the shell.
 
     \b
@@ -40,14 +45,18 @@ def _bayeszoo() -> None:
       bayeszoo tell study.db 0 71.5
       bayeszoo status study.db
     """
+    shared["traceback"] = traceback
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. An error or a warning is one line on stderr."""
+    shared = {"traceback": False}
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label need not suit its encoding
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: complain("Warning", message)
         try:
-            return _bayeszoo.main(arguments, "bayeszoo", standalone_mode=False) or 0
+            return _bayeszoo.main(arguments, "bayeszoo", standalone_mode=False, obj=shared) or 0
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             return error.exit_code
@@ -58,12 +67,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except click.Abort:
             complain("Error", "Interrupted.")
             return _INTERRUPTED
-        except SpaceExhausted as error:
-            complain("Error", error)
-            return _EXHAUSTED
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            complain("Error", f"{place}{error.strerror or error}")
-        except (ValueError, TypeError, ImportError, RuntimeError, ArithmeticError) as error:
-            complain("Error", error)
-        return _ERROR
+        except Exception as error:
+            if shared["traceback"]:
+                print_exc()
+            complain("Error", _in_words(error))
+            return _EXHAUSTED if isinstance(error, SpaceExhausted) else _ERROR
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.filename}: " * bool(error.filename) + str(error.strerror or error)
+    if isinstance(error, ValueError | TypeError | ImportError | RuntimeError | ArithmeticError):
+        return str(error)
+    return f"{error!r} was not foreseen. 'bayeszoo --traceback ...' shows where it arose."

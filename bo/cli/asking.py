@@ -12,7 +12,9 @@ from bayeszoo.bo.cli import files, options, output
 @options.study_file
 @click.option("-n", "--count", type=click.IntRange(1), default=1, help="How many. [default: 1]")
 @click.option("--csv", "as_csv", is_flag=True, help="Print a sheet to fill in and tell.")
-@click.option("-o", "--output", "target", type=options.FILE, help="Write that sheet to a new file.")
+@click.option(
+    "-o", "--output", "target", type=options.FILE, help="Write it to a new CSV or xlsx file."
+)
 @options.fixed
 @click.option("--shared", multiple=True, metavar="NAME", help="Chosen once for the whole batch.")
 @options.force
@@ -34,7 +36,7 @@ def ask(
     if as_csv and as_json:
         raise click.UsageError("Choose one of --csv and --json.")
     if target:
-        files.check_output(target, force=force)
+        files.check_table(target, force=force)
     study = files.open_study(path)
     trials = study.ask_batch(count, fixed=options.settings(study.space, fixed), shared=shared)
     if len(trials) < count:
@@ -44,9 +46,9 @@ def ask(
             output.complain("Warning", f"Trial {trial.number}: {trial.note}")
 
     if target or as_csv:
-        from bayeszoo.bo.tables import write_csv
+        from bayeszoo.bo.tables import write_table
 
-        write_csv(study.to_sheet(trials), target or sys.stdout)
+        write_table(study.to_sheet(trials), target or sys.stdout)
     if as_json:
         output.print_json(trials)
     elif target or not as_csv:

@@ -116,7 +116,7 @@ def _learned(name: str) -> Any:
             f"The model {name!r} is no file, and none of {', '.join(MODELS)}."
             + did_you_mean(name, MODELS)
         )
-    files.cache_compilations()
+    files.prepare_jax()
     return bo.load_model(name)
 
 
@@ -182,7 +182,7 @@ def learn(
     files.check_output(target, force=force)
     if target.exists() and any(Path(s).exists() and target.samefile(s) for s in sources):
         raise FileExistsError(f"{target} is one of the sources. Choose another name.")
-    files.cache_compilations()
+    files.prepare_jax()
     problem = read_problem(space_path) if space_path else None
     space, wanted = (problem.space, problem.objectives) if problem else (None, {})
     reading = options.reader_options(space or {}, given)

@@ -29,7 +29,7 @@ _DRAWS = 200  # in each chain, after as many of warm-up
 )
 def demo(problem: str, budget: int, seed: int, folder: Path) -> None:
     """Minimise a test function of ten inputs, and discover which of them act together."""
-    files.cache_compilations()
+    files.prepare_jax()
     folder.mkdir(parents=True, exist_ok=True)
     target = folder / f"{problem}.png"
     files.check_output(target, force=True)

@@ -1,7 +1,8 @@
-"""The files that commands open, the ones that they must not overwrite, and JAX's cache."""
+"""The files that commands open, the ones that they must not overwrite, and JAX's settings."""
 
 import io
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +20,7 @@ def open_study(path: Path) -> Study:
     """Open a study for anything but asking, which alone needs all of the user's own functions."""
     if not path.expanduser().exists():
         raise FileNotFoundError(f"There is no study at {path}. 'bayeszoo init' creates one.")
-    cache_compilations()  # some models are loaded even to check a result
+    prepare_jax()  # some models are loaded even to check a result
     return Study.open(path, strict=False)
 
 
@@ -36,17 +37,27 @@ def check_output(path: Path, *, force: bool) -> None:
         raise PermissionError(f"There is no permission to write {path}.")
 
 
+def check_table(path: Path, *, force: bool) -> None:
+    """`check_output`, for a table in the format that its name says."""
+    from bayeszoo.bo.tables import check_format
+
+    check_output(path, force=force)
+    check_format(path)
+
+
 def save_picture(figure: "Figure", path: Path) -> None:
     content = io.BytesIO()
     figure.savefig(content, format=path.suffix[1:].lower())
     write_atomically(path, content.getvalue())
 
 
-def cache_compilations() -> None:
+def prepare_jax() -> None:
     """Each command is a new process, which would compile the model again.
 
     JAX reads these variables when it is imported, so call this first.
     """
+    if "BAYESZOO_DEVICE" not in os.environ and "jax" not in sys.modules:
+        os.environ.setdefault("JAX_PLATFORMS", "cpu")  # or JAX would claim a context on each GPU
     with suppress(OSError, RuntimeError):  # without a home folder it is only slower
         if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
             folder = user_cache_path("bayeszoo", appauthor=False) / "jax"

@@ -1,6 +1,7 @@
 """The arguments that several commands share, and the user's text as values."""
 
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -142,8 +143,9 @@ def setting(parameter: Parameter, name: str, text: str) -> object:
     """An option is written as in JSON or as it is printed, so `1` and `"1"` stay apart."""
     what = f"Parameter {name!r}"
     if not isinstance(parameter, Choice):
-        return parameter.clean(number(text, what), what)
-    with suppress(ValueError):
+        is_long = re.fullmatch(r"\s*[+-]?\d{16,300}\s*", text)  # too long for a float
+        return parameter.clean(int(text) if is_long else number(text, what), what)
+    with suppress(ValueError, RecursionError):
         return parameter.clean(json.loads(text), what)
     for fold in (str, str.casefold):
         matches = [option for option in parameter.options if fold(str(option)) == fold(text)]
@@ -159,7 +161,7 @@ def info(pairs: Sequence[str]) -> dict[str, Any] | None:
         if not equals:
             raise ValueError(f"Expected NAME=VALUE, but got {name!r}.")
         found[name] = text
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             found[name] = (
                 value if isinstance(value := json.loads(text.lower()), int | float) else text
             )

@@ -101,9 +101,9 @@ def status(
         output.print_trials(study, pending)
 
 
-@click.command(short_help="Write the trials as CSV or JSON.")
+@click.command(short_help="Write the trials as CSV, xlsx or JSON.")
 @options.study_file
-@click.option("-o", "--output", "target", type=options.FILE, help="Write CSV to a new file.")
+@click.option("-o", "--output", "target", type=options.FILE, help="Write a new CSV or xlsx file.")
 @click.option("--pending", is_flag=True, help="Only the pending trials, as a sheet to fill in.")
 @options.force
 @options.as_json
@@ -117,11 +117,11 @@ def export(path: Path, target: Path | None, pending: bool, force: bool, as_json:
         output.print_json(trials)
         return
 
-    from bayeszoo.bo.tables import write_csv
+    from bayeszoo.bo.tables import write_table
 
     if target:
-        files.check_output(target, force=force)
-    write_csv(study.to_sheet(trials) if pending else study.to_frame(), target or sys.stdout)
+        files.check_table(target, force=force)
+    write_table(study.to_sheet(trials) if pending else study.to_frame(), target or sys.stdout)
     if target:
         click.echo(f"Saved {target}.")
 

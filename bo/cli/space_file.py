@@ -52,12 +52,13 @@ class Problem(NamedTuple):
 
 def read_problem(path: Path) -> Problem:
     """The file at `path`. An error names the parameter and the key at fault."""
+    content = io.BytesIO(read_file(path))
     try:
-        text = io.TextIOWrapper(io.BytesIO(read_file(path)), "utf-8-sig").read()
+        text = io.TextIOWrapper(content, "utf-8-sig").read()
         tables = tomllib.loads(text)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise ValueError(f"{path} is not valid TOML: {error}{_culprit(text, error)}") from None
     except RecursionError:
         raise ValueError(f"{path} nests its lists or tables too deeply.") from None
@@ -102,7 +103,7 @@ def _check_no_rules(table: Mapping[str, object]) -> None:
         raise ValueError("Move `rules` to the top of the file, above the first [table].")
 
 
-def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
+def _culprit(text: str, error: ValueError) -> str:
     """The line, quoted so that a no-break space shows."""
     found = re.search(r"at line (\d+)", str(error))
     lines = text.split("\n")

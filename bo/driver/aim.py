@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bayeszoo.bo import pareto
-from bayeszoo.bo.acquisition import Acquisition, log_ei
+from bayeszoo.bo.acquisition import Acquisition, confidence_bound, log_ei, thompson
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.belief import ObjectiveBelief
 from bayeszoo.bo.driver.evidence import Evidence
@@ -16,6 +16,8 @@ from bayeszoo.bo.driver.improvement import Improvement
 from bayeszoo.bo.driver.outcomes import Forecast
 from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.space import Floats
+
+_IN_SCORES = (confidence_bound, thompson)  # their worth is no logarithm, so it has units
 
 
 class Aim(NamedTuple):
@@ -43,7 +45,8 @@ def aim_of(
     groups = [list(group) for group in sorted({tuple(g) for b in beliefs for g in b.groups()})]
     first, aim = beliefs[0], partial(Aim, groups=groups, has_best=bool(eligible.any()))
     if len(beliefs) == 1 and first.forecast.outcome.target is None:
-        return aim(lambda codes: acquire(first, first.columns(codes)), first.incumbents)
+        unit = first.unit if getattr(acquire, "func", acquire) in _IN_SCORES else 1.0
+        return aim(lambda codes: acquire(first, first.columns(codes)) / unit, first.incumbents)
 
     rng = np.random.default_rng([seed, 1])
     counted = eligible & evidence.is_whole

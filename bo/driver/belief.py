@@ -49,6 +49,14 @@ class ObjectiveBelief:
             gained = fitted.shape[1] / policy.LEARNED_EXPLORATION_TRIALS
             self.exploration = min(policy.LEARNED_EXPLORATION + gained, 1.0)
 
+    @property
+    def unit(self) -> float:
+        """The spread of the scores, which is 1 unless they are in the user's units."""
+        outcome, fitted = self.forecast.outcome, self.forecast.fitted
+        if not outcome.surrogate.units.keeps_sign or not fitted.size:
+            return 1.0
+        return float(np.std(fitted) or 1.0)
+
     def path(self, x: Floats) -> Floats:
         outcome = self.forecast.outcome
         return np.asarray(outcome.orientation * self._path(outcome.surrogate.rows(x)))

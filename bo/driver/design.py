@@ -1,14 +1,16 @@
-"""Suggestions that need no model: a scrambled Sobol sequence, and the user's guess."""
+"""Suggestions that need no model: a scrambled Sobol sequence, the user's guess, and new options."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import cast
 
 import numpy as np
 from scipy.stats import qmc
 
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.region import Point, Region
-from bayeszoo.bo.space import Choice, Floats, SpaceExhausted
+from bayeszoo.bo.space import Choice, Floats, Parameter, SpaceExhausted
+from bayeszoo.bo.trial import Trial
 
 _FIRST_TRIES = 32  # points of the sequence that keep to the region's box
 
@@ -33,7 +35,10 @@ def _first_allowed(region: Region, seed: int, number: int) -> Point:
     for codes in sequence:
         if region.allows(codes):
             return region.point(codes)
-    advice = "Check the `feasible` function, or narrow the space to where it holds."
+    advice = (
+        "Check the `feasible` function, or narrow the space to where it holds. State a linear "
+        "condition, such as a sum of shares, in `rules=`."
+    )
     if region.feasible is None:
         advice = "The rules and the fixed values leave no other."
     raise SpaceExhausted(
@@ -67,6 +72,36 @@ def around_guess(region: Region, trials: int, rng: np.random.Generator) -> Regio
     reaches = np.where(is_choice, rng.random(len(centre)) < reach, reach)  # options have no order
     box = centre + reaches * (region.box - centre)
     return region.within(np.where(np.isnan(box), region.box, box))
+
+
+def with_new_option(
+    region: Region,
+    trials: Sequence[Trial],
+    learned: Sequence[Mapping[str, Parameter]],
+    rng: np.random.Generator,
+) -> Region | None:
+    """The region, fixed at an option that is overdue; None if there is none.
+
+    A model that finds two options alike takes a third for the same, and would never try it.
+
+    Args:
+        region: Where the next point may lie.
+        trials: All of them.
+        learned: The spaces that the models have learned on, whose options are not new.
+        rng: It picks one of several.
+    """
+    due = []
+    for place, (name, choice) in enumerate(region.space.items()):
+        is_free = np.isnan(region.held[place]) and not (region.batch and place in region.batch[0])
+        if isinstance(choice, Choice) and is_free and not choice.descriptors:
+            had = [t.params[name] for t in trials if name in t.params and t.state != "dropped"]
+            known = [o for space in learned for o in cast(Choice, space[name]).options]
+            new = sorted(set(range(len(choice.options))) - set(map(choice.code, had + known)))
+            if len(had) >= policy.OPTION_PATIENCE * (len(new) if learned else choice.count):
+                due += [{name: choice.options[code]} for code in new]
+    with suppress(ValueError):  # no point of the region may have it
+        return region.fixing(due[rng.integers(len(due))]) if due else None
+    return None
 
 
 def _sequence(region: Region, seed: int, start: int) -> Iterator[Floats]:

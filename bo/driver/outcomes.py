@@ -152,7 +152,7 @@ class Forecast:
         return fitted
 
     def _own_means(self) -> Floats:
-        return self.outcome.orientation * self.predictive.fitted()
+        return np.asarray(self.outcome.orientation * self.predictive.fitted())
 
     @property
     def remarks(self) -> dict[str, str]:

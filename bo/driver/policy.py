@@ -12,6 +12,8 @@ from typing import NamedTuple
 MOST_DESIGN_POINTS, DESIGN_BASE = 10, 3  # the model takes over after min(most, base + d) results
 DESIGN_PATIENCE = 2**16  # Sobol points to try before giving up on a feasibility function
 GUESS_TRIALS = 12  # a box around the user's guess widens to the whole space over so many trials
+OPTION_PATIENCE = 3  # an untried option is tried once there are so many trials for each option
+SAME_EXPERIMENT = 0.2  # a trial that was moved less than this has used up its planned point too
 
 # Rules
 
@@ -38,11 +40,12 @@ TAIL = Tail(early=12, ordinary=4.0, decades=(5.0, 30.0, 100.0))
 WARP_POWERS = (-2, 4, 25)  # the warped scaling tries so many powers, from the first to the second
 WARP_RESULTS = 40  # around this many results, the model takes over the choice among them
 
-ALWAYS_SENTINEL = 1e30  # a result beyond this stands for infinity,
-LARGEST_ORDINARY = 1e20  # provided that some result is smaller than this
-CLIFF_RATIO = 1e4  # so does one above a gap of this many times the size of all below it,
-RESULTS_BELOW_CLIFF = 3  # if this many different early results lie below the gap,
-SMALLEST_SENTINEL = 1e3  # and it is this large, or the single worst value
+HUGE, LEAP_RATIO = 1e30, 1e15  # a result this large, and so many times the rest, means infinity
+CLIFF_RATIO = 1e4  # so does a penalty above a gap of this many times the size of all below it,
+RESULTS_BELOW_CLIFF = 3  # if this many different results lie there
+MOST_PENALTIES, SAME_PENALTY = 2, 0.05  # each repeats to this share of its height, or stands alone;
+DIVERGED_RATIO = 1e6  # results that differ more need this gap, and early results below it
+WORTHLESS_NOISE = 6  # a reading is ignored if its noise is so many times half the others' range
 
 # The chain that asks carry. A sweep is the discrete moves and one NUTS transition.
 

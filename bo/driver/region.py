@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +14,6 @@ from bayeszoo.bo.driver.listing import Listing, best_shared, list_points
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Floats, Params, SpaceExhausted
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.trial import Trial
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class Region:
         partial: Whether a past result counts as inside though it lacks a parameter.
 
     Attributes:
+        declared: The user's space, if `covering` has widened it.
         level: The fidelity's name and the value that every point has; by default the top one.
         fixed: The held values that every point must have exactly.
         box: The lowest and the highest unit positions to look at first. It is only a preference.
@@ -50,7 +51,8 @@ class Region:
         self.space, self.rules, self.pool = settings.space, settings.rules, settings.pool
         self.feasible, self.repeats = settings.feasible, settings.repeats
         self.encoding, self.taken = Encoding(self.space), frozenset[bytes]()
-        held = self.space.top | (held or {})
+        held = self._given = self.space.top | (held or {})
+        self.declared = self.space
         self.level = {name: held[name] for name in self.space.top}
         codes = self.encoding.codes([held])
         unknown = np.array([isinstance(p, Choice) for p in self.space.values()]) & (codes < 0)
@@ -67,11 +69,9 @@ class Region:
             return self
         fixed = self.space.required_by(values)
         for name in fixed.keys() & self.fixed.keys():
-            if identity(fixed[name]) != identity(self.fixed[name]):
+            if self.space[name].code(fixed[name]) != self.space[name].code(self.fixed[name]):
                 raise ValueError(f"Parameter {name!r} cannot be fixed at two values.")
-        region = Region(self.settings, self.fixed | fixed, self.partial)
-        region.fixed, region.batch = self.fixed | fixed, self.batch
-        return region
+        return self._anew(self.settings, fixed, self.fixed | fixed)
 
     def fixing(self, values: Mapping[str, Any] | None) -> "Region":
         """As `holding`, but it raises a ValueError if there is no such point."""
@@ -90,8 +90,21 @@ class Region:
     def at(self, level: float) -> "Region":
         """The region at that fidelity. Results at it or above count as eligible there."""
         fixed = {name: value for name, value in self.fixed.items() if name not in self.level}
-        region = Region(self.settings, fixed | dict.fromkeys(self.level, level), self.partial)
+        return self._anew(self.settings, dict.fromkeys(self.level, level), fixed)
+
+    def covering(self, trials: Sequence[Trial]) -> "Region":
+        """A constant that results have had other values of becomes a parameter that is fixed."""
+        results = [trial.params for trial in trials if trial.state in ("complete", "stopped")]
+        if (space := self.space.covering(results)) is self.space:
+            return self
+        held = {n: p.value(*p.every_code()) for n, p in self.space.items() if space[n] is not p}
+        fixed = {name: value for name, value in held.items() if not space.conditions[name]}
+        return self._anew(replace(self.settings, space=space), held, self.fixed | fixed)
+
+    def _anew(self, settings: Settings, held: Params, fixed: Params) -> "Region":
+        region = Region(settings, self._given | held, self.partial)
         region.fixed, region.batch, region.taken = fixed, self.batch, self.taken
+        region.declared = self.declared
         return region
 
     def sharing(self, names: Sequence[str], count: int) -> "Region":
@@ -104,9 +117,20 @@ class Region:
         """The region less the points of those trials, unless they are dropped or may repeat."""
         region = self._copy()
         if not self.repeats:
-            tried = self.encoding.codes([t.params for t in trials if t.state != "dropped"])
-            region.taken = self.taken.union(self.encoding.keys(tried))
+            tried = [trial for trial in trials if trial.state != "dropped"]
+            codes = np.vstack([self.encoding.codes([t.params for t in tried]), self._spent(tried)])
+            region.taken = self.taken.union(self.encoding.keys(codes))
         return region
+
+    def _spent(self, trials: Sequence[Trial]) -> Floats:
+        """The planned points of the trials that ran just beside them, and not on another."""
+        moved = [trial for trial in trials if trial.planned]
+        planned = self.encoding.codes([trial.planned or {} for trial in moved])
+        used = self.encoding.codes([trial.params for trial in moved])
+        gaps = np.linalg.norm(self.encoding.columns(planned) - self.encoding.columns(used), axis=1)
+        listed = set(self.listing.keys if moved and self.listing else ())
+        is_beside = np.array([key not in listed for key in self.encoding.keys(used)], bool)
+        return np.asarray(planned[is_beside & (gaps < policy.SAME_EXPERIMENT)])
 
     def within(self, box: Floats) -> "Region":
         """The region, with a box to look at first."""
@@ -133,12 +157,14 @@ class Region:
         """Whether a trial may count as the best: complete, feasible, and inside the region."""
         if trial.state != "complete" or not trial.feasible or self.broken_rules(trial.params):
             return False
-        if any(trial.params.get(name, least) < least for name, least in self.level.items()):
+        if not self.space.reaches(trial.params, self.level):
             return False
         if self.partial:
-            inside = all(self.space[name].contains(value) for name, value in trial.params.items())
+            inside = all(
+                self.declared[name].contains(value) for name, value in trial.params.items()
+            )
         else:
-            inside = self.space.contains(self.space.top | trial.params)
+            inside = self.declared.contains(self.space.top | trial.params)
         return inside and (self.feasible is None or bool(self.feasible(dict(trial.params))))
 
     def allows(self, codes: Floats) -> bool:
@@ -201,7 +227,8 @@ class Region:
 
     def point(self, codes: Floats) -> Point:
         """The point with those codes, in the user's units."""
-        params = self.encoding.params(codes)
+        encoding = self.encoding if self.declared is self.space else Encoding(self.declared)
+        params = encoding.params(codes)
         return Point({n: self.fixed.get(n, value) for n, value in params.items()} | self.level)
 
     @cached_property
@@ -231,11 +258,10 @@ class Region:
         is_outside = np.any((codes[rows] < low) | (codes[rows] > high), axis=1)
         for row in rows[np.lexsort([-scores, is_outside])].tolist():
             if self.is_offered(row):
-                return (
-                    self.point(codes[row])
-                    if self.pool is None
-                    else Point(self.pool[row] | self.level, row)
-                )
+                if self.pool is None:
+                    return self.point(codes[row])
+                own = {name: self.pool[row][name] for name in self.space if name in self.pool[row]}
+                return Point(own | self.level, row)
         what = "point of the space" if self.pool is None else "row of the pool"
         given = f" with {self.fixed}" if self.fixed else ""
         raise SpaceExhausted(
@@ -273,7 +299,7 @@ class Region:
     def is_offered(self, row: int) -> bool:
         """Whether that row of the listing lies inside the space, and is feasible."""
         assert self.listing is not None
-        is_inside = self.pool is None or self.space.contains(self.pool[row])
+        is_inside = self.pool is None or self.declared.contains(self.pool[row])
         return is_inside and self._is_feasible(self.listing.codes[row])
 
     def _is_feasible(self, codes: Floats) -> bool:

@@ -1,5 +1,6 @@
 """From losses (results with lower better) to the numbers that a model sees, and back."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -38,10 +39,17 @@ Scaler = Callable[[Floats], Scaling]  # fits a scaling to the losses so far, in 
 def _through(knots: Floats, images: Floats, at: Floats) -> Floats:
     # A tail's slope comes from half of the knots, as the outermost two may nearly tie.
     above, below = len(knots) // 2, (len(knots) - 1) // 2
+    own, their = magnitude(knots), magnitude(images)  # or a slope might overflow
+    knots, images, at = knots / own, images / their, at / own
     low = (images[above] - images[0]) / (knots[above] - knots[0])
     high = (images[-1] - images[below]) / (knots[-1] - knots[below])
     tails = low * np.minimum(at - knots[0], 0) + high * np.maximum(at - knots[-1], 0)
-    return np.asarray(np.interp(at, knots, images) + tails)
+    return np.asarray(their * (np.interp(at, knots, images) + tails))
+
+
+def magnitude(numbers: Floats) -> float:
+    """A power of two near the largest. To divide by it is exact, and makes squares safe."""
+    return math.ldexp(1.0, math.frexp(np.abs(numbers).max(initial=0.0))[1] - 1)
 
 
 def affine(level: float, spread: float) -> Scaling:
@@ -57,8 +65,10 @@ def raw(losses: Floats) -> Scaling:
 
 def plain(losses: Floats) -> Scaling:
     """Zero mean and unit variance."""
-    knots = np.unique(losses)
-    return _constant(knots) if len(knots) < 2 else affine(losses.mean(), losses.std())
+    knots, unit = np.unique(losses), magnitude(losses)
+    if len(knots) < 2:
+        return _constant(knots)
+    return affine(unit * np.mean(losses / unit), unit * np.std(losses / unit))
 
 
 def standard(losses: Floats, tail: Tail | None = None) -> Scaling:

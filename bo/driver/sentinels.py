@@ -1,6 +1,7 @@
-"""Sentinels: infinity, or a stand-in for it such as 1e50 among values near 1.
+"""Results that a model should not take as numbers: sentinels, and readings that are all noise.
 
-No smooth model fits such a cliff, so these results count as failures, and not as numbers.
+A sentinel is infinity, or a stand-in for it such as 1e9 among values near 1. No smooth model fits
+such a cliff, so these results count as failures.
 """
 
 import numpy as np
@@ -9,18 +10,57 @@ from numpy.typing import NDArray
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.space import Floats
 
+_LARGEST = 1e307  # beyond this, a difference of two results could overflow
+
 
 def find_sentinels(losses: Floats) -> NDArray[np.bool_]:
     """Which of the losses, in order of arrival, are sentinels."""
-    found = ~np.isfinite(losses)
-    if np.any(np.abs(losses) < policy.LARGEST_ORDINARY):
-        found |= np.abs(losses) > policy.ALWAYS_SENTINEL
-    knots = np.unique(losses[~found])
-    early = np.unique(losses[~found][: policy.TAIL.early])
-    supported = np.searchsorted(early, knots[:-1], side="right") >= policy.RESULTS_BELOW_CLIFF
+    found = ~(np.abs(losses) < _LARGEST)
+    found |= np.abs(losses) >= _leap(np.unique(np.abs(losses[~found])))
+    return np.asarray(found | (losses >= _cliff(losses[~found])))
+
+
+def _leap(sizes: Floats) -> float:
+    """The least size that is plainly meant as infinity, of either sign and however early."""
+    leaps = (sizes[1:] >= policy.HUGE) & (sizes[1:] / policy.LEAP_RATIO > sizes[:-1])
+    leaps &= 2 * np.arange(1, len(sizes)) >= len(sizes)  # most results are no sentinels
+    return float(sizes[1:][leaps].min(initial=np.inf))
+
+
+def _cliff(losses: Floats) -> float:
+    """The least loss above a cliff. It goes by ratios, so units change nothing."""
+    knots = np.unique(losses)
     # The size of what lies below a gap is its range or its magnitude, so near ties make no cliff.
-    below = np.maximum(knots[:-1] - knots[:1], np.abs(knots[:-1]))
-    # Nor do results that are nearly zero: a sentinel is either large, or the single worst value.
-    artificial = (knots[1:] >= policy.SMALLEST_SENTINEL) | (knots[1:] == knots[-1:])
-    cliffs = supported & (np.diff(knots) > policy.CLIFF_RATIO * below) & artificial
-    return found | (losses > knots[np.argmax(cliffs)]) if cliffs.any() else found
+    sizes, gaps = np.maximum(knots[:-1] - knots[:1], np.abs(knots[:-1])), np.diff(knots)
+    for last in np.flatnonzero(gaps / policy.CLIFF_RATIO > sizes).tolist():
+        below, above = knots[: last + 1], knots[last + 1 :]
+        if len(below) < policy.RESULTS_BELOW_CLIFF:
+            continue
+        levels = 1 + np.sum(np.diff(above) > policy.SAME_PENALTY * (above[:-1] - below[-1]))
+        is_penalty = levels <= np.clip(np.sum(losses > below[-1]) // 2, 1, policy.MOST_PENALTIES)
+        # A search that leaps to a minimum of 0 leaves a cliff too, with its design on top.
+        has_diverged = (
+            gaps[last] / policy.DIVERGED_RATIO > sizes[last]
+            and np.isin(below, losses[: policy.TAIL.early]).sum() >= policy.RESULTS_BELOW_CLIFF
+            and sizes[last] / policy.CLIFF_RATIO < np.median(np.abs(below))
+        )
+        if is_penalty or has_diverged:
+            return float(above[0])
+    return np.inf
+
+
+def find_worthless(values: Floats, noise: Floats) -> NDArray[np.bool_]:
+    """The readings whose known noise dwarfs the range of the others, and explains their value.
+
+    They would teach a model nothing, but would stretch its scale. Noise is NaN where not known.
+    """
+    noise, finite = np.nan_to_num(noise), np.isfinite(values)
+    order = np.flatnonzero(finite)[np.argsort(noise[finite], kind="stable")]
+    low, high = np.minimum.accumulate(values[order]), np.maximum.accumulate(values[order])
+    sds, ranges = noise[order], high / 2 - low / 2
+    is_apart = (sds[1:] / policy.WORTHLESS_NOISE > np.maximum(ranges, sds)[:-1]) & (ranges[:-1] > 0)
+    for last in np.flatnonzero(is_apart).tolist():
+        if last + 1 >= max(len(order) / 2, policy.RESULTS_BELOW_CLIFF):
+            is_explained = np.abs(values / 2 - low[last] / 2) < 2 * noise
+            return np.asarray((noise > sds[last]) & is_explained)
+    return np.zeros(len(values), bool)

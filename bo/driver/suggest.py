@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from bayeszoo.bo import acquisition
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.aim import Aim, aim_of
 from bayeszoo.bo.driver.curves import opening_of
-from bayeszoo.bo.driver.design import around_guess, design_point
+from bayeszoo.bo.driver.design import around_guess, design_point, with_new_option
 from bayeszoo.bo.driver.evidence import Evidence, gather, thin
 from bayeszoo.bo.driver.fidelity import per_run_cost, revealed
 from bayeszoo.bo.driver.outcomes import Forecast, limits_of, objective_of
@@ -37,7 +38,6 @@ class Suggestion(NamedTuple):
 
 
 def suggest(
-    settings: Settings,
     models: Mapping[str, Model],
     region: Region,
     trials: Sequence[Trial],
@@ -45,7 +45,9 @@ def suggest(
     number: int,
 ) -> Suggestion:
     """The point for trial `number`. The same arguments always give the same point."""
-    evidence, region = gather(settings, trials), region.without(trials)
+    region = region.covering(trials).without(trials)
+    settings = region.settings
+    evidence = gather(settings, trials)
     surrogates = [
         Surrogate.of(models[n], settings.space, settings.scaling) for n in settings.objectives
     ]
@@ -62,8 +64,14 @@ def suggest(
                 outcome.condition(chains.get(outcome.name, {}), rng)
                 for outcome in [*objectives, *limits_of(settings, evidence)]
             ]
-            box = guessed.box if guessed else None
-            point = _best_point(settings, forecasts, evidence, region, box, rng)
+            best_in = partial(
+                _best_point, forecasts, evidence, guessed.box if guessed else None, rng
+            )
+            point, learned = None, [s.facts.space for s in surrogates if s.facts.space]
+            if overdue := with_new_option(region, trials, learned, rng):
+                with suppress(SpaceExhausted):
+                    point = best_in(overdue)
+            point = point or best_in(region)
         remarks = {k: v for f in forecasts[: len(objectives)] for k, v in f.remarks.items()}
         chains = {forecast.outcome.name: forecast.chain for forecast in forecasts}
         cause = "the search met no new feasible point."
@@ -84,14 +92,14 @@ def warn_once(remarks: Mapping[str, str], said: set[str], stacklevel: int = 3) -
 
 
 def _best_point(
-    settings: Settings,
     forecasts: Sequence[Forecast],
     evidence: Evidence,
-    region: Region,
     box: Floats | None,
     rng: np.random.Generator,
+    region: Region,
 ) -> Point | None:
     """With a fidelity to choose, it is the level whose best point is worth most for its cost."""
+    settings = region.settings
     count, chosen = len(settings.objectives), settings.acquisition
     objectives, limits = forecasts[:count], forecasts[count:]
     acquire = chosen if callable(chosen) else acquisition.BUILT_IN[chosen]

@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -18,7 +17,6 @@ _Built = TypeVar("_Built")
 
 FORMAT_VERSION = 2
 _FORMAT = "bayeszoo learned model"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError)
 
 
 def pack(header: Header, arrays: Mapping[str, ArrayLike], version: int) -> bytes:
@@ -38,6 +36,15 @@ def pack(header: Header, arrays: Mapping[str, ArrayLike], version: int) -> bytes
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.save(member, np.asarray(array, "<f8"), allow_pickle=False)
     return buffer.getvalue()
+
+
+def _array(content: bytes) -> Floats:
+    """`np.load` would set aside whatever room the header claims."""
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+    numbers = np.frombuffer(stream.read(), dtype).astype(float)
+    return numbers.reshape(shape, order="F" if is_fortran else "C")
 
 
 def unpack(
@@ -60,9 +67,9 @@ def unpack(
                 raise ValueError(f"its format is {header['format']!r}")
             if header["version"] <= FORMAT_VERSION:
                 members = (member for member in archive.namelist() if member.endswith(".npy"))
-                arrays = {m[:-4]: np.load(io.BytesIO(archive.read(m))) for m in members}
+                arrays = {m[:-4]: _array(archive.read(m)) for m in members}
                 return build(header, arrays)
-    except (*_DAMAGE, AttributeError) as error:
+    except Exception as error:  # a zip, JSON and NumPy's headers each fail in many ways
         raise ValueError(f"{name} is damaged, or is not a learned model: {error}.") from error
     raise ValueError(
         f"{name} has the newer format version {header['version']}, and this bayeszoo reads up to "

@@ -37,7 +37,7 @@ def suggest_and_claim(
     region, known, attempt = Region(settings, held, partial=True), others(trials), 0
     while True:
         try:
-            found = suggest(settings, models, region, known, chains, trial.number)
+            found = suggest(models, region, known, chains, trial.number)
         except SpaceExhausted:
             if region.repeats:
                 raise

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from bayeszoo.bo.driver.facts import facts_of
@@ -15,7 +15,7 @@ from bayeszoo.bo.objective import Objective, pick
 from bayeszoo.bo.optuna import spaces
 from bayeszoo.bo.optuna.trials import settled, snapshot, translate
 from bayeszoo.bo.settings import DEFAULT_MODEL, Model, Settings, whole_number
-from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.space import Choice, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.storage.chains import Chains
@@ -219,10 +219,9 @@ def _answers(plan: _Plan, trial: FrozenTrial, name: str, distribution: BaseDistr
 
 def _as_asked(value: Any, distribution: BaseDistribution) -> Any:
     """The objective's own option object, or a number of the right type inside the bounds."""
-    if isinstance(distribution, CategoricalDistribution):
-        return next((c for c in distribution.choices if identity(c) == identity(value)), value)
     parameter = parameter_from_distribution(distribution)
-    return parameter.value(parameter.code(value))
+    is_foreign = isinstance(parameter, Choice) and not parameter.contains(value)
+    return value if is_foreign else parameter.value(parameter.code(value))
 
 
 def _layout(study: optuna.Study, space: Space) -> object:

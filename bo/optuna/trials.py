@@ -44,7 +44,9 @@ def claim(
     study: optuna.Study, trial: FrozenTrial, space: Space, params: Params, note: str | None
 ) -> None:
     """An option may be any object, so it is written as text."""
-    point = {n: identity(v) if isinstance(space[n], Choice) else v for n, v in params.items()}
+    point = {
+        n: identity(v, exact=True) if isinstance(space[n], Choice) else v for n, v in params.items()
+    }
     write = partial(_storage(study).set_trial_system_attr, trial._trial_id)  # noqa: SLF001
     write(_CLAIM, point)
     if note:
@@ -101,7 +103,7 @@ def _point(trial: FrozenTrial, space: Space) -> Params:
     else:
         point = claimed | settled(trial)
         point = {name: point[name] for name in space.active(point) if name in point} | trial.params
-    # Optuna stores the options True and 1 as the same. The claim knows which one was tried.
+    # Optuna stores the options True, 1 and 1.0 as the same. The claim knows which one was tried.
     return {
         name: claimed[name] if name in claimed and claimed[name] == value else value
         for name, value in point.items()
@@ -121,7 +123,7 @@ def _claimed(trial: FrozenTrial, space: Space) -> Params:
     point: Params = {}
     for name, written in trial.system_attrs.get(_CLAIM, {}).items():
         if isinstance(parameter := space.get(name), Choice):
-            options = {identity(option): option for option in parameter.options}
+            options = {identity(option, exact=True): option for option in parameter.options}
             point |= {name: options[written]} if written in options else {}
         else:
             point[name] = written

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeszoo.bo.limits import MAX_DESCRIPTOR_CELLS, MAX_DESCRIPTORS, check_limit
 from bayeszoo.bo.space.labels import identity
 
 _FEW_COLUMNS = 8  # of a wider table, a model sees one column for each doubling of the options
@@ -48,14 +49,17 @@ class Descriptors:
                 "`descriptors` must be a DataFrame with one row for each option, but it is a "
                 f"{type(table).__name__}."
             )
+        check_limit(len(table.columns), MAX_DESCRIPTORS, "descriptors")
         places = _places(list(table.index), options)
+        check_limit(len(places) * len(table.columns), MAX_DESCRIPTOR_CELLS, "cells of descriptors")
+        table = table.iloc[list(places.values())]
         numbers = {str(name): _numbers(name, cells.tolist()) for name, cells in table.items()}
         if len(numbers) < len(table.columns):
             raise ValueError("Two columns of `descriptors` have the same name.")
         columns = {name: cells for name, cells in numbers.items() if cells is not None}
         if not columns:
             raise ValueError("`descriptors` has no column of numbers.")
-        rows = ((label, tuple(c[row] for c in columns.values())) for label, row in places.items())
+        rows = zip(places, zip(*columns.values(), strict=True), strict=True)
         return cls(tuple(columns), tuple(rows))
 
     def __or__(self, other: "Descriptors") -> "Descriptors":

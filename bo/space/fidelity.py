@@ -66,6 +66,10 @@ class Fidelity(Number):
 
     def clean(self, value: Any, what: str) -> float:
         number = super().clean(value, what)
+        return self.high if 0 < self.high - number <= self._slack[1] else number
+
+    def _plain(self, value: Any, what: str) -> float:
+        number = super()._plain(value, what)
         is_bound = what in ("Fidelity's low", "Fidelity's high")
         is_whole = isinstance(value, Integral) if is_bound else self.is_whole
         return int(number) if is_whole and number.is_integer() else number

@@ -36,9 +36,9 @@ def frame_params(space: Mapping[str, Parameter], frame: pd.DataFrame) -> list[di
             continue
         if list(frame.columns).count(name) > 1:
             raise ValueError(f"The table has more than one column called {name!r}.")
-        offers_none = isinstance(parameter, Choice) and parameter.contains(None)
+        is_choice = isinstance(parameter, Choice)
         for point, cell in zip(points, frame[name].tolist(), strict=True):
-            if not is_missing(cell) and (cell is not None or offers_none):
+            if not (cell is None or is_missing(cell)) or (is_choice and parameter.contains(cell)):
                 point[name] = _plain(parameter, cell)
     return points
 
@@ -58,7 +58,7 @@ def _column(parameter: Parameter, cells: list[Any]) -> pd.Series:
     if (
         not is_whole
         and not isinstance(parameter, Choice)
-        and all(type(c) in (int, float) for c in cells)
+        and all(type(c) is float or (type(c) is int and abs(c) < 2**63) for c in cells)
     ):
         return pd.Series(cells, dtype=float)
     present = [cell for cell in cells if not is_missing(cell)]

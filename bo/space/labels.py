@@ -1,21 +1,23 @@
 """The options of a `Choice`: telling them apart, storing them, and finding a mistyped one."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+_MOST_LISTED = 20
 
-def identity(option: Any) -> str:
-    """Text that is equal for equal options. Unlike `==`, it keeps `True` apart from `1`."""
+
+def identity(option: Any, *, exact: bool = False) -> str:
+    """Text that is equal for equal options. `True` is not `1`; nor is `1.0`, if it is `exact`."""
     if isinstance(option, np.generic):
         option = option.item()
-    if isinstance(option, float) and option.is_integer():
+    if isinstance(option, float) and option.is_integer() and not exact:
         option = int(option)
     if isinstance(option, list | tuple):
-        return f"[{', '.join(map(identity, option))}]"
+        return f"[{', '.join(identity(item, exact=exact) for item in option)}]"
     return repr(option)
 
 
@@ -66,8 +68,25 @@ def blaming(place: object) -> Iterator[None]:
         raise ValueError(f"{place}: {error}") from error
 
 
+def shown(value: object) -> str:
+    """The value as a message quotes it."""
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def listed(options: Sequence[object]) -> str:
+    """The first few, as a list."""
+    rest = len(options) - _MOST_LISTED
+    return f"[{', '.join(map(shown, options[:_MOST_LISTED]))}]" + f" or {rest:,} more" * (rest > 0)
+
+
+def distinct(options: Iterable[Any]) -> list[Any]:
+    """Without repeats, in order."""
+    return list({identity(option, exact=True): option for option in options}.values())
+
+
 def did_you_mean(name: object, known: Iterable[object]) -> str:
     """A sentence, with a leading space, that offers the nearest known name; or nothing."""
     by_text = {str(other).casefold(): other for other in known}
-    nearest = difflib.get_close_matches(str(name).casefold(), by_text, n=1, cutoff=0.4)
+    nearest = difflib.get_close_matches(str(name).casefold()[:200], by_text, n=1, cutoff=0.4)
     return f" Did you mean {by_text[nearest[0]]!r}?" if nearest else ""

@@ -14,19 +14,24 @@ from numpy.typing import NDArray
 
 from bayeszoo.bo.limits import MAX_COLUMNS
 from bayeszoo.bo.space.descriptors import Descriptors
-from bayeszoo.bo.space.labels import did_you_mean, identity
+from bayeszoo.bo.space.labels import did_you_mean, identity, listed, shown
 
 Floats = NDArray[np.float64]
 Conditions = Mapping[str, Sequence[Any]]
 
+_FLOAT32, _FLOAT64 = 2**-22, 2**-48  # the relative error of a few steps of arithmetic in each
+
 
 def as_number(value: Any, what: str) -> float:
-    """`value` as a Python float, if it is one Python, NumPy or JAX number."""
+    """`value` as a Python float, if it is one Python, NumPy or JAX number. Masked is NaN."""
     if isinstance(value, Real | Decimal):
-        return float(value)
+        try:
+            return float(value)
+        except OverflowError:
+            raise ValueError(f"{what} is beyond the largest float, 1.8e308.") from None
     if getattr(value, "shape", None) == () and not isinstance(value, str | bytes):
-        return as_number(value.item(), what)
-    raise TypeError(f"{what} must be one number, but it is {value!r}.")
+        return math.nan if np.ma.is_masked(value) else as_number(value.item(), what)
+    raise TypeError(f"{what} must be one number, but it is {shown(value)}.")
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Number:
         kind = type(self).__name__
         for name in ("low", "high", "step", "guess"):
             if (value := getattr(self, name)) is not None or name in ("low", "high"):
-                object.__setattr__(self, name, self.clean(value, f"{kind}'s {name}"))
+                object.__setattr__(self, name, self._plain(value, f"{kind}'s {name}"))
         if self.low > self.high:
             raise ValueError(f"{kind}'s bounds are reversed: low {self.low} > high {self.high}.")
         if not math.isfinite(self.high - self.low):
@@ -58,7 +63,11 @@ class Number:
             raise ValueError(f"The guess {self.guess} lies outside {self.low} to {self.high}.")
 
     def clean(self, value: Any, what: str) -> float:
-        """`value` as a plain Python number. It may lie outside the bounds."""
+        """`value` as a plain Python number. It may lie outside, but not by a rounding error."""
+        number = self._plain(value, what)
+        return min(max(number, self.low), self.high) if self.contains(number) else number
+
+    def _plain(self, value: Any, what: str) -> float:
         number = as_number(value, what)
         if not math.isfinite(number):
             raise ValueError(f"{what} must be finite, but it is {number}.")
@@ -69,14 +78,30 @@ class Number:
         """How many values there are."""
         if self.step is None:
             return 1 if self.low == self.high else math.inf
-        return math.floor((self.high - self.low) / self.step + 1e-9) + 1
+        slack = min(2 * sum(self._slack) / self.step, 0.01)
+        return math.floor((self.high - self.low) / self.step + slack + 1e-9) + 1
 
     def contains(self, value: Any) -> bool:
-        return isinstance(value, Real) and float(self.low) <= float(value) <= float(self.high)
+        """A rounding error past a bound is on it."""
+        below, above = self._slack
+        return isinstance(value, Real) and self.low - below <= self.code(value) <= self.high + above
+
+    @cached_property
+    def _slack(self) -> list[float]:
+        """At each bound. It is never a part of the range that could matter."""
+        width = self.high - self.low
+        most = 1e-4 * width or math.inf
+        return [
+            min(_FLOAT32 * abs(end), most) + _FLOAT64 * max(abs(end), 0 if self.log else width)
+            for end in (self.low, self.high)
+        ]
 
     def code(self, value: Any) -> float:
         """NaN for an earlier result from when the parameter was a `Choice`."""
-        return float(value) if isinstance(value, Real) else math.nan
+        try:
+            return float(value) if isinstance(value, Real) else math.nan
+        except OverflowError:
+            return math.nan
 
     def value(self, code: float) -> Any:
         if self.step is not None:  # in decimal, so that three steps of 0.1 are 0.3
@@ -147,6 +172,8 @@ class Float(Number):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.step is not None and not math.isfinite((self.high - self.low) / self.step):
+            raise ValueError(f"A step of {self.step} is too fine for that range. Leave it out.")
         if self.log and self.step is not None:
             raise ValueError("A Float takes log=True or a step, not both.")
 
@@ -168,18 +195,27 @@ class Int(Number):
     step: int = 1
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "step", 1 if self.step is None else self.step)
         super().__post_init__()
         if self.log and self.step != 1:
             raise ValueError("An Int takes log=True or a step, not both.")
 
-    def clean(self, value: Any, what: str) -> int:
-        number = super().clean(value, what)
+    def _plain(self, value: Any, what: str) -> int:
+        number = super()._plain(value, what)
         if not number.is_integer():
             raise ValueError(f"{what} must be a whole number, but it is {number}.")
-        return value if type(value) is int else int(number)
+        return int(value if isinstance(value, Integral | Decimal) else number)
+
+    @cached_property
+    def count(self) -> float:
+        return (self.high - self.low) // self.step + 1
+
+    def contains(self, value: Any) -> bool:
+        return isinstance(value, Real) and self.low <= value <= self.high  # type: ignore[operator]
 
     def value(self, code: float) -> Any:
-        return int(super().value(code))
+        steps = round((code - self.low) / self.step)
+        return self.low + min(max(steps, 0), self.count - 1) * self.step
 
 
 @dataclass(frozen=True)
@@ -203,7 +239,7 @@ class Levels(Number):
             raise TypeError(f"Levels takes a list of numbers, but got {self.values!r}.")
         values = []
         for value in islice(self.values, MAX_COLUMNS + 1):
-            number = super().clean(value, "A level")
+            number = super()._plain(value, "A level")
             values.append(int(value) if isinstance(value, Integral) else number)
         if not 0 < len(values) <= MAX_COLUMNS:
             raise ValueError(f"Levels takes from 1 to {MAX_COLUMNS:,} numbers.")
@@ -214,9 +250,10 @@ class Levels(Number):
         object.__setattr__(self, "high", max(values))
         super().__post_init__()
 
-    def clean(self, value: Any, what: str) -> float:
+    def _plain(self, value: Any, what: str) -> float:
         """A level keeps its type, so that 80.0 is 80."""
-        number = super().clean(value, what)
+        number = super()._plain(value, what)
+        number = int(value) if isinstance(value, Integral) and value in self.values else number
         return self.values[self.values.index(number)] if number in self.values else number
 
     @cached_property
@@ -281,7 +318,7 @@ class Choice:
         """The option that equals `value`."""
         if not self.contains(value):
             raise ValueError(
-                f"{what} must be one of {list(self.options)!r}, but it is {value!r}."
+                f"{what} must be one of {listed(self.options)}, but it is {shown(value)}."
                 + did_you_mean(value, self.options)
             )
         return self.value(self.code(value))
@@ -291,11 +328,13 @@ class Choice:
         return len(self.options)
 
     def contains(self, value: Any) -> bool:
-        return identity(value) in self._positions
+        return self.code(value) >= 0
 
     def code(self, value: Any) -> float:
-        """The option's position, or -1 if it is not on offer."""
-        return self._positions.get(identity(value), -1)
+        """The option's position, or -1. 1.0 stands for the option 1, unless both are on offer."""
+        exact, loose = self._positions
+        found = exact.get(identity(value, exact=True))
+        return loose.get(identity(value), -1) if found is None else found
 
     def value(self, code: float) -> Any:
         return self.options[int(code)]
@@ -310,8 +349,9 @@ class Choice:
         return (codes + 0.5) / self.count
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {identity(option): position for position, option in enumerate(self.options)}
+    def _positions(self) -> list[dict[str, int]]:
+        pairs = list(enumerate(self.options))[::-1]
+        return [{identity(o, exact=exact): place for place, o in pairs} for exact in (True, False)]
 
 
 Parameter = Number | Choice

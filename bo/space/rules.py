@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.limits import MAX_RULE_LENGTH, MAX_RULES, check_limit
+from bayeszoo.bo.space.labels import did_you_mean, shown
 from bayeszoo.bo.space.parameters import Choice, Float, Floats, Number
 from bayeszoo.bo.space.space import Space
 
@@ -39,6 +40,8 @@ class Rules:
         texts = [texts] if isinstance(texts, str) else texts
         if not isinstance(texts, list | tuple) or not all(isinstance(t, str) for t in texts):
             raise TypeError(f"`rules` must be a list such as ['a + b <= 1'], but it is {texts!r}.")
+        check_limit(len(texts), MAX_RULES, "rules")
+        check_limit(max(map(len, texts), default=0), MAX_RULE_LENGTH, "characters in a rule")
         self.space, self.texts = space, tuple(texts)
         parsed = [list(_Parser(space, text).rows()) for text in texts]
         rows = [row for own in parsed for row in own]
@@ -113,7 +116,7 @@ class _Parser:
             return word[0]
         if name not in self.space:
             hint = did_you_mean(name, self.names) or f" {_FORM}"
-            raise self._error(f"names {name!r}, which is no parameter.{hint}")
+            raise self._error(f"names {shown(name)}, which is no parameter.{hint}")
         if isinstance(self.space[name], Choice):
             raise self._error(f"names the Choice {name!r}. For a list of numbers, use Levels.")
         if name == self.space.fidelity:
@@ -158,7 +161,7 @@ class _Parser:
         return [(w, p) for n, w in weights.items() if isinstance(p := self.space[n], Number)]
 
     def _error(self, fault: str) -> ValueError:
-        return ValueError(f"The rule {self.text!r} {fault}")
+        return ValueError(f"The rule {shown(self.text)} {fault}")
 
 
 def _sliver(parameter: Number) -> float:

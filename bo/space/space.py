@@ -1,7 +1,8 @@
 """A search space: named parameters, and the conditions under which each exists."""
 
 import graphlib
-from collections.abc import Container, Iterable, Iterator, Mapping
+import math
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from bayeszoo.bo.limits import MAX_COLUMNS, MAX_PARAMETERS, check_limit
@@ -14,6 +15,7 @@ Params = dict[str, Any]
 KINDS: dict[str, type[Parameter]] = {
     kind.__name__.lower(): kind for kind in (Float, Int, Levels, Choice, Fidelity)
 }
+_LEAST_VALUES = 2**20  # a range of huge integers must keep so many as floats
 
 
 class SpaceExhausted(RuntimeError):
@@ -78,7 +80,11 @@ class Space(Mapping[str, Parameter]):
 
     def is_top(self, params: Mapping[str, Any]) -> bool:
         """Whether a point has the highest fidelity, as one that names none does."""
-        return all(params.get(name, high) >= high for name, high in self.top.items())
+        return self.reaches(params, self.top)
+
+    def reaches(self, params: Mapping[str, Any], level: Params) -> bool:
+        """Whether a point has that fidelity or a higher one."""
+        return all(n not in params or self[n].code(params[n]) >= low for n, low in level.items())
 
     def without_fidelity(self) -> "Space":
         return Space({name: p for name, p in self.items() if name != self.fidelity})
@@ -157,8 +163,36 @@ class Space(Mapping[str, Parameter]):
         for name, value in values.items():
             if isinstance(parameter := self[name], Number):
                 nearest = parameter.value(value)
-                if abs(nearest - value) > 1e-9 * (parameter.high - parameter.low):
+                if abs(nearest - value) > 1e-6 * (parameter.high - parameter.low):
                     raise ValueError(f"{name!r} is never {value!r}. The nearest is {nearest!r}.")
+
+    def check_resolution(self) -> None:
+        """Raise for whole numbers that the floats of a search could not tell apart."""
+        for name, p in self.items():
+            if isinstance(p, Int | Levels) and p.count > 1:
+                grain = math.ulp(max(abs(p.low), abs(p.high)))
+                if isinstance(p, Levels):
+                    is_blurred = len(set(p.every_code().tolist())) < p.count
+                else:
+                    is_blurred = grain > p.step and p.high - p.low < _LEAST_VALUES * grain
+                if is_blurred:
+                    raise ValueError(
+                        f"The values of {name!r} are beyond 2**53, and too close together to tell "
+                        "apart. Search an offset instead, or list them in a Choice."
+                    )
+
+    def covering(self, points: Sequence[Params]) -> "Space":
+        """With each constant widened to the values that it has in those points."""
+        wider: dict[str, Parameter] = {}
+        for name, p in self.items():
+            told = [at[name] for at in points if name in at] if p.count == 1 else []
+            others = [value for value in told if not p.contains(value)]
+            if isinstance(p, Choice) and others:
+                wider[name] = Choice(labels.distinct([*p.options, *others]), when=p.when)
+            elif isinstance(p, Number) and (numbers := list(filter(_is_finite, others))):
+                ends = min(p.low, *numbers), max(p.low, *numbers)
+                wider[name] = Levels(sorted({p.low, *ends}), log=p.log and ends[0] > 0, when=p.when)
+        return Space({**self, **wider}) if wider else self
 
     def check_shares_parents(self, names: Iterable[str], shared: Container[str]) -> None:
         """Raise if points could not share those parameters, because some might lack them."""
@@ -227,3 +261,7 @@ class Space(Mapping[str, Parameter]):
                 raise ValueError(f"{where} never takes any of the values {cleaned}.")
             codes[parent] = frozenset(self[parent].code(value) for value in cleaned)
         return codes
+
+
+def _is_finite(value: object) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)

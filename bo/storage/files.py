@@ -9,7 +9,8 @@ import io
 import os
 import secrets
 import sqlite3
-from contextlib import closing
+import sys
+from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -61,12 +62,27 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         with draft.open("xb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         if target.exists():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+    with suppress(OSError):  # Windows cannot open a folder, and some file systems cannot sync one
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            _sync(folder)  # or a power cut could undo the renaming
+        finally:
+            os.close(folder)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # there, that stops at the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # a network drive refuses
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def refuse_study(path: Path) -> None:

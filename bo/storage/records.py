@@ -4,18 +4,23 @@ import json
 from datetime import datetime
 from typing import Any, get_args
 
+from bayeszoo.bo.limits import MAX_POOL_ROWS
 from bayeszoo.bo.space import labels
-from bayeszoo.bo.trial import UNNAMED, State, Trial
+from bayeszoo.bo.space.labels import shown
+from bayeszoo.bo.trial import UNNAMED, State, Trial, named_constraints
 
 _TIMES = ("started", "finished")
+_LABELLED = ("params", "info", "planned")
 
 
 def dump(trial: Trial) -> str:
     """Every field but the number, which is the row's key. Those of format 2 may be left out."""
     record = {name: value for name, value in vars(trial).items() if name != "number"}
-    record["params"] = {name: labels.to_json(value) for name, value in trial.params.items()}
-    if info := record.pop("info"):
-        record["info"] = {name: labels.to_json(value) for name, value in info.items()}
+    for field in _LABELLED:
+        if record[field] or field == "params":
+            record[field] = {name: labels.to_json(value) for name, value in record[field].items()}
+        else:
+            del record[field]
     if curve := record.pop("curve"):
         record["curve"] = list(curve.items())
     if not trial.fixed:
@@ -31,18 +36,37 @@ def dump(trial: Trial) -> str:
 def load(number: int, text: str) -> Trial:
     """The inverse of `dump`."""
     record: dict[str, Any] = json.loads(text)
-    record["params"] = {name: labels.from_json(value) for name, value in record["params"].items()}
-    record["info"] = {
-        name: labels.from_json(value) for name, value in record.get("info", {}).items()
-    }
+    for field in record.keys() & _LABELLED:
+        record[field] = {name: labels.from_json(value) for name, value in record[field].items()}
     record |= {name: datetime.fromisoformat(record[name]) for name in _TIMES if name in record}
     record |= {"curve": dict(record.get("curve", ())), "fixed": tuple(record.get("fixed", ()))}
     if isinstance(record["constraints"], list):
         record["constraints"] = tuple(record["constraints"])
     trial = Trial(number, **record)
     if trial.state not in get_args(State):
-        raise ValueError(f"its state is {trial.state!r}")
-    told: list[float | None] = [*trial.values.values()] or [None]
-    if trial.state == "complete" and any(type(value) not in (int, float) for value in told):
-        raise ValueError(f"its value is {', '.join(map(repr, told))}")
+        raise ValueError(f"its state is {shown(trial.state)}")
+    _check_types(trial)
     return trial
+
+
+def _or_zero(value: object) -> object:
+    return 0 if value is None else value
+
+
+def _check_types(trial: Trial) -> None:
+    """A file of format 1 has no checksums, and any file may have been written by other code."""
+    noise = trial.noise if isinstance(trial.noise, dict) else {"": _or_zero(trial.noise)}
+    numbers = {
+        "value": [*trial.values.values(), _or_zero(trial.value)],
+        "noise": noise.values(),
+        "constraint": named_constraints(trial).values(),
+        "curve": [*trial.curve, *trial.curve.values()],
+    }
+    for what, values in numbers.items():
+        for value in values:
+            if type(value) not in (int, float) or (type(value) is int and abs(value) > 1e308):
+                raise ValueError(f"its {what} is {shown(value)}")
+    if trial.state == "complete" and not trial.values:
+        raise ValueError("its value is None")
+    if not (trial.candidate is None or trial.candidate in range(MAX_POOL_ROWS)):
+        raise ValueError(f"its candidate is {shown(trial.candidate)}")

@@ -68,9 +68,9 @@ def read_study(path: PathLike) -> StoredStudy:
 def read(ledger: Ledger) -> dict[str, Any]:
     """The stored arguments of `Settings`, and "models"; empty for a new study."""
     # Trials first: a file that another process is creating gets its settings before any trial.
-    has_trials, text = bool(ledger.trials()), ledger.attachment("settings")
+    trials, text = ledger.trials(), ledger.attachment("settings")
     if text is None:
-        if has_trials:
+        if trials:
             raise ValueError(f"The settings of {ledger} are missing, so the file is damaged.")
         return {}
     try:
@@ -82,6 +82,8 @@ def read(ledger: Ledger) -> dict[str, Any]:
             model, attachment = entry.pop("model", stored["model"]), _attachment_of(name, entries)
             found["models"][name] = _from_json("model", model, ledger, attachment)
             found["objectives"][name] = Objective(**entry)
+        if any(t.values and t.values.keys() != entries.keys() for t in trials):
+            raise ValueError("its trials have other objectives")
         found["space"] = Space.from_json(stored["space"])
         found["rule_texts"] = stored.get("rules", ())
         found["pool"] = pool and [{k: labels.from_json(v) for k, v in r.items()} for r in pool]

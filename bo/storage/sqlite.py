@@ -174,6 +174,9 @@ class SqliteLedger(Ledger):
                 ) as db,
             ):
                 db.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut too
+                db.execute(
+                    "PRAGMA fullfsync = ON"
+                )  # on macOS, a plain sync stops at the drive's cache
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield db
         except schema.Mismatch as error:

@@ -47,7 +47,7 @@ class Asker:
             # Outside the file's lock, so another worker may add a trial meanwhile.
             warm = chains.unpack(ledger.attachment("chains"))
             try:
-                found = suggest(region.settings, self.models, wanted or region, known, warm, number)
+                found = suggest(self.models, wanted or region, known, warm, number)
             except SpaceExhausted as error:
                 if queued is None:
                     raise

@@ -39,7 +39,7 @@ def trials_frame(
         after[f"constraint_{name}"] = column(cells, object if "failed" in cells else float)
     for name in info_names(trials, info):
         cells = [trial.info.get(name, math.nan) for trial in trials]
-        after[f"info_{name}"] = column(cells, object).infer_objects()
+        after[f"info_{name}"] = column(cells, _common_type(cells))
     optional: dict[str, tuple[list[Any], Any]] = {
         header: ([noise_of(trial, name) for trial in trials], float)
         for header, name in noise_headers(settings.objectives).items()
@@ -68,6 +68,15 @@ def trials_frame(
     }
     named = {parameter_header(name, taken, params): values for name, values in params.items()}
     return pd.DataFrame(before | named | after)
+
+
+def _common_type(cells: Sequence[Any]) -> Any:
+    """One that loses nothing. pandas would make None a NaN, and round a long integer beside one."""
+    if all(type(cell) is int and abs(cell) < 2**63 for cell in cells):
+        return "int64"
+    if all(type(cell) is float or (type(cell) is int and abs(cell) < 2**53) for cell in cells):
+        return float
+    return bool if all(type(cell) is bool for cell in cells) else object
 
 
 def info_names(trials: Sequence[Trial], needed: Sequence[str]) -> list[str]:

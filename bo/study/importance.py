@@ -58,7 +58,8 @@ def sobol_indices(
     ruled = {i: moved for i in places if (moved := region.redrawn(first, i, rng)) is not None}
     mixed = [ruled.get(i, np.where(np.arange(width) == i, second, first)) for i in places]
     values = functions(region.encoding.from_unit(np.vstack([first, second, *mixed])))
-    values = (values - values.mean(axis=1, keepdims=True)) / (np.ptp(values) or 1.0)
+    values = values / (np.ptp(values) or 1.0)
+    values = values - values.mean(axis=1, keepdims=True)
     at_first, at_second, *at_mixed = np.split(values, len(places) + 2, axis=1)
     found = np.zeros((2, len(values), width))
     for place, moved in zip(places, at_mixed, strict=True):

@@ -48,8 +48,13 @@ class Insight:
         trials: Sequence[Trial],
         chains: Mapping[str, Chain],
     ) -> None:
-        self.settings, self.name = settings.only(name), name
-        self.trials, self.chains, self.region = trials, chains, Region(self.settings)
+        self.region = Region(settings.only(name)).covering(trials)
+        self.settings, self.name, self.trials, self.chains = (
+            self.region.settings,
+            name,
+            trials,
+            chains,
+        )
         evidence = self.evidence = gather(self.settings, [with_only(t, name) for t in trials])
         self.results, self.numbers = evidence.results, [t.number for t in evidence.results]
         surrogate = self._surrogate(model)
@@ -75,7 +80,7 @@ class Insight:
 
     def predict(self, rows: Any, *, noisy: bool) -> pd.DataFrame:
         """Mean, standard deviation and 95% interval of a result, or of the noise-free objective."""
-        table = self._predict(as_points(self.settings.space, rows, "to predict"), noisy)
+        table = self._predict(as_points(self.region.declared, rows, "to predict"), noisy)
         return table.set_index(rows.index) if isinstance(rows, pd.DataFrame) else table
 
     def recommend(self, allowed: set[int]) -> Recommendation | None:
@@ -91,7 +96,7 @@ class Insight:
         limits = limits_of(self.settings, self.evidence)
         with numerics():
             chances = [limit.condition(self.chains.get(limit.name, {}), rng) for limit in limits]
-            point = expected_best(self.forecast, chances, region, rng)
+            point = expected_best(self.forecast, chances, region.covering(self.trials), rng)
         return point and self._best_of([(None, point.params)])
 
     def _best_of(self, points: Sequence[tuple[int | None, Params]]) -> Recommendation:

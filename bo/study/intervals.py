@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from bayeszoo.bo.driver.outcomes import Outcome
+from bayeszoo.bo.driver.scaling import magnitude
 from bayeszoo.bo.space import Floats
 
 _LEVELS = (0.025, 0.975)
@@ -31,8 +32,9 @@ def summarise(
 
     first, second = np.zeros((2, means.shape[1]))
     centre = inverse(means.mean(axis=0))  # keeps the variance's digits
+    unit = magnitude(outcome.scaling.losses)
     for node in _NODES / _NODES.std():
-        offsets = inverse(means + node * sds) - centre
+        offsets = (inverse(means + node * sds) - centre) / unit
         first += offsets.mean(axis=0) / len(_NODES)
         second += np.mean(offsets**2, axis=0) / len(_NODES)
     if samples is None:
@@ -42,8 +44,8 @@ def summarise(
     ends = [outcome.sign * inverse(score) + 0.0 for score in scores]  # no -0.0
     return pd.DataFrame(
         {
-            "mean": outcome.sign * (centre + first),
-            "sd": np.sqrt(np.maximum(second - first**2, 0)),
+            "mean": outcome.sign * (centre + unit * first),
+            "sd": unit * np.sqrt(np.maximum(second - first**2, 0)),
             "lower": np.minimum(*ends),
             "upper": np.maximum(*ends),
         }

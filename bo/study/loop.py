@@ -1,9 +1,12 @@
 """The ask, evaluate, tell loop, in this process or on an executor."""
 
+import contextvars
 import inspect
 import math
+import re
 import threading
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -11,16 +14,21 @@ from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from bayeszoo.bo.objective import sole
 from bayeszoo.bo.settings import whole_number
 from bayeszoo.bo.space import SpaceExhausted, as_number
-from bayeszoo.bo.study.recording import OPEN
+from bayeszoo.bo.study.recording import OPEN, STARTED
 from bayeszoo.bo.study.reporting import Reported, Reporter
 from bayeszoo.bo.trial import Headroom, State, Trial
 
 Evaluation = Callable[..., Any]  # of the parameters, and perhaps of the keyword `report`
+
+_KEYS = ("value", "noise", "constraints", "info", "params", "correct")  # those of `tell`
+# A process pool raises whatever pickling did, so only the traceback that it attaches can tell.
+_PICKLING = re.compile(r'reduction\.py", line \d+, in dumps?\n')
 
 
 class Optimiser(Protocol):
@@ -68,36 +76,66 @@ class Run:
         self.reports, self.tolerance, self.unchecked = _takes_report(objective), tolerance, 0
         if tolerance is not None:
             sole(self.recorder.region.settings.objectives, "`tolerance` is for one.")
+        self.started, self.returned = list[Trial](), dict[int, Any]()  # the second until it is told
         self.left = whole_number(budget, "budget", 0)
         self.deadline = math.inf if timeout is None else time.monotonic() + float(timeout)
         self.bar = tqdm(total=budget, unit="trial", disable=None)  # shown on a terminal only
 
     def on(self, executor: Executor | None, workers: int | None) -> None:
-        with self.bar:
-            if executor is not None:
-                # The standard pools know their size; another executor must be told.
-                workers = getattr(executor, "_max_workers", None) if workers is None else workers
-                if workers is None:
-                    raise ValueError(
-                        f"A {type(executor).__name__} does not tell its size. Pass `workers`, the "
-                        "number of evaluations to keep running."
-                    )
+        try:
+            with self.bar:
+                self._work(executor, workers)
+        except (KeyboardInterrupt, SystemExit):
+            self._settle()
+            raise
+
+    def _work(self, executor: Executor | None, workers: int | None) -> None:
+        if executor is not None:
+            # The standard pools know their size; another executor must be told.
+            workers = getattr(executor, "_max_workers", None) if workers is None else workers
+            if workers is None:
+                raise ValueError(
+                    f"A {type(executor).__name__} does not tell its size. Pass `workers`, the "
+                    "number of evaluations to keep running."
+                )
+            import scipy.linalg  # noqa: F401  (it has a BLAS of its own)
+
+            # Threads that set limits on BLAS at the same time would leave it with the lowest.
+            with threadpool_limits(limits=None):
                 _Pool(self, executor, whole_number(workers, "workers", 1)).work()
-            elif workers in (None, 1):
-                while trial := self.next():
-                    self.finish(trial, self.job(trial, is_here=True))
-            else:
-                raise ValueError("`workers` needs an `executor` to run them on.")
+        elif workers in (None, 1):
+            while trial := self.next():
+                self.finish(trial, self.job(trial, is_here=True))
+        else:
+            raise ValueError("`workers` needs an `executor` to run them on.")
+
+    def _settle(self) -> None:
+        """Ctrl-C may come between any two steps: tell what has returned, and drop the rest."""
+        trials = self.recorder.ledger.trials()
+        for trial in self.started:
+            found = trials[trial.number] if trial.number < len(trials) else None
+            if found and found.state == "pending" and found.started == trial.started:
+                if trial.number in self.returned:
+                    with suppress(Exception):  # a result that is no number
+                        self._tell(trial, self.returned[trial.number])
+                else:
+                    self.end(trial, "dropped", "Interrupted")
 
     def next(self) -> Trial | None:
         if self.left <= 0 or time.monotonic() >= self.deadline:
             return None
-        self.left -= 1
+        context = contextvars.copy_context()
+        context.run(STARTED.set, self.started)
         try:
-            return self.study.ask()
-        except SpaceExhausted:
+            trial = context.run(self.study.ask)
+        except SpaceExhausted as error:
+            warnings.warn(
+                f"The run ends with {self.left} of its budget left. {error}", stacklevel=2
+            )
             self.left = 0
             return None
+        self.left -= 1
+        return trial
 
     def job(self, trial: Trial, is_here: bool) -> "partial[Any]":
         """Another process gets the objective and a plain dictionary, so it needs none of our code.
@@ -113,17 +151,16 @@ class Run:
 
     def finish(self, trial: Trial, evaluate: Callable[[], Any]) -> None:
         try:
-            if isinstance(result := evaluate(), Reported):
-                result = self.reporter.record(trial, result)
+            result = self.returned[trial.number] = evaluate()
         except (KeyboardInterrupt, SystemExit, BrokenExecutor, CancelledError) as error:
-            self.end(trial, "dropped", f"Interrupted: {error!r}")  # not the point's fault
+            if trial.number not in self.returned:
+                self.end(trial, "dropped", f"Interrupted: {error!r}")  # not the point's fault
             raise
         except Exception as error:
-            trial = self.end(trial, "failed", repr(error))
-            if not isinstance(error, self.catch):
-                raise
+            trial = self._fail(trial, error)
         else:
             trial = self._tell(trial, result)
+            del self.returned[trial.number]
         self.bar.update()
         if not self.bar.disable and (front := self.study.pareto):
             best = front[0].value
@@ -146,9 +183,32 @@ class Run:
         self.unchecked = round(min(2 * math.log2(max(ratio, 1)), 4))
         return ratio < 1
 
+    def _fail(self, trial: Trial, error: Exception) -> Trial:
+        if _PICKLING.search(str(error.__cause__)):
+            self.end(trial, "dropped", f"Could not be sent: {error!r}")
+            error.add_note(
+                "The objective, its point and its result travel between processes, so they must "
+                "pickle. Define the objective with `def`, at the top level of a module."
+            )
+            raise error
+        trial = self.end(trial, "failed", repr(error))
+        if not isinstance(error, self.catch):
+            raise error
+        return trial
+
     def _tell(self, trial: Trial, result: Any) -> Trial:
+        if isinstance(result, Reported):
+            self.reporter.record(trial, result)
+            if result.error is not None:
+                return self._fail(trial, result.error)
+            result = result.result
         try:
             if isinstance(result, Mapping) and "value" in result:
+                if unknown := [key for key in result if key not in _KEYS]:
+                    raise ValueError(
+                        f"The objective's dictionary has the key {unknown[0]!r}, and may have only "
+                        f'{list(_KEYS[:4])}. Put anything else under "info".'
+                    )
                 return self.study.tell(trial, **result)
             return self.study.tell(trial, result)
         except (TypeError, ValueError, OSError) as error:

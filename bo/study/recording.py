@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -25,6 +26,8 @@ from bayeszoo.bo.study.results import (
 from bayeszoo.bo.trial import State, Trial
 
 OPEN = ("pending", "queued")  # the states of a trial that awaits its result
+# A trial is noted here before its commit, so that a caller who is interrupted can still find it.
+STARTED: ContextVar[list[Trial]] = ContextVar("started")
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,9 @@ class Transaction:
 
     def start(self, trial: Trial) -> Trial:
         """A suggestion, or a queued trial, becomes pending."""
-        return self._put(replace(trial, state="pending", started=datetime.now(UTC)))
+        trial = replace(trial, state="pending", started=datetime.now(UTC))
+        STARTED.get([]).append(trial)
+        return self._put(trial)
 
     def enqueue(self, params: Mapping[str, Any]) -> Trial:
         """A point, whole or in part, waits for its turn."""
@@ -156,7 +161,9 @@ class Transaction:
     def _moved(self, trial: Trial, params: Mapping[str, Any]) -> Trial:
         kept = {name: old for name, old in trial.params.items() if name in self.space}
         used = self.space.clean(kept | dict(params))
-        return replace(trial, params=used, candidate=trial.candidate if used == kept else None)
+        if used == kept:
+            return replace(trial, params=used)
+        return replace(trial, params=used, candidate=None, planned=trial.planned or kept)
 
     def _annotated(self, trial: Trial, result: Result) -> Trial:
         """Constraints, info, a curve and times. What a correction leaves out stays as it was."""
@@ -166,7 +173,7 @@ class Transaction:
                 limits = trial.constraints | limits
             trial = replace(trial, constraints=limits)
         if result.info is not None:
-            trial = replace(trial, info=trial.info | checked_info(result.info))
+            trial = replace(trial, info=checked_info(result.info, trial.info))
         if result.curve:
             trial = replace(trial, curve=_merged(trial.curve, result.curve))
         finished = result.finished or trial.finished or datetime.now(UTC)

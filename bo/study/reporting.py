@@ -40,14 +40,11 @@ class Reporter:
         sole(self.recorder.region.settings.objectives, "A learning curve is for one.")
         return self._curves(trial, self.recorder.ledger.trials())
 
-    def record(self, trial: Trial, reported: "Reported") -> Any:
-        """Store what a run has reported in another process, and return or raise as it did."""
+    def record(self, trial: Trial, reported: "Reported") -> None:
+        """Store what a run has reported in another process."""
         with self.recorder.transaction() as writer:
             if writer.extend(trial, reported.curve).state == "pending" and reported.is_ended:
                 writer.end(trial, "stopped")
-        if reported.error is not None:
-            raise reported.error
-        return reported.result
 
     def _curves(self, trial: Trial, trials: Sequence[Trial]) -> Curves | None:
         region = self.recorder.region

@@ -3,14 +3,19 @@
 import math
 from collections.abc import Mapping
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayeszoo.bo.limits import MAX_INFO_DEPTH, MAX_INFO_NAMES, MAX_INFO_SIZE, check_limit
 from bayeszoo.bo.objective import Objectives, pick
 from bayeszoo.bo.space import as_number
-from bayeszoo.bo.space.labels import from_json, to_json
+from bayeszoo.bo.space.labels import from_json, shown, to_json
 from bayeszoo.bo.trial import UNNAMED
+
+_NESTED = (list, tuple, dict)
+_SIZED = (str, *_NESTED)
 
 
 class Result(NamedTuple):
@@ -64,6 +69,7 @@ def checked_noise(objectives: Objectives, given: Any) -> float | dict[str, float
             raise TypeError(f"Give the noise by name, as in {{{next(iter(objectives))!r}: 0.1}}.")
         given = dict.fromkeys(objectives, given)
     found = {pick(objectives, name): as_number(sd, "The noise") for name, sd in given.items()}
+    found = {name: noise for name, noise in found.items() if not math.isnan(noise)}
     for noise in found.values():
         if not 0 <= noise < math.inf:
             raise ValueError(f"The noise is a standard deviation, so it cannot be {noise}.")
@@ -97,17 +103,37 @@ def checked_point(step: Any, value: Any) -> tuple[float, float]:
     return int(number) if number.is_integer() else number, as_number(value, "A reported value")
 
 
-def checked_info(given: Any) -> dict[str, Any]:
-    """Plain values that a file can hold, whether or not the study has one."""
+def checked_info(given: Any, earlier: Mapping[str, Any]) -> dict[str, Any]:
+    """Both, as plain values that a file can hold, whether or not the study has one."""
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         raise TypeError(f"`info` must be a dictionary with text for keys, but it is {given!r}.")
-    found = {}
-    for name, value in given.items():
+    found, room = {**earlier, **given}, MAX_INFO_SIZE
+    check_limit(len(found), MAX_INFO_NAMES, "names in `info`")
+    for name, value in found.items():
+        if (room := room - _size(value, room)) < 0:
+            raise ValueError(
+                f"With {name!r}, `info` is over the limit of {MAX_INFO_SIZE:,} items and "
+                "characters. Keep large things in a file, and its name in `info`."
+            )
         try:
             found[name] = from_json(to_json(value.tolist() if hasattr(value, "tolist") else value))
         except TypeError:
             raise TypeError(
                 f"info[{name!r}] must be text, a number, a boolean, None, or a list or dictionary "
-                f"of those, but it is {value!r}."
+                f"of those, but it is {shown(value)}."
             ) from None
     return found
+
+
+def _size(value: Any, most: int) -> int:
+    """Its items and characters, counted no further than `most`."""
+    size, level = 0, [value]
+    for _ in range(MAX_INFO_DEPTH + 1):
+        size += sum(
+            len(v) if isinstance(v, _SIZED) else getattr(v, "nbytes", 0) // 8 for v in level
+        )
+        if size > most or not level:
+            return size
+        inner = ([*v, *v.values()] if type(v) is dict else v for v in level if type(v) in _NESTED)
+        level = list(chain.from_iterable(inner))
+    raise ValueError(f"`info` is nested deeper than the limit of {MAX_INFO_DEPTH} levels.")

@@ -6,7 +6,7 @@ Whatever needs JAX or pandas is imported when it is first used, so that telling 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from itertools import compress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     Rows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
 
 Models: TypeAlias = Model | str | Mapping[str, Model | str]
+Feasible: TypeAlias = Callable[[Params], bool] | Literal[True]
 
 _NO_BEST = "No one trial is the best: see `pareto`, or `only(name)` for one objective."
 
@@ -65,7 +66,8 @@ class Study:
             argument left out keeps its stored value.
         acquisition: "log_ei", "confidence_bound", "thompson", or your own function.
         rules: Linear conditions that every suggestion keeps, such as "a + b <= 1".
-        feasible: A function of the parameters that says whether they may be suggested.
+        feasible: A function of the parameters that says whether they may be suggested. True
+            removes a stored one.
         initial_trials: How many results come from the Sobol design; by default at most 10.
         num_draws: How many posterior draws an ask averages over; by default fewer as results grow.
         repeats: Whether a point may be suggested again.
@@ -84,7 +86,7 @@ class Study:
         path: PathLike | None = None,
         acquisition: "str | Acquisition | None" = None,
         rules: Sequence[str] | None = None,
-        feasible: Callable[[Params], bool] | None = None,
+        feasible: Feasible | None = None,
         initial_trials: int | None = None,
         num_draws: int | None = None,
         repeats: bool | None = None,
@@ -113,7 +115,7 @@ class Study:
         *,
         model: Models | None = None,
         acquisition: "str | Acquisition | None" = None,
-        feasible: Callable[[Params], bool] | None = None,
+        feasible: Feasible | None = None,
         strict: bool = True,
     ) -> "Study":
         """Reopen a stored study. Code is never stored, so pass again any function of your own.

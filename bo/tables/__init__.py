@@ -11,7 +11,7 @@ from bayeszoo.bo.tables.points import Row
 from bayeszoo.bo.tables.reading import Results, read_history, read_results
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.tasks import PastTask
-from bayeszoo.bo.tables.writer import write_csv
+from bayeszoo.bo.tables.writer import check_format, write_csv, write_table
 
 __all__ = [
     "STATE_NAMES",
@@ -21,9 +21,11 @@ __all__ = [
     "Report",
     "Results",
     "Row",
+    "check_format",
     "noise_headers",
     "parameter_header",
     "read_history",
     "read_results",
     "write_csv",
+    "write_table",
 ]

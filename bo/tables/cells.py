@@ -11,16 +11,18 @@ from numbers import Real
 
 import pandas as pd
 
-from bayeszoo.bo.space import Choice, Fidelity, Int, Levels, Number
+from bayeszoo.bo.space import Choice, Float, Int, Number
 from bayeszoo.bo.space.frames import is_missing
-from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.space.labels import did_you_mean, shown
+from bayeszoo.bo.tables.literals import container
 
 EMPTY: object = pd.NA  # not None, which can be an option, nor NaN, which is a failed result
 GUARD = "'"  # before a cell, it tells a spreadsheet to keep the text as text
-NOTHING = frozenset(
-    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "\\n"}
-    | {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "none", "null"}
-)
+# A spreadsheet that expects another separator starts a cell there, so a formula needs a guard too.
+BREAK, FORMULA = r"(?<=[;|\t\r\n])", r"""(?=[ "']*[=+\-@])"""
+UNSAVED = object()  # a workbook's formula that has no value
+MARKS = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"})  # failed, or not known yet?
+NOTHING = MARKS | {"", "\\n", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "none", "null"}
 FAILED = frozenset({"fail", "failed", "failure", "error", "errored", "crash", "crashed"})
 UNMEASURED = FAILED | {"nan"}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
@@ -98,12 +100,6 @@ def folded(cell: object) -> str:
 
 def is_blank(cell: object) -> bool:
     return not cell.strip() if isinstance(cell, str) else cell is None or is_missing(cell)
-
-
-def shown(cell: object) -> str:
-    """The cell as a message quotes it."""
-    text = repr(cell)
-    return text if len(text) <= 80 else f"{text[:77]}..."
 
 
 def mapping_for(name: str, cell: object) -> str:
@@ -217,14 +213,24 @@ def number_value(cell: object, number: Numeral, name: str, parameter: Number | N
     if parameter.log and number <= 0:
         return Fault(f"{name!r} has a log scale, but is not above zero", fatal=False)
     if not isinstance(parameter, Int):
-        return parameter.clean(number, name) if isinstance(parameter, Levels | Fidelity) else number
+        is_plain = type(parameter) is Float and parameter.low <= number <= parameter.high
+        return number if is_plain else parameter.clean(_exactly(cell, number), name)
     if abs(number - round(number)) > 1e-9:
         return Fault(f"{shown(cell)} is not a whole number", f"{name!r} is an Int.")
-    return cell if type(cell) is int else round(number)
+    return round(_exactly(cell, number))
+
+
+def _exactly(cell: object, number: float) -> float:
+    """With every digit of a whole number that is too long for a float."""
+    if abs(number) < 2**53:
+        return number
+    digits = re.sub(r"[.,]0{1,2}$|\D", "", bare(cell)).lstrip("0")
+    is_spelled_out = float(digits or 0) == abs(number)
+    return int(digits) * (1 if number > 0 else -1) if is_spelled_out else number
 
 
 def plain_value(cell: object, number: Numeral, keeps_text: bool) -> object:
-    """A cell of no known kind as a number, a boolean or text; or `EMPTY`, or a `Fault`.
+    """A cell of no known kind as the value that it spells; or `EMPTY`, or a `Fault`.
 
     Text stays text if it `keeps_text`, as in a DataFrame, or has our guard before it.
     """
@@ -237,11 +243,10 @@ def plain_value(cell: object, number: Numeral, keeps_text: bool) -> object:
     if number is not None:
         is_whole = isinstance(number, float) and number.is_integer() and abs(number) < 2**53
         return int(number) if is_whole else number  # type: ignore[arg-type]
-    if is_blank(cell):
-        return EMPTY
-    return {"true": True, "false": False}.get(
-        folded(cell), bare(cell) if isinstance(cell, str) else cell
-    )
+    if not isinstance(cell, str) or is_blank(cell):
+        return EMPTY if is_blank(cell) and cell is not None else cell
+    words = {"true": True, "false": False} | ({"none": None} if cell == "None" else {})
+    return words[folded(cell)] if folded(cell) in words else container(bare(cell))
 
 
 def _under_mark(text: str, found: dict[str, float], mark: str | None) -> Numeral:
@@ -277,11 +282,13 @@ class OptionFinder:
         self._synonyms: dict[str, object] = {}
         self._numbers: list[tuple[float, object]] = []
         for option in choice.options:
-            for text in {_loose(option), _loose(getattr(option, "__name__", option))}:
+            own = getattr(option, "__name__", None)  # of a class or a function
+            names = (own, f"{getattr(option, '__module__', '')}.{own}") if own else ()
+            for text in set(map(_loose, (option, *names))):
                 self._loose.setdefault(text, []).append(option)
             if option is None or isinstance(option, bool):
                 self._synonyms |= dict.fromkeys(_OTHER_SPELLINGS[option], option)
-            elif "." in (found := readings(option)):
+            elif "." in (found := readings(option)) and not _is_huge(option):
                 self._numbers.append((found["."], option))
 
     def read(self, cells: Iterable[object]) -> list[object]:
@@ -298,7 +305,8 @@ class OptionFinder:
 
     def _option(self, cell: object) -> object:
         if is_missing(cell):
-            return EMPTY
+            is_option = self._choice.contains(cell)  # NaN
+            return self._choice.clean(cell, self._name) if is_option else EMPTY
         if cell in self._labels:
             return self._labels.apply(cell)
         if (self._typed or not isinstance(cell, str)) and self._choice.contains(cell):
@@ -333,6 +341,7 @@ class OptionFinder:
                 option
                 for number, option in self._numbers
                 if any(math.isclose(number, other, rel_tol=tolerance) for other in numbers)
+                and not (tolerance and isinstance(option, int))
             ]:
                 return close
         return []
@@ -345,6 +354,10 @@ class OptionFinder:
             f"{hint} Map it with {mapping_for(self._name, cell)}.".lstrip(),
             fatal=False,
         )
+
+
+def _is_huge(option: object) -> bool:
+    return isinstance(option, int) and abs(option) > 2**53
 
 
 def _loose(label: object) -> str:

@@ -10,7 +10,8 @@ from bayeszoo.bo.driver.curves import ladder
 from bayeszoo.bo.driver.evidence import final_values
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.space import Params, Space
-from bayeszoo.bo.tables.cells import GUARD, bare, shown
+from bayeszoo.bo.space.labels import shown
+from bayeszoo.bo.tables.cells import GUARD, bare
 from bayeszoo.bo.tables.points import Row
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.trial import UNNAMED, Trial

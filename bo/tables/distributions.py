@@ -6,8 +6,9 @@ from itertools import combinations
 from typing import TYPE_CHECKING
 
 from bayeszoo.bo.space import Choice, Float, Int, Parameter, Params, Space
+from bayeszoo.bo.space.labels import distinct
 from bayeszoo.bo.tables.extras import require
-from bayeszoo.bo.tables.union import distinct, widest
+from bayeszoo.bo.tables.union import widest
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution

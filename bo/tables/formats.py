@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from bayeszoo.bo import limits
 from bayeszoo.bo.storage.files import read_file
-from bayeszoo.bo.tables.cells import is_blank, readings
+from bayeszoo.bo.tables.cells import BREAK, FORMULA, GUARD, UNSAVED, is_blank, readings
 from bayeszoo.bo.tables.header import Request
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.table import MAX_TABLE_ROWS, Table, from_records
@@ -29,6 +29,7 @@ _ENCODINGS = (*_UNICODE, "cp1252", *_DOUBTFUL)
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_ROWS = 100
 _VISIBLE = re.compile(r"\S")
+_INNER_GUARD = re.compile(BREAK + GUARD + FORMULA)
 _EXPORT = "Export a table with one row for each trial, as CSV, TSV, JSON Lines or xlsx."
 
 
@@ -132,12 +133,16 @@ def _from_json(text: str, origin: str, plain: Path) -> Table:
 
 def _json_values(text: str) -> Iterator[tuple[int, object]]:
     """Each JSON value with the line on which it starts. It may span several, as jq prints it."""
-    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
+    decoder, line, start, end = json.JSONDecoder(parse_int=_integer), 1, 0, 0
     while found := _VISIBLE.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
         value, end = decoder.raw_decode(text, start)
         yield line, value
+
+
+def _integer(digits: str) -> int | float:
+    return int(digits) if len(digits) < 400 else float(digits)  # Python refuses a very long one
 
 
 def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
@@ -164,6 +169,8 @@ def _split(text: str, delimiter: str, path: Path) -> list[list[str]]:
         rows = list(_rows(text + "\n", delimiter))
         if any("\n" in cell or "\r" in cell for row in rows for cell in row):
             raise ValueError(problem) from None
+    if _INNER_GUARD.search(text):
+        rows = [[_INNER_GUARD.sub("", cell) for cell in row] for row in rows]
     return rows
 
 
@@ -181,7 +188,10 @@ def _below_header(
     if not merits:
         return Table(origin, name, [], [], [])
     top = merits.index(max(merits))
-    header, has_names = [str(cell) for cell in rows[top]], merits[top][0] > 0
+    header, has_names = (
+        ["" if cell is UNSAVED else str(cell) for cell in rows[top]],
+        merits[top][0] > 0,
+    )
     width, body, numbers = len(header), [], []
     for number, row in enumerate(rows[top + 1 :], start=top + 2):
         if all(map(is_blank, row)):

@@ -175,10 +175,12 @@ class Layout:
             first, *rivals = matches
             for rival in [] if role in ("time", "curve", "state", "budget") else rivals:
                 if list(map(bare, column(first))) != list(map(bare, column(rival))):
+                    is_twin = headers[first].text == headers[rival].text
+                    unwanted = headers[rival].text + ".1" * is_twin
                     raise ValueError(
                         f"{origin}: columns {first + 1} ({headers[first].text!r}) and {rival + 1} "
                         f"({headers[rival].text!r}) could both be {name!r}, and they differ. "
-                        "Rename one."
+                        f"Rename one, or ignore it with columns={{{unwanted!r}: None}}."
                     )
             found[role, name] = first
             del free[first]
@@ -208,9 +210,11 @@ class Layout:
                 del self.unused[position]
 
     def lookalike(self, name: str) -> str | None:
-        """An unused header that is probably `name`, with a unit, cut short or mistyped."""
+        """An unused header that may be `name`: nested, with a unit, cut short or mistyped."""
         wanted, scores = _key(name), {}
         for position, text in self.unused.items():
+            if _key(re.split(r"[./]", text)[-1]) == wanted:  # as W&B flattens a nested config
+                return text
             key = re.split(r"_?[(\[/,%]", _key(self._headers[position].stem))[0]
             if re.findall(r"\d+", key) != re.findall(r"\d+", wanted):
                 continue  # width_2 is no misspelling of width_3

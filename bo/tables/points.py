@@ -1,7 +1,8 @@
 """What tables and studies share: their rows become points of the space, with a result each."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -31,6 +32,7 @@ class Row:
         info: Its cells that are not empty in the columns that `info=` names, if any are named.
         times: When it "started" and "finished", if the table says.
         curve: Its values by step.
+        names_constraints: Whether its constraints go by name, even if those are 0, 1 and so on.
     """
 
     params: Params
@@ -42,6 +44,7 @@ class Row:
     info: Mapping[str, object] | None = None
     times: Mapping[str, datetime] | None = None
     curve: Mapping[float, float] = field(default_factory=dict)
+    names_constraints: bool = False
 
 
 class Unrelated(ValueError):
@@ -96,6 +99,11 @@ class RowReader(ABC):
         if unused := listed(self.layout.unused.values(), empty=""):
             self.report.notes.append(f"{self.origin}: ignored, as not in the space: {unused}.")
 
+    @staticmethod
+    def _are_uneven(constraints: Iterable[Iterable[object]]) -> bool:
+        """Whether rows have different constraints, which a list could not hold."""
+        return len(set(map(frozenset, constraints)) - {frozenset()}) > 1
+
     @cached_property
     def _gaps(self) -> set[int]:
         """The rows in which a parameter's cell is empty or faulty. The others are quick to read."""
@@ -111,7 +119,7 @@ class RowReader(ABC):
         return False
 
     def _point(self, index: int, may_be_none: Container[str] = ()) -> Params:
-        """The row's active parameters. For those in `may_be_none`, an empty cell means None."""
+        """The row's active parameters. For those in `may_be_none`, an empty cell is an option."""
         space, columns = self.request.space, self._params
         if self._is_flat and index not in self._gaps:
             return {name: cells[index] for name, cells in columns.items()}
@@ -148,7 +156,8 @@ class RowReader(ABC):
                 self.report.warnings.append(f"{error} Such rows are used without it.")
             how = f"{cell.cause}, so the row is used without it"
         elif may_be_none:
-            value, how = None, f"{name!r} is empty, which is read as its option None"
+            value = parameter.clean(math.nan, name) if parameter.contains(math.nan) else None
+            how = f"{name!r} is empty, which is read as its option {value}"
         elif parameter.count == 1:
             return parameter.value(0 if isinstance(parameter, Choice) else parameter.low)
         elif position is None and name in self.request.space.top:

@@ -11,8 +11,6 @@ from bayeszoo.bo.tables.cells import (
     EMPTY,
     FAILED,
     GUARD,
-    NOTHING,
-    UNMEASURED,
     Fault,
     NumberColumn,
     Numeral,
@@ -20,27 +18,28 @@ from bayeszoo.bo.tables.cells import (
     bare,
     folded,
     is_blank,
-    mapping_for,
     number_value,
     plain_value,
-    shown,
 )
 from bayeszoo.bo.tables.curves import read_curve
 from bayeszoo.bo.tables.header import Header, Layout, Request
+from bayeszoo.bo.tables.layouts import adapted, may_be_relative
 from bayeszoo.bo.tables.points import Columns, Row, RowReader, Status, Unrelated
 from bayeszoo.bo.tables.report import Report
+from bayeszoo.bo.tables.results import (
+    PENDING,
+    STOPPED,
+    UNFINISHED,
+    precedence,
+    read_constraint,
+    read_result,
+    read_state,
+)
 from bayeszoo.bo.tables.table import Table
 from bayeszoo.bo.tables.times import read_times
+from bayeszoo.bo.trial import UNNAMED
 
-_NO_RESULT = FAILED | NOTHING | {"-nan", "nd", "n.d.", "n/d", "nr", "n.r.", "timeout"}
-_SPREADSHEET_ERROR = re.compile(r"#[\w/]+[!?]|err:\d+")
-_UNFINISHED = frozenset(
-    {"pruned", "running", "waiting", "scheduled", "paused", "staged", "candidate", "stale"}
-    | {"stopped", "early_stopped", "killed", "preempted", "cancelled", "canceled", "aborted"}
-    | {"abandoned", "dropped"}
-)
-_STOPPED = frozenset({"pruned", "stopped", "early_stopped"})
-_PENDING = frozenset({"pending", "queued"})  # a sheet keeps these while someone fills in results
+_SPLIT = re.compile(r"-?\d+,\d+")
 _SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 
 TaskLabels = tuple[str, ...]  # a row's labels in the task columns
@@ -52,6 +51,7 @@ class TableReader(RowReader):
     how_to_pick = "Name one with sheet=."
 
     def __init__(self, table: Table, request: Request, report: Report) -> None:
+        table = adapted(table, request)
         layout = Layout(table.origin, list(map(Header.parse, table.header)), table.column, request)
         super().__init__(table.origin, table.name, table.container, layout, request, report)
         self._table, self._positions = table, layout.positions["parameter"]
@@ -118,12 +118,15 @@ class TableReader(RowReader):
         complete: dict[TaskLabels, list[int]] = {}
         unnamed = 0
         times, curves = self._times(), self._curves()
+        limits = {n: c for n, c in self._extra.items() if n.startswith("constraint_")}
+        told = ([n for n, c in limits.items() if c[k] is not EMPTY] for k in range(len(self)))
+        by_name = self._table.omits_constraints and self._are_uneven(told)
         for index, (cells, state, task) in enumerate(
             zip(results, self._states(), tasks, strict=True)
         ):
-            result = cells[0] if len(cells) == 1 else min(cells, key=_precedence)
+            result = cells[0] if len(cells) == 1 else min(cells, key=precedence)
             status = self._status_of_stopped(index, state, result, curves.get(index))
-            if state in _UNFINISHED and not status:
+            if state in UNFINISHED and not status:
                 self.report.drop(f"the trial is {state.replace('_', ' ')}", self.where(index))
             elif reason := self._why_no_trial(index, result, nones[task]):
                 self.report.drop(reason, self.where(index))
@@ -143,7 +146,7 @@ class TableReader(RowReader):
                 may_be_none = nones[task] and self._sets_point(index, nones[task])
                 point = self._point(index, nones[task] if may_be_none else ())
                 extra, info = self._extra_cells(index), self._info_cells(index)
-                records = info, times.get(index), curves.get(index, {})
+                records = info, times.get(index), curves.get(index, {}), by_name
                 yield Row(point, values, status, extra, self.where(index), task, *records)
         if unnamed:
             self.report.warnings.append(
@@ -159,6 +162,8 @@ class TableReader(RowReader):
         if not self._positions and not layout.positions["extra"]:
             return layout.no_parameter(request.space)
         for name in request.results if request.for_history else request.objectives:
+            if name not in self._objectives and name in self._positions and name != UNNAMED:
+                return f"{name!r} is both a parameter and the objective. Rename one."
             if name not in self._objectives:
                 other_way = " Or name one with objective=." if len(request.results) == 1 else ""
                 return layout.no_column("the objective", name) + other_way
@@ -194,12 +199,13 @@ class TableReader(RowReader):
             column = columns.pop(position)
             pairs = zip(column.cells, column.read(request.decimal, marks), strict=True)
             if position == self._objectives.get(name):
-                results[name] = [_result(cell, n, name, request.is_sheet) for cell, n in pairs]
+                results[name] = [read_result(cell, n, name, request) for cell, n in pairs]
+                self._check_results(position)
             elif kind is None and (entry := self._info_name(name)):
                 keeps_text = table.typed and entry not in request.info  # unless a model reads it
                 values[position] = [plain_value(cell, n, keeps_text) for cell, n in pairs]
             elif kind is None and name.startswith("constraint_"):
-                values[position] = [_constraint(cell, n, name) for cell, n in pairs]
+                values[position] = [read_constraint(cell, n, name) for cell, n in pairs]
             else:
                 values[position] = [number_value(cell, n, name, kind) for cell, n in pairs]
             if column.note:
@@ -208,6 +214,29 @@ class TableReader(RowReader):
         self._params = {name: values[position] for name, position in self._positions.items()}
         self._extra = {name: values[position] for name, position in positions["extra"].items()}
         return list(zip(*results.values(), strict=True))
+
+    def _check_results(self, position: int) -> None:
+        table = self._table
+        if may_be_relative(table, position):
+            self.report.warnings.append(
+                f"{self.origin}: the percentages in {table.header[position]!r} may be relative to "
+                "a baseline, as Ax reports them once it has one. Export the results themselves."
+            )
+        if table.delimiter != "," or self.request.decimal == ".":
+            return
+        # Where rows may stop short, a decimal comma makes no row too long. It fills the next cell.
+        width = len(table.header) - len(table.added)
+        rows = [(k, row) for k, row in enumerate(table.rows) if len(row) > position]
+        is_optional = position + 1 in self.layout.positions["extra"].values() or any(
+            len(row) == position + 1 and not is_blank(row[-1]) for _, row in rows
+        )
+        if is_optional and any(len(row) < width for row in table.rows):
+            for index, row in rows:
+                if _SPLIT.fullmatch(text := ",".join(map(str, row[position : position + 2]))):
+                    way_out = "Write it with a point. If they are two cells, pass decimal='.'."
+                    raise self._error(
+                        index, position, Fault(f"{text!r} may be one number", way_out)
+                    )
 
     def _times(self) -> dict[int, dict[str, datetime]]:
         """By row. A time is only a record, so a column that cannot be read costs no result."""
@@ -239,7 +268,7 @@ class TableReader(RowReader):
         self, index: int, state: str, result: Numeral, curve: Mapping[float, float] | None
     ) -> Status | None:
         """A run that was stopped counts if the table says how far it came."""
-        if state not in _STOPPED:
+        if state not in STOPPED:
             return None
         has_result = isinstance(result, float) and not math.isnan(result)
         if curve and has_result:  # someone has filled it in
@@ -264,7 +293,7 @@ class TableReader(RowReader):
         states = [""] * len(self)
         for position in self.layout.positions["state"].values():
             cells = list(map(str, self._table.column(position)))
-            known = {cell: _state(cell) for cell in set(cells)}
+            known = {cell: read_state(cell) for cell in set(cells)}
             states = [known[cell] or state for cell, state in zip(cells, states, strict=True)]
         return states
 
@@ -275,7 +304,7 @@ class TableReader(RowReader):
             raise self._error(
                 index, self._objectives[self.request.results[cells.index(result)]], result
             )
-        if result is None or (state in _PENDING and math.isnan(result)):
+        if result is None or (state in PENDING and math.isnan(result)):
             return "blank"
         return "failed" if math.isnan(result) else "complete"
 
@@ -296,14 +325,17 @@ class TableReader(RowReader):
         return self.request.info.get(column, column.removeprefix("info_") if is_new else None)
 
     def _empty_means_none(self, tasks: list[TaskLabels]) -> dict[TaskLabels, set[str]]:
-        """For each task, the parameters whose empty cells mean the option None.
+        """For each task, the parameters whose empty cells mean the option None, or NaN.
 
         pandas and Optuna write None as an empty cell. A column that spells it out does not, and
         a past task that has nothing at all in the column lacks the parameter.
         """
         found: dict[TaskLabels, set[str]] = {task: set() for task in set(tasks)}
         for name, cells in self._params.items():
-            if self.request.space[name].contains(None) and not any(c is None for c in cells):
+            parameter = self.request.space[name]
+            if isinstance(parameter, Choice) and parameter.contains(math.nan):
+                found = {task: names | {name} for task, names in found.items()}
+            elif parameter.contains(None) and not any(c is None for c in cells):
                 for task, cell in zip(tasks, cells, strict=True):
                     if cell is not EMPTY or not self.request.for_history:
                         found[task].add(name)
@@ -373,34 +405,6 @@ def _is_value(cell: object) -> bool:
     return cell is not EMPTY and not isinstance(cell, Fault)
 
 
-def _precedence(result: Numeral) -> int:
-    """Of a row's several results, the first of these decides: a fault, a number, a failure."""
-    if isinstance(result, float):
-        return 2 if math.isnan(result) else 1
-    return 3 if result is None else 0
-
-
-def _constraint(cell: object, number: Numeral, name: str) -> object:
-    """A constraint that could not be measured is not met, so it differs from an empty cell."""
-    if isinstance(cell, str) and folded(cell) in UNMEASURED:
-        return math.nan
-    return number_value(cell, number, name, None)
-
-
-def _result(cell: object, number: Numeral, objective: str, is_sheet: bool) -> Numeral:
-    """The number; or NaN for a failure, and None for no result yet."""
-    if isinstance(cell, float) and math.isnan(cell):
-        return None if is_sheet else math.nan
-    if number is not None:
-        return number
-    if is_blank(cell) or folded(cell) in ("none", "null", *_PENDING):
-        return None
-    if folded(cell) in _NO_RESULT or _SPREADSHEET_ERROR.fullmatch(folded(cell)):
-        return math.nan
-    way_out = f"Write a number or 'failed', or map it with {mapping_for(objective, cell)}."
-    return Fault(f"{shown(cell)} is not a number", way_out)
-
-
 def _task_text(cell: object) -> str:
     return cell if isinstance(cell, str) else "" if cell is None else bare(cell)
 
@@ -408,8 +412,3 @@ def _task_text(cell: object) -> str:
 def _task_label(text: str, typed: bool) -> str:
     is_guarded = text.startswith(GUARD) and not typed
     return unicodedata.normalize("NFC", text[1:] if is_guarded else text.strip())
-
-
-def _state(cell: str) -> str:
-    word = re.sub(r"[ -]", "_", folded(cell).rpartition(".")[2])  # as in TrialState.PRUNED
-    return word if word in FAILED or word in _PENDING or word in _UNFINISHED else ""

@@ -67,14 +67,14 @@ def _at_path(path: Path, report: Report) -> list[Source]:
         beside = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
         raise FileNotFoundError(f"There is no file {path}.{did_you_mean(path.name, beside)}")
     if not path.is_dir():
-        return [*studies.from_database(path)] if is_database(path) else [TableFile(path)]
+        return [*_studies_in(path)] or [TableFile(path)]
     found: list[Source] = []
     for file in sorted(path.iterdir()):
         suffix = Path(file.name.lower().removesuffix(".gz")).suffix
         if file.name.startswith((".", "~$")):  # hidden files, and a spreadsheet's locks
             continue
-        if is_database(file):
-            found += studies.from_database(file)
+        if stored := _studies_in(file):
+            found += stored
         elif file.is_file() and suffix in _TABLES + _PERHAPS_TABLES:
             found.append(TableFile(file, optional=suffix in _PERHAPS_TABLES))
         else:
@@ -82,6 +82,12 @@ def _at_path(path: Path, report: Report) -> list[Source]:
     if not found:
         raise ValueError(f"The folder {path} holds no CSV, TSV, JSON Lines, xlsx or study.")
     return found
+
+
+def _studies_in(path: Path) -> list[PastStudy]:
+    if is_database(path):
+        return studies.from_database(path)
+    return studies.from_journal(path) if studies.is_journal(path) else []
 
 
 def _is_record(item: object) -> bool:

@@ -1,6 +1,7 @@
 """Our own studies and Optuna's. Their trials are typed, so only the names need matching."""
 
 import math
+import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from optuna.storages import BaseStorage
     from optuna.trial import FrozenTrial
 
+_JOURNAL_START = b'{"op_code":'
 _OPTUNA_TABLES = {"studies", "trials", "version_info", "alembic_version"}
 # By a trial's state, ours or Optuna's. A trial in any other state is left out.
 _STATUS: dict[str, Status] = {
@@ -117,6 +119,8 @@ class StudyReader(RowReader):
         }
         told = dict.fromkeys(name for trial in self._trials for name in trial.extra)
         extra_names = list(told) if self.request.extra else []
+        limits = ([n for n in t.extra if n.startswith("constraint_")] for t in self._trials)
+        by_name = self._are_uneven(limits)
         for index, trial in enumerate(self._trials):
             status = _STATUS.get(trial.state)
             values = [trial.values.get(name, math.nan) for name in self._results]
@@ -130,7 +134,7 @@ class StudyReader(RowReader):
                 extra = {name: trial.extra.get(name) for name in extra_names}
                 cells = [None] * len(values) if status in ("blank", "stopped") else values
                 point, where = self._point(index), self.where(index)
-                records = trial.info, trial.times, curve
+                records = trial.info, trial.times, curve, by_name
                 yield Row(point, cells, status, extra, where, (), *records)
 
     def _values(self, position: int) -> list[object]:
@@ -169,23 +173,60 @@ def from_database(path: Path) -> list[PastStudy]:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "copy.db"
         try:
-            with closing(sqlite3.connect(sqlite_uri(path, "mode=ro"), uri=True)) as db:
-                tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
-                if not tables >= _OPTUNA_TABLES:
-                    raise ValueError(
-                        f"{path} is neither a bayeszoo study nor an Optuna database. "
-                        "Export a table with one row for each trial."
-                    )
-                with closing(sqlite3.connect(copy)) as target:
-                    db.backup(target)
+            _copy_optuna_database(path, copy)
         except sqlite3.Error as error:
             raise ValueError(f"{path} is damaged, or cannot be read: {error}.") from error
         return _from_optuna_database(f"sqlite:///{copy}", str(path))
 
 
+def _copy_optuna_database(path: Path, copy: Path, mode: str = "ro") -> None:
+    try:
+        with closing(sqlite3.connect(sqlite_uri(path, f"mode={mode}"), uri=True)) as db:
+            tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+            if not tables >= _OPTUNA_TABLES:
+                raise ValueError(
+                    f"{path} is neither a bayeszoo study nor an Optuna database. "
+                    "Export a table with one row for each trial."
+                )
+            with closing(sqlite3.connect(copy)) as target:
+                db.backup(target)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK or mode != "ro":
+            raise
+        # Its writer was killed, so nobody holds a lock. The unfinished change is undone in a copy.
+        crashed = copy.with_name("crashed.db")
+        for suffix in ("-journal", ""):
+            shutil.copyfile(f"{path.resolve()}{suffix}", f"{crashed}{suffix}")
+        _copy_optuna_database(crashed, copy, "rw")
+
+
+def is_journal(path: Path) -> bool:
+    """Whether a file, which is no database, is the log of Optuna's `JournalStorage`."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_JOURNAL_START)) == _JOURNAL_START
+
+
+def from_journal(path: Path) -> list[PastStudy]:
+    """The studies in such a log."""
+    optuna = require("optuna", "optuna", f"Reading {path}")
+    limits.check_limit(path.stat().st_size, limits.MAX_FILE_BYTES, f"bytes in {path}")
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copyfile(path, Path(folder, "copy.log"))
+        try:
+            storage = optuna.storages.JournalStorage(
+                optuna.storages.journal.JournalFileBackend(str(copy))
+            )
+        except Exception as error:  # it replays the log, and passes on whatever that raises
+            raise ValueError(f"{path} is a damaged Optuna journal: {error!r}.") from error
+        return from_optuna_storage(storage, str(path))
+
+
 def from_optuna_study(study: "OptunaStudy", container: str = "") -> PastStudy:
     """One Optuna study."""
     origin = f"{container}{', ' if container else ''}Optuna study {study.study_name!r}"
+    require("optuna", "optuna", f"Reading {origin}")
     objectives, trials = optuna_objectives(study), study.get_trials(deepcopy=False)
     past = []
     for trial in trials:

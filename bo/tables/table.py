@@ -1,14 +1,14 @@
 """A table: the one form to which files, DataFrames and lists of dictionaries are brought."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from bayeszoo.bo.limits import check_limit
-from bayeszoo.bo.tables.cells import EMPTY
+from bayeszoo.bo.tables.cells import EMPTY, UNSAVED
 
-MAX_TABLE_ROWS = 2_000_000
+MAX_TABLE_ROWS, MAX_TABLE_CELLS = 2_000_000, 100_000_000
 
 Record = Mapping[str, object]
 
@@ -27,6 +27,8 @@ class Table:
         delimiter: What separated the cells of a text file.
         container: The workbook in which it is one sheet of several.
         optional: Whether it came along unasked, as a sheet of notes does, and may be skipped.
+        added: The cells of the columns that were spread out from others, by position.
+        omits_constraints: Whether a constraint's empty cell is sure to mean that it was not told.
     """
 
     origin: str
@@ -38,9 +40,20 @@ class Table:
     delimiter: str | None = None
     container: str = ""
     optional: bool = False
+    added: Mapping[int, list[object]] = field(default_factory=dict)
+    omits_constraints: bool = False
 
     def column(self, position: int) -> list[object]:
-        return [row[position] if position < len(row) else "" for row in self.rows]
+        if position in self.added:
+            return self.added[position]
+        cells = [row[position] if position < len(row) else "" for row in self.rows]
+        for number, cell in zip(self.numbers, cells, strict=False):
+            if cell is UNSAVED:
+                raise ValueError(
+                    f"{self.origin}, row {number}, column {self.header[position]!r}: the formula "
+                    "has no saved value. Open the workbook in a spreadsheet program, and save it."
+                )
+        return cells
 
 
 def from_frame(frame: pd.DataFrame, origin: str, name: str) -> Table:
@@ -61,20 +74,20 @@ def from_frame(frame: pd.DataFrame, origin: str, name: str) -> Table:
 
 def from_records(records: Sequence[tuple[int, Record]], origin: str, name: str) -> Table:
     """One row for each numbered dictionary. A nested key becomes a column such as `config.rate`."""
-    flat = [_flattened(record) for _, record in records]
+    flat = [flattened(record) for _, record in records]
     keys = list(dict.fromkeys(key for record in flat for key in record))
-    check_limit(len(flat) * len(keys), 50 * MAX_TABLE_ROWS, f"cells in {origin}")
+    check_limit(len(flat) * len(keys), MAX_TABLE_CELLS, f"cells in {origin}")
     rows = [[record.get(key, EMPTY) for key in keys] for record in flat]
     numbers = [number for number, _ in records]
     return Table(origin, name, list(map(str, keys)), rows, numbers, typed=True)
 
 
-def _flattened(record: Record, prefix: str = "") -> Record:
+def flattened(record: Record, prefix: str = "") -> Record:
     nested = {key: cell for key, cell in record.items() if isinstance(cell, dict)}
     if not prefix and not nested:
         return record
     # `pandas.json_normalize` would drop the dictionary itself, which may be an option.
     flat = {f"{prefix}{key}": cell for key, cell in record.items()}
     for key, cell in nested.items():
-        flat |= _flattened(cell, f"{prefix}{key}.")
+        flat |= flattened(cell, f"{prefix}{key}.")
     return flat

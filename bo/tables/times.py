@@ -7,7 +7,8 @@ from datetime import datetime
 
 import pandas as pd
 
-from bayeszoo.bo.tables.cells import bare, is_blank, shown
+from bayeszoo.bo.space.labels import shown
+from bayeszoo.bo.tables.cells import bare, is_blank
 
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2\d{2,4}")
 _HAS_DATE = re.compile(r"\d{4}|\d[./-]\w+[./-]\d")

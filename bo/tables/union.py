@@ -1,9 +1,11 @@
 """The smallest space that covers several others."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
+from itertools import compress
 from operator import or_
 
 from bayeszoo.bo.space import (
@@ -17,7 +19,7 @@ from bayeszoo.bo.space import (
     Parameter,
     Space,
 )
-from bayeszoo.bo.space.labels import identity
+from bayeszoo.bo.space.labels import distinct
 
 
 def union(spaces: Iterable[Space]) -> Space:
@@ -41,7 +43,7 @@ def widest(name: str, a: Parameter, b: Parameter) -> Parameter:
     if isinstance(a, Choice) and isinstance(b, Choice):
         tables = [p.descriptors for p in (a, b) if p.descriptors]
         described = reduce(or_, tables) if tables else None
-        return Choice(distinct([*a.options, *b.options]), when=when, descriptors=described)
+        return Choice(_all_options(a, b), when=when, descriptors=described)
     if a == b:
         return a
     if isinstance(a, Fidelity) and isinstance(b, Fidelity):
@@ -64,12 +66,12 @@ def _covering(a: Number, b: Number, when: Conditions | None) -> Float | Int:
     return Float(low, high, log=log, when=when)
 
 
-def distinct(options: Iterable[object]) -> list[object]:
-    """The options without repeats, in order. `True` stays apart from `1`."""
-    found: dict[str, object] = {}
-    for option in options:
-        found.setdefault(identity(option), option)
-    return list(found.values())
+def _all_options(a: Choice, b: Choice) -> list[object]:
+    """One run's 1.0 is another's 1, unless a run has both."""
+    owners = [a.code(option) for option in b.options]
+    counts = Counter(owners)
+    is_new = (owner < 0 or counts[owner] > 1 for owner in owners)
+    return distinct([*a.options, *compress(b.options, is_new)])
 
 
 def _as_range(name: str, parameter: Parameter, other: Parameter) -> Number:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from bayeszoo.bo import limits
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.tables.cells import GUARD, readings
+from bayeszoo.bo.tables.cells import GUARD, UNSAVED, readings
 from bayeszoo.bo.tables.extras import require
 from bayeszoo.bo.tables.table import MAX_TABLE_ROWS
 
@@ -22,6 +22,9 @@ Rows = list[list[object]]
 
 _MAX_CELLS = 10 * MAX_TABLE_ROWS
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_FORMULA = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+\d+)[^>]*>\s*<(?:\w+:)?f[\s>/]""")
+_UNCALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
+_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _LITERAL = re.compile(r'"[^"]*"|\\.')  # a "%" in quotes is shown, but scales nothing
 
 
@@ -47,12 +50,18 @@ def read_sheets(content: bytes, path: Path, sheet: str | int | None) -> dict[str
         except Exception as error:  # openpyxl passes on whatever its parsers raise
             raise ValueError(f"{path} is a damaged workbook: {error}.") from error
         parts = {page.name: link.target for page, link in reader.parser.find_sheets()}
-        sheets = {}
+        # A program that cannot calculate says so, and may put 0 in place of every result.
+        sheets, is_draft = {}, bool(_UNCALCULATED.search(reader.archive.read("xl/workbook.xml")))
         for title in _chosen([page.title for page in reader.wb.worksheets], sheet, path):
             try:
-                # openpyxl lists merged cells only if it holds the whole sheet as objects.
-                merged = _MERGED.findall(reader.archive.read(parts[title]))
-                sheets[title] = _rows(reader.wb[title], [area.decode() for area in merged])
+                # openpyxl lists merged cells only if it holds the whole sheet as objects, and
+                # gives either the formulas or their values.
+                xml = reader.archive.read(parts[title])
+                merged, formulas = (
+                    [*map(bytes.decode, p.findall(xml))] for p in (_MERGED, _FORMULA)
+                )
+                del xml
+                sheets[title] = _rows(reader.wb[title], merged, set(formulas), is_draft)
             except Exception as error:
                 raise ValueError(f"Cannot read {path}: {error}") from error
         return sheets
@@ -71,7 +80,7 @@ def _chosen(titles: list[str], sheet: str | int | None, path: Path) -> list[str]
     )
 
 
-def _rows(page: "Worksheet", merged: list[str]) -> Rows:
+def _rows(page: "Worksheet", merged: list[str], formulas: set[str], is_draft: bool) -> Rows:
     from openpyxl.utils import range_boundaries
 
     page.reset_dimensions()  # some writers state a wrong size, which would cut the table short
@@ -80,6 +89,10 @@ def _rows(page: "Worksheet", merged: list[str]) -> Rows:
         count += len(cells) + 1
         limits.check_limit(count, _MAX_CELLS, what)
         row = [_value(cell) for cell in cells]
+        for place, cell in enumerate(cells if formulas else ()):
+            is_unsaved = cell.value in (None, 0) if is_draft else _has_no_value(cell)
+            if is_unsaved and getattr(cell, "coordinate", None) in formulas:
+                row[place] = UNSAVED
         rows.append(row if any(value != "" for value in row) else [])
     for left, top, right, bottom in map(range_boundaries, merged):
         if top > len(rows) or left > len(rows[top - 1]):
@@ -95,13 +108,17 @@ def _rows(page: "Worksheet", merged: list[str]) -> Rows:
     return rows
 
 
+def _has_no_value(cell: "ReadOnlyCell") -> bool:
+    return cell.value is None and cell.data_type == "n"  # a result of "" has the type of text
+
+
 def _value(cell: "ReadOnlyCell") -> object:
     """The cell as a CSV file would have it, except that a number keeps all its digits."""
     value = cell.value
-    if value is None:
-        return ""
     if type(value) in (int, float) and "%" in _LITERAL.sub("", cell.number_format or ""):
         return f"{Decimal(repr(value)) * 100:.17e}%"
-    if isinstance(value, str) and not value.startswith(GUARD) and readings(value):
-        return GUARD + value  # a number kept as text
-    return value
+    if cell.data_type not in ("s", "inlineStr"):
+        return "" if value is None else value
+    text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), value or "")
+    is_kept_as_text = cell.style_array.quotePrefix or (readings(text) and text[0] != GUARD)
+    return GUARD + text if is_kept_as_text else text

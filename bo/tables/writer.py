@@ -1,10 +1,11 @@
-"""CSV that is safe to open in a spreadsheet, and that reads back unchanged."""
+"""CSV and workbooks that are safe to open in a spreadsheet, and that read back unchanged."""
 
 import csv
 import io
 import math
 import os
 import re
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TextIO
@@ -14,16 +15,41 @@ import pandas as pd
 
 from bayeszoo.bo.space.frames import is_missing
 from bayeszoo.bo.storage.files import write_atomically
-from bayeszoo.bo.tables.cells import GUARD, NOTHING, bare, folded, readings
+from bayeszoo.bo.tables.cells import BREAK, FORMULA, GUARD, NOTHING, bare, folded, readings
+from bayeszoo.bo.tables.extras import require
 
 _FORMULA = tuple("=+-@")
 _STRUCTURE = tuple("'[({#")  # our guard, the text of a list or dictionary, a spreadsheet's error
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _DATE_OR_AMOUNT = re.compile(rf"(?=.*\d)(?:[\d\s.,:/%$€£-]|{_MONTH}|[ap]m)+")
 _OTHER_SEPARATORS = re.compile(r"[;|\t\r]")  # where other locales and programs split
+_INNER_FORMULA = re.compile(BREAK + FORMULA)
+_OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".json", ".jsonl", ".parquet", ".gz")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_LONGEST_CELL = 32_767  # characters, in Excel
 
 
-def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | TextIO) -> None:
+def write_table(frame: pd.DataFrame, target: Path | TextIO) -> None:
+    """Write a workbook or tab-separated text if the file's name says so, and else CSV."""
+    suffix = check_format(target) if isinstance(target, Path) else ""
+    if isinstance(target, Path) and suffix == ".xlsx":
+        _save(target.expanduser(), _workbook(frame))
+    else:
+        write_csv(frame, target, "\t" if suffix == ".tsv" else ",")
+
+
+def check_format(path: Path) -> str:
+    """The file's suffix, unless it promises a format that cannot be written."""
+    if (suffix := path.suffix.lower()) in _OTHER_FORMATS:
+        raise ValueError(f"Cannot write {path} as {suffix}. End the name in .csv, .tsv or .xlsx.")
+    if suffix == ".xlsx":
+        require("openpyxl", "excel", f"Writing {path}")
+    return suffix
+
+
+def write_csv(
+    frame: pd.DataFrame, target: str | os.PathLike[str] | TextIO, delimiter: str = ","
+) -> None:
     """Write a table, without its index. A path gets all of it or stays as it was.
 
     Text that a spreadsheet would run or convert, or that would read back as something else, gets
@@ -32,25 +58,65 @@ def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | TextIO) -> N
     Args:
         frame: The table.
         target: A path, or a stream that is open for text.
+        delimiter: What separates the cells.
     """
     buffer = io.StringIO()
-    plain = csv.writer(buffer, lineterminator="\n")
-    quoted = csv.writer(buffer, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    columns = [column.tolist() for _, column in frame.items()]
-    for row in [map(str, frame.columns), *zip(*columns, strict=True)]:
-        cells = [_text(cell) for cell in row]
+    plain = csv.writer(buffer, delimiter=delimiter, lineterminator="\n")
+    quoted = csv.writer(buffer, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    for row in _rows(frame):
+        cells = [_INNER_FORMULA.sub(GUARD, _text(cell)) for cell in row]
         (quoted if _OTHER_SEPARATORS.search("".join(cells)) else plain).writerow(cells)
     text = buffer.getvalue()
+    # Without a byte-order mark, Excel takes UTF-8 for the local code page.
+    content = text.encode("ascii" if text.isascii() else "utf-8-sig")
     if isinstance(target, str | os.PathLike):
-        # Without a byte-order mark, Excel takes UTF-8 for the local code page.
-        _save(Path(target).expanduser(), text.encode("ascii" if text.isascii() else "utf-8-sig"))
-    else:
+        _save(Path(target).expanduser(), content)
+    elif _can_hold(target, text):
         target.write(text)
+    else:
+        target.flush()
+        target.buffer.write(content)
+
+
+def _can_hold(stream: TextIO, text: str) -> bool:
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    return text.encode(encoding, "replace").decode(encoding) == text
+
+
+def _rows(frame: pd.DataFrame) -> Iterator[Sequence[object]]:
+    yield list(map(str, frame.columns))
+    for row in zip(*(column.tolist() for _, column in frame.items()), strict=True):
+        yield [cell.item() if isinstance(cell, np.generic) else cell for cell in row]
+
+
+def _workbook(frame: pd.DataFrame) -> bytes:
+    """A cell holds what it would in CSV. The guard is the workbook's own, which does not show."""
+    from openpyxl import Workbook
+
+    book, content = Workbook(), io.BytesIO()
+    for number, row in enumerate(_rows(frame), start=1):
+        for place, value in enumerate(row, start=1):
+            if not (text := _text(value)):
+                continue
+            plain = _NOT_IN_XML.sub(lambda c: f"_x{ord(c[0]):04X}_", text.removeprefix(GUARD))
+            if len(plain) > _LONGEST_CELL:
+                raise ValueError(
+                    f"Row {number} of {frame.columns[place - 1]!r} has {len(plain):,} characters, "
+                    f"and a workbook's cell holds {_LONGEST_CELL:,}. Write CSV instead."
+                )
+            # As text, since openpyxl would round a number to 16 digits.
+            cell = book.active.cell(number, place, plain)
+            is_whole = type(value) is int and abs(value) < 10**15  # Excel would round a longer one
+            is_number = is_whole or (type(value) is float and math.isfinite(value))
+            cell.data_type = "n" if is_number else "s"
+            if text.startswith(GUARD):
+                cell.quotePrefix = True
+    book.active.title, book.active.freeze_panes = "trials", "A2"
+    book.save(content)
+    return content.getvalue()
 
 
 def _text(cell: object) -> str:
-    if isinstance(cell, np.generic):
-        cell = cell.item()
     if is_missing(cell):
         return ""
     if isinstance(cell, str):

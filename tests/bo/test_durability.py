@@ -11,11 +11,12 @@ from contextlib import closing
 import pytest
 
 from bayeszoo import bo
+from bayeszoo.bo.storage.files import write_atomically
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and POSIX signals")
 
 PRELUDE = """
-        import json, os, random, resource, signal, sys, time, traceback
+        import json, os, resource, sys, traceback
         import bayeszoo.bo.driver.suggest
         from bayeszoo import bo
 
@@ -51,28 +52,33 @@ def check(path, printed):
     return acknowledged
 
 
-def test_50_kills_at_random_moments(tmp_path, run_python):
-    code = """
-        def work():
-            study = open_study()
-            step(study)
-            os.write(writer, b".")
-            while True:
-                step(study)
+def test_kills_during_results_reports_and_a_migration(run_python):
+    code = "import json, benchmarks.kills as k; print(json.dumps(k.kill_writers(15, seed=0)))"
+    counts = json.loads(run_python(code))
+    assert (counts["kills"], counts["lost"], counts["damaged"]) == (15, 0, 0)
+    assert counts["acknowledged"] > 0
 
-        rng = random.Random(0)
-        for _ in range(50):
-            reader, writer = os.pipe()
-            pid = start(work)
-            os.close(writer)
-            assert os.read(reader, 1)
-            time.sleep(rng.uniform(0, 0.05))
-            os.kill(pid, signal.SIGKILL)
-            assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGKILL
-            assert bo.Study.open(sys.argv[1]).trials
-    """
-    path = tmp_path / "study.db"
-    assert len(check(path, run_python(PRELUDE + code, path))) >= 50
+
+def test_a_file_and_then_its_folder_reach_the_disk(tmp_path, monkeypatch):
+    synced, statements, connect = [], [], sqlite3.connect
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
+    write_atomically(tmp_path / "a", b"a")
+    assert synced == [(tmp_path / "a").stat().st_ino, tmp_path.stat().st_ino]
+
+    def watched(name, **options):  # Python 3.15 takes all else by keyword
+        db = connect(name, **options)
+        db.set_trace_callback(statements.append)
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", watched)
+    bo.Study({"x": bo.Float(0, 1)}, path=tmp_path / "study.db")
+    assert {"PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON"} <= set(statements)
+
+
+def test_the_path_memory_makes_no_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert bo.Study({"x": bo.Float(0, 1)}, path=":memory:").ask().number == 0
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_full_disk(tmp_path, run_python):

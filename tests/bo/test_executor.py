@@ -1,8 +1,10 @@
 """`Study.optimize`, here and on an executor. The design gives the points, so nothing compiles."""
 
+import itertools
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from concurrent.futures import (
     CancelledError,
@@ -13,6 +15,7 @@ from concurrent.futures import (
 )
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -256,3 +259,51 @@ def test_bad_arguments_are_named_before_any_evaluation(study, options):
     with pytest.raises((TypeError, ValueError), match=f"`{next(iter(options))}`"):
         study.optimize(identity, **{"budget": 1} | options)
     assert not study.trials
+
+
+def test_ctrl_c_at_any_step_tells_what_has_returned_and_drops_the_rest(tmp_path):
+    """It strikes at each line of the run's own code in turn, and of the path that writes."""
+    for moment in itertools.count():
+        study, returned, steps = bo.Study({"x": bo.Float(0, 1)}), [], itertools.count()
+
+        def objective(params, returned=returned):
+            returned.append(params["x"])
+            return params["x"]
+
+        def strike(frame, event, _, steps=steps, moment=moment):
+            is_ours = Path(frame.f_code.co_filename).stem in ("loop", "asking", "recording")
+            if is_ours and event == "line" and next(steps) == moment:
+                raise KeyboardInterrupt
+            return strike
+
+        before = sys.gettrace()
+        sys.settrace(strike)
+        try:
+            study.optimize(objective, 1)
+            break
+        except KeyboardInterrupt:
+            assert [t.value for t in study.trials if t.state != "dropped"] == returned
+        finally:
+            sys.settrace(before)
+    assert moment > 50
+
+
+def test_what_cannot_be_sent_to_a_process_blames_no_point():
+    study = bo.Study({"x": bo.Float(0, 1)})
+    with (
+        ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool,
+        pytest.raises(Exception, match="Define the objective with `def`"),
+    ):
+        study.optimize(lambda params: 0.0, 9, executor=pool, catch=Exception)
+    assert {trial.state for trial in study.trials} == {"dropped"}
+
+
+def test_a_run_that_ends_before_its_budget_says_why():
+    space = {f"share_{k}": bo.Float(0, 1) for k in range(12)}
+    with pytest.warns(UserWarning, match=r"ends with 5 of its budget left.* in `rules=`"):
+        bo.minimize(sum, space, 5, feasible=lambda params: sum(params.values()) <= 1)
+
+
+def test_an_unknown_key_in_a_result_is_named():
+    with pytest.raises(ValueError, match="has the key 'seconds'"):
+        bo.minimize(lambda params: {"value": 1, "seconds": 2}, {"x": bo.Float(0, 1)}, 1)

@@ -1,5 +1,7 @@
 """Refusals beyond the stated limits, and what keeps a long study affordable."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from bayeszoo.bo import limits
 from bayeszoo.bo.driver.evidence import gather
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
+from bayeszoo.bo.study import matching
 
 LINE = {"x": bo.Float(0, 1)}
 
@@ -60,3 +63,58 @@ def test_the_model_sees_the_best_of_2000_results_and_a_sample_of_the_rest():
     assert len(seen.results) == 512
     assert set(np.argsort(values)[:256]) <= {trial.number for trial in seen.results}
     assert seen.values.max() > 0.95
+
+
+def test_rules():
+    with pytest.raises(ValueError, match="1,001 rules, and the limit is 1,000"):
+        bo.Study(LINE, rules=["x <= 1"] * 1001)
+    with pytest.raises(ValueError, match="characters in a rule, and the limit is 20,000"):
+        bo.Study(LINE, rules=["x + " * 10**6 + "x <= 1"])
+    space = {f"share_{k}": bo.Float(0, 1) for k in range(limits.MAX_PARAMETERS)}
+    assert bo.Study(space, rules=[" + ".join(f"0.5 * {name}" for name in space) + " <= 9"]).rules
+
+
+@pytest.mark.parametrize(("shape", "what"), [((2, 20_001), "descriptors"), ((2000, 2501), "cells")])
+def test_descriptors(shape, what):
+    with pytest.raises(ValueError, match=f"{what}.*, and the limit is"):
+        bo.Choice(range(shape[0]), descriptors=pd.DataFrame(np.zeros(shape)))
+
+
+def test_objectives_and_curve_points():
+    with pytest.raises(ValueError, match="13 objectives, and the limit is 12"):
+        bo.Study(LINE, objectives={f"y{k}": "minimize" for k in range(13)})
+    row = {"x": 0.5, "value": 1, "curve": json.dumps(dict.fromkeys(range(10_001), 1))}
+    with pytest.raises(ValueError, match="10,001 points on the curve, and the limit is 10,000"):
+        bo.Study(LINE).add_table([row])
+
+
+def test_info():
+    study, circle = bo.Study(LINE), []
+    circle.append(circle)
+    trial = study.ask()
+    for info in (
+        dict.fromkeys(map(str, range(1001))),
+        {"weights": np.broadcast_to(0.0, (10**5, 10**5))},
+        {"log": "x" * 600_000, "more": [["x" * 600_000]]},
+        {"circle": circle},
+    ):
+        with pytest.raises(ValueError, match="the limit"):
+            study.tell(trial, 1, info=info)
+    assert len(study.tell(trial, 1, info={"losses": np.zeros(10**5)}).info["losses"]) == 10**5
+
+
+def test_a_wrong_option_among_many_gets_a_short_message():
+    with pytest.raises(ValueError, match=r"1,980 more.* Did you mean 'name 7'") as refusal:
+        bo.Study({"c": bo.Choice([f"name {k}" for k in range(2000)])}).add({"c": "Name 7"}, 1)
+    assert len(str(refusal.value)) < 400
+
+
+def test_a_sheet_with_no_numbers_is_matched_in_linear_time(monkeypatch):
+    table = pd.DataFrame(
+        {"x": np.repeat(np.linspace(0, 1, 5), 200), "value": np.arange(1000) % 400}
+    )
+    study, compared, edits_of = bo.Study(LINE), [], matching.edits_of
+    study.add_table(table.assign(constraint_a=-1))
+    monkeypatch.setattr(matching, "edits_of", lambda *given: compared.append(1) or edits_of(*given))
+    assert len(study.tell_table(table[::-1]).unchanged) == 1000
+    assert len(compared) < 4000

@@ -1,5 +1,6 @@
 """Models with a known answer that a careless probe, cache or comparison would get wrong."""
 
+import warnings
 from functools import partial
 
 import jax.numpy as jnp
@@ -160,3 +161,16 @@ def test_new_points_are_matched_whatever_the_case_of_their_names():
     assert fit.predict(pd.DataFrame({"Heat ": [300.0], "Hours": [2.0]})).mean.item() == 2
     with pytest.warns(UserWarning, match="by position"):
         assert fit.predict(pd.DataFrame({"a": [300.0], "b": [2.0]})).mean.item() == 300
+
+
+def test_a_site_with_the_name_of_an_axis_is_kept():
+    def model(x, y=None):
+        terms = [sample(n, dist.Normal(0, 1)) for n in ("chain", "draw", "parameter")]
+        sample("y", dist.Normal(sum(terms) * x[:, 0], 1), obs=y)
+
+    study = bo.Study({"x": bo.Float(0, 1)}, model=model)
+    for x in (0.2, 0.9):
+        study.add({"x": x}, x)
+    with warnings.catch_warnings(action="ignore"):
+        kept = study.posterior(num_warmup=25, num_samples=25, num_chains=1).posterior.data_vars
+    assert sorted(name[:4] for name in kept) == ["chai", "draw", "para"]

@@ -178,9 +178,9 @@ def test_only_the_commands_that_run_a_model_import_jax(shell, study):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It has other variables and permissions.")
 def test_the_cache_is_private_and_the_users_own_choice_wins(shell, tmp_path):
-    files.cache_compilations()
+    files.prepare_jax()
     assert os.environ.pop("JAX_COMPILATION_CACHE_DIR") == str(tmp_path / "cache")
     os.environ["XDG_CACHE_HOME"] = str(tmp_path)
-    files.cache_compilations()
+    files.prepare_jax()
     folder = Path(os.environ["JAX_COMPILATION_CACHE_DIR"])
     assert folder == tmp_path / "bayeszoo" / "jax" and folder.stat().st_mode & 0o077 == 0

@@ -2,12 +2,14 @@
 
 import csv
 import io
+import sys
 from pathlib import Path
 
 import openpyxl
 import pytest
 
 from bayeszoo import bo
+from bayeszoo.bo.cli import main
 
 HEADER = "number,temp,time,solvent,salt,value\n"
 
@@ -173,3 +175,34 @@ def test_add_says_which_rows_lack_a_parameter(shell, study):
     Path("old.csv").write_text("temp,time,solvent,value\nn/a,10,DMSO,1\n40,20,DMSO,0\n")
     assert list(shell.json("add s.db old.csv")["partial"].values()) == [["old.csv, row 2"]]
     assert shell.json("status s.db")["best"]["number"] == 1
+
+
+def test_the_name_of_the_output_decides_its_format(shell, study):
+    shell("ask s.db -n 2 -o batch.xlsx")
+    book = openpyxl.load_workbook("batch.xlsx")
+    book.active.cell(2, book.active.max_column, 71.5)
+    book.save("batch.xlsx")
+    assert shell.json("tell s.db batch.xlsx")["told"] == [0]
+    shell("export s.db -o all.tsv")
+    assert Path("all.tsv").read_text().startswith("number\tstate\t")
+    assert "End the name in" in shell.error("ask s.db -o batch.ods")
+    assert len(bo.Study.open(study).trials) == 2
+
+
+def test_an_export_to_a_pipe_that_cannot_hold_its_text(shell, monkeypatch):
+    bo.Study({"溶媒": bo.Choice(["水"])}, path="s.db").add({"溶媒": "水"}, 1)
+    for command, expected in (("export", "水".encode()), ("status", rb"\u6c34")):
+        monkeypatch.setattr(sys, "stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+        assert main([command, "s.db"]) == 0
+        pipe.flush()
+        assert expected in pipe.buffer.getvalue()
+
+
+def test_a_long_integer_keeps_its_digits(shell):
+    bo.Study({"seed": bo.Int(0, 2**63)}, path="s.db")
+    assert shell.json(f"add s.db seed={2**60 + 1} --value 1")["params"] == {"seed": 2**60 + 1}
+
+
+def test_a_traceback_is_shown_on_request(shell):
+    assert "Traceback" not in shell.error("status missing.db")
+    assert "Traceback" in shell.run("--traceback status missing.db").err

@@ -139,3 +139,14 @@ def test_a_damaged_file_is_named(tmp_path, damage):
     (tmp_path / "broken").write_bytes(damage(FIXTURE.read_bytes()))
     with pytest.raises(ValueError, match=r"broken .*damaged"):
         bo.load_model(tmp_path / "broken")
+
+
+def test_an_array_that_claims_a_huge_shape_is_damage(tmp_path):
+    with zipfile.ZipFile(FIXTURE) as old, zipfile.ZipFile(tmp_path / "model", "w") as new:
+        for name in set(old.namelist()) - {"readout.npy"}:
+            new.writestr(name, old.read(name))
+        with new.open("readout.npy", "w") as member:
+            header = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
+            np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(ValueError, match="is damaged"):
+        bo.load_model(tmp_path / "model")

@@ -36,10 +36,10 @@ FAILED = "the trial failed"
 NO_RESULT = "it has no result"
 
 
-def read(source, space=SPACE, objective="loss"):
+def read(source, space=SPACE, objective="loss", **options):
     """The points, their results, and for each reason the numbers of the rows that were dropped."""
     source = EXPORTS / source if isinstance(source, str) else source
-    history = bo.read_history(source, space, objective=objective, direction="minimize")
+    history = bo.read_history(source, space, objective=objective, direction="minimize", **options)
     (task,) = history.tasks.values()
     dropped = {
         reason: [int(place.rpartition("row ")[2]) for place in places]
@@ -85,7 +85,14 @@ def test_wandb_api_as_a_frame_of_dictionaries():
 
 
 def test_wandb_web():
-    assert read("wandb-web.csv") == ([SECOND, FIRST], [0.25, 0.5], {FAILED: [2, 3, 4]})
+    with pytest.raises(ValueError, match=r"columns=\{'model.layers': 'layers'\}"):
+        read("wandb-web.csv")
+    columns = {"model.layers": "layers", "model.act": "act"}
+    assert read("wandb-web.csv", columns=columns) == (
+        [SECOND, FIRST],
+        [0.25, 0.5],
+        {FAILED: [2, 3, 4]},
+    )
 
 
 @pytest.mark.parametrize("name", ["ax.csv", "ax-baseline.csv"])
