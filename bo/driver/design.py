@@ -1,15 +1,15 @@
 """Suggestions that need no model: a scrambled Sobol sequence, the user's guess, and new options."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import cast
 
 import numpy as np
 from scipy.stats import qmc
 
 from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.facts import Facts
 from bayeszoo.bo.driver.region import Point, Region
-from bayeszoo.bo.space import Choice, Floats, Parameter, SpaceExhausted
+from bayeszoo.bo.space import Choice, Floats, SpaceExhausted
 from bayeszoo.bo.trial import Trial
 
 _FIRST_TRIES = 32  # points of the sequence that keep to the region's box
@@ -75,10 +75,7 @@ def around_guess(region: Region, trials: int, rng: np.random.Generator) -> Regio
 
 
 def with_new_option(
-    region: Region,
-    trials: Sequence[Trial],
-    learned: Sequence[Mapping[str, Parameter]],
-    rng: np.random.Generator,
+    region: Region, trials: Sequence[Trial], models: Sequence[Facts], rng: np.random.Generator
 ) -> Region | None:
     """The region, fixed at an option that is overdue; None if there is none.
 
@@ -87,7 +84,7 @@ def with_new_option(
     Args:
         region: Where the next point may lie.
         trials: All of them.
-        learned: The spaces that the models have learned on, whose options are not new.
+        models: An option that one of them has learned is not new.
         rng: It picks one of several.
     """
     due = []
@@ -95,9 +92,9 @@ def with_new_option(
         is_free = np.isnan(region.held[place]) and not (region.batch and place in region.batch[0])
         if isinstance(choice, Choice) and is_free and not choice.descriptors:
             had = [t.params[name] for t in trials if name in t.params and t.state != "dropped"]
-            known = [o for space in learned for o in cast(Choice, space[name]).options]
+            known = [option for facts in models for option in facts.seen_options(name)]
             new = sorted(set(range(len(choice.options))) - set(map(choice.code, had + known)))
-            if len(had) >= policy.OPTION_PATIENCE * (len(new) if learned else choice.count):
+            if len(had) >= policy.OPTION_PATIENCE * (len(new) if known else choice.count):
                 due += [{name: choice.options[code]} for code in new]
     with suppress(ValueError):  # no point of the region may have it
         return region.fixing(due[rng.integers(len(due))]) if due else None

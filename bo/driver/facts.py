@@ -1,14 +1,14 @@
 """What a model declares about itself."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
 from bayeszoo.bo.driver.scaling import Scaler
 from bayeszoo.bo.settings import Model
-from bayeszoo.bo.space import Parameter
+from bayeszoo.bo.space import Choice, Parameter
 from bayeszoo.bo.trial import Direction, parse_direction
 
 
@@ -21,6 +21,7 @@ class Facts:
         scaling: How results must reach it, if it says: a name, or a function of the losses.
         default_scaling: The name of the one that it gets if neither it nor the study says.
         space: The space whose bounds, options and order define its columns, if it has its own.
+        unseen: For a choice of that space, the positions of the options that it knows nothing of.
         direction: Which way results get better, if it knows.
         bounds: The least and the greatest loss that it takes to be possible.
         informed: Whether it knows the space before any result, and so needs no design.
@@ -33,11 +34,18 @@ class Facts:
     scaling: str | Scaler | None = None
     default_scaling: str | None = None
     space: Mapping[str, Parameter] | None = None
+    unseen: Mapping[str, Sequence[int]] = field(default_factory=dict)
     direction: Direction | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
     informed: bool = False
     has_modes: bool = False
     sampler: Mapping[str, Any] = field(default_factory=dict)
+
+    def seen_options(self, name: str) -> list[Any]:
+        """Those of that choice which the model knows before any result."""
+        choice, unseen = (self.space or {}).get(name), set(self.unseen.get(name, ()))
+        options = choice.options if isinstance(choice, Choice) else ()
+        return [option for place, option in enumerate(options) if place not in unseen]
 
     def check_direction(self, direction: Direction, source: str) -> None:
         """Raise if the model has learned the other direction than `source` says."""

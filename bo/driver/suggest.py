@@ -67,8 +67,8 @@ def suggest(
             best_in = partial(
                 _best_point, forecasts, evidence, guessed.box if guessed else None, rng
             )
-            point, learned = None, [s.facts.space for s in surrogates if s.facts.space]
-            if overdue := with_new_option(region, trials, learned, rng):
+            point = None
+            if overdue := with_new_option(region, trials, [s.facts for s in surrogates], rng):
                 with suppress(SpaceExhausted):
                     point = best_in(overdue)
             point = point or best_in(region)

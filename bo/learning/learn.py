@@ -18,7 +18,7 @@ from bayeszoo.bo.learning.several import LearnedModels
 from bayeszoo.bo.learning.surfaces import fit_surfaces
 from bayeszoo.bo.learning.training import Weights, train
 from bayeszoo.bo.learning.validation import first_pick, unexplained_share
-from bayeszoo.bo.space import Floats
+from bayeszoo.bo.space import Choice, Floats
 from bayeszoo.bo.tables import History
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.models import Banner
@@ -67,7 +67,18 @@ def _learn(
     used = replace(used, additive=banner.affinity is not None)
     report = replace(report, notes=(*corpus.notes, _describe(used, banner)))
     scaling = corpus.scaled(used.scaling).scaling
-    return LearnedModel(banner, corpus.space, history.direction, scaling, used, embeddings, report)
+    return LearnedModel(
+        banner, corpus.space, history.direction, scaling, used, embeddings, report, _unseen(history)
+    )
+
+
+def _unseen(history: History) -> dict[str, list[int]]:
+    points, found = [point for task in history.tasks.values() for point in task.params], {}
+    for name, choice in history.space.items():
+        if isinstance(choice, Choice):
+            tried = {choice.code(point[name]) for point in points if name in point}
+            found[name] = sorted(set(range(len(choice.options))) - tried)
+    return {name: places for name, places in found.items() if places}
 
 
 def _fit_validated(

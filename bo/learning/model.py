@@ -1,7 +1,7 @@
 """A model learned from a history, and what its file holds. See `docs/formats.md`."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ class LearnedModel:
         settings: The settings that were used, with every open choice filled in.
         embeddings: The past tasks' vectors, `(tasks, latent_dim)`.
         report: How much the history helps; print it.
+        unseen: For a choice, the positions of the options that no past task has tried.
     """
 
     surrogate: Banner
@@ -45,6 +46,7 @@ class LearnedModel:
     settings: TrainingSettings
     embeddings: Floats
     report: LearningReport
+    unseen: dict[str, list[int]] = field(default_factory=dict)
 
     def __call__(self, x: Array, y: Array | None = None) -> None:
         """The NumPyro model.
@@ -64,6 +66,7 @@ class LearnedModel:
             function=self.surrogate,
             scaling=self.scaling,
             space=self.space,
+            unseen=self.unseen,
             direction=self.direction,
             bounds=self.scaling.bounds,
             informed=True,
@@ -95,7 +98,8 @@ def _needs_format_2(model: LearnedModel) -> bool:
         isinstance(p, Levels | Fidelity) or p.guess is not None or getattr(p, "descriptors", None)
         for p in model.space.values()
     )
-    return model.surrogate.past is not None or model.surrogate.drifts or any(is_new)
+    banner = model.surrogate
+    return banner.past is not None or banner.drifts or bool(model.unseen) or any(is_new)
 
 
 def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
@@ -120,6 +124,7 @@ def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
         **model.scaling.pooled._asdict(),
         "embeddings": model.embeddings,
     }
+    header |= {"unseen": model.unseen} if model.unseen else {}
     arrays |= dict(zip(_PAST, banner.past, strict=True)) if banner.past else {}
     return header | ({"drifts": banner.drifts} if _needs_format_2(model) else {}), arrays
 
@@ -171,4 +176,7 @@ def build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
     scaling = LearnedScaling(str(settings.scaling), pooled, float(header["spread"]))
     report = LearningReport(**header["report"] | {"notes": tuple(header["report"]["notes"])})
     direction = parse_direction(header["direction"])
-    return LearnedModel(banner, space, direction, scaling, settings, arrays["embeddings"], report)
+    unseen = {name: list(map(int, places)) for name, places in header.get("unseen", {}).items()}
+    return LearnedModel(
+        banner, space, direction, scaling, settings, arrays["embeddings"], report, unseen
+    )

@@ -215,3 +215,13 @@ def test_the_tuner_improves_on_poor_settings_and_drops_slow_ones(family):
     hurried = bo.tune_learner(history, trials=1, settings=poor, max_sampling_seconds=0)
     assert hurried.learning_rate == 1e-7
     assert bo.tune_learner(history, timeout=0, settings=poor).learning_rate == 1e-7
+
+
+def test_an_option_that_no_past_task_has_is_tried_early(family, tmp_path):
+    frame = family.history(tasks=2, points=8).assign(kind=["a", "b"] * 8)
+    space = {**family.space, "kind": bo.Choice(["a", "b", "c"])}
+    history = bo.read_history(frame, space, direction="minimize", task="task")
+    bo.learn(history, settings=TrainingSettings(steps=200)).save(tmp_path / "model")
+    study = bo.Study(space, model=bo.load_model(tmp_path / "model"), seed=0)
+    study.add_table(frame[:3])
+    assert study.ask().params["kind"] == "c"
