@@ -44,8 +44,8 @@ class Data(NamedTuple):
     def usual_noise(self, own: Any) -> Any:
         """At a new point: the model's `own`, unless known noise has kept most results from it."""
         is_known = self.noise >= 0
-        logs = jnp.where(is_known, jnp.log(jnp.maximum(self.noise, 1e-12)), 0.0)
-        typical = jnp.exp(jnp.sum(logs) / jnp.maximum(jnp.sum(is_known), 1))
+        precisions = jnp.where(is_known, jnp.maximum(self.noise, 1e-12) ** -2, 0.0)
+        typical = jnp.sqrt(jnp.sum(is_known) / (jnp.sum(precisions) + 1e-300))
         return jnp.where(2 * jnp.sum(is_known) > jnp.sum(self.observed), typical, own)
 
     def complete(self, points: Rows) -> Rows:

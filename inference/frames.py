@@ -103,10 +103,8 @@ def _info(info: Info | None, count: int) -> dict[str, np.ndarray]:
         raise TypeError(f"`info` must be a dictionary of columns, but it is {info!r}.")
     found = {}
     for name, given in () if info is None else info.items():
-        column, what = (
-            _floats(given) if np.ma.is_masked(given) else np.array(given),
-            f"info[{name!r}]",
-        )
+        column = _floats(given) if np.ma.is_masked(given) else np.array(given)
+        what = f"info[{name!r}]"
         if column.dtype.kind not in "biuf":
             raise TypeError(f"{what} must hold numbers or booleans, but it has {column.dtype}.")
         column = column.astype({"b": bool, "f": float}.get(column.dtype.kind, int))

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.curves import Curves, curve_of
-from bayeszoo.bo.driver.sentinels import find_sentinels, find_worthless
+from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.pareto import non_dominated
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.trial import Trial, noise_of
+from bayeszoo.bo.trial import Trial
 
 
 class Evidence(NamedTuple):
@@ -38,14 +38,11 @@ def gather(settings: Settings, trials: Sequence[Trial]) -> Evidence:
     """Sort the trials. Of too many results, the best half and an even sample are kept."""
     complete = [trial for trial in trials if trial.state in ("complete", "stopped")]
     objectives = settings.objectives
-    values, is_failure = np.empty((len(complete), len(objectives))), np.zeros(len(complete), bool)
-    for column, (name, objective) in zip(values.T, objectives.items(), strict=True):
-        told = final_values(settings.space, name, objective, complete)
-        is_worthless = find_worthless(told, np.array([noise_of(t, name) for t in complete], float))
-        column[:] = _usable(objective, np.where(is_worthless, np.nan, told))
-        is_failure |= np.isnan(column) & ~is_worthless
+    values = np.column_stack(
+        [_usable(o, final_values(settings.space, n, o, complete)) for n, o in objectives.items()]
+    )
     failed = [trial for trial in trials if trial.state == "failed"]
-    failed += compress(complete, is_failure)
+    failed += compress(complete, np.isnan(values).any(axis=1))
 
     rows, half = np.flatnonzero(~np.isnan(values).all(axis=1)), policy.MOST_RESULTS // 2
     if len(rows) > policy.MOST_RESULTS:

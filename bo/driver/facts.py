@@ -1,5 +1,6 @@
 """What a model declares about itself."""
 
+import inspect
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,6 +41,12 @@ class Facts:
     informed: bool = False
     has_modes: bool = False
     sampler: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def takes_any_columns(self) -> bool:
+        """Whether it can be given another column. A user's model may count on their places."""
+        is_ours = type(self.function).__module__.startswith("bayeszoo.")
+        return is_ours or "columns" in inspect.signature(self.function).parameters
 
     def seen_options(self, name: str) -> list[Any]:
         """Those of that choice which the model knows before any result."""

@@ -12,7 +12,7 @@ from scipy.special import log_ndtr
 from bayeszoo.bo.acquisition import log_mean_exp
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.evidence import Evidence, is_cut_short, thin
-from bayeszoo.bo.driver.scaling import Scaler, Scaling, plain, standard
+from bayeszoo.bo.driver.scaling import Scaler, Scaling, discounted, plain, standard
 from bayeszoo.bo.driver.surrogate import Chain, Info, Predictive, Surrogate, is_stale
 from bayeszoo.bo.driver.warping import likeliest_power, warped
 from bayeszoo.bo.objective import Objective
@@ -71,7 +71,11 @@ class Outcome:
     def scaling(self) -> Scaling:
         """From losses to scores, which are the model's `y` up to its sign."""
         scaler = self._scaler
-        return warped(self.losses, self.power) if scaler is warped else scaler(self.losses)
+        return warped(self._shaping, self.power) if scaler is warped else scaler(self._shaping)
+
+    @cached_property
+    def _shaping(self) -> Floats:
+        return self.losses if self.noise is None else discounted(self.losses, self.noise)
 
     @property
     def target(self) -> float | None:
@@ -127,7 +131,7 @@ class Outcome:
         condition = partial(self.surrogate.condition, noise=noise, info=self.info, pending=pending)
         found, chain = condition(x, y, chain, rng, num_draws=self.num_draws, thorough=thorough)
         if self._scaler is warped and found.is_joint and len(np.unique(y)) > 2:
-            chain = {**chain, "power": np.array(likeliest_power(self.losses, found.misfit))}
+            chain = {**chain, "power": np.array(likeliest_power(self._shaping, found.misfit))}
         return Forecast(outcome, found, chain)
 
 

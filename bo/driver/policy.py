@@ -44,8 +44,8 @@ HUGE, LEAP_RATIO = 1e30, 1e15  # a result this large, and so many times the rest
 CLIFF_RATIO = 1e4  # so does a penalty above a gap of this many times the size of all below it,
 RESULTS_BELOW_CLIFF = 3  # if this many different results lie there
 MOST_PENALTIES, SAME_PENALTY = 2, 0.05  # each repeats to this share of its height, or stands alone;
-DIVERGED_RATIO = 1e6  # results that differ more need this gap, and early results below it
-WORTHLESS_NOISE = 6  # a reading is ignored if its noise is so many times half the others' range
+DIVERGED_RATIO = 1e6  # results that differ more need this gap, and early results below it,
+PENALTY_SPREAD = 10  # or a range of less than so many gaps
 
 # The chain that asks carry. A sweep is the discrete moves and one NUTS transition.
 

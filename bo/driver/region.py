@@ -97,7 +97,9 @@ class Region:
         results = [trial.params for trial in trials if trial.state in ("complete", "stopped")]
         if (space := self.space.covering(results)) is self.space:
             return self
-        held = {n: p.value(*p.every_code()) for n, p in self.space.items() if space[n] is not p}
+        held = {
+            name: value for name, value in self.space.constants.items() if space[name].count > 1
+        }
         fixed = {name: value for name, value in held.items() if not space.conditions[name]}
         return self._anew(replace(self.settings, space=space), held, self.fixed | fixed)
 
@@ -299,7 +301,7 @@ class Region:
     def is_offered(self, row: int) -> bool:
         """Whether that row of the listing lies inside the space, and is feasible."""
         assert self.listing is not None
-        is_inside = self.pool is None or self.declared.contains(self.pool[row])
+        is_inside = self.pool is None or self.declared.contains(self.pool[row] | self.level)
         return is_inside and self._is_feasible(self.listing.codes[row])
 
     def _is_feasible(self, codes: Floats) -> bool:

@@ -105,6 +105,25 @@ def _spans_decades(heights: Floats, factors: tuple[float, float, float]) -> bool
     return len(worst) == 5 and bool(np.all(worst[2:] / factors > worst[0]))
 
 
+def discounted(losses: Floats, noise: Floats) -> Floats:
+    """The losses to fit a scaling to: a reading that is noisier than others is drawn to the middle.
+
+    With weights w = 1 / (tau^2 + noise^2), each distance from the weighted mean is multiplied by
+    sqrt(w / max w). The signal's variance tau^2 makes the weighted squares add up to n - 1 (Paule
+    and Mandel's estimate). Noise is NaN where it is not known.
+    """
+    noise, unit = np.nan_to_num(noise), np.ptp(losses) if len(losses) else 0
+    if not unit or not np.ptp(noise):
+        return losses
+    heights, squares = (losses - losses.min()) / unit, np.minimum(noise / unit, 1e100) ** 2
+    weights = 1 / (np.geomspace(1e-24, 1, 200)[:, None] + squares)
+    middles = weights @ heights / weights.sum(axis=1)
+    misfits = np.sum(weights * (heights - middles[:, None]) ** 2, axis=1)
+    row = int(np.argmax(misfits <= len(losses) - 1))
+    shares = np.sqrt(weights[row] / weights[row].max())
+    return np.asarray(losses - (1 - shares) * unit * (heights - middles[row]))
+
+
 def ranks(losses: Floats) -> Scaling:
     """Normal scores, `Phi^-1((rank - 1/2) / n)`; ties share their middle rank."""
     knots, counts = np.unique(losses, return_counts=True)

@@ -1,7 +1,6 @@
-"""Results that a model should not take as numbers: sentinels, and readings that are all noise.
+"""Sentinels: infinity, or a stand-in for it such as 1e9 among values near 1.
 
-A sentinel is infinity, or a stand-in for it such as 1e9 among values near 1. No smooth model fits
-such a cliff, so these results count as failures.
+No smooth model fits such a cliff, so these results count as failures, and not as numbers.
 """
 
 import numpy as np
@@ -23,7 +22,9 @@ def find_sentinels(losses: Floats) -> NDArray[np.bool_]:
 def _leap(sizes: Floats) -> float:
     """The least size that is plainly meant as infinity, of either sign and however early."""
     leaps = (sizes[1:] >= policy.HUGE) & (sizes[1:] / policy.LEAP_RATIO > sizes[:-1])
-    leaps &= 2 * np.arange(1, len(sizes)) >= len(sizes)  # most results are no sentinels
+    # Among results that are all huge, a few near 0 make no leap.
+    is_ordinary = (sizes[:-1] > 0) & (sizes[:-1] < policy.HUGE)
+    leaps &= is_ordinary | (2 * np.arange(1, len(sizes)) >= len(sizes))
     return float(sizes[1:][leaps].min(initial=np.inf))
 
 
@@ -39,28 +40,13 @@ def _cliff(losses: Floats) -> float:
         levels = 1 + np.sum(np.diff(above) > policy.SAME_PENALTY * (above[:-1] - below[-1]))
         is_penalty = levels <= np.clip(np.sum(losses > below[-1]) // 2, 1, policy.MOST_PENALTIES)
         # A search that leaps to a minimum of 0 leaves a cliff too, with its design on top.
+        is_early = np.isin(below, losses[: policy.TAIL.early]).sum() >= policy.RESULTS_BELOW_CLIFF
+        is_narrow = np.ptp(above) / policy.PENALTY_SPREAD < gaps[last]
         has_diverged = (
             gaps[last] / policy.DIVERGED_RATIO > sizes[last]
-            and np.isin(below, losses[: policy.TAIL.early]).sum() >= policy.RESULTS_BELOW_CLIFF
+            and (is_early or is_narrow)
             and sizes[last] / policy.CLIFF_RATIO < np.median(np.abs(below))
         )
         if is_penalty or has_diverged:
             return float(above[0])
     return np.inf
-
-
-def find_worthless(values: Floats, noise: Floats) -> NDArray[np.bool_]:
-    """The readings whose known noise dwarfs the range of the others, and explains their value.
-
-    They would teach a model nothing, but would stretch its scale. Noise is NaN where not known.
-    """
-    noise, finite = np.nan_to_num(noise), np.isfinite(values)
-    order = np.flatnonzero(finite)[np.argsort(noise[finite], kind="stable")]
-    low, high = np.minimum.accumulate(values[order]), np.maximum.accumulate(values[order])
-    sds, ranges = noise[order], high / 2 - low / 2
-    is_apart = (sds[1:] / policy.WORTHLESS_NOISE > np.maximum(ranges, sds)[:-1]) & (ranges[:-1] > 0)
-    for last in np.flatnonzero(is_apart).tolist():
-        if last + 1 >= max(len(order) / 2, policy.RESULTS_BELOW_CLIFF):
-            is_explained = np.abs(values / 2 - low[last] / 2) < 2 * noise
-            return np.asarray((noise > sds[last]) & is_explained)
-    return np.zeros(len(values), bool)

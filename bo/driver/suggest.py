@@ -14,6 +14,7 @@ from bayeszoo.bo.driver.aim import Aim, aim_of
 from bayeszoo.bo.driver.curves import opening_of
 from bayeszoo.bo.driver.design import around_guess, design_point, with_new_option
 from bayeszoo.bo.driver.evidence import Evidence, gather, thin
+from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.driver.fidelity import per_run_cost, revealed
 from bayeszoo.bo.driver.outcomes import Forecast, limits_of, objective_of
 from bayeszoo.bo.driver.region import Point, Region
@@ -45,7 +46,9 @@ def suggest(
     number: int,
 ) -> Suggestion:
     """The point for trial `number`. The same arguments always give the same point."""
-    region = region.covering(trials).without(trials)
+    if all(facts_of(model).takes_any_columns for model in models.values()):
+        region = region.covering(trials)
+    region = region.without(trials)
     settings = region.settings
     evidence = gather(settings, trials)
     surrogates = [

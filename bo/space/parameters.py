@@ -111,12 +111,15 @@ class Number:
 
     def every_code(self) -> Floats:
         """Of a parameter with finitely many values."""
-        return np.asarray(self.low + np.arange(self.count, dtype=float) * (self.step or 0))
+        return self._at_steps(np.arange(self.count, dtype=float))
+
+    def _at_steps(self, steps: Floats) -> Floats:
+        return np.asarray(np.minimum(self.low + steps * (self.step or 0), float(self.high)))
 
     def shifted(self, codes: Floats, by: int) -> Floats:
         """The values so many steps on, or the last that there is."""
         step = self.step or 0
-        return np.clip(codes + by * step, self.low, self.low + (self.count - 1) * step)
+        return np.clip(codes + by * step, self.low, self._at_steps(np.array(self.count - 1.0)))
 
     def from_unit(self, unit: Floats, *, rounded: bool = True) -> Floats:
         """Codes for positions in [0, 1]."""
@@ -127,7 +130,7 @@ class Number:
             codes = np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, codes))
         elif rounded:
             steps = np.clip(np.round((codes - self.low) / self.step), 0, self.count - 1)
-            codes = self.low + steps * self.step
+            codes = self._at_steps(steps)
         return codes
 
     def to_unit(self, codes: Floats) -> Floats:

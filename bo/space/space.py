@@ -3,6 +3,7 @@
 import graphlib
 import math
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from bayeszoo.bo.limits import MAX_COLUMNS, MAX_PARAMETERS, check_limit
@@ -15,6 +16,7 @@ Params = dict[str, Any]
 KINDS: dict[str, type[Parameter]] = {
     kind.__name__.lower(): kind for kind in (Float, Int, Levels, Choice, Fidelity)
 }
+_MOST_PAST = 50  # of a constant's earlier options, so many are told apart
 _LEAST_VALUES = 2**20  # a range of huge integers must keep so many as floats
 
 
@@ -78,6 +80,11 @@ class Space(Mapping[str, Parameter]):
         """The fidelity's name and its highest value, or nothing."""
         return {str(self.fidelity): self.fidelity_parameter.high} if self.fidelity_parameter else {}
 
+    @cached_property
+    def constants(self) -> Params:
+        """The parameters that have one value, and that value."""
+        return {name: p.value(*p.every_code()) for name, p in self.items() if p.count == 1}
+
     def is_top(self, params: Mapping[str, Any]) -> bool:
         """Whether a point has the highest fidelity, as one that names none does."""
         return self.reaches(params, self.top)
@@ -125,7 +132,7 @@ class Space(Mapping[str, Parameter]):
                 if partial:
                     continue
                 raise ValueError(f"Parameter {name!r} is missing.")
-            value = params[name] if name in params else parameter.value(*parameter.every_code())
+            value = params[name] if name in params else self.constants[name]
             cleaned[name] = parameter.clean(value, f"Parameter {name!r}")
             if not isinstance(parameter, Choice) and parameter.log and cleaned[name] <= 0:
                 raise ValueError(f"Parameter {name!r} has a log scale, so it cannot be {value}.")
@@ -188,7 +195,9 @@ class Space(Mapping[str, Parameter]):
             told = [at[name] for at in points if name in at] if p.count == 1 else []
             others = [value for value in told if not p.contains(value)]
             if isinstance(p, Choice) and others:
-                wider[name] = Choice(labels.distinct([*p.options, *others]), when=p.when)
+                wider[name] = Choice(
+                    labels.distinct([*p.options, *others])[:_MOST_PAST], when=p.when
+                )
             elif isinstance(p, Number) and (numbers := list(filter(_is_finite, others))):
                 ends = min(p.low, *numbers), max(p.low, *numbers)
                 wider[name] = Levels(sorted({p.low, *ends}), log=p.log and ends[0] > 0, when=p.when)

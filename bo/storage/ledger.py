@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from bayeszoo.bo.storage.interrupts import uninterrupted
 from bayeszoo.bo.trial import Trial
 
 
@@ -31,7 +32,7 @@ class Ledger:
     @contextmanager
     def change(self) -> Iterator["Change"]:
         """Hold the lock while the caller reads and writes. All is kept, or none of it."""
-        with self._lock:
+        with uninterrupted(), self._lock:
             change = Change(self.trials())
             yield change
             self._attachments |= change.attachments

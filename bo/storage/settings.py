@@ -27,6 +27,8 @@ class MissingFunction:
         raise ValueError(
             f"This study uses your own function {self.name}, and code is never stored. Pass it "
             f"again: Study.open(path, {self.argument}=...)."
+            + " Or remove it, with feasible=True."
+            * (self.argument == "feasible")
         )
 
 

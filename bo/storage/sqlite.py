@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from bayeszoo.bo.storage import records, schema
 from bayeszoo.bo.storage.files import APPLICATION_ID, PathLike, sqlite_uri
+from bayeszoo.bo.storage.interrupts import uninterrupted
 from bayeszoo.bo.storage.ledger import Change, Ledger
 from bayeszoo.bo.storage.schema import FORMAT_VERSION, Row, read_attachment
 from bayeszoo.bo.trial import Trial
@@ -168,15 +169,14 @@ class SqliteLedger(Ledger):
         uri = sqlite_uri(self.path, "mode=rwc" if create else "mode=rw")
         try:
             with (
+                uninterrupted(),
                 self._lock,
                 closing(
                     sqlite3.connect(uri, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
                 ) as db,
             ):
-                db.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut too
-                db.execute(
-                    "PRAGMA fullfsync = ON"
-                )  # on macOS, a plain sync stops at the drive's cache
+                for pragma in ("synchronous = EXTRA", "fullfsync = ON"):  # the second is for macOS
+                    db.execute(f"PRAGMA {pragma}")  # so that a commit outlasts a power cut too
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield db
         except schema.Mismatch as error:

@@ -1,7 +1,7 @@
 """A study's trials as a table, which the reader reads back."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space.frames import params_frame
-from bayeszoo.bo.tables import STATE_NAMES, TIMES, noise_headers, parameter_header
+from bayeszoo.bo.tables import STATE_NAMES, TIMES, UNTOLD, noise_headers, parameter_header
 from bayeszoo.bo.tables.curves import curve_text
 from bayeszoo.bo.trial import Trial, named_constraints, noise_of
 
@@ -34,9 +34,8 @@ def trials_frame(
     after = {n: column([t.values.get(n) for t in trials], float) for n in settings.objectives}
     told = [named_constraints(trial) for trial in trials]
     for name in dict.fromkeys(name for constraints in told for name in constraints):
-        # An empty cell was not told, so one that could not be measured needs a word.
-        cells = ["failed" if math.isnan(c.get(name, 0)) else c.get(name, math.nan) for c in told]
-        after[f"constraint_{name}"] = column(cells, object if "failed" in cells else float)
+        cells: list[Any] = [_constraint_cell(constraints, name) for constraints in told]
+        after[f"constraint_{name}"] = column(cells, _common_type(cells))
     for name in info_names(trials, info):
         cells = [trial.info.get(name, math.nan) for trial in trials]
         after[f"info_{name}"] = column(cells, _common_type(cells))
@@ -68,6 +67,13 @@ def trials_frame(
     }
     named = {parameter_header(name, taken, params): values for name, values in params.items()}
     return pd.DataFrame(before | named | after)
+
+
+def _constraint_cell(told: Mapping[str, float], name: str) -> float | str:
+    """An empty cell was not told, so one that could not be measured needs a word."""
+    if name in told:
+        return "failed" if math.isnan(told[name]) else float(told[name])
+    return UNTOLD if told and name.isdecimal() else math.nan
 
 
 def _common_type(cells: Sequence[Any]) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.bo.driver.evidence import gather, is_cut_short
+from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.driver.outcomes import Forecast, Outcome, limits_of, objective_of
 from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.driver.suggest import expected_best
@@ -48,13 +49,10 @@ class Insight:
         trials: Sequence[Trial],
         chains: Mapping[str, Chain],
     ) -> None:
-        self.region = Region(settings.only(name)).covering(trials)
-        self.settings, self.name, self.trials, self.chains = (
-            self.region.settings,
-            name,
-            trials,
-            chains,
-        )
+        self._covered = trials if facts_of(model).takes_any_columns else ()
+        self.region = Region(settings.only(name)).covering(self._covered)
+        self.settings, self.name = self.region.settings, name
+        self.trials, self.chains = trials, chains
         evidence = self.evidence = gather(self.settings, [with_only(t, name) for t in trials])
         self.results, self.numbers = evidence.results, [t.number for t in evidence.results]
         surrogate = self._surrogate(model)
@@ -96,7 +94,7 @@ class Insight:
         limits = limits_of(self.settings, self.evidence)
         with numerics():
             chances = [limit.condition(self.chains.get(limit.name, {}), rng) for limit in limits]
-            point = expected_best(self.forecast, chances, region.covering(self.trials), rng)
+            point = expected_best(self.forecast, chances, region.covering(self._covered), rng)
         return point and self._best_of([(None, point.params)])
 
     def _best_of(self, points: Sequence[tuple[int | None, Params]]) -> Recommendation:

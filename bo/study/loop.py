@@ -77,6 +77,7 @@ class Run:
         if tolerance is not None:
             sole(self.recorder.region.settings.objectives, "`tolerance` is for one.")
         self.started, self.returned = list[Trial](), dict[int, Any]()  # the second until it is told
+        self.is_remote, self.shortfall = False, ""
         self.left = whole_number(budget, "budget", 0)
         self.deadline = math.inf if timeout is None else time.monotonic() + float(timeout)
         self.bar = tqdm(total=budget, unit="trial", disable=None)  # shown on a terminal only
@@ -88,6 +89,8 @@ class Run:
         except (KeyboardInterrupt, SystemExit):
             self._settle()
             raise
+        if self.shortfall:
+            warnings.warn(self.shortfall, stacklevel=3)
 
     def _work(self, executor: Executor | None, workers: int | None) -> None:
         if executor is not None:
@@ -98,6 +101,7 @@ class Run:
                     f"A {type(executor).__name__} does not tell its size. Pass `workers`, the "
                     "number of evaluations to keep running."
                 )
+            self.is_remote = not isinstance(executor, ThreadPoolExecutor)
             import scipy.linalg  # noqa: F401  (it has a BLAS of its own)
 
             # Threads that set limits on BLAS at the same time would leave it with the lowest.
@@ -105,7 +109,7 @@ class Run:
                 _Pool(self, executor, whole_number(workers, "workers", 1)).work()
         elif workers in (None, 1):
             while trial := self.next():
-                self.finish(trial, self.job(trial, is_here=True))
+                self.finish(trial, self.job(trial))
         else:
             raise ValueError("`workers` needs an `executor` to run them on.")
 
@@ -129,15 +133,13 @@ class Run:
         try:
             trial = context.run(self.study.ask)
         except SpaceExhausted as error:
-            warnings.warn(
-                f"The run ends with {self.left} of its budget left. {error}", stacklevel=2
-            )
+            self.shortfall = f"The run ends with {self.left} of its budget left. {error}"
             self.left = 0
             return None
         self.left -= 1
         return trial
 
-    def job(self, trial: Trial, is_here: bool) -> "partial[Any]":
+    def job(self, trial: Trial) -> "partial[Any]":
         """Another process gets the objective and a plain dictionary, so it needs none of our code.
 
         If the objective reports, it also gets a copy of the curves so far, to judge its run by.
@@ -145,7 +147,7 @@ class Run:
         call = partial(self.objective, trial.copy().params)
         if not self.reports:
             return call
-        if is_here:
+        if not self.is_remote:
             return partial(call, report=partial(self.reporter.report, trial.number))
         return partial(Reported.of, call, self.reporter.judge(trial))
 
@@ -184,7 +186,7 @@ class Run:
         return ratio < 1
 
     def _fail(self, trial: Trial, error: Exception) -> Trial:
-        if _PICKLING.search(str(error.__cause__)):
+        if self.is_remote and _PICKLING.search(str(error.__cause__)):
             self.end(trial, "dropped", f"Could not be sent: {error!r}")
             error.add_note(
                 "The objective, its point and its result travel between processes, so they must "
@@ -261,8 +263,7 @@ class _Pool:
         trial = None
         try:
             if trial := self.run.next():
-                is_here = isinstance(self.executor, ThreadPoolExecutor)
-                job = self.run.job(trial, is_here)
+                job = self.run.job(trial)
                 future = self.executor.submit(job.func, *job.args, **job.keywords)
                 self.running[future] = trial
                 future.add_done_callback(lambda _: self.news.set())

@@ -39,7 +39,7 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     """
     given = {name: value for name, value in given.items() if value is not None}
     exists = path is not None and Path(path).expanduser().exists()
-    if path == ":memory:" and not exists:  # as SQLite means it
+    if path == ":memory:" and "space" in given and not exists:  # as SQLite means it
         path = None
     ledger = Ledger()
     if path is not None and (exists or "space" not in given):
@@ -53,10 +53,10 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     chosen = {name: value for name, value in chosen.items() if name not in _OF_THE_GOALS}
     if chosen.get("feasible") is True:
         del chosen["feasible"]
-    if not stored:
+    if "space" in given and given["space"] != stored.get("space"):
         given["space"].check_resolution()
-    elif stored["pool"] and "space" in given and "candidates" not in given:
-        chosen["pool"] = _stored_pool(given["space"], stored["pool"])
+        if stored.get("pool") and "candidates" not in given:
+            _check_stored_pool(given["space"], stored["pool"])
     missing = [f for f in (*models.values(), *chosen.values()) if isinstance(f, MissingFunction)]
     if strict and missing:
         missing[0]()
@@ -132,19 +132,13 @@ def _store(ledger: Ledger, attachments: dict[str, bytes], *, is_new: bool) -> bo
     return True
 
 
-def _stored_pool(space: Space, pool: list[Params]) -> list[Params]:
-    """Its rows, if today's space can still use them. They get any new constant."""
-    constants = {name: p.value(*p.every_code()) for name, p in space.items() if p.count == 1}
-    given = [constants | row for row in pool]
-    rows = [
-        {n: at[n] for n in space.active(at) if n in at} | row
-        for at, row in zip(given, pool, strict=True)
-    ]
-    if any(space.contains(space.top | row) for row in rows):
-        return rows
-    lacking = [name for name in space.active(rows[0]) if name not in space.top | rows[0]]
-    cause = f"has no values for {lacking}" if lacking else "has no row inside the space"
-    raise ValueError(f"The stored pool of candidates {cause}. Pass candidates= anew.")
+def _check_stored_pool(space: Space, pool: list[Params]) -> None:
+    lacking = [[n for n in space.active(row) if n not in space.top | row] for row in pool]
+    if names := next(filter(None, lacking), None):
+        message = f"The stored pool of candidates has no values for {names}. Pass candidates= anew."
+        if all(lacking):
+            raise ValueError(message)
+        warnings.warn(f"{message} Until then, rows that need them are left out.", stacklevel=4)
 
 
 def _pool(space: Space, candidates: object) -> list[Params]:

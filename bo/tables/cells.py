@@ -25,6 +25,7 @@ MARKS = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"})  # failed, or 
 NOTHING = MARKS | {"", "\\n", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "none", "null"}
 FAILED = frozenset({"fail", "failed", "failure", "error", "errored", "crash", "crashed"})
 UNMEASURED = FAILED | {"nan"}
+UNTOLD = "not told"  # of a constraint with a number for its name, whose empty cell is not met
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _SPELLINGS = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
@@ -341,7 +342,7 @@ class OptionFinder:
                 option
                 for number, option in self._numbers
                 if any(math.isclose(number, other, rel_tol=tolerance) for other in numbers)
-                and not (tolerance and isinstance(option, int))
+                and not (tolerance and isinstance(option, int) and abs(option) > 1e6)
             ]:
                 return close
         return []

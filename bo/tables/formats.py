@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bayeszoo.bo import limits
+from bayeszoo.bo.space import Choice
 from bayeszoo.bo.storage.files import read_file
 from bayeszoo.bo.tables.cells import BREAK, FORMULA, GUARD, UNSAVED, is_blank, readings
 from bayeszoo.bo.tables.header import Request
@@ -25,9 +26,8 @@ from bayeszoo.bo.tables.workbook import read_sheets
 # take a few Western accents for one of the last three, so messages say when it chose one.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _DOUBTFUL = ("cp1251", "gb18030", "cp932")
-_ENCODINGS = (*_UNICODE, "cp1252", *_DOUBTFUL)
 _DELIMITERS = ",;\t|"
-_HEADER_SEARCH_ROWS = 100
+_HEADER_SEARCH_ROWS, _MOST_WORDS = 100, 50
 _VISIBLE = re.compile(r"\S")
 _INNER_GUARD = re.compile(BREAK + GUARD + FORMULA)
 _EXPORT = "Export a table with one row for each trial, as CSV, TSV, JSON Lines or xlsx."
@@ -63,7 +63,7 @@ def _tables(path: Path, request: Request) -> list[Table]:
         if len(tables) == 1:
             return [replace(tables[0], name=plain.stem)]
         return [replace(table, container=str(path), optional=True) for table in tables]
-    text, origin = _decoded(content, path, request.encoding)
+    text, origin = _decoded(content, path, request)
     del content  # a large file need not be held twice
     limits.check_limit(max(text.count("\n"), text.count("\r")), MAX_TABLE_ROWS, f"lines in {path}")
     if not _VISIBLE.search(text):
@@ -89,14 +89,20 @@ def _unzipped(path: Path) -> bytes:
     return content
 
 
-def _decoded(content: bytes, path: Path, encoding: str | None) -> tuple[str, str]:
+def _decoded(content: bytes, path: Path, request: Request) -> tuple[str, str]:
     """The text, and what messages call the file."""
     import chardet  # slow to import, and only text files need it
 
-    origin = str(path)
+    origin, encoding = str(path), request.encoding
     if encoding is None:
         size = len(content) + 1  # all of it: the only accent may be in the last row
-        encoding = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=size)["encoding"]
+        pages = _code_pages(content, request)
+        encoding = chardet.detect(
+            content,
+            include_encodings=[*_UNICODE, *pages],
+            no_match_encoding=pages[0],
+            max_bytes=size,
+        )["encoding"]
         if encoding and codecs.lookup(encoding).name in _DOUBTFUL:
             origin += f" (encoding guessed as {encoding})"
     if encoding is None:
@@ -109,6 +115,17 @@ def _decoded(content: bytes, path: Path, encoding: str | None) -> tuple[str, str
         ) from None
     # The byte-order mark, and the end-of-file mark of old Windows tools.
     return text.removeprefix("\ufeff").removesuffix("\x1a"), origin
+
+
+def _code_pages(content: bytes, request: Request) -> list[str]:
+    """Those in which the file has the most of the space's own names and options."""
+    options = (o for p in request.space.values() if isinstance(p, Choice) for o in p.options)
+    words = [w for w in map(str, (*request.space, *request.results, *options)) if not w.isascii()]
+    counts = {
+        page: sum(word.encode(page, "xmlcharrefreplace") in content for word in words[:_MOST_WORDS])
+        for page in ("cp1252", *_DOUBTFUL)
+    }
+    return [page for page, count in counts.items() if count == max(counts.values())]
 
 
 def _from_json(text: str, origin: str, plain: Path) -> Table:
@@ -188,10 +205,8 @@ def _below_header(
     if not merits:
         return Table(origin, name, [], [], [])
     top = merits.index(max(merits))
-    header, has_names = (
-        ["" if cell is UNSAVED else str(cell) for cell in rows[top]],
-        merits[top][0] > 0,
-    )
+    header = ["" if cell is UNSAVED else str(cell) for cell in rows[top]]
+    has_names = merits[top][0] > 0
     width, body, numbers = len(header), [], []
     for number, row in enumerate(rows[top + 1 :], start=top + 2):
         if all(map(is_blank, row)):
@@ -203,7 +218,7 @@ def _below_header(
                 f"{origin}, row {number} has {len(row)} cells, but the header has {width}. "
                 f"Put quotation marks around any cell that contains {delimiter!r}."
             )
-        body.append(row if len(row) <= width else row[:width])
+        body.append(row if len(row) <= width else row[: width + 1])  # it shows as too long
         numbers.append(number)
     return Table(origin, name, header, body, numbers, delimiter=delimiter)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bayeszoo.bo.limits import check_limit
-from bayeszoo.bo.tables.cells import EMPTY, readings
+from bayeszoo.bo.tables.cells import EMPTY, UNTOLD, readings
 from bayeszoo.bo.tables.header import Request
 from bayeszoo.bo.tables.literals import container
 from bayeszoo.bo.tables.table import MAX_TABLE_CELLS, Record, Table, flattened
@@ -23,10 +23,13 @@ def adapted(table: Table, request: Request) -> Table:
     for position, text in enumerate(table.header):
         if (found := _CONSTRAINTS.fullmatch(text)) and found[1]:
             header[position], by_name = f"constraint_{found[1]}", True
+        elif text.startswith("constraint_") and text[11:].isdecimal():
+            by_name = by_name or UNTOLD in map(str, table.column(position))
         elif found or (text in _DICTIONARIES and text not in request.space):
             cells = map(container, table.column(position))
             records = [_constraints(c) if found else _entries(text, c) for c in cells]
-            names = dict.fromkeys(n for record in records for n in record if n not in taken)
+            names = dict.fromkeys(n for record in records for n in record)
+            names = {n: None for n in names if taken.isdisjoint([n, n.removeprefix(f"{text}.")])}
             check_limit(len(names) * len(records), MAX_TABLE_CELLS, f"cells in {table.origin}")
             for name in names:
                 added[len(header)] = [record.get(name, EMPTY) for record in records]

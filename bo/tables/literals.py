@@ -37,4 +37,4 @@ def _value(node: ast.expr | None) -> object:
             return dict(zip(map(_value, keys), map(_value, items), strict=True))
         case ast.Call(ast.Attribute(ast.Name("np")), [inner]):  # as NumPy prints its numbers
             return _value(inner)
-    raise ValueError("It is no plain value.")
+    return ast.unparse(node) if node else None  # such as a set, which is kept as text

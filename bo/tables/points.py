@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Literal
 
-from bayeszoo.bo.space import Choice, Params
+from bayeszoo.bo.space import Params
 from bayeszoo.bo.tables.cells import EMPTY, Fault
 from bayeszoo.bo.tables.header import Layout, Request
 from bayeszoo.bo.tables.report import Report, listed
@@ -145,7 +145,8 @@ class RowReader(ABC):
 
     def _substitute(self, index: int, name: str, cell: object, may_be_none: bool) -> object:
         """What stands in for an active parameter's empty or faulty cell."""
-        parameter, position = self.request.space[name], self.layout.positions["parameter"].get(name)
+        space = self.request.space
+        parameter, position = space[name], self.layout.positions["parameter"].get(name)
         value = EMPTY
         if isinstance(cell, Fault):
             error = self._error(index, position, cell)
@@ -159,9 +160,9 @@ class RowReader(ABC):
             value = parameter.clean(math.nan, name) if parameter.contains(math.nan) else None
             how = f"{name!r} is empty, which is read as its option {value}"
         elif parameter.count == 1:
-            return parameter.value(0 if isinstance(parameter, Choice) else parameter.low)
-        elif position is None and name in self.request.space.top:
-            return self.request.space.top[name]
+            return space.constants[name]
+        elif position is None and name in space.top:
+            return space.top[name]
         elif position is None:
             how = f"there is no column for {name!r}, so the row is used without it"
         else:

@@ -3,12 +3,15 @@
 import math
 import re
 
+import numpy as np
+
 from bayeszoo.bo.space.labels import shown
 from bayeszoo.bo.tables.cells import (
+    EMPTY,
     FAILED,
     MARKS,
     NOTHING,
-    UNMEASURED,
+    UNTOLD,
     Fault,
     Numeral,
     folded,
@@ -17,8 +20,10 @@ from bayeszoo.bo.tables.cells import (
     number_value,
 )
 from bayeszoo.bo.tables.header import Request
+from bayeszoo.bo.tables.table import Table
 
 _NO_RESULT = FAILED | NOTHING | {"-nan", "nd", "n.d.", "n/d", "nr", "n.r.", "timeout"}
+_SPLIT = re.compile(r"-?\d+,\d+")
 _SPREADSHEET_ERROR = re.compile(r"#[\w/]+[!?]|err:\d+")
 UNFINISHED = frozenset(
     {"pruned", "running", "waiting", "scheduled", "paused", "staged", "candidate", "stale"}
@@ -36,19 +41,48 @@ def precedence(result: Numeral) -> int:
     return 3 if result is None else 0
 
 
-def read_constraint(cell: object, number: Numeral, name: str) -> object:
+def read_constraint(cell: object, number: Numeral, name: str, nan_is_gap: bool) -> object:
     """A constraint that could not be measured is not met, so it differs from an empty cell."""
-    if isinstance(cell, str) and folded(cell) in UNMEASURED:
+    if isinstance(cell, str) and (word := folded(cell)) not in ("", "none", "null"):
+        if word == UNTOLD:
+            return EMPTY
+        if word in _NO_RESULT or _SPREADSHEET_ERROR.fullmatch(word):
+            return math.nan
+    if isinstance(cell, float) and math.isnan(cell) and not nan_is_gap:
         return math.nan
     return number_value(cell, number, name, None)
+
+
+def split_numbers(table: Table, position: int, is_optional: bool) -> list[tuple[int, str]]:
+    """The rows in which a decimal comma may have carried a result's digits into the next cell.
+
+    That leaves no cell too many if rows stop short, or end in empty cells.
+
+    Args:
+        table: One whose cells commas separate.
+        position: Of the results.
+        is_optional: Whether the next column is known to be one that may stay empty.
+    """
+    rows, width = table.rows, len(table.header) - len(table.added)
+    pairs = ((k, ",".join(map(str, row[position : position + 2]))) for k, row in enumerate(rows))
+    found = [
+        (index, text)
+        for index, text in pairs
+        if _SPLIT.fullmatch(text) and text != rows[index][position]
+    ]
+    if position + 2 < width and any(not all(map(is_blank, rows[k][width - 1 :])) for k, _ in found):
+        return []  # one of them fills the last column, so its cells are in their places
+    if any(len(row) == position + 1 and not is_blank(row[-1]) for row in rows):
+        return found
+    return [(index, text) for index, text in found if is_optional and len(rows[index]) != width]
 
 
 def read_result(cell: object, number: Numeral, objective: str, request: Request) -> Numeral:
     """The number; or NaN for a failure, and None for no result yet."""
     if isinstance(cell, float) and math.isnan(cell):
         return None if request.is_sheet else math.nan
-    if number is not None:
-        return number
+    if number is not None or cell is np.ma.masked:
+        return math.nan if number is None else number
     if is_blank(cell) or folded(cell) in ("none", "null", *PENDING):
         return None
     way_out = f"Write a number or 'failed', or map it with {mapping_for(objective, cell)}."

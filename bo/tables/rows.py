@@ -1,7 +1,6 @@
 """A table's cells as rows: parameters, results, states and tasks, and the rows that are none."""
 
 import math
-import re
 import unicodedata
 from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -34,12 +33,12 @@ from bayeszoo.bo.tables.results import (
     read_constraint,
     read_result,
     read_state,
+    split_numbers,
 )
 from bayeszoo.bo.tables.table import Table
 from bayeszoo.bo.tables.times import read_times
 from bayeszoo.bo.trial import UNNAMED
 
-_SPLIT = re.compile(r"-?\d+,\d+")
 _SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
 
 TaskLabels = tuple[str, ...]  # a row's labels in the task columns
@@ -205,7 +204,9 @@ class TableReader(RowReader):
                 keeps_text = table.typed and entry not in request.info  # unless a model reads it
                 values[position] = [plain_value(cell, n, keeps_text) for cell, n in pairs]
             elif kind is None and name.startswith("constraint_"):
-                values[position] = [read_constraint(cell, n, name) for cell, n in pairs]
+                values[position] = [
+                    read_constraint(cell, n, name, table.has_gaps) for cell, n in pairs
+                ]
             else:
                 values[position] = [number_value(cell, n, name, kind) for cell, n in pairs]
             if column.note:
@@ -222,21 +223,11 @@ class TableReader(RowReader):
                 f"{self.origin}: the percentages in {table.header[position]!r} may be relative to "
                 "a baseline, as Ax reports them once it has one. Export the results themselves."
             )
-        if table.delimiter != "," or self.request.decimal == ".":
-            return
-        # Where rows may stop short, a decimal comma makes no row too long. It fills the next cell.
-        width = len(table.header) - len(table.added)
-        rows = [(k, row) for k, row in enumerate(table.rows) if len(row) > position]
-        is_optional = position + 1 in self.layout.positions["extra"].values() or any(
-            len(row) == position + 1 and not is_blank(row[-1]) for _, row in rows
-        )
-        if is_optional and any(len(row) < width for row in table.rows):
-            for index, row in rows:
-                if _SPLIT.fullmatch(text := ",".join(map(str, row[position : position + 2]))):
-                    way_out = "Write it with a point. If they are two cells, pass decimal='.'."
-                    raise self._error(
-                        index, position, Fault(f"{text!r} may be one number", way_out)
-                    )
+        if table.delimiter == "," and self.request.decimal != ".":
+            is_optional = position + 1 in self.layout.positions["extra"].values()
+            for index, text in split_numbers(table, position, is_optional):
+                way_out = "Write it with a point. If they are two cells, pass decimal='.'."
+                raise self._error(index, position, Fault(f"{text!r} may be one number", way_out))
 
     def _times(self) -> dict[int, dict[str, datetime]]:
         """By row. A time is only a record, so a column that cannot be read costs no result."""

@@ -27,6 +27,7 @@ class Table:
         delimiter: What separated the cells of a text file.
         container: The workbook in which it is one sheet of several.
         optional: Whether it came along unasked, as a sheet of notes does, and may be skipped.
+        has_gaps: Whether NaN may stand for an empty cell, as in a DataFrame.
         added: The cells of the columns that were spread out from others, by position.
         omits_constraints: Whether a constraint's empty cell is sure to mean that it was not told.
     """
@@ -40,6 +41,7 @@ class Table:
     delimiter: str | None = None
     container: str = ""
     optional: bool = False
+    has_gaps: bool = False
     added: Mapping[int, list[object]] = field(default_factory=dict)
     omits_constraints: bool = False
 
@@ -69,7 +71,8 @@ def from_frame(frame: pd.DataFrame, origin: str, name: str) -> Table:
             header.append(str(label))
             columns.append(frame.index.get_level_values(level).tolist())
     numbers = frame.index.tolist() if frame.index.is_unique else range(len(frame))
-    return Table(origin, name, header, list(zip(*columns, strict=True)), numbers, typed=True)
+    rows = list(zip(*columns, strict=True))
+    return Table(origin, name, header, rows, numbers, typed=True, has_gaps=True)
 
 
 def from_records(records: Sequence[tuple[int, Record]], origin: str, name: str) -> Table:

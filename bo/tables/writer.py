@@ -18,13 +18,13 @@ from bayeszoo.bo.storage.files import write_atomically
 from bayeszoo.bo.tables.cells import BREAK, FORMULA, GUARD, NOTHING, bare, folded, readings
 from bayeszoo.bo.tables.extras import require
 
-_FORMULA = tuple("=+-@")
+_SIGNS = tuple("=+-@")
 _STRUCTURE = tuple("'[({#")  # our guard, the text of a list or dictionary, a spreadsheet's error
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _DATE_OR_AMOUNT = re.compile(rf"(?=.*\d)(?:[\d\s.,:/%$€£-]|{_MONTH}|[ap]m)+")
 _OTHER_SEPARATORS = re.compile(r"[;|\t\r]")  # where other locales and programs split
 _INNER_FORMULA = re.compile(BREAK + FORMULA)
-_OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".json", ".jsonl", ".parquet", ".gz")
+_OTHER_FORMATS = (".xls", ".xlsm", ".xlsb", ".ods", ".json", ".jsonl", ".parquet", ".gz")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _LONGEST_CELL = 32_767  # characters, in Excel
 
@@ -125,14 +125,14 @@ def _text(cell: object) -> str:
         return cell.isoformat() + ("" if cell.tzinfo else "Z")
     text = str(cell)
     is_number = isinstance(cell, int) or (isinstance(cell, float) and math.isfinite(cell))
-    return GUARD + text if not is_number and text.startswith(_FORMULA) else text
+    return GUARD + text if not is_number and text.startswith(_SIGNS) else text
 
 
 def _needs_guard(text: str) -> bool:
     word = folded(text)
     return (
         text != bare(text)
-        or word.startswith(_FORMULA + _STRUCTURE)
+        or word.startswith(_SIGNS + _STRUCTURE)
         or word in NOTHING
         or word in ("true", "false")
         or bool(readings(text))

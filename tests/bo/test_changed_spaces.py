@@ -41,9 +41,21 @@ def test_a_stored_pool_follows_the_space_or_says_why_not(tmp_path):
     bo.Study(space, candidates=[{"x": 0.5, "z": 0.5}], path=path)
     with pytest.raises(ValueError, match=r"pool of candidates has no values for \['new'\]"):
         bo.Study(space | {"new": bo.Float(0, 1)}, path=path)
-    with pytest.raises(ValueError, match="no row inside the space"):
-        bo.Study(space | {"z": bo.Float(2, 3)}, path=path)
-    assert bo.Study(LINE | {"k": bo.Int(3, 3)}, path=path).ask().params == {"x": 0.5, "k": 3}
+    later = bo.Study(LINE | {"mesh": bo.Fidelity(1, 9, incremental=True)}, path=path)
+    assert later.ask().params == {"x": 0.5, "mesh": 9}
+
+
+def test_a_users_model_keeps_its_columns_when_a_constant_has_drifted(quadratic):
+    widths = set()
+
+    def model(x, y=None):
+        widths.add(x.shape[1])
+        quadratic(x, y)
+
+    study = bo.Study({"humidity": bo.Float(30, 30)} | LINE, model=model)
+    for x in np.linspace(0, 1, 6):
+        study.add({"x": x, "humidity": 30 + x}, x)
+    assert study.ask().note is None and widths == {1}
 
 
 def test_a_new_option_is_tried_early(either_model):

@@ -5,6 +5,7 @@ Each test runs in a new process, which imports once and forks its workers before
 
 import json
 import os
+import signal
 import sqlite3
 from contextlib import closing
 
@@ -135,3 +136,15 @@ def test_an_ask_that_is_overtaken_thinks_again(tmp_path):
     trial = bo.Study.open(path, feasible=overtake).ask()
     assert trial.number == 5
     assert trial.params not in [rival.params for rival in rivals]
+
+
+def test_ctrl_c_waits_for_the_end_of_a_transaction(tmp_path):
+    study = bo.Study({"x": bo.Float(0, 1)}, path=tmp_path / "study.db")
+
+    def constraints():
+        signal.raise_signal(signal.SIGINT)
+        yield -1
+
+    with pytest.raises(KeyboardInterrupt):
+        study.add({"x": 0.5}, 1, constraints=constraints())
+    assert study.best.value == 1 and signal.getsignal(signal.SIGINT) is signal.default_int_handler

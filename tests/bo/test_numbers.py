@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo, inference, models
-from bayeszoo.bo.driver.sentinels import find_sentinels, find_worthless
+from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.optuna import Sampler
 from bayeszoo.bo.tables import write_table
 
@@ -76,6 +76,7 @@ def test_the_ends_of_a_pool_and_of_float32_steps_are_kept():
     for bounds in ((low, high), (0.1, 0.7)):
         found = every_point(bo.Study({"x": bo.Float(*bounds, step=step)}))
         assert sorted(point["x"] for point in found) == pytest.approx(np.arange(1, 8) / 10)
+    assert len(every_point(bo.Study({"x": bo.Float(0, 1, step=step)}))) == 11
     assert (
         bo.Study(LINE | {"f": bo.Fidelity(0.1, 1.0)})
         .add({"x": 0, "f": 0.7 + 0.2 + 0.1}, 1)
@@ -137,6 +138,7 @@ def test_long_integers_are_exact_or_refused(tmp_path):
     [
         ([0.3, 0.5, 0.2, 0.9], [1e9] * 10),
         ([0.3, 0.5, 0.2, 0.9], [1e9 + 3, 1e9 + 70, 1e9, 1e9 + 1]),
+        ([0.3, 0.5, 0.2, 0.9], [k * 1e8 for k in range(10, 24)]),
         ([-3, -5, -4], [1e6, 1e6, 1e9, 1e9, np.inf]),
         ([1e-4, 2e-4, 3e-4, 5, 6], []),
         ([0.4, 0.1, 0.3, 0.02] * 3 + [1e-20, 2e-20, 3e-20], []),
@@ -159,12 +161,13 @@ def test_results_at_the_ends_of_the_floats(scale):
     assert scaled.ask().note is None and scaled.best.value == -sys.float_info.max
 
 
-def test_a_worthless_reading_changes_nothing():
-    plain, study = (parabola(7, noise=0.001) for _ in range(2))
-    study.add({"x": 0.9}, 100, noise=300)
-    assert study.predict([{"x": 0.3}]).equals(plain.predict([{"x": 0.3}]))
-    values, noise = np.array([0.1, 0.5, 0.3, 0.2, 100, 100]), np.array([np.nan] * 4 + [5, 300])
-    assert find_worthless(values, noise).tolist() == [False] * 5 + [True]  # the fifth is news
+@pytest.mark.parametrize(("value", "noise", "count"), [(100, 300, 1), (3, 1.4, 1), (100, 300, 8)])
+def test_a_worthless_reading_changes_nothing(value, noise, count):
+    study = parabola(7, noise=0.001)
+    for _ in range(count):
+        study.add({"x": 0.3}, value, noise=noise)
+    (found,) = study.predict([{"x": 0.3}]).itertuples()
+    assert found.lower < 0 < found.upper and abs(found.mean) < 0.01 and found.sd < 0.03
 
 
 def test_known_noise_is_also_that_of_a_new_result():

@@ -125,7 +125,7 @@ def test_a_nested_conditional_space_is_counted_exactly():
         (lambda: bo.Int(0, 2.5), "whole number"),
         (lambda: bo.Choice([]), "at least one"),
         (lambda: bo.Choice("abc"), "list of options"),
-        (lambda: bo.Choice([1, 1.0]), "twice"),
+        (lambda: bo.Choice([1, np.int64(1)]), "twice"),
         (lambda: Space({}), "at least one parameter"),
         (lambda: Space({"x": (0, 1)}), "'x' must be a Float"),
         (lambda: Space({"kind": bo.Int(0, 1), "x": bo.Int(0, 1, when={"kin": [0]})}), "'kind'?"),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import os
 import shutil
 import sqlite3
@@ -82,6 +83,7 @@ def test_a_mark_is_neither_a_failure_nor_a_blank(mark):
     [
         "x,value,noise,remark\n0.5,71,5\n",
         "x,value,noise\n0.5,71,5\n0.6,70\n",
+        "x,value,noise\n0.5,71,5,\n0.6,,\n",
         "x,value,remark\n0.5,71,5\n0.6,70\n",
     ],
 )
@@ -113,6 +115,12 @@ def test_text_stays_text_in_a_workbook(tmp_path):
         write_table(pd.DataFrame({"note": ["a" * 40_000]}), tmp_path / "a.xlsx")
 
 
+def test_a_constraint_that_could_not_be_measured_is_not_met():
+    cells = [math.nan, "NaN", "?", "#N/A", None, "", -1]
+    trials = added([{"x": 0.5, "value": 0, "constraint_c": cell} for cell in cells])
+    assert [trial.feasible for trial in trials] == [False] * 4 + [True] * 3
+
+
 def test_of_two_columns_with_one_header_either_can_be_chosen(tmp_path):
     (path := tmp_path / "a.csv").write_text("x,x,value\n0.1,0.2,1\n")
     with pytest.raises(ValueError, match=r"columns=\{'x.1': None\}"):
@@ -142,7 +150,8 @@ def test_a_trial_is_feasible_where_optuna_says_so(names, tmp_path):
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(constraints_func=limits))
     study.optimize(objective, len(told))
     study.trials_dataframe().to_csv(tmp_path / "a.csv")
-    for source in (study, study.trials_dataframe(), tmp_path / "a.csv"):
+    (ours := bo.Study(LINE)).add_table(study)
+    for source in (study, study.trials_dataframe(), tmp_path / "a.csv", ours.to_frame()):
         trials = added(source)
         assert [t.feasible for t in trials] == [True, False, True, False, True][: len(told)]
         assert trials[1].constraints == ({names[0]: 3, names[1]: -1} if names else (3, -1))

@@ -164,6 +164,9 @@ def test_refusal_names_the_place_and_cause(tmp_path, form):
         ("cp1251", "Растворитель", ["Вода", "Этанол"]),
         ("gb18030", "溶剂", ["水", "乙醇"]),
         ("cp932", "溶媒", ["水", "エタノール"]),
+        ("cp1252", "solvent", ["Éthanol", "Eau"]),
+        ("cp932", "solvent", ["トルエン", "アセトン"]),
+        ("gb18030", "solvent", ["甲苯", "丙酮"]),
     ],
 )
 def test_the_encoding_is_detected(tmp_path, encoding, name, options):
