@@ -346,7 +346,8 @@ class TableReader(RowReader):
         if self._params and index not in self._gaps:
             return None
         cells = [column[index] for column in self._params.values()]
-        if any(map(_is_value, cells)) or any(_is_value(c[index]) for c in self._extra.values()):
+        extras = (column[index] for column in self._extra.values())
+        if any(map(_is_value, cells)) or any(_is_value(c) and c is not math.nan for c in extras):
             return None
         row, header = self._table.rows[index], self._table.header
         used = [*self._positions.values(), *self.layout.positions["extra"].values()]

@@ -121,6 +121,11 @@ def test_a_constraint_that_could_not_be_measured_is_not_met():
     assert [trial.feasible for trial in trials] == [False] * 4 + [True] * 3
 
 
+def test_a_row_of_units_may_have_marks(tmp_path):
+    (path := tmp_path / "a.csv").write_text("x,value,constraint_c\nmm,-,-\n0.5,1,-1\n")
+    assert [trial.value for trial in added(path)] == [1]
+
+
 def test_of_two_columns_with_one_header_either_can_be_chosen(tmp_path):
     (path := tmp_path / "a.csv").write_text("x,x,value\n0.1,0.2,1\n")
     with pytest.raises(ValueError, match=r"columns=\{'x.1': None\}"):
