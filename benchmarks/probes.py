@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bayeszoo import bo
-from bayeszoo.bo.problems import FAMILIES, Problem
+from bayeszoo.bo.problems import FAMILIES, PROBLEMS, Problem
 from bayeszoo.bo.problems.functions import styblinski_tang
 from benchmarks.loop import Optimiser, Params, Stopwatch, minimise
 from benchmarks.methods import learned
@@ -88,6 +89,30 @@ def whole_run(method: str, seed: int, budget: int) -> Record:
     return {}
 
 
+def first_ask(method: str, seed: int, results: int) -> Record:
+    """The parent times this one too."""
+    optimiser, problem = _start(method, seed)
+    rng = np.random.default_rng([3, seed])
+    for _ in range(results):
+        optimiser.add(params := random_params(problem.space, rng), problem(params))
+    optimiser.ask()
+    return {}
+
+
+def posterior(method: str, seed: int, budget: int) -> Record:
+    """A full fit after a run, with the worst figures of its continuous sites."""
+    problem, watch = PROBLEMS["three_hartmann3"], Stopwatch()
+    study = bo.minimize(problem, problem.space, budget, seed=seed)
+    with watch.lap():
+        data = study.posterior()
+    import arviz
+
+    names = [name for name in data.posterior.data_vars if not name.startswith("partition")]
+    table = arviz.summary(data, var_names=names, round_to="none")
+    figures = {"rhat": table["r_hat"].max(), "ess": table["ess_bulk"].min()}
+    return {"cpu": watch.cpu[0], "wall": watch.wall[0], **figures}
+
+
 def memory(method: str, seed: int, budget: int) -> Record:
     (optimiser, problem), sizes = _start(method, seed), []
     for _ in range(budget):
@@ -118,6 +143,12 @@ PROBES: dict[str, tuple[Callable[[str, int], Record], tuple[str, ...]]] = {
     "inputs_30": (partial(ask, results=100, inputs=30), _PAIR),
     "inputs_100": (partial(ask, results=100, inputs=100), _PAIR),
     "whole_run": (partial(whole_run, budget=100), (*_PAIR, "botorch_gp", "numpyro_asks")),
+    "whole_run_again": (partial(whole_run, budget=100), _PAIR),
+    "first_ask": (partial(first_ask, results=100), _PAIR),
+    "first_ask_again": (partial(first_ask, results=100), _PAIR),
+    "first_ask_1000": (partial(first_ask, results=1000), _PAIR),
+    "posterior": (partial(posterior, budget=45), ("default",)),
+    "posterior_again": (partial(posterior, budget=45), ("default",)),
     "memory": (partial(memory, budget=500), ("default",)),
     "learned_ask": (partial(learned_ask, results=20), ("banner", "optuna_gp")),
     "learn": (partial(learn, tasks=256), ("banner",)),
@@ -126,4 +157,4 @@ PROBES: dict[str, tuple[Callable[[str, int], Record], tuple[str, ...]]] = {
 
 if __name__ == "__main__":
     measured = PROBES[sys.argv[1]][0](sys.argv[2], int(sys.argv[3]))
-    print(json.dumps(measured | {"peak": megabytes("VmHWM")}))
+    print(json.dumps({"cpu": time.process_time()} | measured | {"peak": megabytes("VmHWM")}))

@@ -12,6 +12,7 @@ import numpy as np
 
 from bayeszoo import models
 from bayeszoo.inference import probes
+from bayeszoo.inference.cache import is_ours, remembered
 from bayeszoo.inference.coupling import reads
 from bayeszoo.inference.data import Rows, as_data, take
 from bayeszoo.inference.frames import Info, Layout, Points
@@ -78,7 +79,7 @@ def prepare(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
 
     def check(points: Rows) -> Sites:
         known = replace(target, sites=read_structure(target, points))
-        return known.sites if _is_proven(target) else probes.probe(known, points, rows.y)
+        return known.sites if is_proven(target) else probes.probe(known, points, rows.y)
 
     return replace(target, sites=_once("sites", check, target, rows))
 
@@ -93,15 +94,15 @@ def prepare_afresh(model: Model, rows: Rows, columns: Sequence[int] | None) -> T
 
 def forget_if_changed(target: Target, rows: Rows) -> bool:
     """Drop every verdict and program if a variable that the model reads has changed since last."""
-    if _is_proven(target):
+    if is_proven(target):
         return False
     now = fingerprint(target, rows)
-    remembered = partial(_once, "code", lambda _: now, replace(target, sites=Sites()), rows)
-    if remembered() == now:
+    first_seen = partial(_once, "code", lambda _: now, replace(target, sites=Sites()), rows)
+    if first_seen() == now:
         return False
     _verdicts.clear()
     release_all()
-    remembered()
+    first_seen()
     return True
 
 
@@ -146,12 +147,12 @@ def _wrap(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
 
 def may_pad(target: Target, rows: Rows) -> bool:
     """Whether padding has been shown to change none of the model's answers."""
-    return _is_proven(target) or _once(
+    return is_proven(target) or _once(
         "padding", partial(probes.ignores_padding, target), target, rows
     )
 
 
-def _is_proven(target: Target) -> bool:
+def is_proven(target: Target) -> bool:
     return type(target.model) in PROVEN
 
 
@@ -161,7 +162,9 @@ def _once(what: str, check: Callable[[Rows], R], target: Target, rows: Rows) -> 
     types = [(name, column.dtype) for name, column in (*rows.params.items(), *rows.info.items())]
     key = (what, structure, *map(np.shape, leaves), rows.x.shape[1], *types)
     verdict: R = _verdicts.pop(key, None)
-    verdict = check(rows) if verdict is None else verdict
+    if verdict is None:
+        make = partial(check, rows)
+        verdict = remembered(key, make) if is_proven(target) and is_ours(structure) else make()
     _verdicts[key] = verdict
     if len(_verdicts) > _MOST_VERDICTS:
         _verdicts.popitem(last=False)

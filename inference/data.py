@@ -36,9 +36,9 @@ class Data(NamedTuple):
     def size(self) -> int:
         return len(self.observed)
 
-    def head(self, count: int) -> "Data":
-        """The first rows alone."""
-        rows, noise, observed, pending = take(self[:4], slice(count))
+    def only(self, index: slice | np.ndarray) -> "Data":
+        """Those rows alone."""
+        rows, noise, observed, pending = take(self[:4], index)
         return Data(rows, noise, observed, pending, self.typical, self.guides)
 
     def usual_noise(self, own: Any) -> Any:

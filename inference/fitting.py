@@ -7,20 +7,21 @@ from typing import Any
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
-from bayeszoo.inference.checks import prepare_afresh
+from bayeszoo.inference.checks import is_proven, prepare_afresh
 from bayeszoo.inference.data import Data, Rows, as_data, take
 from bayeszoo.inference.diagnostics.groups import Labels
 from bayeszoo.inference.diagnostics.health import ConvergenceWarning
 from bayeszoo.inference.frames import Info, Layout, Points
 from bayeszoo.inference.given_draws import draws_from
 from bayeszoo.inference.posterior import Fit
+from bayeszoo.inference.progress import progress
 from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.samplers.numpyro_chain import KernelMaker, NumPyroSampler, Stats
 from bayeszoo.inference.starts import guided, middle, prior_draws
 from bayeszoo.inference.target import Draw, Model, Strategy, Target
 
+_ROWS_AT_ONCE = 8
 _PILOT = 75  # steps of a first chain, which finds where the guides of latent GPs should aim
 
 
@@ -193,7 +194,10 @@ def _prepared(
     target = prepare_afresh(model, rows, columns)
     if info is not None and "info" in target.ignored_arguments():
         raise ValueError("To be given `info`, the model must take it after a `*`.")
-    data = as_data(target.needed(rows), noise)
+    # A few rows of padding let a study's later fits share the zoo's compiled code.
+    is_padded = is_proven(target) and target.sites.observed.joint
+    size = -(-len(rows.x) // _ROWS_AT_ONCE) * _ROWS_AT_ONCE if is_padded else None
+    data = as_data(target.needed(rows), noise, size=size)
     target.check_noise(data.noise)
     return target, data, layout
 
@@ -212,7 +216,7 @@ def _sample(
         return data, Draw(np.zeros((chains * count, 0)), {}), {}
     pilot, *rngs = np.random.default_rng(seed).spawn(1 + chains)
     warmup = sampler.num_warmup
-    with tqdm(total=chains * (warmup + count), desc="Sampling", disable=None, leave=False) as bar:
+    with progress("Sampling", chains * (warmup + count)) as bar:
         if target.sites.processes:
             data = guided(target, data, middle(prior_draws(target, data, 15, pilot)))
             state = sampler.init(target, data, pilot, strategy)

@@ -1,7 +1,8 @@
 """The posterior predictive that a set of draws gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from bayeszoo.inference import forecasting
+from bayeszoo.inference.cache import is_ours
 from bayeszoo.inference.data import Data, Rows, chunks, join, take
 from bayeszoo.inference.forecasting import Conditioned, Forecaster
 from bayeszoo.inference.observed import Prediction
@@ -18,6 +20,7 @@ from bayeszoo.inference.sites import Coupling
 from bayeszoo.inference.target import Draw, Target
 
 POINTS_AT_ONCE = 32  # every prediction has this shape, so that it is compiled once
+_MANY_PROBES, _CENTRES, _HAIR = 64, 2, 1e-4  # beyond so many, around so many, at most so far
 _ADRIFT = 20  # such deviations between a chain's two ends are no chance
 
 
@@ -28,15 +31,14 @@ class Predictive:
     target: Target
     data: Data
     draws: Draw
-    _placed: tuple[Target, Data]  # on the device
     _states: Conditioned
     _fitted: Array
+    _bound: dict[Program[Any], Callable[..., Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, target: Target, data: Data, draws: Draw) -> "Predictive":
         """Factorise once for each draw."""
-        placed = jax.device_put((target, data))
-        return cls(target, data, draws, placed, *_condition(*placed, draws))
+        return cls(target, data, draws, *_condition(target, data, draws))
 
     @property
     def is_gaussian(self) -> bool:
@@ -59,6 +61,8 @@ class Predictive:
         A model that depends on the order of its rows is run on the points as they are, as
         NumPyro's `Predictive` would; or, if `apart`, on each as the row after the data.
         """
+        if apart and (found := self._to_first_order(points)):
+            return found
         program = _next_moments if self.is_ordered and apart else _moments
         return Prediction(*self._by_parts(program, points, self.is_ordered and not apart))
 
@@ -91,7 +95,7 @@ class Predictive:
 
         `normals`, `(latent GPs, points)`, are N(0, 1) numbers that draw the latent GPs there.
         """
-        mean, covariance = _joint(*self._placed, self._states, points, index, normals)
+        mean, covariance = self._run(_joint, points, index, normals)
         return np.asarray(mean), np.asarray(covariance)
 
     def sample(self, points: Rows, least: int, rng: np.random.Generator) -> np.ndarray:
@@ -114,9 +118,9 @@ class Predictive:
         They are the function's mean at the first and at the second, its covariance between the two,
         and the variance of a result at the second.
         """
-        run, count = _pairs.compiled(self.target, self.data), len(first.x)
+        count = len(first.x)
         parts = (take((first, second), part) for part in chunks(count, POINTS_AT_ONCE))
-        found = [np.asarray(run(*self._placed, self._states, *part)) for part in parts]
+        found = [np.asarray(self._run(_pairs, *part)) for part in parts]
         return np.concatenate(found, axis=-1)[..., :count]
 
     def paths(
@@ -170,12 +174,38 @@ class Predictive:
         sampled = (np.asarray(self.draws.discrete[name]) for name in self.target.sites.partitions)
         return next((labels for labels in sampled if labels.shape[1:] == (size,)), None)
 
+    def _to_first_order(self, points: Rows) -> Prediction | None:
+        """From slopes, if many points lie a hair from the first few, as a search's probes do.
+
+        None if they do not. Only the zoo's models are known to have slopes.
+        """
+        is_smooth = self.target.sites.coupling is Coupling.NONE and not points.params
+        if (
+            len(points.x) <= _MANY_PROBES
+            or not is_smooth
+            or not is_ours(jax.tree.structure(self.target))
+        ):
+            return None
+        gaps = points.x - points.x[:_CENTRES, None]
+        distances = np.abs(gaps).max(axis=2)
+        if distances.min(axis=0).max() > _HAIR:
+            return None
+        values, slopes = map(np.asarray, self._run(_slopes, take(points, slice(_CENTRES))))
+        found = values[..., None] + np.einsum("...cj,cpj->...cp", slopes, gaps)
+        mean, *variances = found[:, :, distances.argmin(axis=0), np.arange(len(points.x))]
+        return Prediction(mean, *np.maximum(variances, 0)) if np.isfinite(found).all() else None
+
+    def _run(self, program: Program[Any], *arguments: object) -> Any:
+        if program not in self._bound:
+            self._bound[program] = program.bound(self.target, self.data, self._states)
+        return self._bound[program](*arguments)
+
     def _by_parts(
         self, program: Program[Array], points: Rows, whole: bool, *more: object
     ) -> np.ndarray:
-        count, run = len(points.x), program.compiled(self.target, self.data)
+        count = len(points.x)
         parts = [np.arange(count)] if whole else chunks(count, POINTS_AT_ONCE)
-        found = [run(*self._placed, self._states, take(points, part), *more) for part in parts]
+        found = [self._run(program, take(points, part), *more) for part in parts]
         return np.concatenate([np.asarray(part) for part in found], axis=-1)[..., :count]
 
 
@@ -190,6 +220,23 @@ def _condition(target: Target, data: Data, draws: Draw) -> tuple[Conditioned, Ar
 def _moments(target: Target, data: Data, states: Conditioned, points: Rows) -> Array:
     at = data.complete(points)
     return jnp.stack(lax.map(lambda state: Forecaster(target, data, state).moments(at), states))
+
+
+@Program
+def _slopes(target: Target, data: Data, states: Conditioned, points: Rows) -> tuple[Array, Array]:
+    """The moments, `(3, draws, points)`, and their gradients along one more axis."""
+
+    def under(state: Conditioned) -> tuple[Array, Array]:
+        def totals(x: Array) -> tuple[Array, Array]:  # each point's moments depend on it alone
+            at = data.complete(points._replace(x=x))
+            found = jnp.stack(Forecaster(target, data, state).moments(at))
+            return found.sum(axis=1), found
+
+        slopes, found = jax.jacrev(totals, has_aux=True)(points.x)
+        return found, slopes
+
+    found, slopes = lax.map(under, states)
+    return jnp.swapaxes(found, 0, 1), jnp.swapaxes(slopes, 0, 1)
 
 
 @Program

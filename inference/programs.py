@@ -1,18 +1,22 @@
-"""Compiled code, kept for the models and sizes that were used last.
+"""Compiled code, kept in memory for the models and sizes that were used last, and on disk.
 
-JAX holds a program for as long as its function lives: about 24 MB for a model at one size. So
-each model and size gets function objects of its own, and dropping those frees the programs.
+A model at one size takes about 30 MB, which is freed with the last reference to its programs.
 """
 
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import cache, cached_property
 from typing import Any, Generic, TypeVar
 
 import jax
+import numpy as np
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
+from bayeszoo.inference.cache import is_ours, remembered
 from bayeszoo.inference.data import Data
+from bayeszoo.inference.progress import progress
 
 R = TypeVar("R")
 
@@ -27,28 +31,91 @@ class Program(Generic[R]):
     The model and the data are arguments, never closures, so equal models share their code.
     """
 
-    def __init__(self, function: Callable[..., R], **options: Any) -> None:
-        self.function, self.options = function, options
+    def __init__(self, function: Callable[..., R], effort: int = 1) -> None:
+        self.function, self.effort = function, effort
 
     def __call__(self, target: Any, data: Data, *arguments: Any) -> R:
-        return self.compiled(target, data)(target, data, *arguments)
+        return self.bound(target, data)(*arguments)
 
-    def compiled(self, target: Any, data: Data) -> Callable[..., R]:
-        """The jitted function for that model and size."""
+    def bound(self, target: Any, data: Data, *more: Any) -> Callable[..., R]:
+        """The function of the remaining arguments. These first ones are put on the device once."""
         key = jax.tree.structure(target), data.rows.x.shape
         with _lock:
             programs = _shapes[key] = _shapes.pop(key, {})
             if len(_shapes) > _MOST_SHAPES:
                 _shapes.popitem(last=False)
-            if self not in programs:
-                programs[self] = jax.jit(partial(self.function), **self.options)
-        found: Callable[..., R] = programs[self]
-        return found
+        placed, head = jax.tree.flatten(jax.device_put((target, data, *more)))
+        variants = programs.setdefault((self, head, *map(_kind, placed)), {})
+
+        def call(*arguments: Any) -> R:
+            leaves, tail = jax.tree.flatten(arguments)
+            if (run := variants.get(signature := (tail, *map(_kind, leaves)))) is None:
+                run = variants[signature] = _Build(self, head, tail, [*placed, *leaves]).load()
+            found: R = run(*placed, *leaves)
+            return found
+
+        return call
 
 
 def rare_program(function: Callable[..., R]) -> Program[R]:
     """For code that runs a few times on tiny arrays, and is not worth optimising."""
-    return Program(function, compiler_options={"xla_backend_optimization_level": 0})
+    return Program(function, effort=0)
+
+
+def _kind(leaf: Any) -> object:
+    return (leaf.shape, leaf.dtype) if hasattr(leaf, "dtype") else type(leaf)
+
+
+class _Build:
+    """One program, for arguments of those structures and of the kinds of those leaves."""
+
+    def __init__(self, program: Program[Any], head: Any, tail: Any, leaves: list[Any]) -> None:
+        self.program, self.head, self.tail, self.leaves = program, head, tail, leaves
+
+    def load(self) -> Any:
+        """A model of the zoo is known by its name. Any other is traced, and known by its code."""
+        function, device = self.program.function, jax.config.values["jax_default_device"]
+        name = f"{function.__module__}.{function.__qualname__}"
+        if is_ours(self.head) and is_ours(self.tail):
+            code: str | None = f"{self.head} {self.tail} {[*map(jax.typeof, self.leaves)]}"
+        elif (code := self._whole_code()) is None:
+            return self._compile()
+
+        def unpack(stored: Any) -> Any:
+            _load_lapack()
+            code, takes, gives = stored
+            return deserialize_and_load(code, takes, gives, device.client, [device])
+
+        return remembered((name, code), self._compile, serialize, unpack)
+
+    @cached_property
+    def _lowered(self) -> Any:
+        function, head, tail = self.program.function, self.head, self.tail
+
+        def flat(*leaves: Any) -> Any:
+            first, rest = leaves[: head.num_leaves], leaves[head.num_leaves :]
+            return function(*head.unflatten(first), *tail.unflatten(rest))
+
+        flat.__name__ = function.__name__
+        return jax.jit(flat, keep_unused=True).lower(*self.leaves)
+
+    def _whole_code(self) -> str | None:
+        """None if it calls back into Python, or if JAX passes some of its constants apart."""
+        text: str = self._lowered.as_text()
+        arguments = re.findall(r"%arg\d+", text.partition("@main(")[2].partition("\n")[0])
+        is_whole = len(arguments) == len(self.leaves) and "callback" not in text
+        return f"{self._lowered.out_tree} {text}" if is_whole else None
+
+    def _compile(self) -> Any:
+        with progress("Compiling the model", bar_format="{desc}"):
+            # Beyond level 1, LLVM takes a third longer, and the code runs no faster.
+            return self._lowered.compile({"xla_backend_optimization_level": self.program.effort})
+
+
+@cache
+def _load_lapack() -> None:
+    """JAX finds LAPACK's routines when it first lowers one, and stored code would crash before."""
+    jax.jit(jax.lax.linalg.cholesky).lower(np.eye(2))
 
 
 def release_other_sizes(target: Any, data: Data) -> None:

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from bayeszoo.inference.data import Data
 from bayeszoo.inference.leave_one_out import LeftOut, leave_one_out
-from bayeszoo.inference.programs import Program
+from bayeszoo.inference.programs import Program, rare_program
 from bayeszoo.inference.sites import Trace, is_latent
 from bayeszoo.inference.target import Draw, Target
 
@@ -21,7 +21,7 @@ class Replay(NamedTuple):
     log_likelihood: Any  # of all the results together
 
 
-@Program
+@rare_program
 def replay(target: Target, data: Data, draws: Draw) -> Replay:
     """The sites of each draw."""
 

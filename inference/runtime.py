@@ -13,8 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from bayeszoo.inference.forking import refuse_if_forked
 
-# NumPyro's handler stack is global, so only one thread may trace a model at a time. Never call a
-# `Program` while holding this: JAX would wait for another thread that is tracing the same one.
+# NumPyro's handler stack is global, so only one thread may trace a model at a time.
 TRACING = threading.RLock()
 
 

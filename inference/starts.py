@@ -22,12 +22,14 @@ TRIES = 20  # starting points, before a model is given up
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class _Start:
-    strategy: Strategy
+    strategy: Strategy | None
 
 
 @rare_program
-def _prior_draw(target: Target, data: Data, seed: Array, start: _Start) -> Draw:
-    return target.draw_of(target.prior_trace(as_key(seed), data.rows, start.strategy))
+def _prior_draw(target: Target, data: Data, start: _Start, seed: Array) -> Draw:
+    return target.draw_of(
+        target.prior_trace(as_key(seed), data.rows, start.strategy or init_to_sample)
+    )
 
 
 def prior_draws(
@@ -35,12 +37,11 @@ def prior_draws(
     data: Data,
     count: int,
     rng: np.random.Generator,
-    strategy: Strategy = init_to_sample,
+    strategy: Strategy | None = None,
 ) -> Draw:
     """Independent draws from the prior, or starts from one of NumPyro's strategies; stacked."""
-    seeds, start = rng.integers(2**32, size=(count, 2), dtype=np.uint32), _Start(strategy)
-    draw, (target, data) = _prior_draw.compiled(target, data), jax.device_put((target, data))
-    return Draw(*stack([draw(target, data, seed, start) for seed in seeds]))
+    draw = _prior_draw.bound(target, data, _Start(strategy))
+    return Draw(*stack(list(map(draw, rng.integers(2**32, size=(count, 2), dtype=np.uint32)))))
 
 
 def middle(draws: Draw) -> Draw:

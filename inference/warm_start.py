@@ -1,16 +1,18 @@
 """A short chain that goes on from its last state as results arrive."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayeszoo.inference.data import Data, stack, take
 from bayeszoo.inference.predictive import Predictive
-from bayeszoo.inference.samplers.adaptation import Adaptation, Estimates, Rates, warm_up
+from bayeszoo.inference.progress import progress
+from bayeszoo.inference.samplers.adaptation import Adaptation, Estimates, Rates, grow, warm_up
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.samplers.population import Population, temper
 from bayeszoo.inference.samplers.sweep import Sweep
+from bayeszoo.inference.sites import Coupling
 from bayeszoo.inference.starts import fixed_size, guided, middle, prior_draws
 from bayeszoo.inference.target import Draw, Target
 
@@ -27,6 +29,7 @@ class Effort:
         rates: How fast it goes on tuning.
         num_draws: Draws to keep.
         num_warmup: Sweeps that tune a new chain.
+        subset: With many results: the rows that those see, and the sweeps that follow on all.
         burn_in: The sweeps to discard, given how many results the chain had seen.
         is_stale: Whether to start a new chain, given the same.
         population: For a posterior with many modes. It gives the draws while it sees every result,
@@ -38,6 +41,7 @@ class Effort:
     rates: Rates
     num_draws: int
     num_warmup: int
+    subset: tuple[int, int]
     burn_in: Callable[[int], int]
     is_stale: Callable[[int], bool]
     population: Population | None = None
@@ -65,8 +69,7 @@ def continue_chain(
         if target.sites.processes:
             data = guided(target, data, middle(prior_draws(target, data, 15, rng)))
         starts = temper(target, data, effort.population, rng) if effort.population else None
-        run = warm_up(Density(target, data), sweep, adaptation, rng, effort.num_warmup, starts)
-        *_, (draw, estimates) = run
+        draw, estimates = _new_chain(target, data, effort, rng, starts)
         seen = count
     if target.sites.processes:
         draw, estimates = _resized(target, data, draw, estimates, rng)
@@ -82,6 +85,27 @@ def continue_chain(
     state |= {f"site {name}": value for name, value in draw.discrete.items()}
     predictive = Predictive.of(target, data, stack(draws[-effort.num_draws :]))
     return predictive, {name: np.asarray(value) for name, value in state.items()}
+
+
+def _new_chain(
+    target: Target, data: Data, effort: Effort, rng: np.random.Generator, starts: Draw | None
+) -> tuple[Draw, Estimates]:
+    """A GP's cost is cubic, so most of the warm-up on many results sees an even sample."""
+    sites, count, (rows, last_sweeps) = target.sites, int(np.sum(data.observed)), effort.subset
+    is_plain = sites.coupling is Coupling.NONE and not (sites.processes or sites.enumerable)
+    grows = count > 1.5 * rows and sites.observed.joint and bool(sites.continuous) and is_plain
+    first = data.only(np.linspace(0, count - 1, rows).astype(int)) if grows else data
+    how = effort.sweep, effort.adaptation, rng
+    with progress("Warming up", effort.num_warmup + grows * last_sweeps, delay=1) as bar:
+
+        def last(states: Iterator[tuple[Draw, Estimates]]) -> tuple[Draw, Estimates]:
+            found = next(states)
+            for found in states:  # noqa: B007
+                bar.update()
+            return found
+
+        state = last(warm_up(Density(target, first), *how, effort.num_warmup, starts))
+        return last(grow(Density(target, data), *how, last_sweeps, *state)) if grows else state
 
 
 def _resized(

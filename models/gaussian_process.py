@@ -139,7 +139,9 @@ def normal_log_density(covariance: Array, residual: Array) -> Array:
 
 
 def _forward(covariance: Array, residual: Array) -> tuple[Array, tuple[Array, Array]]:
-    factor = lax.linalg.cholesky(covariance, symmetrize_input=False)
+    # LAPACK stores by columns. Without the transpose, XLA would build the whole kernel that way,
+    # which it does not vectorise.
+    factor = lax.linalg.cholesky(covariance.T, symmetrize_input=False)
     white = solve_triangular(factor, residual, lower=True)
     terms = white**2 + 2 * jnp.log(jnp.diagonal(factor)) + jnp.log(2 * jnp.pi)
     return -jnp.sum(terms) / 2, (factor, white)
@@ -149,7 +151,8 @@ def _backward(saved: tuple[Array, Array], weight: Array) -> tuple[Array, Array]:
     factor, white = saved
     inverse = solve_triangular(factor, jnp.eye(len(white), dtype=factor.dtype), lower=True)
     solved = white @ inverse
-    return weight / 2 * (jnp.outer(solved, solved) - inverse.T @ inverse), -weight * solved
+    precision = solve_triangular(factor, inverse, lower=True, trans=1).T
+    return weight / 2 * (jnp.outer(solved, solved) - precision), -weight * solved
 
 
 normal_log_density.defvjp(_forward, _backward)

@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
+
+from bayeszoo.models.group_sums import Groups, Sides, gaps, sum_over_groups
 
 KernelFunction = Callable[[Array, Array], Array]
 
@@ -108,22 +110,29 @@ class RBF(Stationary):
         return jnp.exp(-squared_distance / 2)
 
 
-class Matern12(Stationary):
-    """Continuous functions with no derivative: `variance * exp(-|(a - b) / lengthscale|)`.
+@dataclass(frozen=True, eq=False)
+class Roughened(Kernel):
+    """Matern 3/2 plus Matern 1/2 at half of its lengthscale. They share their distances.
+
+        variance * (1 + s) exp(-s) + rough * exp(-2 r),     s = sqrt(3) r
 
     Args:
-        lengthscale: One, or one a column.
-        variance: The function's variance at any point.
+        lengthscale: One, or one a column. r is the distance in those.
+        variance: Of the first term.
+        rough: Of the second, whose functions have no derivative.
     """
 
-    @staticmethod
-    def profile(squared_distance: Array) -> Array:
-        return jnp.exp(-_safe_root(squared_distance))
+    lengthscale: ArrayLike
+    variance: ArrayLike
+    rough: ArrayLike
 
     def __call__(self, a: Array, b: Array) -> Array:
         a, b = _scaled(a, self.lengthscale), _scaled(b, self.lengthscale)
         # At the kink, a root would turn rounding of 1e-16 between equal points into 1e-8.
-        return self.profile(_squared_distances(a, b, exact_zeros=True)) * self.variance
+        r = _safe_root(_squared_distances(a, b, exact_zeros=True))
+        return self.variance * (1 + 3**0.5 * r) * jnp.exp(-(3**0.5) * r) + self.rough * jnp.exp(
+            -2 * r
+        )
 
 
 class Matern32(Stationary):
@@ -187,6 +196,8 @@ class Additive(Kernel):
 
         sum over groups g of (sum of variance_i over g) * base(a_g, b_g)
 
+    With more than 16 columns it has a gradient, but no forward-mode derivative.
+
     Args:
         partition: One group label for each parameter.
         lengthscale: One, or one a column.
@@ -215,25 +226,25 @@ class Additive(Kernel):
                 f"{a.shape[1]}. Pass `columns` if a parameter has several."
             )
 
-        def of_gaps(gaps: Array) -> Array:
-            correlations = self.base.profile(_dot(members, gaps.reshape(len(gaps), -1) ** 2))
-            return _dot(variances, correlations).reshape(gaps.shape[1:])
-
+        is_folded = is_symmetric and len(a) % 2 == 0
+        parts, sides = _fold(a.T) if is_folded else (np.zeros((len(a), len(b)), bool), [(a.T, b.T)])
         if a.shape[1] <= _FEW_COLUMNS:
-            return _folded(of_gaps, a) if is_symmetric and len(a) % 2 == 0 else of_gaps(_gaps(a, b))
+            squares = gaps(parts, sides).reshape(a.shape[1], -1) ** 2
+            correlations = self.base.profile(_dot(members, squares))
+            found = _dot(variances, correlations).reshape(parts.shape)
+        else:
+            owners = labels if self.columns is None else labels[jnp.array(self.columns)]
+            shape = (
+                jnp.asarray(self.base.smoothness, a.dtype) if isinstance(self.base, Blend) else None
+            )
+            profile = partial(_profile, Blend if isinstance(self.base, Blend) else self.base)
+            groups = Groups.of(owners, len(labels))
+            found = sum_over_groups(profile, groups, jnp.asarray(parts), shape, variances, sides)
+        return _unfold(found) if is_folded else found
 
-        # One group at a time, skipping the empty ones: memory does not grow with the columns.
-        def add_group(total: Array, group: tuple[Array, Array]) -> tuple[Array, None]:
-            inside, variance = group
 
-            def add() -> Array:
-                distances = _squared_distances(a * inside, b * inside)
-                return total + variance * self.base.profile(distances)
-
-            return lax.cond(inside.any(), add, lambda: total), None
-
-        step = jax.checkpoint(add_group, prevent_cse=False)
-        return lax.scan(step, jnp.zeros((len(a), len(b)), a.dtype), (members, variances))[0]
+def _profile(base: Any, shape: Array | None, squared_distance: Array) -> Array:
+    return jnp.asarray((base if shape is None else base(shape)).profile(squared_distance))
 
 
 def _rows(x: Array) -> Array:
@@ -250,22 +261,23 @@ def _scaled(x: Array, lengthscale: ArrayLike) -> Array:
     return x / lengthscale
 
 
-def _gaps(a: Array, b: Array) -> Array:
-    """The differences between two sets of points, `(columns, n, m)`."""
-    return a.T[:, :, None] - b.T[:, None, :]
+def _fold(x: Array) -> tuple[np.ndarray, Sides]:
+    """The pairs of a symmetric matrix, in half of its room. `x` is `(columns, n)`, with n even.
 
-
-def _folded(of_gaps: Callable[[Array], Array], x: Array) -> Array:
-    """`of_gaps(_gaps(x, x))` for an even function and an even number of rows, at half the work.
-
-    The matrix's two diagonal blocks are symmetric, so one square holds a triangle of each.
+    The two diagonal blocks are symmetric too, so one square holds a triangle of each. Under it
+    lies the block between them. Returns which entries the second of the sides gives, and those.
     """
-    top, bottom = jnp.split(x, 2)
-    below = np.tri(len(top), dtype=bool)
-    within = jnp.where(below, _gaps(top, top), _gaps(bottom, bottom))
-    square, across = of_gaps(within), of_gaps(_gaps(top, bottom))
+    top, bottom = jnp.split(x, 2, axis=1)
+    half = top.shape[1]
+    is_second = np.vstack([~np.tri(half, dtype=bool), np.zeros((half, half), bool)])
+    return is_second, [(x, top), (jnp.hstack([bottom, top]), bottom)]
+
+
+def _unfold(folded: Array) -> Array:
+    square, between = jnp.split(folded, 2)
+    below = np.tri(len(square), dtype=bool)
     first, last = jnp.where(below, square, square.T), jnp.where(below, square.T, square)
-    return jnp.block([[first, across], [across.T, last]])
+    return jnp.block([[first, between.T], [between, last]])
 
 
 def _squared_distances(a: Array, b: Array, exact_zeros: bool = False) -> Array:

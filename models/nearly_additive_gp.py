@@ -13,7 +13,7 @@ from jax.tree_util import register_static
 from bayeszoo.models import parts
 from bayeszoo.models.additive_gp import sample_additive_kernel
 from bayeszoo.models.gaussian_process import GaussianProcess
-from bayeszoo.models.kernels import Blend, Linear, Matern12, Matern32
+from bayeszoo.models.kernels import Blend, Linear, Roughened
 from bayeszoo.models.partitions import BalancedPartition, group_sizes
 from bayeszoo.models.terms import Term, add_terms
 
@@ -55,13 +55,13 @@ class NearlyAdditiveGP:
 
         # The lengthscales that the parameters would have if all were one group.
         whole = jnp.sqrt(d / group_sizes(partition)[partition][owner]) * groups.lengthscale
-        local = groups + Matern32(whole, joint) + Matern12(whole / 2, rough) + 1.0
+        local = groups + Roughened(whole, joint, rough) + 1.0
         bent = parts.warped(x, columns)
 
         is_number = np.bincount(owner)[owner] == 1  # a choice has no trend
         slopes = jnp.clip(2 * x - 1, -3, 3) * is_number
         curves = (3 * slopes**2 - is_number) / 2
-        quadratic = Term(Linear(3 * trend / d), jnp.hstack([slopes, curves]))
+        quadratic = Term(Linear() * (3 * trend / d), jnp.hstack([slopes, curves]))
         bowl = jnp.sum(curves, axis=1) / (2 * d)
 
         kernel, inputs = add_terms([Term(local, bent), quadratic])

@@ -75,6 +75,10 @@ def sample_noise() -> Array:
     return jnp.asarray(NOISE_FLOOR + numpyro.sample("noise", dist.LogNormal(-4.0, 2.0)))
 
 
+def _power(base: Array, exponent: Array) -> Array:
+    return jnp.exp(exponent * jnp.log(base))  # unlike `**`, this is vectorised
+
+
 def warped(x: Array, columns: Columns) -> Array:
     """Bend each input by a Kumaraswamy CDF whose prior is centred on no change.
 
@@ -91,4 +95,4 @@ def warped(x: Array, columns: Columns) -> Array:
     low = sample_each("warp_low", dist.LogNormal(0.0, 0.5), count)[owner]
     high = sample_each("warp_high", dist.LogNormal(0.0, 0.5), count)[owner]
     inside = jnp.clip(x, 1e-4, 1 - 1e-4)  # the slope can be infinite at the ends
-    return 1 - (1 - inside**low) ** high + (x - inside)
+    return 1 - _power(1 - _power(inside, low), high) + (x - inside)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,10 +20,13 @@ from benchmarks.runner import THREAD_LIMITS, Options, Record, Run, Selection, Su
 # What is compared: (field, measure, method) over (measure, method), and the highest ratio allowed.
 RATIO_BARS = (
     ("wall", "ask_50", "default", "ask_50", "optuna_gp", 2.0),
-    ("wall", "ask_100", "default", "ask_100", "optuna_gp", 1.5),
+    ("cpu", "ask_100", "default", "ask_100", "optuna_gp", 1.2),
+    ("cpu", "inputs_100", "default", "inputs_100", "optuna_gp", 4.0),
+    ("cpu", "whole_run", "default", "whole_run", "optuna_gp", 2.0),
+    ("cpu", "whole_run_again", "default", "whole_run_again", "optuna_gp", 1.2),
+    ("cpu", "first_ask_again", "default", "first_ask_again", "optuna_gp", 1.5),
     ("wall", "ask_200", "default", "ask_200", "optuna_gp", 2.0),
     ("wall", "front_100", "default", "ask_100", "default", 2.5),
-    ("wall", "whole_run", "default", "ask_100", "optuna_gp", 350.0),
     ("wall", "whole_run", "default", "whole_run", "numpyro_asks", 1 / 1.3),
     ("cpu", "ask_200_busy", "default", "ask_200", "default", 2.0),
     ("wall", "learned_ask", "banner", "learned_ask", "optuna_gp", 3.0),
@@ -30,7 +34,7 @@ RATIO_BARS = (
     ("peak", "learn_10x", "banner", "learn", "banner", 10.0),
 )
 PLAIN_BARS = (
-    ("peak", "whole_run", "default", 1200.0),
+    ("peak", "whole_run", "default", 700.0),
     ("peak", "memory", "default", 1500.0),
     ("wall", "learn", "banner", 60.0),
 )
@@ -53,23 +57,26 @@ def _kept_busy(cores: Sequence[int]) -> Iterator[None]:
 
 
 def _measure(probe: str, method: str, seed: int, options: Options) -> Record:
+    """The cache starts empty. A probe that is run "again" finds what another seed has left."""
     busy = probe.endswith("_busy")
     cores = sorted(os.sched_getaffinity(0))[-2 if busy else -1 :]
-    environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
-    if busy:  # the library must limit its own threads, as it does for a user
-        environment = {k: v for k, v in environment.items() if k not in THREAD_LIMITS}
-    with _kept_busy(cores if busy else []):
-        start = time.perf_counter()
-        child = subprocess.run(
-            [sys.executable, "-m", "benchmarks.probes", probe, method, str(seed)],
-            cwd=Path(__file__).parents[2],
-            env=environment,
-            preexec_fn=lambda: os.sched_setaffinity(0, cores),
-            stdout=subprocess.PIPE,
-            text=True,
-            check=True,
-        )
-        whole = time.perf_counter() - start
+    # On busy cores the library must limit its own threads, as it does for a user.
+    unset = ("JAX_COMPILATION_CACHE_DIR", *(THREAD_LIMITS if busy else ()))
+    environment = {name: value for name, value in os.environ.items() if name not in unset}
+    with tempfile.TemporaryDirectory() as cache, _kept_busy(cores if busy else []):
+        fills = probe.endswith("_again") and method == "default"
+        for each in [seed + 1000] * fills + [seed]:
+            start = time.perf_counter()
+            child = subprocess.run(
+                [sys.executable, "-m", "benchmarks.probes", probe, method, str(each)],
+                cwd=Path(__file__).parents[2],
+                env=environment | {"XDG_CACHE_HOME": cache},
+                preexec_fn=lambda: os.sched_setaffinity(0, cores),
+                stdout=subprocess.PIPE,
+                text=True,
+                check=True,
+            )
+            whole = time.perf_counter() - start
     return {"wall": whole} | json.loads(child.stdout.splitlines()[-1])
 
 
@@ -103,7 +110,7 @@ def _plot_memory(runs: list[Record], path: Path) -> str:
 
 
 def _report(records: list[Record], folder: Path) -> Iterator[str]:
-    fields = _UNITS | {"first_wall": "first ask, seconds"}
+    fields = _UNITS | {"first_wall": "first ask, seconds", "rhat": "R-hat", "ess": "ESS"}
     yield report.table(
         "An ask's time is the median of several compiled asks. Median [quartiles] (seeds).",
         ["Measure", "Method", *fields.values()],

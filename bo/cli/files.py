@@ -3,11 +3,8 @@
 import io
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from platformdirs import user_cache_path
 
 from bayeszoo.bo.storage.files import refuse_study, write_atomically
 from bayeszoo.bo.study.study import Study
@@ -52,15 +49,6 @@ def save_picture(figure: "Figure", path: Path) -> None:
 
 
 def prepare_jax() -> None:
-    """Each command is a new process, which would compile the model again.
-
-    JAX reads these variables when it is imported, so call this first.
-    """
+    """Keep JAX from opening a context on each GPU. It reads this when it is imported."""
     if "BAYESZOO_DEVICE" not in os.environ and "jax" not in sys.modules:
-        os.environ.setdefault("JAX_PLATFORMS", "cpu")  # or JAX would claim a context on each GPU
-    with suppress(OSError, RuntimeError):  # without a home folder it is only slower
-        if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-            folder = user_cache_path("bayeszoo", appauthor=False) / "jax"
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds code that will run
-            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+        os.environ.setdefault("JAX_PLATFORMS", "cpu")

@@ -73,6 +73,7 @@ WIDE_DRAWS, WIDE_BELOW = 96, 3  # so many draws with fewer results, where a few 
 POPULATION, POPULATION_MOVES = 384, 3  # a learned model's draws come from a tempered population,
 POPULATION_ROWS, POPULATION_DRAWS = 16, 32  # up to so many results; and so many of it are used
 WARM_UP_SWEEPS = 60  # for a new chain
+WARM_UP_ROWS, LAST_WARM_UP_SWEEPS = 112, 6  # of many more results it sees so many; then all
 RESTART_FACTOR, RESTART_MARGIN = 2, 8  # a new chain once results exceed factor * seen + margin
 MOST_BURN_IN = 12  # a sweep for each new result, up to this many, of which the last is a draw
 STEP_SIZE_RATE = 0.4  # how fast the step size follows the acceptance rate between asks
@@ -82,6 +83,8 @@ LATENT_DRAWS = 16  # the least draws with a latent GP, where each is a whole fun
 INSIGHT_DRAWS, PRIOR_INSIGHT_DRAWS = 48, 480  # behind `predict` and the plots; with no result
 THOROUGH_DRAWS, THOROUGH_DEPTH, THOROUGH_WARM_UP = 400, 7, 150  # the same for a pointwise "y",
 THOROUGH_ROWS = 112  # up to this many rows if it has a latent GP
+# A study's full fit, if its model samples a partition and so has dear sweeps
+PARTITION_FIT = {"num_warmup": 100, "num_samples": 100, "num_moves": 10}
 
 # The acquisition
 
@@ -165,7 +168,7 @@ PERTURBATION_LOG10 = (-2.5, -0.5)  # the range of a perturbation's log10 standar
 PERTURBED_NUMBERS = 12  # a perturbation moves about this many numbers,
 PERTURBED_CHOICES = 0.3  # redraws this share of the choices,
 LEAST_STEP = 0.7  # and has a standard deviation of at least this much of a parameter's step
-MOST_GROUPS, MOST_AXES = 32, 16  # groups searched in turn; single parameters, if none are known
+MOST_GROUP_POINTS = 1024  # groups, or else single parameters, are searched in turn for so many
 AXIS_POINTS, GROUP_POINTS = 64, 128  # points tried for one parameter; for a larger group
 STRATIFIED_SHARE = 0.75  # this share of them fills the group's box, and the rest stay near
 SMOOTH_VALUES = 8  # a number with more values than this is refined by gradient

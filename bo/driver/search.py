@@ -82,9 +82,8 @@ class Search:
         if groups and len(centres):
             starts += self._by_groups(centres[0], groups)
         elif starts:
-            axes = self.rng.permutation(self.varying)[: policy.MOST_AXES]
             top = max(starts, key=_score)
-            starts += self._by_groups(top.unit, [[axis] for axis in axes])
+            starts += self._by_groups(top.unit, [[axis] for axis in self.varying.tolist()])
         return starts
 
     def _best(self, units: Floats, count: int) -> list[Scored]:
@@ -115,9 +114,12 @@ class Search:
     def _by_groups(self, unit: Floats, groups: Sequence[Sequence[int]]) -> list[Scored]:
         """Block coordinate ascent: improve one group at a time, with the others held."""
         found: list[Scored] = []
-        for index in self.rng.permutation(len(groups))[: policy.MOST_GROUPS]:
+        left = policy.MOST_GROUP_POINTS
+        for index in self.rng.permutation(len(groups)):
             group = np.array(groups[index])
             count = policy.AXIS_POINTS if len(group) == 1 else policy.GROUP_POINTS
+            if (left := left - count) < 0:
+                break
             units = self._perturb(np.tile(unit, (count, 1)), group)
             spread = int(count * policy.STRATIFIED_SHARE)
             strata = np.argsort(self.rng.random((spread, len(group))), axis=0)  # a Latin hypercube

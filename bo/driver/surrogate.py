@@ -204,7 +204,9 @@ class Surrogate:
     def fit(self, rows: Rows, noise: Floats, options: Mapping[str, Any]) -> Fit:
         """A full fit with the options of `inference.fit`, whose axes have the user's names."""
         names = {"parameter": self.own_encoding.inputs, "column": self.own_encoding.column_names}
-        options = {**self.facts.sampler, **options, "coords": names | options.get("coords", {})}
+        effort = policy.PARTITION_FIT if self._outline[0].sites.partitions else {}
+        options = {**effort, **self.facts.sampler, **options}
+        options |= {"coords": names | options.get("coords", {})}
         options |= {"noise": noise, "columns": self.encoding.owners}
         return inference.fit(self.facts.function, rows, rows.y, **options)
 
@@ -264,6 +266,7 @@ class Surrogate:
             rates=Rates(policy.STEP_SIZE_RATE, policy.MASS_RATE),
             num_draws=num_draws or draws,
             num_warmup=warmup,
+            subset=(policy.WARM_UP_ROWS, policy.LAST_WARM_UP_SWEEPS),
             burn_in=lambda seen: max(min(abs(results - seen), policy.MOST_BURN_IN) - 1 + extra, 0),
             is_stale=lambda seen: is_stale(seen, results),
             population=population,

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import jax
 import numpy as np
-from tqdm import tqdm
 
 from bayeszoo.bo.driver.surrogate import numerics
 from bayeszoo.bo.learning import policy, selection
@@ -21,6 +20,7 @@ from bayeszoo.bo.learning.validation import first_pick, unexplained_share
 from bayeszoo.bo.space import Choice, Floats
 from bayeszoo.bo.tables import History
 from bayeszoo.inference import TrainingSettings
+from bayeszoo.inference.progress import progress
 from bayeszoo.models import Banner
 
 
@@ -55,7 +55,7 @@ def learn(
 def _learn(
     history: History, kind: str, seed: int, settings: TrainingSettings | None
 ) -> LearnedModel:
-    with numerics(), tqdm(desc="Learning", unit=" steps", disable=None, leave=False) as bar:
+    with numerics(), progress("Learning", unit=" steps") as bar:
         rng = np.random.default_rng(seed)
         corpus = Corpus(history, rng)
         given = selection.choose_architecture(corpus, kind, settings or TrainingSettings())

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tqdm import tqdm
 
 from bayeszoo.bo.driver.facts import Facts
 from bayeszoo.bo.driver.surrogate import Surrogate, numerics
@@ -18,6 +17,7 @@ from bayeszoo.bo.learning.validation import hidden_log_likelihood
 from bayeszoo.bo.tables import History
 from bayeszoo.bo.tables.extras import require
 from bayeszoo.inference import TrainingSettings
+from bayeszoo.inference.progress import progress
 from bayeszoo.models.network import ACTIVATIONS
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def tune_learner(
     optuna = require("optuna", "optuna", "tune_learner")
     least, whole = policy.FIDELITIES[0], policy.FIDELITIES[-1]
     deadline = time.monotonic() + timeout
-    with numerics(), tqdm(desc="Tuning", unit=" steps", disable=None, leave=False) as bar:
+    with numerics(), progress("Tuning", unit=" steps") as bar:
         rng = np.random.default_rng(seed)
         trainer = Trainer(Corpus(history, rng), rng, bar.update)
         if not trainer.corpus.held_out:

@@ -7,12 +7,12 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeszoo.bo.space.parameters import Choice, Floats, Int, Parameter
+from bayeszoo.bo.space.parameters import Choice, Float, Floats, Int, Parameter
 from bayeszoo.bo.space.space import Params, Space
 
 _FEW_OPTIONS = 32  # these are one-hot beside their descriptors. It is part of model format 2
@@ -48,6 +48,10 @@ class Encoding:
             for name in self.modelled
             for each in (self._options[name].inputs if name in self._options else [(name, [name])])
         ]
+        self._searched, self._seen = (
+            _Ranges(space, list(space)),
+            _Ranges(self.model_space, self.modelled),
+        )
         self.sources = [source for source, _, _ in inputs]
         self.inputs = [name for _, name, _ in inputs]
         self.column_names = [column for _, _, columns in inputs for column in columns]
@@ -68,14 +72,14 @@ class Encoding:
         self, unit: Floats, relaxed: NDArray[np.bool_] | None = None, *, switch_off: bool = True
     ) -> Floats:
         """Codes on the steps, except for the `relaxed` parameters. Inactive ones are NaN."""
-        codes = np.empty_like(unit)
+        codes, plain = self._searched.from_unit(unit), self._searched.is_plain
         for name in self.space.parents_first:
-            index = self.position[name]
-            codes[:, index] = self.space[name].from_unit(unit[:, index])
+            if not plain[index := self.position[name]]:
+                codes[:, index] = self.space[name].from_unit(unit[:, index])
             if switch_off and self.space.conditions[name]:
                 codes[~self.is_active(name, codes), index] = np.nan
         for index, parameter in enumerate(self.space.values()):
-            if relaxed is not None and relaxed[index]:
+            if relaxed is not None and relaxed[index] and not plain[index]:
                 between = parameter.from_unit(unit[:, index], rounded=False)
                 codes[:, index] = np.where(np.isnan(codes[:, index]), np.nan, between)
         return codes
@@ -89,16 +93,25 @@ class Encoding:
 
     def to_unit(self, codes: Floats) -> Floats:
         """Unclipped positions, NaN where inactive."""
-        return np.stack(
-            [p.to_unit(c) for p, c in zip(self.space.values(), codes.T, strict=True)], 1
-        )
+        unit = self._searched.to_unit(codes)
+        for index, parameter in enumerate(self.space.values()):
+            if not self._searched.is_plain[index]:
+                unit[:, index] = parameter.to_unit(codes[:, index])
+        return unit
 
     def columns(self, codes: Floats) -> Floats:
         """A choice is one-hot. An inactive choice is all zeros, and an inactive number halfway."""
         columns: list[Any] = []
-        for name in self.modelled:
-            parameter, code = self.model_space[name], codes[:, self.position[name]]
-            if isinstance(parameter, Choice):
+        own = codes[:, [self.position[name] for name in self.modelled]]
+        units = self._seen.to_unit(own)
+        units[np.isnan(units)] = 0.5
+        for name, code, unit, is_plain in zip(
+            self.modelled, own.T, units.T, self._seen.is_plain, strict=True
+        ):
+            parameter = self.model_space[name]
+            if is_plain and not self.raw:
+                columns.append(unit)
+            elif isinstance(parameter, Choice):
                 columns += list(
                     self._options[name].searched[np.nan_to_num(code, nan=-1).astype(int)].T
                 )
@@ -144,6 +157,27 @@ class Encoding:
         """Equal for points that are the same for every practical purpose."""
         unit = np.nan_to_num(np.round(self.to_unit(codes), 7), nan=np.inf) + 0.0  # no -0.0
         return [row.tobytes() for row in unit]
+
+
+class _Ranges:
+    """Converts all the plain `Float`s at once, just as each would. Other columns mean nothing."""
+
+    def __init__(self, space: Space, names: Sequence[str]) -> None:
+        each = [space[name] for name in names]
+        ends = [(p.low, p.high) if _is_plain(p) else None for p in each]
+        self.is_plain = [pair is not None for pair in ends]
+        self._low, self._high = np.reshape([pair or (0.0, 1.0) for pair in ends], (-1, 2)).T
+
+    def from_unit(self, unit: Floats) -> Floats:
+        inner = self._low + unit * (self._high - self._low)
+        return np.asarray(np.where(unit <= 0, self._low, np.where(unit >= 1, self._high, inner)))
+
+    def to_unit(self, codes: Floats) -> Floats:
+        return np.asarray((codes - self._low) / (self._high - self._low))
+
+
+def _is_plain(parameter: Parameter) -> TypeGuard[Float]:
+    return isinstance(parameter, Float) and not parameter.log and parameter.count == np.inf
 
 
 class _OptionColumns:

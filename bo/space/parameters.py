@@ -83,6 +83,8 @@ class Number:
 
     def contains(self, value: Any) -> bool:
         """A rounding error past a bound is on it."""
+        if type(value) is float and self.low <= value <= self.high:  # nearly always, and quick
+            return True
         below, above = self._slack
         return isinstance(value, Real) and self.low - below <= self.code(value) <= self.high + above
 
@@ -99,7 +101,7 @@ class Number:
     def code(self, value: Any) -> float:
         """NaN for an earlier result from when the parameter was a `Choice`."""
         try:
-            return float(value) if isinstance(value, Real) else math.nan
+            return float(value) if isinstance(value, (float, Real)) else math.nan
         except OverflowError:
             return math.nan
 

@@ -2,7 +2,7 @@
 
 import graphlib
 import math
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, ItemsView, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -66,6 +66,9 @@ class Space(Mapping[str, Parameter]):
     def __getitem__(self, name: str) -> Parameter:
         return self._parameters[name]
 
+    def items(self) -> ItemsView[str, Parameter]:
+        return self._parameters.items()
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._parameters)
 
@@ -98,6 +101,8 @@ class Space(Mapping[str, Parameter]):
 
     def active(self, params: Mapping[str, Any]) -> list[str]:
         """The names whose conditions hold in `params`, in the space's order."""
+        if not any(self.conditions.values()):
+            return list(self)
         found: set[str] = set()
         for name in self.parents_first:
             if all(

@@ -15,7 +15,6 @@ from typing import Any, Protocol
 
 import numpy as np
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from bayeszoo.bo.objective import sole
 from bayeszoo.bo.settings import whole_number
@@ -23,6 +22,7 @@ from bayeszoo.bo.space import SpaceExhausted, as_number
 from bayeszoo.bo.study.recording import OPEN, STARTED
 from bayeszoo.bo.study.reporting import Reported, Reporter
 from bayeszoo.bo.trial import Headroom, State, Trial
+from bayeszoo.inference.progress import progress
 
 Evaluation = Callable[..., Any]  # of the parameters, and perhaps of the keyword `report`
 
@@ -80,11 +80,10 @@ class Run:
         self.is_remote, self.shortfall = False, ""
         self.left = whole_number(budget, "budget", 0)
         self.deadline = math.inf if timeout is None else time.monotonic() + float(timeout)
-        self.bar = tqdm(total=budget, unit="trial", disable=None)  # shown on a terminal only
 
     def on(self, executor: Executor | None, workers: int | None) -> None:
         try:
-            with self.bar:
+            with progress("", self.left, unit="trial", leave=True) as self.bar:
                 self._work(executor, workers)
         except (KeyboardInterrupt, SystemExit):
             self._settle()

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 
 from bayeszoo.inference.data import take
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.samplers.sweep import Metric, Sweep, Transition
 from bayeszoo.inference.target import Draw
+
+_OPTIMISER_STEPS = 25
 
 
 class Estimates(NamedTuple):
@@ -82,11 +85,56 @@ def warm_up(
     Given `starts`, which are near the posterior already, it takes the best and does not temper.
     """
     draw, variance = sweep.init(density, rng)
-    weakest, tempered = 1 / max(int(np.sum(density.data.observed)), 1), count // 3
+    tempered = count // 3
     if starts is not None:
         members = (take(starts, index) for index in range(len(starts.position)))
         draw, tempered = max([draw, *members], key=lambda start: density.value(start, 1.0)), 0
     estimates = adaptation.init(draw, variance)
+    yield from _tuned(density, sweep, adaptation, rng, draw, estimates, count, tempered)
+
+
+def grow(
+    density: Density,
+    sweep: Sweep,
+    adaptation: Adaptation,
+    rng: np.random.Generator,
+    count: int,
+    draw: Draw,
+    estimates: Estimates,
+) -> Iterator[tuple[Draw, Estimates]]:
+    """As `warm_up`, from the state of a chain that has seen only some of the results.
+
+    The posterior has moved by many of its own widths. An optimiser covers that in fewer gradients.
+    """
+    scale = np.sqrt(estimates.metric.inverse_mass)
+
+    def loss(moved: np.ndarray) -> tuple[float, np.ndarray]:
+        lp, slopes = density.with_gradient(
+            draw._replace(position=draw.position + scale * moved), 1.0
+        )
+        return (
+            (-lp, -slopes * scale) if np.isfinite(np.append(slopes, lp)).all() else (1e300, moved)
+        )
+
+    options = {"maxfun": _OPTIMISER_STEPS, "maxls": 5}
+    found = minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B", options=options)
+    draw = draw._replace(position=draw.position + scale * found.x)
+    means = np.stack([draw.position, np.zeros(len(scale))])
+    estimates = Estimates(estimates.log_step_size - math.log(2), means, estimates.variances)
+    yield from _tuned(density, sweep, adaptation, rng, draw, estimates, count, 0)
+
+
+def _tuned(
+    density: Density,
+    sweep: Sweep,
+    adaptation: Adaptation,
+    rng: np.random.Generator,
+    draw: Draw,
+    estimates: Estimates,
+    count: int,
+    tempered: int,
+) -> Iterator[tuple[Draw, Estimates]]:
+    weakest = 1 / max(int(np.sum(density.data.observed)), 1)
     yield draw, estimates
     for index in range(count):
         inverse_temperature = weakest ** max(1 - index / tempered, 0.0) if tempered else 1.0

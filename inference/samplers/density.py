@@ -1,5 +1,7 @@
 """The log density and its gradient: all that an ask's sampler needs compiled."""
 
+from collections.abc import Hashable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +11,7 @@ from bayeszoo.inference.data import Data
 from bayeszoo.inference.programs import Program
 from bayeszoo.inference.target import Draw, Target
 
+_MOST_KNOWN = 256
 _value = Program(Target.log_density)
 
 
@@ -27,13 +30,24 @@ class Density:
     """A target and its data, kept on the device. It takes and returns NumPy."""
 
     def __init__(self, target: Target, data: Data) -> None:
-        self.target, self.data, self._placed = target, data, jax.device_put((target, data))
-        self._value = _value.compiled(target, data)
-        self._both = _value_and_gradient.compiled(target, data)
+        self.target, self.data, placed = target, data, jax.device_put((target, data))
+        self._value, self._both = _value.bound(*placed), _value_and_gradient.bound(*placed)
+        # A sweep starts where the last one has been, and seldom changes its discrete sites.
+        self._known: dict[Hashable, tuple[float, np.ndarray]] = {}
 
     def value(self, draw: Draw, inverse_temperature: float) -> float:
-        return float(np.asarray(self._value(*self._placed, draw, inverse_temperature)))
+        if known := self._known.get(_key(draw, inverse_temperature)):
+            return known[0]
+        return float(np.asarray(self._value(draw, inverse_temperature)))
 
     def with_gradient(self, draw: Draw, inverse_temperature: float) -> tuple[float, np.ndarray]:
-        both = np.asarray(self._both(*self._placed, draw, inverse_temperature))
-        return float(both[-1]), both[:-1]
+        if (key := _key(draw, inverse_temperature)) not in self._known:
+            if len(self._known) > _MOST_KNOWN:
+                self._known.clear()
+            both = np.asarray(self._both(draw, inverse_temperature))
+            self._known[key] = float(both[-1]), both[:-1]
+        return self._known[key]
+
+
+def _key(draw: Draw, inverse_temperature: float) -> Hashable:
+    return inverse_temperature, *(a.tobytes() for a in (draw.position, *draw.discrete.values()))

@@ -48,11 +48,11 @@ def _log_densities(target: Target, data: Data, positions: Array) -> Array:
 def temper(target: Target, data: Data, work: Population, rng: np.random.Generator) -> Draw:
     """Equally weighted draws from the posterior of a model whose latents are all continuous."""
     positions = prior_draws(target, data, work.size, rng).position
-    seen = data.head(work.rows)
-    run, placed = _log_densities.compiled(target, seen), jax.device_put((target, seen))
+    seen = data.only(slice(work.rows))
+    run = _log_densities.bound(target, seen)
 
     def evaluate(positions: np.ndarray) -> np.ndarray:
-        prior, joint = np.asarray(run(*placed, positions)).T
+        prior, joint = np.asarray(run(positions)).T
         return np.stack([prior, np.where(np.isfinite(joint), joint - prior, -np.inf)], axis=1)
 
     logs, power = evaluate(positions), 0.0  # the log prior and the log likelihood

@@ -6,7 +6,7 @@ from sklearn.gaussian_process import kernels as reference
 
 from bayeszoo import models
 from bayeszoo.models.gaussian_process import masked, normal_log_density
-from bayeszoo.models.kernels import Blend, Matern12
+from bayeszoo.models.kernels import Blend, Roughened
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -18,7 +18,10 @@ A, B, LENGTHS = RNG.random((6, 3)), RNG.random((4, 3)), np.array([0.3, 1.0, 2.0]
     ("ours", "theirs"),
     [
         (models.RBF(LENGTHS, 2.0), 2.0 * reference.RBF(LENGTHS)),
-        (Matern12(LENGTHS), reference.Matern(LENGTHS, nu=0.5)),
+        (
+            Roughened(LENGTHS, 1.0, 0.3),
+            reference.Matern(LENGTHS, nu=1.5) + 0.3 * reference.Matern(LENGTHS / 2, nu=0.5),
+        ),
         (models.Matern32(LENGTHS), reference.Matern(LENGTHS, nu=1.5)),
         (models.Matern52(0.4), reference.Matern(0.4, nu=2.5)),
         (models.Linear(3.0), 3.0 * reference.DotProduct(0.0)),
@@ -36,7 +39,7 @@ def test_kernels_match_scikit_learn(ours, theirs):
 @pytest.mark.parametrize("width", [1, 6, 100])
 def test_a_rough_kernel_gives_equal_points_the_same_covariance_wherever_they_lie(width):
     x = np.random.default_rng(1).random((40, width))
-    variances = np.diag(Matern12(0.01)(x, x))
+    variances = np.diag(Roughened(0.02, 0.0, 1.0)(x, x))
     assert np.ptp(variances) == 0
     assert variances[0] == pytest.approx(1, abs=2e-7)
 

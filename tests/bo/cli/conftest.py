@@ -69,11 +69,9 @@ class Shell:
 
 @pytest.fixture
 def shell(tmp_path, monkeypatch):
-    import jax  # noqa: F401  (now, or it would keep the first test's cache for the whole session)
-
     monkeypatch.chdir(tmp_path)
     Path("space.toml").write_text(SPACE)
-    with mock.patch.dict(os.environ, JAX_COMPILATION_CACHE_DIR=str(tmp_path / "cache")):
+    with mock.patch.dict(os.environ):
         yield Shell()
 
 

@@ -1,7 +1,6 @@
 """Each command, one trial at a time."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from bayeszoo import bo
-from bayeszoo.bo.cli import files
 
 POINT = "temp=30 time=10 solvent=DMSO"
 
@@ -174,13 +172,3 @@ def test_only_the_commands_that_run_a_model_import_jax(shell, study):
     )
     done = subprocess.run([sys.executable, "-c", script, *lines], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="It has other variables and permissions.")
-def test_the_cache_is_private_and_the_users_own_choice_wins(shell, tmp_path):
-    files.prepare_jax()
-    assert os.environ.pop("JAX_COMPILATION_CACHE_DIR") == str(tmp_path / "cache")
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path)
-    files.prepare_jax()
-    folder = Path(os.environ["JAX_COMPILATION_CACHE_DIR"])
-    assert folder == tmp_path / "bayeszoo" / "jax" and folder.stat().st_mode & 0o077 == 0

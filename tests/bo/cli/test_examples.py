@@ -117,7 +117,7 @@ def test_a_lab_campaign_from_the_shell_stops_and_goes_on(script, tmp_path):
         return script("lab/run.sh", "lab", "1", "400")
 
     assert "Learned from 12 past tasks" in one_batch()
-    assert any((tmp_path / "cache" / "bayeszoo" / "jax").iterdir())
+    assert any((tmp_path / "cache" / "bayeszoo" / "programs").iterdir())
     (tmp_path / "lab" / "coupling.model").unlink()  # the study has its own copy
     assert "8 complete" in one_batch()
     trials = bo.Study.open(tmp_path / "lab" / "study.db").trials
