@@ -1,7 +1,7 @@
-"""An additive kernel in many columns: one group at a time, and no work for an empty one.
+"""The sum over an additive kernel's groups: one at a time, and no work for an empty one.
 
-Memory does not grow with the columns. JAX cannot differentiate loops of unknown length, so the
-gradient is written out, and there is no forward mode.
+JAX cannot differentiate loops of unknown length. In few columns, derivatives come from the same sum
+in one piece. In many, that would take too much memory, so the gradient is written out.
 """
 
 from collections.abc import Callable
@@ -16,8 +16,28 @@ from jax import Array, lax
 Profile = Callable[[Any, Array], Array]  # from its own parameters and r^2 to a correlation
 Sides = list[tuple[Array, Array]]  # for each part of a matrix: (columns, n) and (columns, m)
 
+_FEW_COLUMNS = 16
+_dot = partial(jnp.matmul, precision="highest")
 
-class Groups(NamedTuple):
+
+def sum_over_groups(
+    profile: Profile, labels: Array, parts: np.ndarray, shape: Any, variances: Array, sides: Sides
+) -> Array:
+    """sum over g of variances[g] * profile(shape, sum over g's columns c of (a[c, i] - b[c, j])^2)
+
+    Args:
+        profile: The kernel within a group.
+        labels: Each column's group.
+        parts: For each entry `[i, j]`, whether the second of the `sides` gives its `a` and `b`.
+        shape: The profile's parameters.
+        variances: One a group.
+        sides: The scaled points.
+    """
+    function = _in_few if len(labels) <= _FEW_COLUMNS else _in_many
+    return jnp.asarray(function(profile, labels, jnp.asarray(parts), shape, variances, sides))
+
+
+class _Groups(NamedTuple):
     """The columns of group g are `order[starts[g] : starts[g + 1]]`."""
 
     order: Array
@@ -25,50 +45,43 @@ class Groups(NamedTuple):
     used: Array  # no group from this one on has a column
 
     @classmethod
-    def of(cls, labels: Array, most: int) -> "Groups":
-        """From each column's group, of which there are `most` at most."""
+    def of(cls, labels: Array, most: int) -> "_Groups":
         starts = jnp.sum(labels < jnp.arange(most + 1)[:, None], axis=1)
         return cls(jnp.argsort(labels), starts, jnp.max(labels) + 1)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=[0])
-def sum_over_groups(
-    profile: Profile, groups: Groups, parts: Array, shape: Any, variances: Array, sides: Sides
+def _by_loops(
+    profile: Profile, labels: Array, parts: Array, shape: Any, variances: Array, sides: Sides
 ) -> Array:
-    """sum over g of variances[g] * profile(shape, sum over g's columns c of (a[c, i] - b[c, j])^2)
-
-    Args:
-        profile: The kernel within a group.
-        groups: Their columns.
-        parts: For each entry `[i, j]`, which of the `sides` gives its `a` and `b`.
-        shape: The profile's parameters.
-        variances: One a group.
-        sides: The scaled points.
-    """
+    groups = _Groups.of(labels, len(variances))
 
     def add(group: Array, total: Array) -> Array:
         return total + variances[group] * profile(shape, _squares(groups, parts, sides, group))
 
-    zeros = jnp.zeros(parts.shape, variances.dtype)
-    return jnp.asarray(lax.fori_loop(0, groups.used, add, zeros))
+    return jnp.asarray(lax.fori_loop(0, groups.used, add, jnp.zeros(parts.shape, variances.dtype)))
 
 
-def _gaps(parts: Array, sides: Sides, column: Array) -> Array:
-    return gaps(parts, [(a[column], b[column]) for a, b in sides])
+_in_few: Any = jax.custom_jvp(_by_loops, nondiff_argnums=[0])
+_in_many: Any = jax.custom_vjp(_by_loops, nondiff_argnums=[0])
 
 
-def gaps(parts: Array | np.ndarray, sides: Sides) -> Array:
-    """a[..., i] - b[..., j], each entry from the side that `parts` says.
+def _in_one_piece(profile: Profile, primals: Any, tangents: Any) -> Any:
+    labels, parts, *smooth = primals
 
-    Args:
-        parts: True where it is the second.
-        sides: One or two.
-    """
-    first, *second = (a[..., None] - b[..., None, :] for a, b in sides)
+    def total(shape: Any, variances: Array, sides: Sides) -> Array:
+        members = (labels == jnp.arange(len(variances))[:, None]).astype(variances.dtype)
+        squares = _gaps(parts, sides, slice(None)).reshape(len(labels), -1) ** 2
+        return _dot(variances, profile(shape, _dot(members, squares))).reshape(parts.shape)
+
+    return jax.jvp(total, smooth, list(tangents[2:]))
+
+
+def _gaps(parts: Array, sides: Sides, columns: Array | slice) -> Array:
+    first, *second = (a[columns][..., None] - b[columns][..., None, :] for a, b in sides)
     return jnp.where(parts, second[0], first) if second else first
 
 
-def _squares(groups: Groups, parts: Array, sides: Sides, group: Array) -> Array:
+def _squares(groups: _Groups, parts: Array, sides: Sides, group: Array) -> Array:
     def add(place: Array, total: Array) -> Array:
         return total + _gaps(parts, sides, groups.order[place]) ** 2
 
@@ -77,12 +90,13 @@ def _squares(groups: Groups, parts: Array, sides: Sides, group: Array) -> Array:
 
 
 def _forward(profile: Profile, *arguments: Any) -> tuple[Array, Any]:
-    return sum_over_groups(profile, *arguments), arguments
+    return _by_loops(profile, *arguments), arguments
 
 
 def _backward(profile: Profile, saved: Any, weights: Array) -> Any:
     """Sums are written as products with ones, which XLA runs several times as fast."""
-    groups, parts, shape, variances, sides = saved
+    labels, parts, shape, variances, sides = saved
+    groups = _Groups.of(labels, len(variances))
     down, across = (jnp.ones(size, weights.dtype) for size in parts.shape)
 
     def of_group(group: Array, found: Any) -> Any:
@@ -111,4 +125,5 @@ def _backward(profile: Profile, saved: Any, weights: Array) -> Any:
     return None, None, *lax.fori_loop(0, groups.used, of_group, zeros)
 
 
-sum_over_groups.defvjp(_forward, _backward)
+_in_few.defjvp(_in_one_piece)
+_in_many.defvjp(_forward, _backward)

@@ -11,12 +11,9 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bayeszoo.models.group_sums import Groups, Sides, gaps, sum_over_groups
+from bayeszoo.models.group_sums import Sides, sum_over_groups
 
 KernelFunction = Callable[[Array, Array], Array]
-
-# Up to this many columns, holding every column's distances at once is quickest.
-_FEW_COLUMNS = 16
 
 # A GPU's default product keeps three digits of a float32, too few for a Cholesky factor.
 _dot = partial(jnp.matmul, precision="highest")
@@ -216,30 +213,20 @@ class Additive(Kernel):
         is_symmetric = a is b
         a, b = _scaled(a, self.lengthscale), _scaled(b, self.lengthscale)
         labels = jnp.asarray(self.partition)
-        members = (labels == jnp.arange(len(labels))[:, None]).astype(a.dtype)  # group, parameter
-        variances = jnp.sum(members * self.variance, axis=1)
-        if self.columns is not None:
-            members = members[:, jnp.array(self.columns)]
-        if members.shape[1] != a.shape[1]:
+        owners = labels if self.columns is None else labels[jnp.array(self.columns)]
+        if len(owners) != a.shape[1]:
             raise ValueError(
-                f"The partition covers {members.shape[1]} columns, but the inputs have "
+                f"The partition covers {len(owners)} columns, but the inputs have "
                 f"{a.shape[1]}. Pass `columns` if a parameter has several."
             )
-
+        members = (labels == jnp.arange(len(labels))[:, None]).astype(a.dtype)  # group, parameter
+        variances = jnp.sum(members * self.variance, axis=1)
+        base, shape = self.base, None
+        if isinstance(base, Blend):
+            base, shape = Blend, jnp.asarray(base.smoothness, a.dtype)  # type: ignore[assignment]
         is_folded = is_symmetric and len(a) % 2 == 0
         parts, sides = _fold(a.T) if is_folded else (np.zeros((len(a), len(b)), bool), [(a.T, b.T)])
-        if a.shape[1] <= _FEW_COLUMNS:
-            squares = gaps(parts, sides).reshape(a.shape[1], -1) ** 2
-            correlations = self.base.profile(_dot(members, squares))
-            found = _dot(variances, correlations).reshape(parts.shape)
-        else:
-            owners = labels if self.columns is None else labels[jnp.array(self.columns)]
-            shape = (
-                jnp.asarray(self.base.smoothness, a.dtype) if isinstance(self.base, Blend) else None
-            )
-            profile = partial(_profile, Blend if isinstance(self.base, Blend) else self.base)
-            groups = Groups.of(owners, len(labels))
-            found = sum_over_groups(profile, groups, jnp.asarray(parts), shape, variances, sides)
+        found = sum_over_groups(partial(_profile, base), owners, parts, shape, variances, sides)
         return _unfold(found) if is_folded else found
 
 

@@ -60,9 +60,10 @@ class Budget(NamedTuple):
 
 
 PARTITION_BUDGETS = (  # for a model that samples a partition
-    Budget(rows=160, draws=4, tree_depth=3, moves=14),
+    Budget(rows=160, draws=4, tree_depth=3, moves=10),
     Budget(rows=float("inf"), draws=3, tree_depth=3, moves=14),
 )
+LEAST_ROWS = 64  # a cold one is padded to so many: a smaller size would not repay its compiling
 PLAIN_BUDGETS = (  # for any other
     Budget(rows=32, draws=16, tree_depth=4),
     Budget(rows=112, draws=8, tree_depth=4),
@@ -173,7 +174,7 @@ AXIS_POINTS, GROUP_POINTS = 64, 128  # points tried for one parameter; for a lar
 STRATIFIED_SHARE = 0.75  # this share of them fills the group's box, and the rest stay near
 SMOOTH_VALUES = 8  # a number with more values than this is refined by gradient
 REFINED_STARTS = 2  # starting points that are refined
-REFINE_EVALUATIONS, LINE_SEARCH_STEPS = 15, 6  # L-BFGS-B's budget
+REFINE_EVALUATIONS, LINE_SEARCH_STEPS = 10, 6  # L-BFGS-B's budget
 FIRST_STEP = 0.03  # the length of its first step
 DIFFERENCE_STEP = 1e-5  # for the slopes, which come from finite differences
 RETREAT_POINTS = 15  # if the end is not allowed, points on the way back

@@ -191,7 +191,10 @@ class Surrogate:
         noise = noise if count else None
         if checks.may_pad(target, examples):
             waiting = self.rows(np.empty((0, x.shape[1])) if pending is None else pending)
-            size = bucket(count + len(waiting.x))
+            is_dear = target.sites.partitions and not (
+                target.sites.processes or self.facts.informed
+            )
+            size = bucket(max(count + len(waiting.x), policy.LEAST_ROWS if is_dear else 0))
             data = as_data(rows, noise, waiting, size, observed=count > 0)
         else:  # a pending row would be padding too
             data = as_data(rows, noise, observed=count > 0)

@@ -111,3 +111,24 @@ def test_wrong_shapes_are_named():
         models.RBF(np.ones(2))(A, B)
     with pytest.raises(TypeError, match="not its values"):
         models.GaussianProcess(np.eye(6), A, noise=0.1)
+
+
+@pytest.mark.parametrize(("columns", "others"), [(5, None), (20, None), (20, 3)])
+def test_an_additive_kernels_gradient_is_that_of_its_formula(columns, others):
+    rng = np.random.default_rng(3)
+    labels, weights = rng.integers(4, size=columns), rng.standard_normal((6, others or 6))
+
+    def ours(x, lengths, shares, smoothness):
+        kernel = models.Additive(labels, lengths, shares, Blend(smoothness))
+        return (weights * kernel(x, x[:others] + 0.1 if others else x)).sum()
+
+    def formula(x, lengths, shares, smoothness):
+        squares = ((x[:, None] - (x[:others] + 0.1 if others else x)) / lengths) ** 2
+        members = (labels[:, None] == np.arange(4)).astype(float)
+        return (weights * (Blend(smoothness).profile(squares @ members) @ (shares @ members))).sum()
+
+    given = rng.random((6, columns)), 0.5 + rng.random(columns), rng.random(columns), 0.7
+    found, expected = (jax.jit(jax.value_and_grad(f, range(4)))(*given) for f in (ours, formula))
+    for one, other in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-9)
+    assert jax.jit(ours)(*given) == pytest.approx(expected[0])

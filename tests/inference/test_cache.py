@@ -1,0 +1,75 @@
+"""Compiled code on disk: what a second process finds there, and what it must not."""
+
+import json
+import os
+import subprocess
+import sys
+
+import jax
+import pytest
+
+from bayeszoo import models
+from bayeszoo.inference import cache
+from bayeszoo.inference.target import Target
+
+RUN = """
+import json, sys, jax, jax.monitoring, numpyro, numpyro.distributions as dist
+from bayeszoo import bo
+
+def own(x, y=None):
+    top = numpyro.sample("top", dist.Normal(float(sys.argv[2]), 1e-3))
+    numpyro.sample("y", dist.Normal((x[:, 0] - top) ** 2, 9), obs=y)
+
+events, settings = [], dict(jax.config.values)
+jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: events.append(name))
+model = own if sys.argv[1] == "own" else sys.argv[1]
+study = bo.minimize(lambda p: (p["x"] - 0.3) ** 2, {"x": bo.Float(0, 1)}, 5, model=model)
+assert jax.config.values == settings
+print(json.dumps([study.trials[-1].params["x"], sum("backend_compile" in e for e in events)]))
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    """The last point of a run in a new process, and how many programs that compiled."""
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("JAX_")}
+    environment |= {"XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    return lambda *words: json.loads(
+        subprocess.check_output([sys.executable, "-c", RUN, *words], env=environment)
+    )
+
+
+def test_a_second_process_compiles_nothing_and_survives_damage(run, tmp_path):
+    point, compiled = run("GP")
+    assert compiled >= 4 and run("GP") == [point, 0]
+    largest = max(tmp_path.rglob("*.entry"), key=lambda path: path.stat().st_size)
+    largest.write_bytes(largest.read_bytes()[:-900] + bytes(900))
+    assert run("GP") == [point, 1]
+
+
+def test_a_users_model_is_known_by_its_code(run):
+    (low, first), (again, second), (high, _) = (run("own", top) for top in ("0.2", "0.2", "0.9"))
+    assert (low, high) == pytest.approx((0.2, 0.9), abs=0.01)
+    assert again == low and second <= first - 4
+
+
+def test_only_the_zoo_is_known_by_name():
+    class Changed(models.GP):
+        pass
+
+    found = [models.GP(), models.RateGP(), jax.tree_util.register_static(Changed)(), lambda x, y: 0]
+    structures = (jax.tree.structure(Target.wrap(model, None)) for model in found)
+    assert list(map(cache.is_ours, structures)) == [True, True, False, False]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has other permissions.")
+def test_the_folder_is_private_and_bounded(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cache, "_MOST_BYTES", 2500)
+    folder = tmp_path / "bayeszoo" / "programs"
+    for key in range(5):
+        cache.remembered(key, lambda: bytes(1000))
+    assert len(list(folder.iterdir())) == 2 and folder.stat().st_mode & 0o077 == 0
+    assert [cache.remembered("key", lambda made=made: made) for made in (1, 2)] == [1, 1]
+    folder.chmod(0o777)
+    assert cache.remembered("key", lambda: 3) == 3

@@ -1,0 +1,52 @@
+"""The shortcuts of an ask give the answers of the long way, and long work shows its progress."""
+
+import sys
+
+import numpy as np
+import pytest
+
+from bayeszoo import bo, models
+from bayeszoo.bo.driver.surrogate import Surrogate, numerics
+from bayeszoo.bo.space import Space
+from bayeszoo.inference.progress import progress
+
+PLANE = Space({"a": bo.Float(0, 1), "b": bo.Float(0, 1)})
+
+
+def conditioned(count, **options):
+    rng, surrogate = np.random.default_rng(0), Surrogate.of(models.GP(), PLANE)
+    x = rng.random((count, 2))
+    y = np.sin(6 * x[:, 0]) + 0.1 * rng.standard_normal(count)
+    return surrogate, surrogate.condition(x, y, {}, rng, **options)[0]
+
+
+def test_probes_from_slopes_are_the_models_own_predictions():
+    surrogate, predictive = conditioned(12)
+    rng = np.random.default_rng(1)
+    x = np.tile(rng.random((2, 2)), (40, 1)) + 1e-5 * rng.standard_normal((80, 2))
+    with numerics():
+        exact, quick = predictive.moments(surrogate.rows(x)), predictive._to_first_order
+        np.testing.assert_allclose(quick(surrogate.rows(x)), exact, atol=2e-7)
+        assert np.ptp(exact.mean[:, ::2], axis=1).max() > 1e-5
+        assert quick(surrogate.rows(x + np.linspace(0, 0.01, 80)[:, None])) is None
+
+
+def test_a_chain_that_warms_up_on_a_sample_reaches_the_posterior_of_all():
+    surrogate, predictive = conditioned(220, num_draws=8)
+    x = np.random.default_rng(1).random((32, 2))
+    with numerics():
+        mean, _, noise = predictive.moments(surrogate.rows(x))
+        assert not predictive.is_adrift()
+    assert np.sqrt(noise.mean()) == pytest.approx(0.1, rel=0.15)
+    assert mean.mean(axis=0) == pytest.approx(np.sin(6 * x[:, 0]), abs=0.08)
+
+
+def test_progress_shows_in_a_notebook_on_one_line_and_never_in_a_pipe(monkeypatch, capsys):
+    def work():
+        with progress("Outer", 2), progress("Compiling"):
+            pass
+        return capsys.readouterr().err
+
+    assert work() == ""
+    monkeypatch.setitem(sys.modules, "ipykernel", object())
+    assert "Compiling" in (shown := work()) and "0/2" in shown and "\n" not in shown
