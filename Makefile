@@ -5,10 +5,15 @@ UV := .tools/uv/bin/uv
 RUN := $(UV) run --frozen
 export UV_COMPILE_BYTECODE := 1
 
-.PHONY: demo test test-integration test-browser lint test-wheel test-lowest
+.PHONY: demo docs test test-integration test-browser lint test-wheel test-lowest
 
 demo: $(UV)
 	$(RUN) python examples/tune_gradient_boosting.py
+
+# The manual, as output/site/index.html. It reads the source and imports none of it.
+docs: $(UV)
+	UV_PROJECT_ENVIRONMENT=.venv-docs UV_COMPILE_BYTECODE=0 NO_MKDOCS_2_WARNING=1 \
+		$(RUN) --only-group docs mkdocs build --strict
 
 test: $(UV)
 	$(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from importlib import import_module
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -61,6 +62,20 @@ def test_the_readme():
     assert page("README.md")["study"].best.value < 0.05
 
 
+def test_the_tutorial():
+    names = page("docs/tutorial.md")
+    assert names["first"].best.value < 1.2  # the minimum is 1
+    assert [trial.state for trial in names["study"].trials] == ["complete"] * 30
+    importance = names["importance"]
+    assert importance["total"].idxmin() == "fan"
+    assert (importance["total"] - importance["main"])[["heat", "minutes"]].min() > 0.15
+    assert names["together"].loc["heat", "minutes"] > 0.5
+    assert names["prediction"]["mean"][0] == pytest.approx(names["haze"](names["quick"]), abs=0.4)
+    assert Path("varnish.png").exists()
+    assert names["own"].best.value < 1.3
+    assert not any(trial.note for trial in names["own"].trials)  # no ask fell back to the design
+
+
 def test_writing_a_model():
     names = page("docs/writing-a-model.md")
     assert names["table"].index[0] == "kinetics"
@@ -98,24 +113,45 @@ def test_spending_less():
 
 
 def test_campaigns():
-    names = page("docs/campaigns.md")
-    trials = names["wider"].trials  # as the file holds them
+    trials = page("docs/campaigns.md")["study"].trials
     assert [t.state for t in trials] == ["complete", "failed", "dropped", *["complete"] * 8]
-    assert trials[0].value == 1.9
-    assert repr(names["impurity"](trials[0].params)) in trials[0].note
     assert trials[6].noise == 0.05
     assert trials[7].params == {"heat": 70, "hours": 4}
     assert (trials[10].params["heat"], trials[10].value) == (65, 0.4)
+
+
+def test_storage():
+    names = page("docs/storage.md")
+    trials = names["wider"].trials  # as the file holds them
+    assert [t.state for t in trials] == ["complete", "complete", "dropped"]
+    assert trials[0].value == 1.9
+    assert repr(names["impurity"](trials[0].params)) in trials[0].note
     assert names["wider"].space["heat"].high == 150
 
-    limited = names["limited"]
+
+def test_constraints():
+    limited = page("docs/constraints.md")["limited"]
     costs = [trial.params["heat"] * trial.params["hours"] for trial in limited.trials]
     assert [trial.feasible for trial in limited.trials] == [cost <= 400 for cost in costs]
     assert all(t.params["heat"] < 100 or t.params["hours"] < 3 for t in limited.trials)
     assert len(costs) == 5
 
 
-@pytest.mark.parametrize("path", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+def test_the_reference_has_exactly_the_public_names():
+    text = "".join(path.read_text() for path in ROOT.glob("docs/reference/*.md"))
+    shown = set(re.findall(r"^::: (\S+)", text, re.M))
+    modules = ["bo", "bo.acquisition", "bo.optuna", "bo.plots", "bo.problems"]
+    modules = [import_module(f"bayeszoo.{name}") for name in [*modules, "inference", "models"]]
+    assert shown == {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
+
+    members = set(re.findall(r"\w+", " ".join(re.findall(r"members: \[(.*)\]", text))))
+    study = {name for name in vars(modules[0].Study) if not name.startswith("_")}
+    assert study <= members
+    listed = set(re.findall(r"\w+", (ROOT / "docs/interface.md").read_text()))
+    assert study | {name.rpartition(".")[2] for name in shown} <= listed
+
+
+@pytest.mark.parametrize("path", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))])
 def test_links_lead_somewhere(path):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text())
     assert [target for target in targets if not (path.parent / target).exists()] == []
