@@ -16,10 +16,15 @@ __all__ = ["Belief", "confidence_bound", "log_ei", "thompson"]
 
 
 class Belief(Protocol):
-    """The predictive of the noise-free objective, in the model's units, with lower better."""
+    """The predictive of the noise-free objective, in the model's units, with lower better.
 
-    best: Floats  # (draws, 1): the lowest mean at a feasible result or a pending point
-    exploration: float  # the share of the predictive's spread that is worth exploring, up to 1
+    Attributes:
+        best: `(draws, 1)`: the lowest mean at a feasible result or a pending point.
+        exploration: The share of the predictive's spread that is worth exploring, up to 1.
+    """
+
+    best: Floats
+    exploration: float
 
     def moments(self, x: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance at the rows of `x`, each `(draws, points)`."""

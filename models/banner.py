@@ -47,8 +47,8 @@ class Banner:
         z ~ N(0, I)
         y = slope * (trust * mean(x, z) + offset + head(x, z) + residual(x) + noise)
 
-    With `past`, the mean and the head also draw on fits to the past tasks. `Head`, `Residual`
-    (with the trust) and `Level` (the offset and the slope) give each part's equation and priors.
+    With `past`, the mean and the head also draw on fits to the past tasks. The manual's gallery
+    and `banner_parts.py` give each part's equation and priors.
 
     Args:
         network: Gives the mean and the head's features. With no task vector, this is ABLR.
@@ -58,7 +58,7 @@ class Banner:
         residual: Whether there is a residual GP. Without it, the trust is 1.
         own_level: Whether y is scaled task by task, which leaves its offset and slope open.
             Otherwise the slope is 1, and the offset's standard deviation is 1 - trust.
-        drifts: Whether, even so, the results can show that the task has another level and scale.
+        drifts: Without `own_level`, whether the results may show another level and scale.
         past: The past tasks' own surfaces, if the network alone leaves much unexplained.
     """
 

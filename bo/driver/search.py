@@ -134,7 +134,8 @@ class Search:
         """L-BFGS-B from all the starts at once, with steps relaxed and choices held.
 
         `ceiling` is the best of their scores. Slopes come from finite differences, which need no
-        compiling and serve an acquisition that is written in NumPy.
+        compiling and serve an acquisition that is written in NumPy. If they take many probes, the
+        predictive answers those from its own gradient.
         """
         smooth, width = self.smooth, len(self.smooth)
         if not smooth.any():

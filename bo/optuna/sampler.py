@@ -133,7 +133,7 @@ class Sampler(optuna.samplers.BaseSampler):
         Args:
             study: The Optuna study.
             objective: Of several: a metric's name, or else "values_0" and so on.
-            options: Those of `inference.fit`.
+            **options: Those of `inference.fit`.
         """
         from bayeszoo.bo.study.insight import Insight
 

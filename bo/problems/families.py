@@ -17,7 +17,15 @@ Ranges = tuple[tuple[float, float], ...]
 
 @dataclass(frozen=True)
 class Family:
-    """Tasks `function(x, coefficients)`, with coefficients uniform within `ranges`."""
+    """Tasks `function(x, coefficients)`, with coefficients uniform within `ranges`.
+
+    Attributes:
+        function: Of a point and a task's coefficients.
+        bounds: Each input's least and greatest value.
+        ranges: Each coefficient's.
+        points_per_task: The default size of a past task in `history`.
+        groups: The inputs that act together, where that is known.
+    """
 
     function: Callable[[Floats, Floats], Floats]
     bounds: Ranges
@@ -27,6 +35,7 @@ class Family:
 
     @property
     def space(self) -> dict[str, Float]:
+        """The inputs, called `x0`, `x1` and so on."""
         return {f"x{i}": Float(low, high) for i, (low, high) in enumerate(self.bounds)}
 
     def task(self, seed: int) -> Problem:

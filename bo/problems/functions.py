@@ -14,7 +14,11 @@ from bayeszoo.bo.space import Float, Floats
 class Problem:
     """A function to minimise over a box, callable as an objective on `space`.
 
-    `groups` lists the inputs that act together, where that is known.
+    Attributes:
+        function: Of an array with one number for each input.
+        bounds: Each input's least and greatest value.
+        minimum: The function's least value in the box.
+        groups: The inputs that act together, where that is known.
     """
 
     function: Callable[[Floats], Floats]
@@ -24,6 +28,7 @@ class Problem:
 
     @property
     def space(self) -> dict[str, Float]:
+        """The inputs, called `x0`, `x1` and so on."""
         return {f"x{i}": Float(low, high) for i, (low, high) in enumerate(self.bounds)}
 
     def __call__(self, params: Mapping[str, float]) -> float:

@@ -193,7 +193,7 @@ class Int(Number):
         log: Whether to search evenly in the logarithm.
         step: Keep to `low + k * step`.
         when: As for `Float`.
-        guess: Likewise.
+        guess: As for `Float`.
     """
 
     _: KW_ONLY
@@ -231,7 +231,7 @@ class Levels(Number):
         values: The numbers that may be suggested. A result may lie between them.
         log: Whether a model sees their logarithms.
         when: As for `Float`.
-        guess: Likewise.
+        guess: As for `Float`.
     """
 
     values: Sequence[float]
@@ -291,7 +291,7 @@ class Choice:
     Args:
         options: Any objects. A stored study takes text, numbers, booleans, None and lists of them.
         when: As for `Float`.
-        guess: Likewise. None is no guess, even if it is an option.
+        guess: As for `Float`. None is no guess, even if it is an option.
         descriptors: A DataFrame of numbers, indexed by option, in any units and of any width. An
             option that was never tried is then predicted from those like it.
     """

@@ -21,7 +21,7 @@ def minimize(
         objective: A function of the parameters, as for `Study.optimize`.
         space: The parameters, by name.
         budget: The most evaluations.
-        options: Those of `Study` and of `Study.optimize`; `seed` is 0 unless given or stored.
+        **options: Those of `Study` and of `Study.optimize`; `seed` is 0 unless given or stored.
     """
     return _optimize("minimize", objective, space, budget, options)
 

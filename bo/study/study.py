@@ -123,8 +123,8 @@ class Study:
         Args:
             path: The study's file.
             model: As for `Study`; by default the stored one.
-            acquisition: Likewise.
-            feasible: Likewise.
+            acquisition: As for `Study`; by default the stored one.
+            feasible: As for `Study`.
             strict: If False, a function may stay missing. The study can then be told and read,
                 but not asked, and `best` takes no account of a missing `feasible`.
         """
@@ -161,7 +161,7 @@ class Study:
 
     @property
     def objectives(self) -> dict[str, Objective]:
-        """By name. That of a study which names none is "value"."""
+        """The objectives, by name. If the study names none, its one objective is "value"."""
         return dict(self._settings.objectives)
 
     @property
@@ -176,7 +176,7 @@ class Study:
 
     @property
     def model(self) -> Any:
-        """The NumPyro model, or several by name. None is one of yours that was not passed again."""
+        """The NumPyro model, or several by name; None for your own, if it was not passed again."""
         loaded = {
             n: None if isinstance(m, MissingFunction) else m for n, m in self._loaded().items()
         }
@@ -200,7 +200,7 @@ class Study:
 
     @property
     def eligible(self) -> list[Trial]:
-        """The trials that may be the best: complete, feasible, inside the space and at its top."""
+        """The trials that may be the best: complete, feasible, in the space, at full fidelity."""
         return [trial.copy() for trial in self._ledger.trials() if self._region.admits(trial)]
 
     @property
@@ -307,7 +307,7 @@ class Study:
         Args:
             source: A DataFrame or a file. Rows are matched by `number`, or by their conditions.
             correct: Replace earlier results that differ.
-            options: As for `add_table`.
+            **options: As for `add_table`.
         """
         from bayeszoo.bo.study.sheets import tell_table
 
@@ -340,7 +340,7 @@ class Study:
         Args:
             source: A DataFrame, files or a study, as for `read_history`.
             again: If False, refuse a table whose results are all in the study already.
-            options: `objective`, `columns`, `values`, `sheet`, `decimal` and `encoding`, as for
+            **options: `objective`, `columns`, `values`, `sheet`, `decimal` and `encoding`, as for
                 `read_history`.
         """
         from bayeszoo.bo.study.sheets import add_table
@@ -353,7 +353,7 @@ class Study:
             return writer.enqueue(params)
 
     def drop(self, trial: Trial | int) -> Trial:
-        """Forget `trial` without blaming its region. It stays in `trials`, as "dropped"."""
+        """Forget `trial`. Unlike a failure, it steers nothing. `trials` keeps it, as "dropped"."""
         return self.drop_batch([trial], correct=True)[0]
 
     def drop_batch(self, trials: Iterable[Trial | int], *, correct: bool = False) -> list[Trial]:
@@ -501,7 +501,13 @@ class Study:
         return self._insight(objective).trust()
 
     def posterior(self, *, objective: str | None = None, **options: Any) -> Any:
-        """The ArviZ object of a full fit to the results. `options` are those of `inference.fit`."""
+        """The ArviZ object of a full fit to the results.
+
+        Args:
+            objective: Which, if there are several.
+            **options: Those of `inference.fit`. If the model samples a partition, the defaults
+                are 100 warm-up sweeps, 100 draws and 10 moves.
+        """
         return self._insight(objective).fit(options).to_arviz()
 
     def compare(
@@ -512,7 +518,7 @@ class Study:
         Args:
             models: NumPyro models, by name.
             objective: Which, if there are several.
-            options: Those of `inference.fit`.
+            **options: As for `posterior`.
         """
         return self._insight(objective).compare(models, options)
 
