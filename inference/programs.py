@@ -89,7 +89,7 @@ class _Build:
         return remembered((name, code), self._compile, serialize, unpack)
 
     @cached_property
-    def _lowered(self) -> Any:
+    def _traced(self) -> Any:
         function, head, tail = self.program.function, self.head, self.tail
 
         def flat(*leaves: Any) -> Any:
@@ -97,14 +97,22 @@ class _Build:
             return function(*head.unflatten(first), *tail.unflatten(rest))
 
         flat.__name__ = function.__name__
-        return jax.jit(flat, keep_unused=True).lower(*self.leaves)
+        return jax.jit(flat).trace(*self.leaves)
+
+    @cached_property
+    def _lowered(self) -> Any:
+        return self._traced.lower()
 
     def _whole_code(self) -> str | None:
-        """None if it calls back into Python, or if JAX passes some of its constants apart."""
+        """None if it calls back into Python, or if JAX passes some of its constants apart.
+
+        The lowered text has the constants, but only the jaxpr says which arguments it reads.
+        """
         text: str = self._lowered.as_text()
-        arguments = re.findall(r"%arg\d+", text.partition("@main(")[2].partition("\n")[0])
-        is_whole = len(arguments) == len(self.leaves) and "callback" not in text
-        return f"{self._lowered.out_tree} {text}" if is_whole else None
+        if "callback" in text or "jax.const" in text:
+            return None
+        steps = re.sub("0x[0-9a-f]+", "", str(self._traced.jaxpr))  # no addresses
+        return f"{self._lowered.out_tree} {steps} {text}"
 
     def _compile(self) -> Any:
         with progress("Compiling the model", bar_format="{desc}"):

@@ -6,10 +6,14 @@ import subprocess
 import sys
 
 import jax
+import numpy as np
 import pytest
 
 from bayeszoo import models
 from bayeszoo.inference import cache
+from bayeszoo.inference.data import Rows, as_data
+from bayeszoo.inference.programs import Program
+from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.target import Target
 
 RUN = """
@@ -51,6 +55,14 @@ def test_a_users_model_is_known_by_its_code(run):
     (low, first), (again, second), (high, _) = (run("own", top) for top in ("0.2", "0.2", "0.9"))
     assert (low, high) == pytest.approx((0.2, 0.9), abs=0.01)
     assert again == low and second <= first - 4
+
+
+def test_code_that_differs_only_in_the_argument_that_it_reads_is_kept_apart():
+    data = as_data(Rows(np.ones((1, 1)), np.ones(1), {"a": np.ones(1), "b": np.zeros(1)}, {}))
+    for name, expected in (("a", 2), ("b", 0)):
+        program = Program(lambda target, data, name=name: 2 * data.rows.params[name])
+        with numerics():
+            assert program(Target.wrap(lambda x, y: None, None), data) == expected
 
 
 def test_only_the_zoo_is_known_by_name():
