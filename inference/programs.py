@@ -21,6 +21,7 @@ from bayeszoo.inference.progress import progress
 R = TypeVar("R")
 
 _MOST_SHAPES = 16
+_UNOPTIMISED = "jax_disable_most_optimizations"
 _lock = threading.Lock()
 _shapes: OrderedDict[tuple[Hashable, tuple[int, ...]], dict[Hashable, Any]] = OrderedDict()
 
@@ -86,7 +87,14 @@ class _Build:
             code, takes, gives = stored
             return deserialize_and_load(code, takes, gives, device.client, [device])
 
-        return remembered((name, code), self._compile, serialize, unpack)
+        def pack(compiled: Any) -> Any:
+            stored = serialize(compiled)
+            if jax.config.values["jax_compilation_cache_dir"]:
+                # What JAX has loaded from its own cache is written without its machine code.
+                jax.block_until_ready(unpack(stored)(*self.leaves))
+            return stored
+
+        return remembered((name, code), self._compile, pack, unpack)
 
     @cached_property
     def _traced(self) -> Any:
@@ -117,7 +125,8 @@ class _Build:
     def _compile(self) -> Any:
         with progress("Compiling the model", bar_format="{desc}"):
             # Beyond level 1, LLVM takes a third longer, and the code runs no faster.
-            return self._lowered.compile({"xla_backend_optimization_level": self.program.effort})
+            level = 0 if jax.config.values.get(_UNOPTIMISED) else self.program.effort
+            return self._lowered.compile({"xla_backend_optimization_level": level})
 
 
 @cache

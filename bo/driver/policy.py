@@ -82,6 +82,7 @@ MASS_RATE = 0.04  # the weight of each draw in the moving estimate of the mass m
 EXTRA_BURN_IN = 4  # more sweeps if the latents hold the function, which every result then moves
 LATENT_DRAWS = 16  # the least draws with a latent GP, where each is a whole function
 INSIGHT_DRAWS, PRIOR_INSIGHT_DRAWS = 48, 480  # behind `predict` and the plots; with no result
+INSIGHT_MOVES = 20  # in each of their sweeps
 THOROUGH_DRAWS, THOROUGH_DEPTH, THOROUGH_WARM_UP = 400, 7, 150  # the same for a pointwise "y",
 THOROUGH_ROWS = 112  # up to this many rows if it has a latent GP
 # A study's full fit, if its model samples a partition and so has dear sweeps
@@ -169,7 +170,7 @@ PERTURBATION_LOG10 = (-2.5, -0.5)  # the range of a perturbation's log10 standar
 PERTURBED_NUMBERS = 12  # a perturbation moves about this many numbers,
 PERTURBED_CHOICES = 0.3  # redraws this share of the choices,
 LEAST_STEP = 0.7  # and has a standard deviation of at least this much of a parameter's step
-MOST_GROUP_POINTS = 1024  # groups, or else single parameters, are searched in turn for so many
+POINTS_BY_GROUPS = (1024, 2048)  # in all: enough for each parameter alone, within these
 AXIS_POINTS, GROUP_POINTS = 64, 128  # points tried for one parameter; for a larger group
 STRATIFIED_SHARE = 0.75  # this share of them fills the group's box, and the rest stay near
 SMOOTH_VALUES = 8  # a number with more values than this is refined by gradient

@@ -114,7 +114,7 @@ class Search:
     def _by_groups(self, unit: Floats, groups: Sequence[Sequence[int]]) -> list[Scored]:
         """Block coordinate ascent: improve one group at a time, with the others held."""
         found: list[Scored] = []
-        left = policy.MOST_GROUP_POINTS
+        left = np.clip(policy.AXIS_POINTS * len(self.varying), *policy.POINTS_BY_GROUPS)
         for index in self.rng.permutation(len(groups)):
             group = np.array(groups[index])
             count = policy.AXIS_POINTS if len(group) == 1 else policy.GROUP_POINTS

@@ -257,6 +257,7 @@ class Surrogate:
             size = max(policy.POPULATION, num_draws or 0)
             population = Population(size, policy.POPULATION_MOVES, policy.POPULATION_ROWS)
             draws = policy.POPULATION_DRAWS if 0 < results <= population.rows else draws
+        moves = policy.INSIGHT_MOVES if thorough and budget.moves else budget.moves
         if thorough:
             draws = policy.INSIGHT_DRAWS if results else policy.PRIOR_INSIGHT_DRAWS
             is_cheap = not sites.processes or rows <= policy.THOROUGH_ROWS
@@ -264,7 +265,7 @@ class Surrogate:
                 depth, warmup = policy.THOROUGH_DEPTH, policy.THOROUGH_WARM_UP
                 draws = max(draws, policy.THOROUGH_DRAWS)
         return Effort(
-            sweep=Sweep(num_moves=budget.moves, max_tree_depth=depth, num_leapfrog=num_leapfrog),
+            sweep=Sweep(num_moves=moves, max_tree_depth=depth, num_leapfrog=num_leapfrog),
             adaptation=Adaptation(**tuning),
             rates=Rates(policy.STEP_SIZE_RATE, policy.MASS_RATE),
             num_draws=num_draws or draws,

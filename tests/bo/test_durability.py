@@ -141,6 +141,8 @@ def test_an_ask_that_is_overtaken_thinks_again(tmp_path):
 def test_ctrl_c_waits_for_the_end_of_a_transaction(tmp_path):
     study = bo.Study({"x": bo.Float(0, 1)}, path=tmp_path / "study.db")
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+
     def constraints():
         signal.raise_signal(signal.SIGINT)
         yield -1

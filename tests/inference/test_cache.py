@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -38,8 +39,8 @@ def run(tmp_path):
     """The last point of a run in a new process, and how many programs that compiled."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("JAX_")}
     environment |= {"XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path)}
-    return lambda *words: json.loads(
-        subprocess.check_output([sys.executable, "-c", RUN, *words], env=environment)
+    return lambda *words, **more: json.loads(
+        subprocess.check_output([sys.executable, "-c", RUN, *words], env=environment | more)
     )
 
 
@@ -49,6 +50,15 @@ def test_a_second_process_compiles_nothing_and_survives_damage(run, tmp_path):
     largest = max(tmp_path.rglob("*.entry"), key=lambda path: path.stat().st_size)
     largest.write_bytes(largest.read_bytes()[:-900] + bytes(900))
     assert run("GP") == [point, 1]
+
+
+@pytest.mark.slow
+def test_code_from_jaxs_own_cache_leaves_no_broken_entry(run, tmp_path):
+    both = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "jax")}
+    both["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    point, _ = run("GP", **both)
+    shutil.rmtree(tmp_path / "jax" / "bayeszoo")
+    assert [run("GP", **both)[0] for _ in range(2)] == [point] * 2
 
 
 def test_a_users_model_is_known_by_its_code(run):
