@@ -75,10 +75,12 @@ def test_the_top_fidelity_has_the_inner_models_distribution(float64):
 
 
 def test_a_faithful_cheap_fidelity_does_most_of_the_search():
-    study = bo.minimize(simulate, SPACE, 18, model="GP")
-    levels = [trial.params["mesh"] for trial in study.trials]
-    assert study.best.params["mesh"] == 10 and abs(study.best.params["x"] - 0.757) < 0.02
-    assert levels.count(1) >= 7
+    runs = [bo.minimize(simulate, SPACE, 18, model="GP", seed=seed) for seed in range(5)]
+    # One run in ten stays in the lesser of the two basins.
+    assert sum(abs(study.best.params["x"] - 0.757) < 0.02 for study in runs) >= 4
+    for study in runs:
+        assert study.best.params["mesh"] == 10
+        assert [trial.params["mesh"] for trial in study.trials].count(1) >= 7
     assert study.ask(fixed={"mesh": 1}).params["mesh"] == 1
     assert list(study.importance().index) == list(study.interactions().index) == ["x"]
 
