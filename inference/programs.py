@@ -32,8 +32,8 @@ class Program(Generic[R]):
     The model and the data are arguments, never closures, so equal models share their code.
     """
 
-    def __init__(self, function: Callable[..., R], effort: int = 1) -> None:
-        self.function, self.effort = function, effort
+    def __init__(self, function: Callable[..., R], optimisation: int = 1) -> None:
+        self.function, self.optimisation = function, optimisation
 
     def __call__(self, target: Any, data: Data, *arguments: Any) -> R:
         return self.bound(target, data)(*arguments)
@@ -60,7 +60,7 @@ class Program(Generic[R]):
 
 def rare_program(function: Callable[..., R]) -> Program[R]:
     """For code that runs a few times on tiny arrays, and is not worth optimising."""
-    return Program(function, effort=0)
+    return Program(function, optimisation=0)
 
 
 def _kind(leaf: Any) -> object:
@@ -119,14 +119,18 @@ class _Build:
         text: str = self._lowered.as_text()
         if "callback" in text or "jax.const" in text:
             return None
-        steps = re.sub("0x[0-9a-f]+", "", str(self._traced.jaxpr))  # no addresses
-        return f"{self._lowered.out_tree} {steps} {text}"
+        return f"{self._lowered.out_tree} {steps_of(self._traced.jaxpr)} {text}"
 
     def _compile(self) -> Any:
         with progress("Compiling the model", bar_format="{desc}"):
             # Beyond level 1, LLVM takes a third longer, and the code runs no faster.
-            level = 0 if jax.config.values.get(_UNOPTIMISED) else self.program.effort
+            level = 0 if jax.config.values.get(_UNOPTIMISED) else self.program.optimisation
             return self._lowered.compile({"xla_backend_optimization_level": level})
+
+
+def steps_of(jaxpr: Any) -> str:
+    """Its text, without the addresses that differ from one process to the next."""
+    return re.sub("0x[0-9a-f]+", "", str(jaxpr))
 
 
 @cache

@@ -1,7 +1,6 @@
 """What a model's traces show, with nothing computed: its sites, and the faults in their shapes."""
 
 import hashlib
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -13,6 +12,7 @@ import numpy as np
 from bayeszoo.inference.data import Rows, take
 from bayeszoo.inference.moments import moments
 from bayeszoo.inference.observed import observe
+from bayeszoo.inference.programs import steps_of
 from bayeszoo.inference.sites import Sites, Trace, find, is_latent, sort_sites
 from bayeszoo.inference.target import Target
 
@@ -134,7 +134,7 @@ def fingerprint(target: Target, rows: Rows) -> bytes:
         return [site["fn"].log_prob(site["value"]) for site in sites if site["type"] == "sample"]
 
     program = jax.make_jaxpr(terms)(target, rows)
-    digest = hashlib.sha256(re.sub("0x[0-9a-f]+", "", str(program)).encode())  # no addresses
+    digest = hashlib.sha256(steps_of(program).encode())
     for constant in program.consts:
         if not jnp.issubdtype(constant.dtype, jax.dtypes.prng_key):
             digest.update(np.asarray(constant).tobytes())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,14 @@ from bayeszoo.inference.target import Draw, Target
 Chain = Mapping[str, np.ndarray]  # a chain's state, as named arrays; empty for a new chain
 
 
+class Subset(NamedTuple):
+    """With more results than `beyond`, a warm-up sees only `rows`, and then all for `sweeps`."""
+
+    beyond: int
+    rows: int
+    sweeps: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Effort:
     """How much sampling to do.
@@ -29,7 +38,7 @@ class Effort:
         rates: How fast it goes on tuning.
         num_draws: Draws to keep.
         num_warmup: Sweeps that tune a new chain.
-        subset: With many results: the rows that those see, and the sweeps that follow on all.
+        subset: What those see of many results.
         burn_in: The sweeps to discard, given how many results the chain had seen.
         is_stale: Whether to start a new chain, given the same.
         population: For a posterior with many modes. It gives the draws while it sees every result,
@@ -41,7 +50,7 @@ class Effort:
     rates: Rates
     num_draws: int
     num_warmup: int
-    subset: tuple[int, int]
+    subset: Subset
     burn_in: Callable[[int], int]
     is_stale: Callable[[int], bool]
     population: Population | None = None
@@ -91,12 +100,12 @@ def _new_chain(
     target: Target, data: Data, effort: Effort, rng: np.random.Generator, starts: Draw | None
 ) -> tuple[Draw, Estimates]:
     """A GP's cost is cubic, so most of the warm-up on many results sees an even sample."""
-    sites, count, (rows, last_sweeps) = target.sites, int(np.sum(data.observed)), effort.subset
+    sites, count, subset = target.sites, int(np.sum(data.observed)), effort.subset
     is_plain = sites.coupling is Coupling.NONE and not (sites.processes or sites.enumerable)
-    grows = count > 1.5 * rows and sites.observed.joint and bool(sites.continuous) and is_plain
-    first = data.only(np.linspace(0, count - 1, rows).astype(int)) if grows else data
+    grows = count > subset.beyond and sites.observed.joint and bool(sites.continuous) and is_plain
+    first = data.only(np.linspace(0, count - 1, subset.rows).astype(int)) if grows else data
     how = effort.sweep, effort.adaptation, rng
-    with progress("Warming up", effort.num_warmup + grows * last_sweeps, delay=1) as bar:
+    with progress("Warming up", effort.num_warmup + grows * subset.sweeps, delay=1) as bar:
 
         def last(states: Iterator[tuple[Draw, Estimates]]) -> tuple[Draw, Estimates]:
             found = next(states)
@@ -105,7 +114,7 @@ def _new_chain(
             return found
 
         state = last(warm_up(Density(target, first), *how, effort.num_warmup, starts))
-        return last(grow(Density(target, data), *how, last_sweeps, *state)) if grows else state
+        return last(grow(Density(target, data), *how, subset.sweeps, *state)) if grows else state
 
 
 def _resized(

@@ -1,7 +1,7 @@
 """The sum over an additive kernel's groups: one at a time, and no work for an empty one.
 
-JAX cannot differentiate loops of unknown length. In few columns, derivatives come from the same sum
-in one piece. In many, that would take too much memory, so the gradient is written out.
+JAX cannot differentiate loops of unknown length. A small sum is differentiated in one piece. A
+large one would outgrow the processor's cache that way, so its gradient is written out.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from jax import Array, lax
 Profile = Callable[[Any, Array], Array]  # from its own parameters and r^2 to a correlation
 Sides = list[tuple[Array, Array]]  # for each part of a matrix: (columns, n) and (columns, m)
 
-_FEW_COLUMNS = 16
+_FEW_COLUMNS, _FEW_TERMS = 16, 2**19
 _dot = partial(jnp.matmul, precision="highest")
 
 
@@ -33,7 +33,8 @@ def sum_over_groups(
         variances: One a group.
         sides: The scaled points.
     """
-    function = _in_few if len(labels) <= _FEW_COLUMNS else _in_many
+    is_small = len(labels) <= _FEW_COLUMNS and len(labels) * parts.size <= _FEW_TERMS
+    function = _in_few if is_small else _in_many
     return jnp.asarray(function(profile, labels, jnp.asarray(parts), shape, variances, sides))
 
 

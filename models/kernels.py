@@ -193,7 +193,8 @@ class Additive(Kernel):
 
         sum over groups g of (sum of variance_i over g) * base(a_g, b_g)
 
-    With more than 16 columns it has a gradient, but no forward-mode derivative.
+    With more than 16 columns, or half a million pairs of points times columns, it has a gradient
+    but no forward-mode derivative.
 
     Args:
         partition: One group label for each parameter.
@@ -213,7 +214,8 @@ class Additive(Kernel):
         is_symmetric = a is b
         a, b = _scaled(a, self.lengthscale), _scaled(b, self.lengthscale)
         labels = jnp.asarray(self.partition)
-        owners = labels if self.columns is None else labels[jnp.array(self.columns)]
+        is_plain = self.columns is None or list(self.columns) == list(range(len(labels)))
+        owners = labels if is_plain else labels[jnp.array(self.columns)]
         if len(owners) != a.shape[1]:
             raise ValueError(
                 f"The partition covers {len(owners)} columns, but the inputs have "

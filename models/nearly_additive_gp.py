@@ -43,8 +43,7 @@ class NearlyAdditiveGP:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
-        d = parts.count_parameters(x, columns)
-        owner = np.arange(d) if columns is None else np.array(columns)
+        d, owner = parts.count_parameters(x, columns), parts.owners(columns)
         partition = jnp.asarray(numpyro.sample("partition", BalancedPartition(d)))
         smoothness = numpyro.sample("smoothness", dist.LogNormal(-2.0, 4.0))
         groups = sample_additive_kernel(partition, columns, Blend(smoothness))
@@ -58,7 +57,7 @@ class NearlyAdditiveGP:
         local = groups + Roughened(whole, joint, rough) + 1.0
         bent = parts.warped(x, columns)
 
-        is_number = np.bincount(owner)[owner] == 1  # a choice has no trend
+        is_number = np.bincount(columns or range(d))[owner] == 1  # a choice has no trend
         slopes = jnp.clip(2 * x - 1, -3, 3) * is_number
         curves = (3 * slopes**2 - is_number) / 2
         quadratic = Term(Linear() * (3 * trend / d), jnp.hstack([slopes, curves]))

@@ -54,6 +54,16 @@ def sample_each(name: str, prior: dist.Distribution, count: int) -> Array:
     return jnp.asarray(numpyro.sample(name, prior.expand([count]).to_event(1)))
 
 
+def owners(columns: Columns) -> np.ndarray | slice:
+    """The index that takes one number a parameter to one a column. A slice compiles to nothing.
+
+    Args:
+        columns: The parameter of each column; None if each has one.
+    """
+    is_plain = columns is None or tuple(columns) == tuple(range(len(columns)))
+    return slice(None) if is_plain else np.array(columns)
+
+
 def by_column(lengthscale: AnyArray, columns: Columns) -> AnyArray:
     """Spread one lengthscale a parameter over its columns.
 
@@ -64,9 +74,8 @@ def by_column(lengthscale: AnyArray, columns: Columns) -> AnyArray:
         lengthscale: One a parameter.
         columns: The parameter of each column; None if each has one.
     """
-    if columns is None:
+    if isinstance(owner := owners(columns), slice):
         return lengthscale
-    owner = np.array(columns)
     return lengthscale[owner] * np.where(np.bincount(owner)[owner] > 1, CHOICE_STRETCH, 1.0)
 
 
@@ -90,8 +99,7 @@ def warped(x: Array, columns: Columns) -> Array:
         x: The points, `(n, columns)`.
         columns: The parameter of each column; None if each has one.
     """
-    count = count_parameters(x, columns)
-    owner = np.arange(count) if columns is None else np.array(columns)
+    count, owner = count_parameters(x, columns), owners(columns)
     low = sample_each("warp_low", dist.LogNormal(0.0, 0.5), count)[owner]
     high = sample_each("warp_high", dist.LogNormal(0.0, 0.5), count)[owner]
     inside = jnp.clip(x, 1e-4, 1 - 1e-4)  # the slope can be infinite at the ends

@@ -9,7 +9,6 @@ from bayeszoo import bo
 from bayeszoo.bo.cli import files, output
 
 _PROBLEMS = ("three_hartmann3", "styblinski_tang", "transformed_styblinski_tang", "michalewicz")
-_DRAWS = 200  # in each chain, after as many of warm-up
 
 
 @click.command(short_help="Optimise a built-in test function.")
@@ -37,7 +36,6 @@ def demo(problem: str, budget: int, seed: int, folder: Path) -> None:
     from matplotlib.figure import Figure
 
     from bayeszoo.bo import plots
-    from bayeszoo.bo.plots.pairs import same_group
     from bayeszoo.bo.problems import PROBLEMS
 
     function = PROBLEMS[problem]
@@ -47,13 +45,14 @@ def demo(problem: str, budget: int, seed: int, folder: Path) -> None:
     output.print_best(study)
     click.echo(f"The true minimum is {function.minimum:.6g}.")
 
-    fit = study.posterior(num_warmup=_DRAWS, num_samples=_DRAWS)
-    chance = same_group(fit)
+    chance = study.interactions()
     pairs = sorted(combinations(names, 2), key=lambda pair: -chance.loc[pair])
     likely = [f"{a} and {b} ({chance.loc[a, b]:.0%})" for a, b in pairs if chance.loc[a, b] > 0.5]
+    possible = [f"{a} and {b}" for a, b in pairs[len(likely) :][:3] if chance.loc[a, b] > 0.3]
     truth = [" ".join(names[i] for i in group) for group in function.groups or () if len(group) > 1]
     click.echo(f"Likely to act together: {', '.join(likely) or 'none'}")
+    click.echo(f"Perhaps also: {', '.join(possible) or 'none'}")
     click.echo(f"The true groups: {'; '.join(truth) or 'each input acts alone'}")
-    click.echo(f"Chains: {fit.posterior.attrs['health']}")
-    files.save_picture(plots.overview(study, posterior=fit, figure=Figure()), target)
+    click.echo("A run keeps near its best point, so it may find the minimum before the groups.")
+    files.save_picture(plots.overview(study, figure=Figure()), target)
     click.echo(f"Saved {target}.")

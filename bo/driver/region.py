@@ -52,7 +52,7 @@ class Region:
         self.feasible, self.repeats = settings.feasible, settings.repeats
         self.encoding, self.taken = Encoding(self.space), frozenset[bytes]()
         held = self._given = self.space.top | (held or {})
-        self.declared = self.space
+        self.declared, self._own_encoding = self.space, self.encoding
         self.level = {name: held[name] for name in self.space.top}
         codes = self.encoding.codes([held])
         unknown = np.array([isinstance(p, Choice) for p in self.space.values()]) & (codes < 0)
@@ -106,7 +106,7 @@ class Region:
     def _anew(self, settings: Settings, held: Params, fixed: Params) -> "Region":
         region = Region(settings, self._given | held, self.partial)
         region.fixed, region.batch, region.taken = fixed, self.batch, self.taken
-        region.declared = self.declared
+        region.declared, region._own_encoding = self.declared, self._own_encoding
         return region
 
     def sharing(self, names: Sequence[str], count: int) -> "Region":
@@ -126,11 +126,12 @@ class Region:
 
     def _spent(self, trials: Sequence[Trial]) -> Floats:
         """The planned points of the trials that ran just beside them, and not on another."""
-        moved = [trial for trial in trials if trial.planned]
+        if not (moved := [trial for trial in trials if trial.planned]):
+            return np.empty((0, len(self.space)))
         planned = self.encoding.codes([trial.planned or {} for trial in moved])
         used = self.encoding.codes([trial.params for trial in moved])
         gaps = np.linalg.norm(self.encoding.columns(planned) - self.encoding.columns(used), axis=1)
-        listed = set(self.listing.keys if moved and self.listing else ())
+        listed = set(self.listing.keys if self.listing else ())
         is_beside = np.array([key not in listed for key in self.encoding.keys(used)], bool)
         return np.asarray(planned[is_beside & (gaps < policy.SAME_EXPERIMENT)])
 
@@ -229,8 +230,7 @@ class Region:
 
     def point(self, codes: Floats) -> Point:
         """The point with those codes, in the user's units."""
-        encoding = self.encoding if self.declared is self.space else Encoding(self.declared)
-        params = encoding.params(codes)
+        params = self._own_encoding.params(codes)
         return Point({n: self.fixed.get(n, value) for n, value in params.items()} | self.level)
 
     @cached_property

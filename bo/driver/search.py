@@ -29,12 +29,17 @@ class Search:
         region: Where a point may lie.
         score: The function to maximise, of rows of codes.
         rng: Of all random numbers.
+        thinning: A small box needs only one in so many of the points that fill the whole space.
     """
 
     def __init__(
-        self, region: Region, score: Callable[[Floats], Floats], rng: np.random.Generator
+        self,
+        region: Region,
+        score: Callable[[Floats], Floats],
+        rng: np.random.Generator,
+        thinning: int = 1,
     ) -> None:
-        self.region, self.score, self.rng = region, score, rng
+        self.region, self.score, self.rng, self.thinning = region, score, rng, thinning
         counts = np.array([p.count for p in region.space.values()], dtype=float)
         self.is_choice = np.array([isinstance(p, Choice) for p in region.space.values()])
         self.varying = np.flatnonzero(counts > 1)
@@ -50,7 +55,7 @@ class Search:
             return None
         box = np.clip([centre - policy.LOCAL_REACH, centre + policy.LOCAL_REACH], 0, 1)
         region = self.region.within(np.where(is_near, box, self.region.box))
-        return Search(region, self.score, self.rng)
+        return Search(region, self.score, self.rng, policy.LOCAL_THINNING)
 
     def run(self, incumbents: Floats, groups: Sequence[Sequence[int]]) -> Floats | None:
         """The codes of the best point found, or None if none is allowed.
@@ -74,7 +79,8 @@ class Search:
         known = self.region.encoding.to_unit(incumbents)
         centres = np.where(np.isnan(known), self.rng.random(known.shape), np.clip(known, 0, 1))
         count = policy.RANDOM_POINTS if len(centres) else policy.RANDOM_POINTS_ALONE
-        scattered = self.region.spread(self.rng.random((count, len(self.low))), self.rng)
+        uniform = self.rng.random((count // self.thinning, len(self.low)))
+        scattered = self.region.spread(uniform, self.rng)
         starts = self._best(scattered, policy.RANDOM_STARTS)
         if len(centres):
             nearby = centres[self.rng.integers(len(centres), size=policy.NEARBY_POINTS)]
@@ -120,6 +126,7 @@ class Search:
             count = policy.AXIS_POINTS if len(group) == 1 else policy.GROUP_POINTS
             if (left := left - count) < 0:
                 break
+            count //= self.thinning
             units = self._perturb(np.tile(unit, (count, 1)), group)
             spread = int(count * policy.STRATIFIED_SHARE)
             strata = np.argsort(self.rng.random((spread, len(group))), axis=0)  # a Latin hypercube
@@ -140,7 +147,7 @@ class Search:
         smooth, width = self.smooth, len(self.smooth)
         if not smooth.any():
             return units
-        scale, step = policy.FIRST_STEP, policy.DIFFERENCE_STEP  # L-BFGS-B starts with length one
+        scale, step = policy.FIRST_STEP, policy.DIFFERENCE_STEP
         nudges = step * np.vstack([np.zeros(width), np.eye(width)[smooth]])
 
         def placed(flat: Floats) -> Floats:
@@ -159,8 +166,23 @@ class Search:
             slopes = (scores[1:] - scores[0]).T * inward[:, smooth] * scale / step
             return -float(scores[0].sum()), -slopes.ravel()
 
-        flat = units[:, smooth].ravel() / scale
-        budget = {"maxfun": policy.REFINE_EVALUATIONS, "maxls": policy.LINE_SEARCH_STEPS}
-        options = {**budget, "ftol": 1e-10, "gtol": 1e-9}
         bounds = np.tile(np.column_stack([self.low, self.high])[smooth] / scale, (len(units), 1))
-        return placed(minimize(loss, flat, jac=True, bounds=bounds, options=options).x)
+        return placed(_descend(loss, units[:, smooth].ravel() / scale, bounds))
+
+
+def _descend(
+    loss: Callable[[Floats], tuple[float, Floats]], start: Floats, bounds: Floats
+) -> Floats:
+    """L-BFGS-B, whose first step in a box is the gradient itself, here scaled to length one."""
+    start = np.clip(start, *bounds.T)
+    first = loss(start)
+    is_free = np.where(first[1] > 0, start > bounds[:, 0], start < bounds[:, 1])
+    steepness = float(np.linalg.norm(first[1][is_free])) or 1.0
+
+    def scaled(at: Floats) -> tuple[float, Floats]:
+        value, slopes = first if np.array_equal(at, start) else loss(at)
+        return (value - first[0]) / steepness, slopes / steepness
+
+    budget = {"maxfun": policy.REFINE_EVALUATIONS, "maxls": policy.LINE_SEARCH_STEPS}
+    options = {**budget, "ftol": 1e-10, "gtol": 1e-9}
+    return np.asarray(minimize(scaled, start, jac=True, bounds=bounds, options=options).x)

@@ -28,7 +28,7 @@ from bayeszoo.inference.samplers.population import Population
 from bayeszoo.inference.samplers.sweep import Sweep
 from bayeszoo.inference.structure import at_true_size
 from bayeszoo.inference.target import Target, named_arguments
-from bayeszoo.inference.warm_start import Chain, Effort, continue_chain
+from bayeszoo.inference.warm_start import Chain, Effort, Subset, continue_chain
 from bayeszoo.models.multi_fidelity import MultiFidelity
 
 __all__ = [
@@ -270,7 +270,7 @@ class Surrogate:
             rates=Rates(policy.STEP_SIZE_RATE, policy.MASS_RATE),
             num_draws=num_draws or draws,
             num_warmup=warmup,
-            subset=(policy.WARM_UP_ROWS, policy.LAST_WARM_UP_SWEEPS),
+            subset=Subset(policy.MANY_RESULTS, policy.WARM_UP_ROWS, policy.LAST_WARM_UP_SWEEPS),
             burn_in=lambda seen: max(min(abs(results - seen), policy.MOST_BURN_IN) - 1 + extra, 0),
             is_stale=lambda seen: is_stale(seen, results),
             population=population,

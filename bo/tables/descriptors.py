@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.bo.space import Choice, Space
-from bayeszoo.bo.tables.cells import EMPTY, Fault, NumberColumn, OptionFinder, bare, number_value
+from bayeszoo.bo.tables.cells import EMPTY, Fault, NumberColumn, bare, number_value
 from bayeszoo.bo.tables.formats import TableFile, read_tables
 from bayeszoo.bo.tables.header import Request
+from bayeszoo.bo.tables.options import OptionFinder
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.table import Table
 

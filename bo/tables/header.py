@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.tables.cells import GUARD, UNMEASURED, LabelMap, bare, folded, readings
+from bayeszoo.bo.tables.cells import GUARD, LabelMap, bare, folded, is_unmeasured, readings
 from bayeszoo.bo.tables.report import listed
 from bayeszoo.bo.trial import UNNAMED
 
@@ -261,7 +261,7 @@ def parameter_header(name: str, taken: Collection[str], parameters: Collection[s
 
 def _is_measurement(cell: object) -> bool:
     """A column of other words is no constraint, whatever it is called."""
-    return bool(readings(cell)) or folded(cell) in UNMEASURED
+    return bool(readings(cell)) or is_unmeasured(cell)
 
 
 def _newly_mapped(columns: object, names: list[str]) -> list[str]:

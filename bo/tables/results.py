@@ -10,21 +10,19 @@ from bayeszoo.bo.tables.cells import (
     EMPTY,
     FAILED,
     MARKS,
-    NOTHING,
     UNTOLD,
     Fault,
     Numeral,
     folded,
     is_blank,
+    is_unmeasured,
     mapping_for,
     number_value,
 )
 from bayeszoo.bo.tables.header import Request
 from bayeszoo.bo.tables.table import Table
 
-_NO_RESULT = FAILED | NOTHING | {"-nan", "nd", "n.d.", "n/d", "nr", "n.r.", "timeout"}
 _SPLIT = re.compile(r"-?\d+,\d+")
-_SPREADSHEET_ERROR = re.compile(r"#[\w/]+[!?]|err:\d+")
 UNFINISHED = frozenset(
     {"pruned", "running", "waiting", "scheduled", "paused", "staged", "candidate", "stale"}
     | {"stopped", "early_stopped", "killed", "preempted", "cancelled", "canceled", "aborted"}
@@ -43,11 +41,10 @@ def precedence(result: Numeral) -> int:
 
 def read_constraint(cell: object, number: Numeral, name: str, nan_is_gap: bool) -> object:
     """A constraint that could not be measured is not met, so it differs from an empty cell."""
-    if isinstance(cell, str) and (word := folded(cell)) not in ("", "none", "null"):
-        if word == UNTOLD:
-            return EMPTY
-        if word in _NO_RESULT or _SPREADSHEET_ERROR.fullmatch(word):
-            return math.nan
+    if isinstance(cell, str) and folded(cell) == UNTOLD:
+        return EMPTY
+    if isinstance(cell, str) and is_unmeasured(cell):
+        return math.nan
     if isinstance(cell, float) and math.isnan(cell) and not nan_is_gap:
         return math.nan
     return number_value(cell, number, name, None)
@@ -89,7 +86,7 @@ def read_result(cell: object, number: Numeral, objective: str, request: Request)
     if folded(cell) in MARKS and not request.for_history:  # a failure would rule out its region
         cause = f"{shown(cell)} may mean that the trial failed, or that it has no result yet"
         return Fault(cause, f"Leave it empty for the second. {way_out}")
-    if folded(cell) in _NO_RESULT or _SPREADSHEET_ERROR.fullmatch(folded(cell)):
+    if is_unmeasured(cell):
         return math.nan
     return Fault(f"{shown(cell)} is not a number", way_out)
 

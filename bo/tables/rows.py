@@ -13,7 +13,6 @@ from bayeszoo.bo.tables.cells import (
     Fault,
     NumberColumn,
     Numeral,
-    OptionFinder,
     bare,
     folded,
     is_blank,
@@ -23,6 +22,7 @@ from bayeszoo.bo.tables.cells import (
 from bayeszoo.bo.tables.curves import read_curve
 from bayeszoo.bo.tables.header import Header, Layout, Request
 from bayeszoo.bo.tables.layouts import adapted, may_be_relative
+from bayeszoo.bo.tables.options import OptionFinder
 from bayeszoo.bo.tables.points import Columns, Row, RowReader, Status, Unrelated
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.results import (

@@ -15,10 +15,11 @@ from bayeszoo.bo.objective import Objective, Objectives
 from bayeszoo.bo.space import Choice, Params, Space
 from bayeszoo.bo.storage.files import is_study_file, sqlite_uri
 from bayeszoo.bo.storage.settings import read_study
-from bayeszoo.bo.tables.cells import EMPTY, OptionFinder, folded, number_value, readings
+from bayeszoo.bo.tables.cells import EMPTY, folded, number_value, readings
 from bayeszoo.bo.tables.distributions import infer_space
 from bayeszoo.bo.tables.extras import require
 from bayeszoo.bo.tables.header import TIMES, Header, Layout, Request, noise_headers
+from bayeszoo.bo.tables.options import OptionFinder
 from bayeszoo.bo.tables.points import Row, RowReader, Status, Unrelated
 from bayeszoo.bo.tables.report import Report, counted
 from bayeszoo.bo.trial import UNNAMED, Trial, named_constraints, noise_of

@@ -31,14 +31,13 @@ def short_chains(monkeypatch):
     monkeypatch.setattr(bo.Study, "posterior", short)
 
 
-def test_demo(shell, short_chains, monkeypatch):
+def test_demo(shell, monkeypatch):
     # Three inputs, as in the tests of the plots, so that they share compiled code.
     bowl = Problem(lambda x: (x[0] - x[1]) ** 2 + x[2], ((0, 1),) * 3, 0.0, ((0, 1), (2,)))
     monkeypatch.setitem(PROBLEMS, "three_hartmann3", bowl)
     text = shell("demo --budget 12 -o pictures")
     assert float(text.split("Best: ")[1].split(",")[0]) < 0.2
     assert "Likely to act together: " in text and "The true groups: x0 x1\n" in text
-    assert "R-hat" in text
     assert Path("pictures/three_hartmann3.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -30,9 +30,10 @@ def bowl(centre):
     return lambda codes: -np.sum((codes - centre) ** 2, axis=1)
 
 
-def test_a_smooth_peak_is_found_to_many_digits(seed):
+@pytest.mark.parametrize("units", [1e-4, 1e-2, 1])
+def test_a_smooth_peak_is_found_to_many_digits_however_flat(seed, units):
     centre = np.array([0.137, 0.62, 0.905, 1.4, -0.2])  # two lie beyond the bounds
-    found = search(region(cube(5)), bowl(centre), seed)
+    found = search(region(cube(5)), lambda codes: units * bowl(centre)(codes), seed)
     np.testing.assert_allclose(found, np.clip(centre, 0, 1), atol=1e-4)
 
 

@@ -121,6 +121,11 @@ def test_a_constraint_that_could_not_be_measured_is_not_met():
     assert [trial.feasible for trial in trials] == [False] * 4 + [True] * 3
 
 
+@pytest.mark.parametrize("cell", ["?", "#N/A", "#DIV/0!", "timeout", "failed"])
+def test_a_constraint_that_was_never_measured_still_counts(cell):
+    assert not added([{"x": 0.5, "value": 0, "constraint_c": cell}])[0].feasible
+
+
 def test_a_row_of_units_may_have_marks(tmp_path):
     (path := tmp_path / "a.csv").write_text("x,value,constraint_c\nmm,-,-\n0.5,1,-1\n")
     assert [trial.value for trial in added(path)] == [1]
