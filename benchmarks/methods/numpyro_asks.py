@@ -4,7 +4,6 @@ It gets every advantage that ours has: padded data, the same budget, a warm star
 long-lived program for each size, with the data as arguments and any number of sweeps.
 """
 
-from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -15,9 +14,9 @@ from jax import lax
 
 from bayeszoo import bo
 from bayeszoo.inference.data import stack
+from bayeszoo.inference.keys import as_key
 from bayeszoo.inference.predictive import Predictive
 from bayeszoo.inference.programs import Program
-from bayeszoo.inference.runtime import as_key
 from bayeszoo.inference.samplers.numpyro_chain import NumPyroSampler
 from bayeszoo.inference.samplers.plain_model import PlainModel
 from bayeszoo.inference.starts import middle, prior_draws
@@ -66,7 +65,7 @@ def _continue_chain(target: Any, data: Any, chain: Any, effort: Any, rng: np.ran
     else:
         draw = middle(prior_draws(target, data, 3, rng))
         tuning, first = np.zeros(20 + 8 * len(draw.position)), effort.num_warmup
-    run, draws = partial(_sweeps.compiled(target, data), *jax.device_put((target, data))), []
+    run, draws = _sweeps.bound(target, data), []
     for count in [first] + [1] * (effort.num_draws - 1):
         seed = rng.integers(2**32, size=4, dtype=np.uint32)
         draw, tuning = jax.device_get(run(sampler, seed, draw, tuning, count))

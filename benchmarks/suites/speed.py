@@ -97,6 +97,15 @@ def _bars(records: list[Record]) -> Iterator[tuple[str, float, float]]:
         yield f"{_UNITS[field]}: {probe} of {method}", _median(records, field, probe, method), bar
 
 
+def _over_optuna(records: list[Record]) -> Iterator[list[str]]:
+    """The two runs of one seed are made one after the other, so they share the machine's state."""
+    for probe, runs in report.by("problem", records).items():
+        seeds = [{r["method"]: r["cpu"] for r in rs} for rs in report.by("seed", runs).values()]
+        ours = "banner" if probe == "learned_ask" else "default"
+        if ratios := [s[ours] / s["optuna_gp"] for s in seeds if s.keys() >= {ours, "optuna_gp"}]:
+            yield [probe, *(f"{r:.2f}" for r in np.quantile(ratios, [0.5, 0, 1])), str(len(ratios))]
+
+
 def _plot_memory(runs: list[Record], path: Path) -> str:
     from matplotlib.figure import Figure
 
@@ -120,6 +129,8 @@ def _report(records: list[Record], folder: Path) -> Iterator[str]:
             for method, rs in report.by("method", runs).items()
         ),
     )
+    header = ["Measure", "Median", "Least", "Most", "Seeds"]
+    yield report.table("Our CPU time over Optuna's, seed by seed.", header, _over_optuna(records))
     yield report.bars("Against the targets.", (b for b in _bars(records) if not np.isnan(b[1])))
     if runs := [record for record in records if "resident" in record]:
         yield _plot_memory(runs, folder / "memory.png")

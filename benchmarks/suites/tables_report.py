@@ -1,5 +1,6 @@
 """The report on the real tables. Methods are compared only on the pools that both have seen."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
+from bayeszoo.bo.space import Floats
 from benchmarks import report
 from benchmarks.methods.baselines import BASELINES
 from benchmarks.objectives.tables import LARGE
@@ -15,6 +17,7 @@ from benchmarks.runner import Record
 
 NO_HISTORY = ("gp", "default", "random")
 MEAN_RATIO_BAR, WORST_RATIO_BAR = 0.8, 1.2
+_RESAMPLES = 1000
 
 
 def _scores(runs: Sequence[Record], field: str = "rank_regret") -> pd.Series:
@@ -28,25 +31,48 @@ def _mean(field: str, runs: list[Record]) -> str:
     return f"{by_task.mean():.3g}{error} ({len(by_task)} x {len(report.by('seed', runs))})"
 
 
-def _ratio(runs: Sequence[Record], rivals: Sequence[Sequence[Record]]) -> float:
-    """Mean rank regret over that of the best rival; NaN if they have no pool in common."""
+def _ratio(runs: Sequence[Record], rivals: Sequence[Sequence[Record]]) -> Floats | None:
+    """Mean rank regret over that of the best rival, and then the same for resampled pools."""
     if not (runs and all(rivals)):
-        return np.nan
-    means = pd.concat(map(_scores, [runs, *rivals]), axis=1, join="inner").mean().to_numpy()
-    return float(means[0] / means[1:].min()) if means[1:].min() > 0 else np.nan
+        return None
+    pools = pd.concat(map(_scores, [runs, *rivals]), axis=1, join="inner").to_numpy()
+    if not len(pools) or not pools.any(axis=0).all():
+        return None
+    rng = np.random.default_rng(zlib.crc32(runs[0]["problem"].encode()))
+    picks = rng.integers(len(pools), size=(_RESAMPLES, len(pools)))
+    means = np.maximum(pools[np.vstack([np.arange(len(pools)), picks])].mean(axis=1), 1e-9)
+    return np.asarray(means[:, 0] / means[:, 1:].min(axis=1))
 
 
 def _select(records: Sequence[Record], problem: str, method: str) -> list[Record]:
     return [r for r in records if (r["problem"], r["method"]) == (problem, method)]
 
 
-def _ratio_table(title: str, problems: Sequence[str], ratios: dict[str, list[float]]) -> str:
-    rows = [
-        [name, *("-" if np.isnan(r) else f"{r:.2f}" for r in [*row, gmean(row, nan_policy="omit")])]
-        for name, row in ratios.items()
-        if not np.isnan(row).all()
-    ]
-    return report.table(title, ["Method", *problems, "Geometric mean"], rows)
+def _ratio_table(title: str, ratios: dict[str, dict[str, Floats | None]]) -> str:
+    def cell(*found: Floats | None) -> str:
+        if not (known := [each for each in found if each is not None]):
+            return "-"
+        centre, *resampled = gmean(known)
+        return "{:.2f} [{:.2f}, {:.2f}]".format(centre, *np.quantile(resampled, [0.025, 0.975]))
+
+    rows = [[name, *map(cell, row.values()), cell(*row.values())] for name, row in ratios.items()]
+    return report.table(
+        f"{title} [95% interval over pools].",
+        ["Method", *next(iter(ratios.values()), ()), "Geometric mean"],
+        [row for row in rows if row[-1] != "-"],
+    )
+
+
+def _over(records: list[Record], rivals: Sequence[str]) -> dict[str, dict[str, Floats | None]]:
+    """By method and problem."""
+    return {
+        method: {
+            p: _ratio(_select(records, p, method), [_select(records, p, r) for r in rivals])
+            for p in report.by("problem", records)
+        }
+        for method in report.by("method", records)
+        if method not in rivals
+    }
 
 
 def _folds(records: list[Record], folder: Path) -> Iterator[str]:
@@ -57,16 +83,10 @@ def _folds(records: list[Record], folder: Path) -> Iterator[str]:
         yield report.plot(
             records, lambda r, f=field: np.array(r[f]), label, folder / f"{field}.png", "linear"
         )
-    problems = list(report.by("problem", records))
-    ratios = {
-        method: [
-            _ratio(_select(records, p, method), [_select(records, p, b) for b in BASELINES])
-            for p in problems
-        ]
-        for method in report.by("method", records)
-    }
-    yield _ratio_table("Rank regret over that of the better cheap baseline.", problems, ratios)
-    ours = pd.Series(ratios.get("banner", np.nan), problems, float).dropna()
+    ratios = _over(records, list(BASELINES))
+    yield _ratio_table("Rank regret over that of the better cheap baseline", ratios)
+    yield _ratio_table("Rank regret over that of banner", _over(records, ["banner"]))
+    ours = pd.Series({p: r[0] for p, r in ratios.get("banner", {}).items() if r is not None})
     if len(ours):
         rows = [
             (f"geometric mean of {', '.join(part.index)}", gmean(part), MEAN_RATIO_BAR)
@@ -84,16 +104,15 @@ def _folds(records: list[Record], folder: Path) -> Iterator[str]:
 def _lab(lab: list[Record], plain: list[Record]) -> Iterator[str]:
     title = "A lab-sized history: mean rank regret ± its standard error (tasks x seeds)."
     yield report.pivot(title, lab, partial(_mean, "rank_regret"))
-    problems = list(report.by("problem", lab))
     ratios = {
-        f"{method} / {cold}": [
-            _ratio(_select(lab, p, method), [_select(plain, p.removesuffix(".lab"), cold)])
-            for p in problems
-        ]
+        f"{method} / {cold}": {
+            p: _ratio(_select(lab, p, method), [_select(plain, p.removesuffix(".lab"), cold)])
+            for p in report.by("problem", lab)
+        }
         for method in report.by("method", lab)
         for cold in NO_HISTORY
     }
-    yield _ratio_table("Rank regret with that history over that with none.", problems, ratios)
+    yield _ratio_table("Rank regret with that history over that with none", ratios)
 
 
 def _paper(records: list[Record]) -> Iterator[str]:
