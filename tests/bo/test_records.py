@@ -194,5 +194,9 @@ def test_the_files_of_format_2_open_whole():
         ("complete", {1: 3, 2: 2, 4: 1}),
         ("stopped", {1: 50}),
     ]
+    (moved,) = bo.Study.open(fixtures / "study-v2-moved.db").trials
+    assert (moved.params, moved.fixed) == ({"heat": 40, "lot": "b"}, ("lot",))
+    assert moved.planned == {"heat": 40.994958858937025, "lot": "b"}
+    assert bo.load_model(fixtures / "model-v2-unseen.zip").unseen == {"kind": [1]}
     models = bo.load_model(fixtures / "model-v2-several.zip")
     assert {name: model.direction for name, model in models.items()} == TRADE
