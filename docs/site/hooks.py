@@ -11,6 +11,7 @@ from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parents[2]
 LINK = re.compile(r"\[([^\]]*)\]\((?!\w+:|#)([^)#]+)(#[^)]*)?\)")
+FOR_A_CODE_HOST = "The built site fills this page in from the docstrings. "
 
 
 @event_priority(100)  # before mkdocstrings reads its paths
@@ -49,7 +50,7 @@ def on_page_markdown(markdown, page, config, files):
         path = "../" * page.file.src_uri.count("/") + _page_of(name)
         return f"[{link[1]}]({path}{link[3] or ''})"
 
-    markdown = LINK.sub(redirect, markdown)
+    markdown = LINK.sub(redirect, markdown).replace(FOR_A_CODE_HOST, "")
     markdown = re.sub(r"^\|.*", _unescape_bars, markdown, flags=re.M)
     return re.sub(r"^```mermaid\ngraph LR\n(.*?)^```", _as_arrows, markdown, flags=re.M | re.S)
 
