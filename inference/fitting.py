@@ -57,7 +57,7 @@ def fit(
         model: A NumPyro function `(x, y=None)`.
         x: The inputs, `(n, d)`. A DataFrame's columns are the model's `params` too.
         y: The results, `(n,)`.
-        seed: Of all random numbers.
+        seed: The same seed gives the same draws.
         num_chains: Chains, each from a start of its own.
         num_warmup: Sweeps that tune each chain, and are discarded.
         num_samples: Draws to keep from each chain.
@@ -155,7 +155,7 @@ def prior_predictive(
         model: A NumPyro function `(x, y=None)`.
         x: The points, `(m, d)`, or a DataFrame.
         num_samples: How many functions.
-        seed: Of all random numbers.
+        seed: The same seed gives the same draws.
         columns: The parameter of each column, for a model that asks for `columns`.
         info: Columns with one entry a point, for a model that takes `info`.
     """

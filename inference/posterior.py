@@ -78,7 +78,7 @@ class Fit:
 
         Args:
             x: As for `predict`.
-            seed: Of the random numbers.
+            seed: Seeds the draws.
             info: As for `predict`.
         """
         points, rng = self._points(x, info), np.random.default_rng(seed)

@@ -130,7 +130,7 @@ class Predictive:
 
         Args:
             anchors: Where they are drawn. Elsewhere they are the conditional mean, given those.
-            rng: Of the functions.
+            rng: Draws the functions.
             index: The draw.
             many: How many functions.
             at_once: The points in each call of the compiled code.

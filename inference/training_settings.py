@@ -17,7 +17,7 @@ class TrainingSettings:
         steps: Optimiser steps; by default as many as still help on held-out tasks.
         batch_size: Rows in a step.
         schedule: How the learning rate falls: "polynomial" or "exponential".
-        exponent: Of the polynomial schedule.
+        exponent: The polynomial schedule's power.
         learning_rate: At the start.
         final_ratio: The last learning rate over the first.
         latent_dim: The length of a task vector; by default from the history's size.

@@ -40,7 +40,7 @@ class AdditiveGP:
         kernel: Within a group: "rbf", "matern52" or "matern32".
         prior: Over partitions. "balanced" makes every number of groups equally likely, "uniform"
             every partition (as in the paper), and "chinese_restaurant" favours a few large groups.
-        concentration: Of the Chinese restaurant; larger means more groups.
+        concentration: For the Chinese restaurant: larger means more groups.
         partition: Fix the groups, with one label for each parameter.
         warp: Whether to learn a monotone bend of each input.
     """

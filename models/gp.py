@@ -17,7 +17,7 @@ from bayeszoo.models.gaussian_process import GaussianProcess
 class GP:
     """One GP over all inputs, whose lengthscales grow with their number (Hvarfner et al. 2024).
 
-        log(lengthscale_i) ~ N(sqrt(2) + log(d) / 2, 3),     log(variance) ~ N(0, 1)
+        log(lengthscale_i) ~ N(sqrt(2) + log(d) / 2, sqrt(3)^2),     log(variance) ~ N(0, 1)
         y = constant + f(x) + noise,     f ~ GP(0, variance * kernel)
 
     Args:

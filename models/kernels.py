@@ -59,7 +59,7 @@ class Linear(Kernel):
     """Linear functions with normal weights: `variance * a . b`.
 
     Args:
-        variance: Of the weights: one, or one a column.
+        variance: The weights' variance: one, or one a column.
     """
 
     variance: ArrayLike = 1.0
@@ -115,8 +115,8 @@ class Roughened(Kernel):
 
     Args:
         lengthscale: One, or one a column. r is the distance in those.
-        variance: Of the first term.
-        rough: Of the second, whose functions have no derivative.
+        variance: The first term's variance.
+        rough: That of the second, whose functions have no derivative.
     """
 
     lengthscale: ArrayLike

@@ -27,10 +27,10 @@ class NearlyAdditiveGP:
 
     The groups are those of `AdditiveGP`, with a smoothness that is learned. `joint` (Matern 3/2)
     and `rough` (Matern 1/2) depend on all parameters, and see bent inputs, as the groups do.
-    `trend` is a parabola in each number, and leans to a shallow bowl, since people set their bounds
-    around good values: so a lower y is better, as with every scaling but "raw". It has no products,
-    which would hide interactions from the partition. The three variances have wide priors, so they
-    vanish where the groups suffice.
+    `trend` is a parabola in each number. It has no cross terms, which would hide interactions from
+    the partition. Its prior mean is a shallow bowl, since people set their bounds around good
+    values. That assumes that a lower y is better, as it is with every scaling but "raw". The three
+    variances have wide priors, so a term vanishes where the groups suffice.
     """
 
     default_scaling: ClassVar[str] = "warped"

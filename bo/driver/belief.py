@@ -16,9 +16,9 @@ class ObjectiveBelief:
     """The `acquisition.Belief` that a forecast gives.
 
     Args:
-        forecast: Of the objective.
+        forecast: The objective's.
         eligible: Which of its results may count as the best.
-        seed: Of the function that `path` draws.
+        seed: Seeds the function that `path` draws.
         region: If it fixes values, the best is the best with those values.
 
     Attributes:

@@ -28,7 +28,7 @@ class Improvement:
         beliefs: One for each objective.
         front: The losses to improve on.
         reference: Losses beyond which nothing counts.
-        rng: Of the scalarisations, if there are too many objectives or boxes.
+        rng: Draws the scalarisations, if there are too many objectives or boxes.
     """
 
     def __init__(

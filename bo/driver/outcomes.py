@@ -49,8 +49,8 @@ class Outcome:
         info: What was told beside the results, for a model that takes it; or None.
         pending: Points being evaluated, where it is believed to return the model's mean; or None.
         is_binary: Whether its losses are 0 or 1, and its model predicts the chance of a 1.
-        num_draws: Of its chain, in an ask; by default the policy's.
-        power: Of the warped scaling, once the model has chosen one.
+        num_draws: Its chain's draws in an ask; by default the policy's.
+        power: The warped scaling's power, once the model has chosen one.
     """
 
     name: str

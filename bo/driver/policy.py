@@ -63,7 +63,7 @@ PARTITION_BUDGETS = (  # for a model that samples a partition
     Budget(rows=160, draws=4, tree_depth=3, moves=10),
     Budget(rows=float("inf"), draws=3, tree_depth=3, moves=14),
 )
-LEAST_ROWS = 64  # a cold one is padded to so many: a smaller size would not repay its compiling
+LEAST_ROWS = 64  # unless learned, such a model is padded to so many, which saves a compilation
 PLAIN_BUDGETS = (  # for any other
     Budget(rows=32, draws=16, tree_depth=4),
     Budget(rows=112, draws=8, tree_depth=4),
@@ -161,7 +161,7 @@ RETRIES = 2  # how often a suggestion is computed again because another worker w
 # The search
 
 SCORE_ALL = 2048  # a finite space of at most this many points is scored whole
-LOCAL_SHARE, LOCAL_REACH = 0.5, 0.1  # this share of a cold GP's asks stays so near the best,
+LOCAL_SHARE, LOCAL_REACH = 0.5, 0.1  # this share of an unlearned GP's asks stays so near the best,
 LOCAL_FROM, LOCAL_THINNING = 4, 2  # given so many smooth numbers; it tries 1 / this of the points
 INCUMBENTS = 5  # the best results, around which the search looks
 RANDOM_POINTS, RANDOM_POINTS_ALONE = 128, 512  # scattered points; with no incumbent

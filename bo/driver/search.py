@@ -28,7 +28,7 @@ class Search:
     Args:
         region: Where a point may lie.
         score: The function to maximise, of rows of codes.
-        rng: Of all random numbers.
+        rng: The source of all random numbers.
         thinning: A small box needs only one in so many of the points that fill the whole space.
     """
 

@@ -179,7 +179,7 @@ class Surrogate:
             x: The model's columns, one row a result.
             y: The results, scaled.
             chain: What the last call returned; empty for a new chain.
-            rng: Of all random numbers.
+            rng: The source of all random numbers.
             noise: Known standard deviations, scaled; NaN where not known.
             info: What was told beside the results.
             pending: Rows of columns that are being evaluated.

@@ -63,7 +63,7 @@ def adaptation(
         at: Values for the other parameters; by default the middle of their ranges.
         counts: How many points each panel has seen.
         truth: Whether to draw `objective` itself, which costs 64 more evaluations.
-        seed: Of the points and the chain.
+        seed: Seeds the points and the chain.
         ax: One axes for each count, or a single one to divide.
     """
     _check_learned(model)

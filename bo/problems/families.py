@@ -20,7 +20,7 @@ class Family:
     """Tasks `function(x, coefficients)`, with coefficients uniform within `ranges`.
 
     Attributes:
-        function: Of a point and a task's coefficients.
+        function: Takes a point and a task's coefficients.
         bounds: Each input's least and greatest value.
         ranges: Each coefficient's.
         points_per_task: The default size of a past task in `history`.

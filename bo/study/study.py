@@ -51,8 +51,8 @@ class Study:
     Args:
         space: The parameters, by name.
         model: A NumPyro function `(x, y=None)`, or the name of a built-in one such as "GP"; by
-            default `models.NearlyAdditiveGP()`. Several objectives each get their own fit of it,
-            or it is a dictionary by objective.
+            default `models.NearlyAdditiveGP()`. With several objectives it is fitted to each; pass
+            a dictionary to give each objective a model of its own.
         direction: "minimize" or "maximize"; by default the stored study's or the learned
             model's, else to minimise.
         objectives: In place of `direction`: a direction or an `Objective` for each result, by name.
@@ -60,8 +60,9 @@ class Study:
         candidates: A DataFrame or list of dictionaries; only its rows are suggested.
         scaling: What the model sees: "standard" (the unit cube, and standardised results with
             lower better), "warped" (the same, made less skewed), "ranks" (results as normal
-            scores), or "raw" (your units and sign). By default warped for the default model and
-            standard for others, but results stay as told for a model that needs them so.
+            scores), or "raw" (your units and sign). The default model gets "warped", and others
+            "standard". A model that takes `params` or `info`, or whose results cannot be negative,
+            gets the results as told.
         path: An SQLite file that keeps every change. If it exists the study goes on, and an
             argument left out keeps its stored value.
         acquisition: "log_ei", "confidence_bound", "thompson", or your own function.

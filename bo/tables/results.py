@@ -57,7 +57,7 @@ def split_numbers(table: Table, position: int, is_optional: bool) -> list[tuple[
 
     Args:
         table: One whose cells commas separate.
-        position: Of the results.
+        position: The results' column.
         is_optional: Whether the next column is known to be one that may stay empty.
     """
     rows, width = table.rows, len(table.header) - len(table.added)

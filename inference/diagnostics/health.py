@@ -28,7 +28,7 @@ class Health:
     Attributes:
         rhat: The worst R-hat, over the log density and the latents.
         ess: The least effective sample size of a continuous latent, in the bulk.
-        divergent_share: Of the draws; NaN if it is not known.
+        divergent_share: The share of draws that diverged; NaN if it is not known.
         findings: What is amiss.
         unchecked: What could not be looked at.
     """
