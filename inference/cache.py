@@ -25,11 +25,12 @@ import numpy as np
 import numpyro
 from platformdirs import user_cache_path
 
-from bayeszoo import models
+from bayeszoo.models import edition
 
 T = TypeVar("T")
 
 _MOST_BYTES = 500_000_000
+_SOURCE = edition.DIGEST, edition.digest(Path(__file__).parent)
 
 
 def remembered(
@@ -51,23 +52,28 @@ def remembered(
             os.utime(path)
             return found
     found = make()
+    draft = folder / f"{secrets.token_hex(8)}.entry"
     with suppress(Exception):
-        content, draft = pickle.dumps(pack(found)), folder / f"{secrets.token_hex(8)}.entry"
+        content = pickle.dumps(pack(found))
         draft.write_bytes(hashlib.sha256(content).digest() + content)
         draft.replace(path)
+    with suppress(OSError):
+        draft.unlink(missing_ok=True)  # as on a full disk
         _evict(folder)
     return found
 
 
 def is_ours(structure: Any) -> bool:
     """Whether a pytree's structure, which holds a model, holds no code but the zoo's."""
-    kind, static = structure.node_data() or (type(None), None)
-    return _is_ours(kind) and _is_ours(static) and all(map(is_ours, structure.children()))
+    return _is_ours(structure) and edition.is_unchanged()
 
 
 def _is_ours(thing: object) -> bool:
+    if isinstance(thing, jax.tree_util.PyTreeDef):
+        return _is_ours([thing.node_data(), thing.children()])
     if isinstance(thing, type):
-        return thing.__module__.partition(".")[0] in ("bayeszoo", "builtins")
+        is_library = thing.__module__.partition(".")[0] in ("bayeszoo", "numpyro")
+        return is_library or thing in (tuple, list, dict, type(None))
     if isinstance(thing, tuple | list):
         return all(map(_is_ours, thing))
     if isinstance(thing, str | int | float | Enum | None):
@@ -94,13 +100,12 @@ def _folder() -> Path | None:
 @cache
 def _installation() -> list[object]:
     """Our code, the libraries and the processor."""
-    digest = hashlib.sha256()
-    for package in (models.__file__, __file__):
-        for path in sorted(Path(package).parent.rglob("*.py")):
-            digest.update(path.read_bytes())
     versions = [library.__version__ for library in (jax, jaxlib, np, numpyro)]
-    processor = platform.machine(), np.show_config(mode="dicts").get("SIMD Extensions")
-    return [digest.hexdigest(), sys.version, versions, processor]
+    processor = [platform.machine(), platform.processor()]
+    with suppress(OSError):  # on Linux, those two do not tell one processor from another
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        processor += sorted({line for line in lines if line.startswith(("flags", "Features"))})
+    return [_SOURCE, sys.version, versions, processor]
 
 
 def _evict(folder: Path) -> None:

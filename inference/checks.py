@@ -17,6 +17,7 @@ from bayeszoo.inference.coupling import reads
 from bayeszoo.inference.data import Rows, as_data, take
 from bayeszoo.inference.frames import Info, Layout, Points
 from bayeszoo.inference.programs import release_all
+from bayeszoo.inference.progress import progress
 from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.sites import Sites
 from bayeszoo.inference.starts import outside_support, prior_draws
@@ -164,7 +165,8 @@ def _once(what: str, check: Callable[[Rows], R], target: Target, rows: Rows) -> 
     verdict: R = _verdicts.pop(key, None)
     if verdict is None:
         make = partial(check, rows)
-        verdict = remembered(key, make) if is_proven(target) and is_ours(structure) else make()
+        with progress("Checking the model", bar_format="{desc}"):
+            verdict = remembered(key, make) if is_proven(target) and is_ours(structure) else make()
     _verdicts[key] = verdict
     if len(_verdicts) > _MOST_VERDICTS:
         _verdicts.popitem(last=False)

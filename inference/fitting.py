@@ -21,7 +21,7 @@ from bayeszoo.inference.samplers.numpyro_chain import KernelMaker, NumPyroSample
 from bayeszoo.inference.starts import guided, middle, prior_draws
 from bayeszoo.inference.target import Draw, Model, Strategy, Target
 
-_ROWS_AT_ONCE = 8
+_PADDED_TO = 8
 _PILOT = 75  # steps of a first chain, which finds where the guides of latent GPs should aim
 
 
@@ -196,7 +196,7 @@ def _prepared(
         raise ValueError("To be given `info`, the model must take it after a `*`.")
     # A few rows of padding let a study's later fits share the zoo's compiled code.
     is_padded = is_proven(target) and target.sites.observed.joint
-    size = -(-len(rows.x) // _ROWS_AT_ONCE) * _ROWS_AT_ONCE if is_padded else None
+    size = -(-len(rows.x) // _PADDED_TO) * _PADDED_TO if is_padded else None
     data = as_data(target.needed(rows), noise, size=size)
     target.check_noise(data.noise)
     return target, data, layout

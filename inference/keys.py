@@ -34,12 +34,25 @@ def _stream(key: Array, shape: tuple[int, ...]) -> Array:
     return _mixed(_state(key) + steps * _STRIDE)
 
 
+def _split(key: Array, shape: tuple[int, ...]) -> Array:
+    return _key(_stream(key, shape))
+
+
+def _bits(key: Array, width: int, shape: tuple[int, ...]) -> Array:
+    return _stream(key, shape).astype(f"uint{width}")
+
+
+def _fold_in(key: Array, data: int) -> Array:
+    return _key(_mixed(_state(key) ^ _mixed(jnp.uint64(data) + _STRIDE)))
+
+
+# With no lambda, since the cache could not store a program that takes such a key.
 _SPLIT_MIX = define_prng_impl(
     key_shape=(2,),
     seed=_key,
-    split=lambda key, shape: _key(_stream(key, shape)),
-    random_bits=lambda key, width, shape: _stream(key, shape).astype(f"uint{width}"),
-    fold_in=lambda key, data: _key(_mixed(_state(key) ^ _mixed(jnp.uint64(data) + _STRIDE))),
+    split=_split,
+    random_bits=_bits,
+    fold_in=_fold_in,
     name="splitmix64",
     tag="mix",
 )

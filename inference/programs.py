@@ -40,6 +40,8 @@ class Program(Generic[R]):
 
     def bound(self, target: Any, data: Data, *more: Any) -> Callable[..., R]:
         """The function of the remaining arguments. These first ones are put on the device once."""
+        if jax.config.values["jax_disable_jit"]:  # someone is debugging a model
+            return lambda *rest: self.function(*jax.device_put((target, data, *more, *rest)))
         key = jax.tree.structure(target), data.rows.x.shape
         with _lock:
             programs = _shapes[key] = _shapes.pop(key, {})
@@ -51,7 +53,8 @@ class Program(Generic[R]):
         def call(*arguments: Any) -> R:
             leaves, tail = jax.tree.flatten(arguments)
             if (run := variants.get(signature := (tail, *map(_kind, leaves)))) is None:
-                run = variants[signature] = _Build(self, head, tail, [*placed, *leaves]).load()
+                with progress("Compiling the model", bar_format="{desc}"):
+                    run = variants[signature] = _Build(self, head, tail, [*placed, *leaves]).load()
             found: R = run(*placed, *leaves)
             return found
 
@@ -84,8 +87,8 @@ class _Build:
 
         def unpack(stored: Any) -> Any:
             _load_lapack()
-            code, takes, gives = stored
-            return deserialize_and_load(code, takes, gives, device.client, [device])
+            binary, takes, gives = stored
+            return deserialize_and_load(binary, takes, gives, device.client, [device])
 
         def pack(compiled: Any) -> Any:
             stored = serialize(compiled)
@@ -94,7 +97,9 @@ class _Build:
                 jax.block_until_ready(unpack(stored)(*self.leaves))
             return stored
 
-        return remembered((name, code), self._compile, pack, unpack)
+        return remembered(
+            (name, code, getattr(device, "device_kind", None)), self._compile, pack, unpack
+        )
 
     @cached_property
     def _traced(self) -> Any:
@@ -122,10 +127,9 @@ class _Build:
         return f"{self._lowered.out_tree} {steps_of(self._traced.jaxpr)} {text}"
 
     def _compile(self) -> Any:
-        with progress("Compiling the model", bar_format="{desc}"):
-            # Beyond level 1, LLVM takes a third longer, and the code runs no faster.
-            level = 0 if jax.config.values.get(_UNOPTIMISED) else self.program.optimisation
-            return self._lowered.compile({"xla_backend_optimization_level": level})
+        # Beyond level 1, LLVM takes a third longer, and the code runs no faster.
+        level = 0 if jax.config.values.get(_UNOPTIMISED) else self.program.optimisation
+        return self._lowered.compile({"xla_backend_optimization_level": level})
 
 
 def steps_of(jaxpr: Any) -> str:

@@ -5,8 +5,9 @@ This module imports no JAX.
 
 import os
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -17,21 +18,40 @@ _SHOWN: ContextVar[Any] = ContextVar("shown", default=None)  # the outermost bar
 
 @contextmanager
 def progress(what: str, total: int | None = None, **options: Any) -> Iterator[Any]:
-    """A tqdm bar. Inside another, it only lends that one its name for a while."""
-    outer = _SHOWN.get()
+    """A tqdm bar. Inside another, it shows its name and its count in the place of that one's."""
+    if (outer := _SHOWN.get()) is not None:
+        with closing(_Inner(outer, what, total, options.get("delay", 0))) as inner:
+            yield inner
+        return
     is_watched = "ipykernel" in sys.modules or getattr(sys.stderr, "isatty", bool)()
     options = {"leave": False, "disable": not is_watched or "TQDM_DISABLE" in os.environ} | options
-    if outer is not None:
-        before = outer.desc
-        outer.set_description_str(what, refresh=not options.get("delay"))
-        try:
-            yield tqdm(disable=True)
-        finally:
-            outer.set_description_str(before, refresh=False)
-        return
     with tqdm(desc=what, total=total, **options) as bar:
         token = _SHOWN.set(None if bar.disable else bar)
         try:
             yield bar
         finally:
             _SHOWN.reset(token)
+            if options.get("delay"):  # an inner one may have drawn it before its time
+                bar.clear()
+
+
+class _Inner:
+    """It has as much of a bar's interface as we use."""
+
+    disable = True
+
+    def __init__(self, outer: Any, what: str, total: int | None, delay: float) -> None:
+        self._outer, self._what, self._total = outer, what, total
+        self._before, self._done, self._due = outer.desc, 0, time.monotonic() + delay
+        self.update(0)
+
+    def update(self, steps: int = 1) -> None:
+        self._done += steps
+        if (now := time.monotonic()) >= self._due:
+            count = f" {self._done}/{self._total}" if self._total else ""
+            self._outer.set_description_str(self._what + count)
+            self._due = now + self._outer.mininterval
+
+    def close(self) -> None:
+        if self._outer.desc != self._before:
+            self._outer.set_description_str(self._before)

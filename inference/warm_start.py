@@ -84,12 +84,15 @@ def continue_chain(
         draw, estimates = _resized(target, data, draw, estimates, rng)
         data = guided(target, data, draw)
     density, draws = Density(target, data), []
-    for _ in range(effort.burn_in(seen) + effort.num_draws):
-        transition = sweep.step(density, draw, estimates.metric, rng)
-        if chain and not np.isfinite(transition.stats["lp"]):
-            return continue_chain(target, data._replace(guides={}), {}, effort, rng)
-        draw, estimates = transition.draw, adaptation.update(estimates, transition, effort.rates)
-        draws.append(draw)
+    sweeps = effort.burn_in(seen) + effort.num_draws
+    with progress("Sampling", sweeps, delay=1) as bar:
+        for _ in range(sweeps):
+            step = sweep.step(density, draw, estimates.metric, rng)
+            if chain and not np.isfinite(step.stats["lp"]):
+                return continue_chain(target, data._replace(guides={}), {}, effort, rng)
+            draw, estimates = step.draw, adaptation.update(estimates, step, effort.rates)
+            draws.append(draw)
+            bar.update()
     state = {"results": count, "position": draw.position, **estimates._asdict()}
     state |= {f"site {name}": value for name, value in draw.discrete.items()}
     predictive = Predictive.of(target, data, stack(draws[-effort.num_draws :]))

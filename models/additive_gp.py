@@ -12,7 +12,7 @@ from jax.tree_util import register_static
 
 from bayeszoo.models import parts
 from bayeszoo.models.gaussian_process import GaussianProcess
-from bayeszoo.models.kernels import Additive, Blend, Stationary
+from bayeszoo.models.kernels import Additive, Blend, QuickAdditive, Stationary
 from bayeszoo.models.partitions import (
     BalancedPartition,
     ChineseRestaurant,
@@ -109,4 +109,4 @@ def sample_additive_kernel(
     size = group_sizes(partition)[partition]
     lengthscale = numpyro.deterministic("lengthscale", reach * stretch * jnp.sqrt(size))
     lengthscale = parts.by_column(lengthscale, columns)
-    return Additive(partition, lengthscale, share, base, columns)
+    return QuickAdditive(partition, lengthscale, share, base, columns)

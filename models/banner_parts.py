@@ -12,7 +12,7 @@ import numpyro
 import numpyro.distributions as dist
 from jax import Array
 
-from bayeszoo.models.kernels import RBF, Additive, KernelFunction, Linear, Matern52
+from bayeszoo.models.kernels import RBF, KernelFunction, Linear, Matern52, QuickAdditive
 from bayeszoo.models.network import Outputs
 from bayeszoo.models.partitions import AffinityPartition
 from bayeszoo.models.parts import AnyArray, Columns, Scalar, by_column
@@ -144,7 +144,7 @@ class Residual(NamedTuple):
         correlation: KernelFunction = Matern52(lengthscale)
         if self.partition is not None:
             share = 1 / len(self.partition)
-            correlation = Additive(self.partition, lengthscale, share, RBF, columns)
+            correlation = QuickAdditive(self.partition, lengthscale, share, RBF, columns)
 
         def kernel(a: Array, b: Array) -> Array:
             variance = self.amplitude**2 + jnp.outer(a[:, -1], b[:, -1])

@@ -20,22 +20,22 @@ _FEW_COLUMNS, _FEW_TERMS = 16, 2**19
 _dot = partial(jnp.matmul, precision="highest")
 
 
-def sum_over_groups(
-    profile: Profile, labels: Array, parts: np.ndarray, shape: Any, variances: Array, sides: Sides
+def by_groups(
+    profile: Profile, labels: Array, mask: np.ndarray, setting: Any, variances: Array, sides: Sides
 ) -> Array:
-    """sum over g of variances[g] * profile(shape, sum over g's columns c of (a[c, i] - b[c, j])^2)
+    """sum over g of variances[g] * profile(setting, sum over c in g of (a[c, i] - b[c, j])^2)
 
     Args:
         profile: The kernel within a group.
         labels: Each column's group.
-        parts: For each entry `[i, j]`, whether the second of the `sides` gives its `a` and `b`.
-        shape: The profile's parameters.
+        mask: For each entry `[i, j]`, whether the second of the `sides` gives its `a` and `b`.
+        setting: The profile's parameters.
         variances: One a group.
         sides: The scaled points.
     """
-    is_small = len(labels) <= _FEW_COLUMNS and len(labels) * parts.size <= _FEW_TERMS
+    is_small = len(labels) <= _FEW_COLUMNS and len(labels) * mask.size <= _FEW_TERMS
     function = _in_few if is_small else _in_many
-    return jnp.asarray(function(profile, labels, jnp.asarray(parts), shape, variances, sides))
+    return jnp.asarray(function(profile, labels, jnp.asarray(mask), setting, variances, sides))
 
 
 class _Groups(NamedTuple):
@@ -52,41 +52,43 @@ class _Groups(NamedTuple):
 
 
 def _by_loops(
-    profile: Profile, labels: Array, parts: Array, shape: Any, variances: Array, sides: Sides
+    profile: Profile, labels: Array, mask: Array, setting: Any, variances: Array, sides: Sides
 ) -> Array:
     groups = _Groups.of(labels, len(variances))
 
     def add(group: Array, total: Array) -> Array:
-        return total + variances[group] * profile(shape, _squares(groups, parts, sides, group))
+        return total + variances[group] * profile(setting, _squares(groups, mask, sides, group))
 
-    return jnp.asarray(lax.fori_loop(0, groups.used, add, jnp.zeros(parts.shape, variances.dtype)))
+    return jnp.asarray(lax.fori_loop(0, groups.used, add, jnp.zeros(mask.shape, variances.dtype)))
 
 
 _in_few: Any = jax.custom_jvp(_by_loops, nondiff_argnums=[0])
 _in_many: Any = jax.custom_vjp(_by_loops, nondiff_argnums=[0])
 
 
-def _in_one_piece(profile: Profile, primals: Any, tangents: Any) -> Any:
-    labels, parts, *smooth = primals
-
-    def total(shape: Any, variances: Array, sides: Sides) -> Array:
-        members = (labels == jnp.arange(len(variances))[:, None]).astype(variances.dtype)
-        squares = _gaps(parts, sides, slice(None)).reshape(len(labels), -1) ** 2
-        return _dot(variances, profile(shape, _dot(members, squares))).reshape(parts.shape)
-
-    return jax.jvp(total, smooth, list(tangents[2:]))
+def in_one_piece(
+    profile: Profile, labels: Array, mask: Any, setting: Any, variances: Array, sides: Sides
+) -> Array:
+    """As `by_groups`, in plain array code."""
+    members = (labels == jnp.arange(len(variances))[:, None]).astype(variances.dtype)
+    squares = _gaps(mask, sides, slice(None)).reshape(len(labels), -1) ** 2
+    return _dot(variances, profile(setting, _dot(members, squares))).reshape(mask.shape)
 
 
-def _gaps(parts: Array, sides: Sides, columns: Array | slice) -> Array:
+def _tangent(profile: Profile, primals: Any, tangents: Any) -> Any:
+    return jax.jvp(partial(in_one_piece, profile, *primals[:2]), primals[2:], tangents[2:])
+
+
+def _gaps(mask: Array, sides: Sides, columns: Array | slice) -> Array:
     first, *second = (a[columns][..., None] - b[columns][..., None, :] for a, b in sides)
-    return jnp.where(parts, second[0], first) if second else first
+    return jnp.where(mask, second[0], first) if second else first
 
 
-def _squares(groups: _Groups, parts: Array, sides: Sides, group: Array) -> Array:
+def _squares(groups: _Groups, mask: Array, sides: Sides, group: Array) -> Array:
     def add(place: Array, total: Array) -> Array:
-        return total + _gaps(parts, sides, groups.order[place]) ** 2
+        return total + _gaps(mask, sides, groups.order[place]) ** 2
 
-    zeros = jnp.zeros(parts.shape, sides[0][0].dtype)
+    zeros = jnp.zeros(mask.shape, sides[0][0].dtype)
     return jnp.asarray(lax.fori_loop(groups.starts[group], groups.starts[group + 1], add, zeros))
 
 
@@ -96,35 +98,35 @@ def _forward(profile: Profile, *arguments: Any) -> tuple[Array, Any]:
 
 def _backward(profile: Profile, saved: Any, weights: Array) -> Any:
     """Sums are written as products with ones, which XLA runs several times as fast."""
-    labels, parts, shape, variances, sides = saved
+    labels, mask, setting, variances, sides = saved
     groups = _Groups.of(labels, len(variances))
-    down, across = (jnp.ones(size, weights.dtype) for size in parts.shape)
+    down, across = (jnp.ones(size, weights.dtype) for size in mask.shape)
 
     def of_group(group: Array, found: Any) -> Any:
-        by_shape, by_variance, by_side = found
-        squares = _squares(groups, parts, sides, group)
-        each = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, squares.shape), shape)
+        by_setting, by_variance, by_side = found
+        squares = _squares(groups, mask, sides, group)
+        each = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, squares.shape), setting)
         correlations, pull_back = jax.vjp(profile, each, squares)
         by_each, slopes = pull_back(variances[group] * weights)
 
         def of_column(place: Array, by_side: Sides) -> Sides:
             column = groups.order[place]
-            terms = 2 * slopes * _gaps(parts, sides, column)
-            shares = [jnp.where(parts == part, terms, 0) for part in range(len(sides))]
+            terms = 2 * slopes * _gaps(mask, sides, column)
+            shares = [jnp.where(mask == part, terms, 0) for part in range(len(sides))]
             return [
                 (a.at[column].set(share @ across), b.at[column].set(-down @ share))
                 for (a, b), share in zip(by_side, shares, strict=True)
             ]
 
         return (
-            jax.tree.map(lambda old, new: old + down @ new @ across, by_shape, by_each),
+            jax.tree.map(lambda old, new: old + down @ new @ across, by_setting, by_each),
             by_variance.at[group].set(jnp.vdot(weights, correlations)),
             lax.fori_loop(groups.starts[group], groups.starts[group + 1], of_column, by_side),
         )
 
-    zeros = jax.tree.map(jnp.zeros_like, (shape, variances, sides))
+    zeros = jax.tree.map(jnp.zeros_like, (setting, variances, sides))
     return None, None, *lax.fori_loop(0, groups.used, of_group, zeros)
 
 
-_in_few.defjvp(_in_one_piece)
+_in_few.defjvp(_tangent)
 _in_many.defvjp(_forward, _backward)

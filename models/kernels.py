@@ -11,7 +11,8 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bayeszoo.models.group_sums import Sides, sum_over_groups
+from bayeszoo.models.group_sums import Sides, by_groups, in_one_piece
+from bayeszoo.models.partitions import canonical
 
 KernelFunction = Callable[[Array, Array], Array]
 
@@ -193,9 +194,6 @@ class Additive(Kernel):
 
         sum over groups g of (sum of variance_i over g) * base(a_g, b_g)
 
-    With more than 16 columns, or half a million pairs of points times columns, it has a gradient
-    but no forward-mode derivative.
-
     Args:
         partition: One group label for each parameter.
         lengthscale: One, or one a column.
@@ -211,9 +209,9 @@ class Additive(Kernel):
     columns: Sequence[int] | None = None
 
     def __call__(self, a: Array, b: Array) -> Array:
-        is_symmetric = a is b
+        is_folded = a is b and len(a) % 2 == 0
         a, b = _scaled(a, self.lengthscale), _scaled(b, self.lengthscale)
-        labels = jnp.asarray(self.partition)
+        labels = self._labels()
         is_plain = self.columns is None or list(self.columns) == list(range(len(labels)))
         owners = labels if is_plain else labels[jnp.array(self.columns)]
         if len(owners) != a.shape[1]:
@@ -223,17 +221,37 @@ class Additive(Kernel):
             )
         members = (labels == jnp.arange(len(labels))[:, None]).astype(a.dtype)  # group, parameter
         variances = jnp.sum(members * self.variance, axis=1)
-        base, shape = self.base, None
-        if isinstance(base, Blend):
-            base, shape = Blend, jnp.asarray(base.smoothness, a.dtype)  # type: ignore[assignment]
-        is_folded = is_symmetric and len(a) % 2 == 0
-        parts, sides = _fold(a.T) if is_folded else (np.zeros((len(a), len(b)), bool), [(a.T, b.T)])
-        found = sum_over_groups(partial(_profile, base), owners, parts, shape, variances, sides)
+        mask, sides = _fold(a.T) if is_folded else (np.zeros((len(a), len(b)), bool), [(a.T, b.T)])
+        found = self._sum(owners, mask, variances, sides)
         return _unfold(found) if is_folded else found
 
+    def _labels(self) -> Array:
+        return canonical(jnp.asarray(self.partition))
 
-def _profile(base: Any, shape: Array | None, squared_distance: Array) -> Array:
-    return jnp.asarray((base if shape is None else base(shape)).profile(squared_distance))
+    def _sum(self, owners: Array, mask: np.ndarray, variances: Array, sides: Sides) -> Array:
+        return in_one_piece(
+            lambda _, r2: self.base.profile(r2), owners, mask, None, variances, sides
+        )
+
+
+class QuickAdditive(Additive):
+    """The zoo's form of `Additive`, which does no work for an empty group.
+
+    It takes only our own bases and numbered partitions, and if large has only a first gradient.
+    """
+
+    def _labels(self) -> Array:
+        return jnp.asarray(self.partition)
+
+    def _sum(self, owners: Array, mask: np.ndarray, variances: Array, sides: Sides) -> Array:
+        base, smoothness = self.base, None
+        if isinstance(base, Blend):
+            base, smoothness = Blend, jnp.asarray(base.smoothness, variances.dtype)  # type: ignore[assignment]
+        return by_groups(partial(_profile, base), owners, mask, smoothness, variances, sides)
+
+
+def _profile(base: Any, smoothness: Array | None, squared_distance: Array) -> Array:
+    return jnp.asarray((base if smoothness is None else base(smoothness)).profile(squared_distance))
 
 
 def _rows(x: Array) -> Array:

@@ -26,6 +26,16 @@ def group_sizes(labels: Array) -> Array:
     return jnp.sum(labels[..., None, :] == jnp.arange(labels.shape[-1])[:, None], axis=-1)
 
 
+def canonical(labels: Array) -> Array:
+    """The same partition, numbered in order of first appearance.
+
+    Args:
+        labels: Any numbers, `(d,)`. Equal ones make a group.
+    """
+    firsts = jnp.argmax(labels[:, None] == labels, axis=1)
+    return (jnp.cumsum(firsts == jnp.arange(len(labels))) - 1)[firsts]
+
+
 class _Partitions(dist.constraints.Constraint):
     is_discrete = True
     event_dim = 1

@@ -32,6 +32,7 @@ def demo(problem: str, budget: int, seed: int, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     target = folder / f"{problem}.png"
     files.check_output(target, force=True)
+    click.echo(f"Minimising {problem} in {budget} evaluations. Compiling takes the first seconds.")
 
     from matplotlib.figure import Figure
 
@@ -40,7 +41,6 @@ def demo(problem: str, budget: int, seed: int, folder: Path) -> None:
 
     function = PROBLEMS[problem]
     names = list(function.space)
-    click.echo(f"Minimising {problem} in {budget} evaluations. Compiling takes the first seconds.")
     study = bo.minimize(function, function.space, budget=budget, seed=seed)
     output.print_best(study)
     click.echo(f"The true minimum is {function.minimum:.6g}.")

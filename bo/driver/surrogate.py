@@ -191,10 +191,9 @@ class Surrogate:
         noise = noise if count else None
         if checks.may_pad(target, examples):
             waiting = self.rows(np.empty((0, x.shape[1])) if pending is None else pending)
-            is_dear = target.sites.partitions and not (
-                target.sites.processes or self.facts.informed
-            )
-            size = bucket(max(count + len(waiting.x), policy.LEAST_ROWS if is_dear else 0))
+            starts_small = target.sites.processes or self.facts.informed
+            least = policy.LEAST_ROWS if target.sites.partitions and not starts_small else 0
+            size = bucket(max(count + len(waiting.x), least))
             data = as_data(rows, noise, waiting, size, observed=count > 0)
         else:  # a pending row would be padding too
             data = as_data(rows, noise, observed=count > 0)

@@ -55,7 +55,7 @@ def learn(
 def _learn(
     history: History, kind: str, seed: int, settings: TrainingSettings | None
 ) -> LearnedModel:
-    with numerics(), progress("Learning", unit=" steps") as bar:
+    with numerics(), progress("Learning, for as long as that helps", unit=" steps") as bar:
         rng = np.random.default_rng(seed)
         corpus = Corpus(history, rng)
         given = selection.choose_architecture(corpus, kind, settings or TrainingSettings())

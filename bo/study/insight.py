@@ -69,7 +69,7 @@ class Insight:
         forecast = outcome.condition(self.chains.get(outcome.name, {}), rng, thorough=True)
         with numerics():
             if forecast.predictive.is_adrift():
-                warnings.warn(_ADRIFT, stacklevel=2)
+                warnings.warn(_ADRIFT, stacklevel=1)
         return forecast
 
     @cached_property

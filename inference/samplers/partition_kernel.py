@@ -17,7 +17,7 @@ from numpyro.infer.util import log_density
 
 from bayeszoo.inference.sites import is_latent
 from bayeszoo.inference.target import Model, start_of
-from bayeszoo.models.partitions import PartitionPrior, group_sizes
+from bayeszoo.models.partitions import PartitionPrior, canonical, group_sizes
 
 
 class PartitionState(NamedTuple):
@@ -138,7 +138,7 @@ def propose(labels: Array, uniforms: Array) -> tuple[Array, Array]:
 
     kept = pick(slots < groups, first)
     gone = pick((slots < groups) & (slots != kept), second)
-    merged = _canonical(jnp.where(labels == gone, kept, labels))
+    merged = canonical(jnp.where(labels == gone, kept, labels))
     merge_ratio = log_split(group_sizes(merged), sizes[kept] + sizes[gone]) - log_merge(groups)
 
     mover = pick(slots >= 0, first)  # to another group, or to a new one unless it is alone already
@@ -149,11 +149,5 @@ def propose(labels: Array, uniforms: Array) -> tuple[Array, Array]:
 
     splitting = (groups == 1) | ((groups < size) & (side < 0.5))
     cases = [(kind < 0.4) & splitting, kind < 0.4, kind < 0.8]
-    new = _canonical(jnp.select(cases, [split, merged, relocated], swapped))
+    new = canonical(jnp.select(cases, [split, merged, relocated], swapped))
     return new.astype(labels.dtype), jnp.select(cases[:2], [split_ratio, merge_ratio], 0.0)
-
-
-def _canonical(labels: Array) -> Array:
-    """The same partition, numbered in order of first appearance."""
-    firsts = jnp.argmax(labels[:, None] == labels, axis=1)
-    return (jnp.cumsum(firsts == jnp.arange(len(labels))) - 1)[firsts]

@@ -1,16 +1,21 @@
 """Compiled code on disk: what a second process finds there, and what it must not."""
 
+import copy
 import json
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pytest
 
-from bayeszoo import models
+from bayeszoo import inference, models
 from bayeszoo.inference import cache
 from bayeszoo.inference.data import Rows, as_data
 from bayeszoo.inference.programs import Program
@@ -29,6 +34,8 @@ events, settings = [], dict(jax.config.values)
 jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: events.append(name))
 model = own if sys.argv[1] == "own" else sys.argv[1]
 study = bo.minimize(lambda p: (p["x"] - 0.3) ** 2, {"x": bo.Float(0, 1)}, 5, model=model)
+if "fit" in sys.argv:
+    study.posterior(num_chains=1, num_warmup=5, num_samples=5)
 assert jax.config.values == settings
 print(json.dumps([study.trials[-1].params["x"], sum("backend_compile" in e for e in events)]))
 """
@@ -61,6 +68,11 @@ def test_code_from_jaxs_own_cache_leaves_no_broken_entry(run, tmp_path):
     assert [run("GP", **both)[0] for _ in range(2)] == [point] * 2
 
 
+@pytest.mark.slow
+def test_a_second_process_compiles_nothing_for_a_full_fit(run):
+    assert run("GP", "fit")[1] >= 8 and run("GP", "fit")[1] == 0
+
+
 def test_a_users_model_is_known_by_its_code(run):
     (low, first), (again, second), (high, _) = (run("own", top) for top in ("0.2", "0.2", "0.9"))
     assert (low, high) == pytest.approx((0.2, 0.9), abs=0.01)
@@ -79,9 +91,53 @@ def test_only_the_zoo_is_known_by_name():
     class Changed(models.GP):
         pass
 
+    Changed.__module__ = "builtins"  # as if made by `exec`
     found = [models.GP(), models.RateGP(), jax.tree_util.register_static(Changed)(), lambda x, y: 0]
     structures = (jax.tree.structure(Target.wrap(model, None)) for model in found)
     assert list(map(cache.is_ours, structures)) == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [(models.parts, "NOISE_FLOOR"), (models.RBF, "__call__"), (models.GP, "warp")],
+)
+def test_a_patched_zoo_is_not_known_by_name(owner, name):
+    structure = jax.tree.structure(Target.wrap(copy.deepcopy(models.GP()), None))
+    with mock.patch.object(owner, name):
+        assert not cache.is_ours(structure)
+    assert cache.is_ours(structure)
+
+
+@pytest.mark.filterwarnings("ignore::bayeszoo.inference.ConvergenceWarning")
+def test_a_model_can_be_debugged_without_jit():
+    seen = []
+
+    def model(x, y=None):
+        top = numpyro.sample("top", dist.Normal(0, 1))
+        seen.append(top)
+        numpyro.sample("y", dist.Normal(top + x[:, 0], 1), obs=y)
+
+    with jax.disable_jit():
+        inference.fit(
+            model,
+            np.ones((2, 1)),
+            [0, 1],
+            num_chains=1,
+            num_warmup=0,
+            num_samples=1,
+            max_tree_depth=1,
+        )
+    assert any(not isinstance(value, jax.core.Tracer) for value in seen)
+
+
+def test_a_full_disk_is_left_no_fuller(tmp_path, monkeypatch):
+    def fail(path, content):
+        path.touch()
+        raise OSError("No space left on device")
+
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(Path, "write_bytes", fail)
+    assert cache.remembered("key", lambda: 1) == 1 and not list(tmp_path.rglob("*.entry"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It has other permissions.")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from bayeszoo import bo, models
+from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.surrogate import Surrogate, numerics
 from bayeszoo.bo.space import Space
 from bayeszoo.inference.progress import progress
@@ -23,7 +24,8 @@ def conditioned(count, **options):
 def test_probes_from_slopes_are_the_models_own_predictions():
     surrogate, predictive = conditioned(12)
     rng = np.random.default_rng(1)
-    x = np.tile(rng.random((2, 2)), (40, 1)) + 1e-5 * rng.standard_normal((80, 2))
+    x = np.resize(rng.random((policy.REFINED_STARTS, 2)), (80, 2))  # as the search lays them out
+    x += policy.DIFFERENCE_STEP * rng.standard_normal((80, 2))
     with numerics():
         exact, quick = predictive.moments(surrogate.rows(x)), predictive._to_first_order
         np.testing.assert_allclose(quick(surrogate.rows(x)), exact, atol=2e-7)
@@ -50,3 +52,14 @@ def test_progress_shows_in_a_notebook_on_one_line_and_never_in_a_pipe(monkeypatc
     assert work() == ""
     monkeypatch.setitem(sys.modules, "ipykernel", object())
     assert "Compiling" in (shown := work()) and "0/2" in shown and "\n" not in shown
+
+
+@pytest.mark.parametrize("delay", [0, 99])
+def test_an_inner_step_shows_its_count_and_leaves_no_trace(delay, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "ipykernel", object())
+    with progress("Outer", 2, delay=delay, mininterval=0):
+        with progress("Warming up", 60) as bar:
+            bar.update(7)
+        *_, inner, restored = capsys.readouterr().err.split("\r")
+        assert inner.startswith("Warming up 7/60") and restored.startswith("Outer")
+    assert capsys.readouterr().err.split("\r")[-2].isspace()

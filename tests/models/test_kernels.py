@@ -6,7 +6,7 @@ from sklearn.gaussian_process import kernels as reference
 
 from bayeszoo import models
 from bayeszoo.models.gaussian_process import masked, normal_log_density
-from bayeszoo.models.kernels import Blend, Roughened
+from bayeszoo.models.kernels import Blend, QuickAdditive, Roughened
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -44,13 +44,15 @@ def test_a_rough_kernel_gives_equal_points_the_same_covariance_wherever_they_lie
     assert variances[0] == pytest.approx(1, abs=2e-7)
 
 
-@pytest.mark.parametrize("width", [5, 20])  # on either side of the switch to one group at a time
-def test_an_additive_kernel_is_the_sum_over_its_groups(width):
+@pytest.mark.parametrize(
+    ("kind", "width"), [(models.Additive, 5), (QuickAdditive, 5), (QuickAdditive, 20)]
+)
+def test_an_additive_kernel_is_the_sum_over_its_groups(kind, width):
     rng = np.random.default_rng(1)
     a, lengths, shares = rng.random((6, width)), 0.5 + rng.random(width), rng.random(width - 1)
     columns = np.array([0, *range(width - 1)])  # the first parameter has two columns
     labels = np.arange(width - 1) % 3
-    kernel = models.Additive(labels, lengths, shares, models.Matern52, tuple(columns))
+    kernel = kind(labels, lengths, shares, models.Matern52, tuple(columns))
     expected = 0
     for group in range(3):
         own = labels[columns] == group
@@ -119,7 +121,7 @@ def test_an_additive_kernels_gradient_is_that_of_its_formula(columns, others):
     labels, weights = rng.integers(4, size=columns), rng.standard_normal((6, others or 6))
 
     def ours(x, lengths, shares, smoothness):
-        kernel = models.Additive(labels, lengths, shares, Blend(smoothness))
+        kernel = QuickAdditive(labels, lengths, shares, Blend(smoothness))
         return (weights * kernel(x, x[:others] + 0.1 if others else x)).sum()
 
     def formula(x, lengths, shares, smoothness):
@@ -132,3 +134,25 @@ def test_an_additive_kernels_gradient_is_that_of_its_formula(columns, others):
     for one, other in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
         np.testing.assert_allclose(one, other, atol=1e-9)
     assert jax.jit(ours)(*given) == pytest.approx(expected[0])
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 1], [0.0, 1.0, 0.0], [7, -1, 7]])
+def test_any_labels_name_the_same_groups(labels):
+    x = np.random.default_rng(4).random((4, 3))
+    found = jax.jit(lambda labels: models.Additive(labels)(x, x))(np.array(labels))
+    np.testing.assert_allclose(
+        found, models.RBF(variance=2)(x[:, ::2], x[:, ::2]) + models.RBF()(x[:, 1], x[:, 1])
+    )
+
+
+def test_an_additive_kernel_takes_any_base_and_has_every_derivative():
+    def between(alpha):
+        class Cauchy(models.RBF):
+            profile = staticmethod(lambda squared_distance: 1 / (1 + alpha * squared_distance))
+
+        return models.Additive(np.arange(20), base=Cauchy)(
+            np.zeros((1, 20)), np.ones((1, 20))
+        ).sum()
+
+    assert jax.jit(jax.jacfwd(between))(1.0) == pytest.approx(-20 / 4)
+    assert jax.jit(jax.grad(jax.grad(between)))(1.0) == pytest.approx(40 / 8)
