@@ -1,6 +1,5 @@
 """Is the inference right? Structure from full fits, model ranking, and an ask's short chain."""
 
-import json
 from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
@@ -13,11 +12,12 @@ from bayeszoo import bo, inference
 from bayeszoo.bo.acquisition import Belief, log_ei
 from bayeszoo.bo.problems import PROBLEMS
 from bayeszoo.inference.runtime import numerics
+from benchmarks import report
 from benchmarks.methods.peers import random_params
 from benchmarks.runner import Options, Record, Selection, Suite, grid
 
 _QUICK_FIT = {"num_chains": 2, "num_warmup": 20, "num_samples": 20}
-_AGREEMENT_BUDGET, _PROBES = 60, 200
+_AGREEMENT_BUDGET, _PROBE_SETS, _PROBES = 60, 20, 100
 
 
 def _at_random(name: str, count: int, seed: int) -> bo.Study:
@@ -55,9 +55,7 @@ def _compare(name: str, seed: int) -> Record:
         models.BayesianNet(),
     )
     table = _at_random(name, 100, seed).compare({type(model).__name__: model for model in zoo})
-    return {
-        "best first": table[["elpd", "dse", "p_loo", "high_pareto_k"]].round(1).to_dict("index")
-    }
+    return {f"elpd of {name}": float(elpd) for name, elpd in table["elpd"].sort_index().items()}
 
 
 def _agreement(seed: int) -> Record:
@@ -74,7 +72,7 @@ def _agreement(seed: int) -> Record:
     data = study.posterior(num_chains=1, num_warmup=1, num_samples=4)  # only for its x and y
     seen, y = data.constant_data["x"].to_numpy(), data.observed_data["y"].to_numpy()
     # Around the best result, which is where an ask decides.
-    x = np.clip(seen[np.argmin(y)] + 0.1 * rng.standard_normal((_PROBES, 10)), 0, 1)
+    x = np.clip(seen[np.argmin(y)] + 0.1 * rng.standard_normal((_PROBE_SETS * _PROBES, 10)), 0, 1)
     with numerics():
         short = beliefs[0].moments(x)
     full = inference.fit(study.model, seen, y, seed=seed).predict(x)
@@ -86,14 +84,19 @@ def _agreement(seed: int) -> Record:
     def against_full(mean: np.ndarray, variance: np.ndarray) -> list[float]:
         (centre, sd, gain), (true_centre, true_sd, true_gain) = summary(mean, variance), reference
         error = np.sqrt(np.mean(((centre - true_centre) / true_sd) ** 2))
-        return [error, np.median(sd / true_sd), np.exp(true_gain[gain.argmax()] - true_gain.max())]
+        gain, true_gain = (each.reshape(_PROBE_SETS, _PROBES) for each in (gain, true_gain))
+        chosen = true_gain[np.arange(_PROBE_SETS), gain.argmax(axis=1)]
+        return [error, np.median(sd / true_sd), np.mean(np.exp(chosen - true_gain.max(axis=1)))]
+
+    def of_full_draws(count: int) -> np.ndarray:
+        subsets = rng.integers(len(full.mean), size=(50, count))
+        return np.median([against_full(full.mean[s], full.variance[s]) for s in subsets], axis=0)
 
     reference = summary(*full[:2])
-    subsets = rng.integers(len(full.mean), size=(50, len(short[0])))
-    ideal = np.median([against_full(full.mean[s], full.variance[s]) for s in subsets], axis=0)
+    found = {"an ask's draws": against_full(*short[:2])}
+    found |= {"as many of the full fit's": of_full_draws(len(short[0])), "one": of_full_draws(1)}
     names = ("error of the mean, in sd", "ratio of sd", "share of the best EI")
-    rows = zip(names, against_full(*short[:2]), ideal, strict=True)
-    return {name: {"ask": round(a, 2), "as many full draws": round(b, 2)} for name, a, b in rows}
+    return {f"{name}: {who}": float(found[who][k]) for k, name in enumerate(names) for who in found}
 
 
 def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
@@ -105,15 +108,16 @@ def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
 
 
 def _report(records: list[Record], folder: Path) -> Iterator[str]:
-    for run in records:
-        yield f"{run['problem']}, seed {run['seed']}: {json.dumps(run['found'])}"
+    for problem, runs in report.by("problem", records).items():
+        rows = ([n, report.spread([run["found"][n] for run in runs])] for n in runs[0]["found"])
+        yield report.table(f"{problem}: median [quartiles] (seeds).", ["Measure", "Found"], rows)
 
 
 _PROBLEMS = ["blocks", "compare.styblinski_tang", "compare.hartmann6", "agreement"]
 SUITE = Suite(
     methods=["default"],
     problems=_PROBLEMS,
-    default=Selection(["default"], _PROBLEMS, 1),
+    default=Selection(["default"], _PROBLEMS, 3),
     quick=Selection(["default"], ["blocks"], 1),
     plan=partial(grid, _measure),
     report=_report,
