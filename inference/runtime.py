@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 import jax
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls, so that it can be found)
 from threadpoolctl import ThreadpoolController
 
@@ -15,6 +16,10 @@ from bayeszoo.inference.forking import refuse_if_forked
 
 # NumPyro's handler stack is global, so only one thread may trace a model at a time.
 TRACING = threading.RLock()
+
+# XLA takes a few MB of scratch for each call. glibc returns them to the system each time, unless it
+# has seen a larger block freed, and those page faults would take a third of an ask.
+np.empty(31_000_000, np.uint8)
 
 
 @contextmanager

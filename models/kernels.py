@@ -183,7 +183,7 @@ class Blend:
         Args:
             squared_distance: r^2, in lengthscales, of any shape.
         """
-        rough = squared_distance / (1 + self.smoothness)
+        rough = squared_distance * (1 / (1 + self.smoothness))  # quicker than dividing each
         s = _safe_root(3 * rough)
         return (1 + s) * jnp.exp(-s - (squared_distance - rough) / 2)
 

@@ -87,7 +87,7 @@ INSIGHT_MOVES = 20  # in each of their sweeps
 THOROUGH_DRAWS, THOROUGH_DEPTH, THOROUGH_WARM_UP = 400, 7, 150  # the same for a pointwise "y",
 THOROUGH_ROWS = 112  # up to this many rows if it has a latent GP
 # A study's full fit, if its model samples a partition and so has dear sweeps
-PARTITION_FIT = {"num_warmup": 100, "num_samples": 100, "num_moves": 10}
+PARTITION_FIT = {"num_warmup": 100, "num_moves": 10, "target_accept_prob": 0.8}
 
 # The acquisition
 
@@ -176,7 +176,7 @@ AXIS_POINTS, GROUP_POINTS = 64, 128  # points tried for one parameter; for a lar
 STRATIFIED_SHARE = 0.75  # this share of them fills the group's box, and the rest stay near
 SMOOTH_VALUES = 8  # a number with more values than this is refined by gradient
 REFINED_STARTS = 2  # starting points that are refined
-REFINE_EVALUATIONS, LINE_SEARCH_STEPS = 10, 6  # L-BFGS-B's budget
+REFINE_EVALUATIONS, LINE_SEARCH_STEPS = 15, 6  # L-BFGS-B's budget
 FIRST_STEP = 0.03  # the length of its first step
 DIFFERENCE_STEP = 1e-5  # for the slopes, which come from finite differences
 RETREAT_POINTS = 15  # if the end is not allowed, points on the way back
