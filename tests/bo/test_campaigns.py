@@ -146,7 +146,7 @@ def test_outcome_constraints(either_model, told):
     def objective(params):
         return {"value": bowl(params), "constraints": [told(0.5 - params["x"])]}
 
-    studies = [bo.minimize(objective, SQUARE, 20, model=either_model, seed=s) for s in range(3)]
+    studies = [bo.minimize(objective, SQUARE, 20, model=either_model, seed=s) for s in range(7)]
     assert all(study.best.feasible for study in studies)
     assert np.median([study.best.value for study in studies]) < 0.04 + 0.02
     assert studies[0].recommend().params["x"] >= 0.5
