@@ -57,7 +57,8 @@ class NearlyAdditiveGP:
         local = groups + Roughened(whole, joint, rough) + 1.0
         bent = parts.warped(x, columns)
 
-        is_number = np.bincount(columns or range(d))[owner] == 1  # a choice has no trend
+        widths = np.bincount(np.arange(d)[owner])
+        is_number = widths[owner] == 1  # a choice has no trend
         slopes = jnp.clip(2 * x - 1, -3, 3) * is_number
         curves = (3 * slopes**2 - is_number) / 2
         quadratic = Term(Linear() * (3 * trend / d), jnp.hstack([slopes, curves]))
