@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -174,17 +175,18 @@ class Predictive:
         sampled = (np.asarray(self.draws.discrete[name]) for name in self.target.sites.partitions)
         return next((labels for labels in sampled if labels.shape[1:] == (size,)), None)
 
+    @cached_property
+    def _has_slopes(self) -> bool:
+        """Only the zoo's models are known to have them."""
+        is_uncoupled = self.target.sites.coupling is Coupling.NONE
+        return is_uncoupled and is_ours(jax.tree.structure(self.target))
+
     def _to_first_order(self, points: Rows) -> Prediction | None:
         """From slopes, if many points lie a hair from the first few, as a search's probes do.
 
-        None if they do not. Only the zoo's models are known to have slopes.
+        None if they do not.
         """
-        is_smooth = self.target.sites.coupling is Coupling.NONE and not points.params
-        if (
-            len(points.x) <= _MANY_PROBES
-            or not is_smooth
-            or not is_ours(jax.tree.structure(self.target))
-        ):
+        if len(points.x) <= _MANY_PROBES or points.params or not self._has_slopes:
             return None
         gaps = points.x - points.x[:_CENTRES, None]
         distances = np.abs(gaps).max(axis=2)
