@@ -67,7 +67,7 @@ def _continue_chain(target: Any, data: Any, chain: Any, effort: Any, rng: np.ran
         tuning, first = np.zeros(20 + 8 * len(draw.position)), effort.num_warmup
     run, draws = _sweeps.bound(target, data), []
     for count in [first] + [1] * (effort.num_draws - 1):
-        seed = rng.integers(2**32, size=4, dtype=np.uint32)
+        seed = rng.integers(2**32, size=2, dtype=np.uint32)
         draw, tuning = jax.device_get(run(sampler, seed, draw, tuning, count))
         draws.append(draw)
     state = {"position": draw.position, "tuning": tuning, "results": np.sum(data.observed)}
