@@ -67,8 +67,9 @@ def write_csv(
         cells = [_INNER_FORMULA.sub(GUARD, _text(cell)) for cell in row]
         (quoted if _OTHER_SEPARATORS.search("".join(cells)) else plain).writerow(cells)
     text = buffer.getvalue()
-    # Without a byte-order mark, Excel takes UTF-8 for the local code page.
-    content = text.encode("ascii" if text.isascii() else "utf-8-sig")
+    # Without a byte-order mark, Excel takes UTF-8 for the local code page, and our reader takes a
+    # short file with a control character for binary data.
+    content = text.encode("utf-8-sig" if re.search(r"[^ -~\t\r\n]", text) else "ascii")
     if isinstance(target, str | os.PathLike):
         _save(Path(target).expanduser(), content)
     elif _can_hold(target, text):

@@ -102,6 +102,13 @@ def test_awkward_options_stay_apart_from_each_other_and_from_inactive(tmp_path):
     )
 
 
+@pytest.mark.parametrize("label", ["\x1b[0m", "a\x01", "\x7f"])
+def test_a_control_character_does_not_make_a_short_file_binary(tmp_path, label):
+    write_csv(pd.DataFrame({"label": [label]}), tmp_path / "pool.csv")
+    results = read_results(tmp_path / "pool.csv", {"label": bo.Choice([label, "other"])})
+    assert [row.params for row in results.rows] == [{"label": label}]
+
+
 def test_text_stays_text_in_a_spreadsheet():
     risky = ["=1+1", "+1", "-x", "@a", "\t1", " =1", "007", "1e5", "3/4", "1-2", "Mar-1", "true"]
     stream = io.StringIO()
