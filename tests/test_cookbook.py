@@ -44,6 +44,7 @@ def test_a_physical_mean():
     assert at[1] < at[0]  # the law alone only rises
 
 
+@pytest.mark.slow
 def test_a_conversion_rate():
     names = recipe("A conversion rate")
     assert_recovers(names, 0.02)
@@ -52,6 +53,7 @@ def test_a_conversion_rate():
     assert advice.mean == pytest.approx(0.2, abs=0.03)
 
 
+@pytest.mark.slow
 def test_counts():
     names = recipe("Counts")
     assert_recovers(names, 1.5)
@@ -79,6 +81,7 @@ def test_a_hierarchy():
     assert names["study"].recommend().params == {"catalyst": "Pd"}
 
 
+@pytest.mark.slow
 def test_an_ode():
     names = recipe("An ODE")
     assert_recovers(names, 0.15)
@@ -89,6 +92,7 @@ def test_an_ode():
         assert draws.std() < truth / 3
 
 
+@pytest.mark.slow
 def test_draws_from_svi():
     names = recipe("Draws from SVI")
     assert_recovers(names, 0.2)

@@ -62,6 +62,7 @@ def test_the_readme():
     assert page("README.md")["study"].best.value < 0.05
 
 
+@pytest.mark.slow
 def test_the_tutorial():
     names = page("docs/tutorial.md")
     assert names["first"].best.value < 1.2  # the minimum is 1
@@ -76,6 +77,7 @@ def test_the_tutorial():
     assert not any(trial.note for trial in names["own"].trials)  # no ask fell back to the design
 
 
+@pytest.mark.slow
 def test_writing_a_model():
     names = page("docs/writing-a-model.md")
     assert names["table"].index[0] == "kinetics"

@@ -167,6 +167,7 @@ CASES = [
     Case(conversion, lambda rng, u, info: rng.binomial(info["shown"], 0.1 + 0.3 * u * (1 - u))),
     Case(collinear, straight, options={"dense_mass": True}),
 ]
+DEAREST = (counts_over_a_gp, conversion)
 
 
 def made_up(case, count):
@@ -197,7 +198,7 @@ def assert_agree(mean, sd, reference, error):
 
 
 # Each compiles some twenty programs. So by default a model gets one of the counts, in turn;
-# the dearest is left to the slow tests.
+# the dearest, which have a latent GP, are left to the slow tests.
 @pytest.mark.parametrize(
     ("case", "count"),
     [
@@ -205,7 +206,7 @@ def assert_agree(mean, sd, reference, error):
             case,
             count,
             id=f"{case.model.__name__}-{count}",
-            marks=[pytest.mark.slow] if (index + side) % 2 or case.model is conversion else [],
+            marks=[pytest.mark.slow] if (index + side) % 2 or case.model in DEAREST else [],
         )
         for index, case in enumerate(CASES)
         for side, count in enumerate([31, 33])

@@ -41,6 +41,7 @@ def test_demo(shell, monkeypatch):
     assert Path("pictures/three_hartmann3.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_tune_gradient_boosting(tmp_path, short_chains, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["example", "6"])
