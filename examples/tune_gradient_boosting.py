@@ -44,10 +44,8 @@ for name, value in study.best.params.items():
 # A full fit: four chains, started apart. ArviZ's functions take it as it is.
 fit = study.posterior()
 chance = fit.posterior["partition_same_group"].mean(("chain", "draw")).to_pandas()
-pairs = sorted(combinations(space, 2), key=lambda pair: -chance.loc[pair])
-print("\nMost likely to act together:")
-for first, second in pairs[:4]:
-    print(f"  {chance.loc[first, second]:4.0%}  {first} and {second}")
+pairs = [" and ".join(pair) for pair in combinations(space, 2) if chance.loc[pair] > 0.5]
+print("\nPairs that probably act together:", "; ".join(pairs) or "none, on so few results")
 print(f"\nChains: {fit.posterior.attrs['health']}")
 
 target = Path("output/gradient_boosting.png")
