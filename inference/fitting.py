@@ -20,6 +20,7 @@ from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.samplers.numpyro_chain import KernelMaker, NumPyroSampler, Stats
 from bayeszoo.inference.starts import guided, middle, prior_draws
 from bayeszoo.inference.target import Draw, Model, Strategy, Target
+from bayeszoo.inference.warm_start import Chain, start_from
 
 _PADDED_TO = 8
 _PILOT = 75  # steps of a first chain, which finds where the guides of latent GPs should aim
@@ -42,6 +43,7 @@ def fit(
     kernel: KernelMaker | None = None,
     dense_mass: bool | Sequence[Sequence[str]] = False,
     init_strategy: Strategy | None = None,
+    _chain: Chain | None = None,
     noise: ArrayLike | None = None,
     info: Info | None = None,
     columns: Sequence[int] | None = None,
@@ -58,7 +60,7 @@ def fit(
         x: The inputs, `(n, d)`. A DataFrame's columns are the model's `params` too.
         y: The results, `(n,)`.
         seed: The same seed gives the same draws.
-        num_chains: Chains, each from a start of its own.
+        num_chains: How many chains.
         num_warmup: Sweeps that tune each chain, and are discarded.
         num_samples: Draws to keep from each chain.
         target_accept_prob: The acceptance rate that the step size is tuned to.
@@ -98,8 +100,12 @@ def fit(
     )
     with numerics():
         target, data, layout = _prepared(model, x, y, noise, info, columns)
+        # A study's own chain has met the results one by one, so it seldom misses the main mode.
+        # The last of several still starts from the prior, so that R-hat can tell if it has.
+        reached = start_from(_chain, target) if _chain and not init_strategy else None
+        starts = [reached] * max(num_chains - 1, 1) + [None] * (num_chains > 1)
         data, draws, stats = _sample(
-            target, data, sampler, init_strategy, num_chains, num_samples, seed
+            target, data, sampler, init_strategy, starts, num_samples, seed
         )
     labels = Labels.of(layout, columns, coords, dims)
     result = Fit(target, data, draws, layout, num_chains, stats, labels)
@@ -207,11 +213,12 @@ def _sample(
     data: Data,
     sampler: NumPyroSampler,
     strategy: Strategy | None,
-    chains: int,
+    starts: Sequence[Draw | None],
     count: int,
     seed: int,
 ) -> tuple[Data, Draw, Stats]:
     """The data with their guides, and the draws and statistics, chain after chain."""
+    chains = len(starts)
     if not target.sites.latent:
         return data, Draw(np.zeros((chains * count, 0)), {}), {}
     pilot, *rngs = np.random.default_rng(seed).spawn(1 + chains)
@@ -223,8 +230,8 @@ def _sample(
             draws, _ = sampler.run(target, data, state, _PILOT, lambda _: None)
             data = guided(target, data, middle(take(draws, slice(_PILOT // 2, None))))
         runs = []
-        for rng in rngs:
-            state = sampler.init(target, data, rng, strategy)
+        for rng, start in zip(rngs, starts, strict=True):
+            state = sampler.init(target, data, rng, strategy, start)
             run = sampler.run(target, data, state, warmup + count, bar.update)
             runs.append(take(run, slice(warmup, None)))
     draws, stats = jax.tree.map(lambda *leaves: np.concatenate(leaves), *runs)

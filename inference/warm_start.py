@@ -71,7 +71,7 @@ def continue_chain(
         members = temper(target, data, effort.population, rng)
         return Predictive.of(target, data, take(members, slice(effort.num_draws))), {}
     if _fits(chain, target) and not effort.is_stale(int(chain["results"])):
-        draw = Draw(chain["position"], {n: chain[f"site {n}"] for n in target.sites.discrete})
+        draw = _last_draw(chain, target)
         estimates = Estimates(float(chain["log_step_size"]), chain["means"], chain["variances"])
         seen = int(chain["results"])
     else:
@@ -136,6 +136,16 @@ def _resized(
     variances = np.hstack([variances, np.ones((2, new.size))])
     position = np.append(draw.position[:size], new)
     return draw._replace(position=position), Estimates(step, means, variances)
+
+
+def start_from(chain: Chain, target: Target) -> Draw | None:
+    """Where the chain stands, if a full fit can start there. A latent GP's values need a guide."""
+    can_start = _fits(chain, target) and not target.sites.processes
+    return _last_draw(chain, target) if can_start else None
+
+
+def _last_draw(chain: Chain, target: Target) -> Draw:
+    return Draw(chain["position"], {name: chain[f"site {name}"] for name in target.sites.discrete})
 
 
 def _fits(chain: Chain, target: Target) -> bool:

@@ -47,7 +47,7 @@ def _measure(name: str, method: str, seed: int, options: Options) -> Record:
 
 def _active_on_top(study: Any) -> int:
     """How many of the six most relevant inputs are really active."""
-    posterior = study.posterior(num_chains=2, num_warmup=100, num_samples=100).posterior
+    posterior = study.posterior(num_warmup=100, num_samples=100).posterior
     top = np.argsort(-posterior["relevance"].median(("chain", "draw")).to_numpy())[:6]
     return len(set(top) & set(HIDDEN_INPUTS))
 

@@ -203,13 +203,15 @@ class Surrogate:
         effort = self._effort(target, count, data.size, num_draws, thorough)
         return continue_chain(target, data, chain, effort, rng)
 
-    def fit(self, rows: Rows, noise: Floats, options: Mapping[str, Any]) -> Fit:
+    def fit(self, rows: Rows, noise: Floats, chain: Chain, options: Mapping[str, Any]) -> Fit:
         """A full fit with the options of `inference.fit`, whose axes have the user's names."""
         names = {"parameter": self.own_encoding.inputs, "column": self.own_encoding.column_names}
         effort = policy.PARTITION_FIT if self._outline[0].sites.partitions else {}
         options = {**effort, **self.facts.sampler, **options}
         options |= {"coords": names | options.get("coords", {})}
         options |= {"noise": noise, "columns": self.encoding.owners}
+        if chain and not is_stale(int(chain.get("results", 0)), len(rows.x)):
+            options["_chain"] = chain
         return inference.fit(self.facts.function, rows, rows.y, **options)
 
     @cached_property

@@ -31,7 +31,7 @@ _ADRIFT = (
 
 
 class Insight:
-    """Quick answers come from a copy of the ask's chain, run on a while; `fit` starts afresh.
+    """Quick answers come from a copy of the ask's chain, run on a while; `fit` runs several.
 
     Args:
         settings: The study's.
@@ -172,7 +172,9 @@ class Insight:
         coords = {"point": self.numbers, **(options.get("coords") or {})}
         options = {"seed": self.settings.seed, **options, "coords": coords}
         x, y, noise = outcome.data()
-        return outcome.surrogate.fit(outcome.surrogate.rows(x, y, outcome.info), noise, options)
+        rows = outcome.surrogate.rows(x, y, outcome.info)
+        chain = {} if surrogate else self.chains.get(outcome.name, {})
+        return outcome.surrogate.fit(rows, noise, chain, options)
 
     def compare(self, models: Mapping[str, Model], options: Mapping[str, Any]) -> pd.DataFrame:
         """Densities compare only in one unit: a model's own if it has one, and else the first's."""

@@ -507,7 +507,7 @@ class Study:
         Args:
             objective: Which, if there are several.
             **options: Those of `inference.fit`. If the model samples a partition, the defaults
-                are 100 warm-up sweeps, 100 draws and 10 moves.
+                are 100 warm-up sweeps, 10 moves and a `target_accept_prob` of 0.8.
         """
         return self._insight(objective).fit(options).to_arviz()
 

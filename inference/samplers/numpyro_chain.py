@@ -55,11 +55,21 @@ class NumPyroSampler:
     dense_mass: bool | tuple[tuple[str, ...], ...]
 
     def init(
-        self, target: Target, data: Data, rng: np.random.Generator, strategy: Strategy | None
+        self,
+        target: Target,
+        data: Data,
+        rng: np.random.Generator,
+        strategy: Strategy | None,
+        first: Draw | None = None,
     ) -> Any:
-        """A kernel's state with a finite density; by default at the median of three prior draws."""
-        for _ in range(TRIES):
-            if strategy is None:
+        """A kernel's state with a finite density.
+
+        It tries `first`, and then the strategy: by default the median of three prior draws.
+        """
+        for attempt in range(TRIES):
+            if first is not None and attempt == 0:
+                draw = first
+            elif strategy is None:
                 draw = middle(prior_draws(target, data, 3, rng))
             else:
                 draw = take(prior_draws(target, data, 1, rng, strategy), 0)
