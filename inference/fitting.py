@@ -20,7 +20,7 @@ from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.samplers.numpyro_chain import KernelMaker, NumPyroSampler, Stats
 from bayeszoo.inference.starts import guided, middle, prior_draws
 from bayeszoo.inference.target import Draw, Model, Strategy, Target
-from bayeszoo.inference.warm_start import Chain, start_from
+from bayeszoo.inference.warm_start import FromChain
 
 _PADDED_TO = 8
 _PILOT = 75  # steps of a first chain, which finds where the guides of latent GPs should aim
@@ -42,8 +42,7 @@ def fit(
     step_size: float = 0.1,
     kernel: KernelMaker | None = None,
     dense_mass: bool | Sequence[Sequence[str]] = False,
-    init_strategy: Strategy | None = None,
-    _chain: Chain | None = None,
+    init_strategy: Strategy | FromChain | None = None,
     noise: ArrayLike | None = None,
     info: Info | None = None,
     columns: Sequence[int] | None = None,
@@ -72,6 +71,7 @@ def fit(
             options it takes, or a function from a model to a kernel.
         dense_mass: Whether to learn correlations too; or for which tuples of sites, as in NumPyro.
         init_strategy: One of NumPyro's; by default the median of three draws from the prior.
+            `FromChain` is internal to `Study.posterior`.
         noise: Known standard deviations, which replace the model's. NaN where not known.
         info: Columns with one entry a row, for a model that takes `info`.
         columns: The parameter of each column, for a model that asks for `columns`.
@@ -85,7 +85,7 @@ def fit(
     if not 0 < target_accept_prob < 1:
         raise ValueError(f"`target_accept_prob` must be between 0 and 1, not {target_accept_prob}.")
     for name, function in {"kernel": kernel, "init_strategy": init_strategy}.items():
-        if function is not None and not callable(function):
+        if not (function is None or callable(function) or isinstance(function, FromChain)):
             raise TypeError(f"`{name}` must be a class or a function, but it is {function!r}.")
     blocks = tuple(map(tuple, dense_mass)) if isinstance(dense_mass, Sequence) else bool(dense_mass)
     sampler = NumPyroSampler(
@@ -100,10 +100,9 @@ def fit(
     )
     with numerics():
         target, data, layout = _prepared(model, x, y, noise, info, columns)
-        # A study's own chain has met the results one by one, so it seldom misses the main mode.
-        # The last of several still starts from the prior, so that R-hat can tell if it has.
-        reached = start_from(_chain, target) if _chain and not init_strategy else None
-        starts = [reached] * max(num_chains - 1, 1) + [None] * (num_chains > 1)
+        starts: list[Draw | None] = [None] * num_chains
+        if isinstance(init_strategy, FromChain):
+            starts, init_strategy = init_strategy.starts(target, num_chains), None
         data, draws, stats = _sample(
             target, data, sampler, init_strategy, starts, num_samples, seed
         )

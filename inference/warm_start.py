@@ -138,10 +138,21 @@ def _resized(
     return draw._replace(position=position), Estimates(step, means, variances)
 
 
-def start_from(chain: Chain, target: Target) -> Draw | None:
-    """Where the chain stands, if a full fit can start there. A latent GP's values need a guide."""
-    can_start = _fits(chain, target) and not target.sites.processes
-    return _last_draw(chain, target) if can_start else None
+class FromChain(NamedTuple):
+    """The `init_strategy` of a study's full fit: start where the chain of its asks stands."""
+
+    chain: Chain
+
+    def starts(self, target: Target, count: int) -> list[Draw | None]:
+        """One for each of `count` chains, or None for a start from the prior.
+
+        The study's chain has met the results one by one, so it seldom misses the main mode.
+        The last of several still starts from the prior, so that R-hat can tell if it has.
+        So do all of a latent GP's, whose values mean nothing without their guide.
+        """
+        can_start = _fits(self.chain, target) and not target.sites.processes
+        reached = _last_draw(self.chain, target) if can_start else None
+        return [reached] * max(count - 1, 1) + [None] * (count > 1)
 
 
 def _last_draw(chain: Chain, target: Target) -> Draw:

@@ -28,7 +28,7 @@ from bayeszoo.inference.samplers.population import Population
 from bayeszoo.inference.samplers.sweep import Sweep
 from bayeszoo.inference.structure import at_true_size
 from bayeszoo.inference.target import Target, named_arguments
-from bayeszoo.inference.warm_start import Chain, Effort, Subset, continue_chain
+from bayeszoo.inference.warm_start import Chain, Effort, FromChain, Subset, continue_chain
 from bayeszoo.models.multi_fidelity import MultiFidelity
 
 __all__ = [
@@ -211,7 +211,7 @@ class Surrogate:
         options |= {"coords": names | options.get("coords", {})}
         options |= {"noise": noise, "columns": self.encoding.owners}
         if chain and not is_stale(int(chain.get("results", 0)), len(rows.x)):
-            options["_chain"] = chain
+            options["init_strategy"] = options.get("init_strategy") or FromChain(chain)
         return inference.fit(self.facts.function, rows, rows.y, **options)
 
     @cached_property
