@@ -76,6 +76,7 @@ def test_nothing_is_computed_on_the_users_default_device():
     """A second CPU device stands in for the GPU that JAX would choose."""
     code = """if True:
         import jax
+        jax.config.update("jax_enable_compilation_cache", False)  # a cached program is not seen
         jax.config.update("jax_num_cpu_devices", 2)
         theirs = jax.devices("cpu")[1]
         jax.config.update("jax_default_device", theirs)
