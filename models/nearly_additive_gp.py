@@ -28,9 +28,8 @@ class NearlyAdditiveGP:
     The groups are those of `AdditiveGP`, with a smoothness that is learned. `joint` (Matern 3/2)
     and `rough` (Matern 1/2) depend on all parameters, and see bent inputs, as the groups do.
     `trend` is a parabola in each number. It has no cross terms, which would hide interactions from
-    the partition. Its prior mean is a shallow bowl, since people set their bounds around good
-    values. That assumes that a lower y is better, as it is with every scaling but "raw". The three
-    variances have wide priors, so a term vanishes where the groups suffice.
+    the partition. The three variances have wide priors, so a term vanishes where the groups
+    suffice.
     """
 
     default_scaling: ClassVar[str] = "warped"
@@ -62,7 +61,6 @@ class NearlyAdditiveGP:
         slopes = jnp.clip(2 * x - 1, -3, 3) * is_number
         curves = (3 * slopes**2 - is_number) / 2
         quadratic = Term(Linear() * (3 * trend / d), jnp.hstack([slopes, curves]))
-        bowl = jnp.sum(curves, axis=1) / (2 * d)
 
         kernel, inputs = add_terms([Term(local, bent), quadratic])
-        numpyro.sample("y", GaussianProcess(kernel, inputs, bowl, noise=noise), obs=y)
+        numpyro.sample("y", GaussianProcess(kernel, inputs, noise=noise), obs=y)

@@ -19,7 +19,6 @@ _HELD = {  # sites, and the value that takes their part away
     "always_smooth": {"smoothness": 1e30},
     "no_trend": {"trend": 1e-30},
     "no_bend": {"warp_low": 1.0, "warp_high": 1.0},
-    "no_bowl": {},
 }
 _CHANGED: dict[str, dict[str, Any]] = {
     "warp_by_results": {"WARP_RESULTS": 1e6},
@@ -56,19 +55,11 @@ def _model_without(name: str) -> Any:
     from numpyro import handlers
 
     from bayeszoo import models
-    from bayeszoo.models import nearly_additive_gp
-
-    def process(kernel: Any, inputs: Any, bowl: Any, noise: Any) -> Any:
-        return models.GaussianProcess(kernel, inputs, bowl * (name != "no_bowl"), noise=noise)
 
     def model(x: Any, y: Any = None, *, columns: Any = None) -> None:
         shape = () if name != "no_bend" else (models.parts.count_parameters(x, columns),)
         held = {site: np.full(shape, value) for site, value in _HELD[name].items()}
-        with (
-            handlers.block(hide=list(held)),
-            handlers.substitute(data=held),
-            mock.patch.object(nearly_additive_gp, "GaussianProcess", process),
-        ):
+        with handlers.block(hide=list(held)), handlers.substitute(data=held):
             models.NearlyAdditiveGP()(x, y, columns=columns)
 
     return model

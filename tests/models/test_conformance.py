@@ -110,6 +110,16 @@ def test_padding_changes_no_density_or_prediction(name):
         np.testing.assert_allclose(plain, padded, rtol=1e-5, atol=1e-6)
 
 
+def test_only_a_learned_prior_favours_a_sign(name):
+    """So to maximise y in its own units is the mirror image of minimising -y."""
+    both = [as_data(Rows(X, sign * function(X), {}, {})) for sign in (1, -1)]
+    with numerics():
+        target = checks.prepare(ZOO[name], both[0].rows, COLUMNS)
+        draw = take(prior_draws(target, both[0], 1, np.random.default_rng(0)), 0)
+        plain, mirrored = (Density(target, data).value(draw, 1.0) for data in both)
+    assert (plain == pytest.approx(mirrored, rel=1e-12)) != isinstance(ZOO[name], models.Banner)
+
+
 def test_arviz_reads_it_under_the_users_names(name):
     data = fitted(name).to_arviz()
     assert "noise" in az.summary(data).index
