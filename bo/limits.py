@@ -3,6 +3,7 @@
 MAX_PARAMETERS = 200
 MAX_COLUMNS = 2_000  # a number is one column, and a Choice one for each option
 MAX_OBJECTIVES = 12
+MAX_CONSTRAINTS = 100  # outcome constraints, each of which has a model of its own
 MAX_TRIALS = 20_000
 MAX_CURVE_POINTS = 10_000  # of one trial
 MAX_RULES, MAX_RULE_LENGTH = 1_000, 20_000  # the second in characters

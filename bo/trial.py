@@ -1,8 +1,10 @@
 """One evaluation of the objective, and the direction in which results get better."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import chain
 from typing import Any, Literal
 
 from bayeszoo.bo.space.labels import fresh
@@ -20,44 +22,54 @@ class Trial:
         number: Its position in the study.
         params: The active parameters, by name.
         state: "queued", "pending", "complete", "stopped" (by `report`), "failed" or "dropped".
-        value: The result as it was told; None if there is none, or if there are several.
-        noise: The result's known standard deviation, or None. With several objectives, by name.
-        constraints: As a tuple or by name, as told. The trial is feasible if all are at most 0.
+        values: The results, by objective. One that could not be measured is NaN.
+        noises: The results' known standard deviations, by objective.
+        constraints: The margins that were told, by name; or None. Each is at most 0 if met.
         candidate: The row's position in the study's pool, or None.
         note: Why the trial failed, or which fallback suggested it.
         info: What else was told with the result, by name.
-        values: The results, by objective. One that could not be measured is NaN.
         started: When an ask returned it, in UTC; or None. Times take no part in `==`.
         finished: When it was told or dropped; or None.
         curve: The values that were reported, by step and in order of step.
         fixed: The names of the parameters that its ask was given.
         planned: Its first point, if it was told with other `params`. It takes no part in `==`.
+        unmeasured: The study's constraints that it lacks, if it is complete. It takes no part
+            in `==`.
     """
 
     number: int
     params: dict[str, Any]
     state: State = "pending"
-    value: float | None = None
-    noise: float | dict[str, float] | None = None
-    constraints: tuple[float, ...] | dict[str, float] | None = None
+    values: dict[str, float] = field(default_factory=dict)
+    noises: dict[str, float] = field(default_factory=dict)
+    constraints: dict[str, float] | None = None
     candidate: int | None = None
     note: str | None = None
     info: dict[str, Any] = field(default_factory=dict)
-    values: dict[str, float] = field(default_factory=dict)
     started: datetime | None = field(default=None, compare=False)
     finished: datetime | None = field(default=None, compare=False)
     curve: dict[float, float] = field(default_factory=dict)
     fixed: tuple[str, ...] = ()
     planned: dict[str, Any] | None = field(default=None, compare=False)
+    unmeasured: tuple[str, ...] = field(default=(), compare=False)
 
-    def __post_init__(self) -> None:
-        if self.value is not None and not self.values:
-            object.__setattr__(self, "values", {UNNAMED: self.value})
+    @property
+    def value(self) -> float | None:
+        """The result as it was told; None if there is none, or if there are several."""
+        return next(iter(self.values.values())) if len(self.values) == 1 else None
+
+    @property
+    def noise(self) -> float | dict[str, float] | None:
+        """The result's known standard deviation, or None. With several objectives, by name."""
+        if len(self.values) > 1:
+            return dict(self.noises) or None
+        return next(iter(self.noises.values()), None)
 
     @property
     def feasible(self) -> bool:
-        """Whether no outcome constraint is broken."""
-        return all(value <= 0 for value in named_constraints(self).values())
+        """Whether every outcome constraint was measured, and is met."""
+        margins = (self.constraints or {}).values()
+        return not self.unmeasured and all(margin <= 0 for margin in margins)
 
     def copy(self) -> "Trial":
         """A snapshot whose dictionaries can be changed without harm."""
@@ -68,15 +80,11 @@ def with_only(trial: Trial, objective: str) -> Trial:
     """The trial as a study of that one objective would hold it."""
     if len(trial.values) < 2:
         return trial
-    value, noise = trial.values[objective], noise_of(trial, objective)
+    value = trial.values[objective]
     if math.isnan(value) and trial.state == "complete":
-        return replace(trial, state="failed", values={}, noise=None)
-    return replace(trial, value=value, values={objective: value}, noise=noise)
-
-
-def noise_of(trial: Trial, objective: str) -> float | None:
-    """The known standard deviation of that result."""
-    return trial.noise.get(objective) if isinstance(trial.noise, dict) else trial.noise
+        return replace(trial, state="failed", values={}, noises={})
+    noises = {name: sd for name, sd in trial.noises.items() if name == objective}
+    return replace(trial, values={objective: value}, noises=noises)
 
 
 def is_numeric(value: object) -> bool:
@@ -84,11 +92,28 @@ def is_numeric(value: object) -> bool:
     return isinstance(value, int | float) and abs(value) < 2**63
 
 
-def named_constraints(trial: Trial) -> dict[str, float]:
-    """The constraints that were told, by name. In a list, a constraint's name is its position."""
-    if isinstance(trial.constraints, dict):
-        return trial.constraints
-    return {str(index): value for index, value in enumerate(trial.constraints or ())}
+def by_position(margins: Iterable[Any]) -> dict[str, Any]:
+    """A list of constraints by name. Each one's name is its position."""
+    return {str(position): margin for position, margin in enumerate(margins)}
+
+
+def constraint_names(trials: Iterable[Trial]) -> list[str]:
+    """A study's outcome constraints: those that any trial holds which has not been dropped."""
+    told = (t.constraints for t in trials if t.constraints and t.state != "dropped")
+    return list(dict.fromkeys(chain.from_iterable(told)))
+
+
+def marked(trial: Trial, constraints: Sequence[str]) -> Trial:
+    """The trial, knowing which of those constraints it lacks."""
+    told = trial.constraints or {}
+    lacking = tuple(n for n in constraints if n not in told) if trial.state == "complete" else ()
+    return trial if lacking == trial.unmeasured else replace(trial, unmeasured=lacking)
+
+
+def all_marked(trials: Sequence[Trial]) -> list[Trial]:
+    """The trials, each knowing which of the others' constraints it lacks."""
+    names = constraint_names(trials)
+    return [marked(t, names) if names or t.unmeasured else t for t in trials]
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class NearlyAdditiveGP:
     suffice.
     """
 
-    default_scaling: ClassVar[str] = "warped"
+    scaling: ClassVar[str] = "warped"
 
     def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
         """The NumPyro model.

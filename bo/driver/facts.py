@@ -20,7 +20,6 @@ class Facts:
     Attributes:
         function: The NumPyro function to compile.
         scaling: How results must reach it, if it says: a name, or a function of the losses.
-        default_scaling: The name of the one that it gets if neither it nor the study says.
         space: The space whose bounds, options and order define its columns, if it has its own.
         unseen: For a choice of that space, the positions of the options that it knows nothing of.
         direction: Which way results get better, if it knows.
@@ -33,7 +32,6 @@ class Facts:
 
     function: Model
     scaling: str | Scaler | None = None
-    default_scaling: str | None = None
     space: Mapping[str, Parameter] | None = None
     unseen: Mapping[str, Sequence[int]] = field(default_factory=dict)
     direction: Direction | None = None
@@ -78,7 +76,6 @@ def facts_of(model: Model) -> Facts:
     return Facts(
         function=model,
         scaling=scaling,
-        default_scaling=_declared(model, "default_scaling"),
         space=space,
         direction=direction and parse_direction(direction),
         informed=space is not None,

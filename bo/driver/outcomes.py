@@ -22,9 +22,8 @@ from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.trial import (
     UNNAMED,
     Trial,
+    constraint_names,
     is_numeric,
-    named_constraints,
-    noise_of,
     parse_direction,
     sign,
 )
@@ -206,7 +205,7 @@ def objective_of(
         losses=factor * values[is_known],
         sign=factor,
         objective=objective,
-        noise=np.array([noise_of(trial, name) for trial in trials], dtype=float),
+        noise=np.array([trial.noises.get(name) for trial in trials], dtype=float),
         info=_info(surrogate, trials),
         pending=evidence.pending,
         num_draws=settings.num_draws,
@@ -216,7 +215,7 @@ def objective_of(
 def limits_of(settings: Settings, evidence: Evidence) -> list[Outcome]:
     """Each constraint that has been told, and failure if there was one."""
     encoding = Encoding(settings.space)
-    told = dict.fromkeys(name for trial in evidence.results for name in named_constraints(trial))
+    told = constraint_names(evidence.results)
     found = [_constraint(name, encoding, evidence.results, evidence.codes) for name in told]
     if len(evidence.failed):
         succeeded = evidence.codes[evidence.is_whole]
@@ -263,8 +262,9 @@ def _constraint(name: str, encoding: Encoding, trials: Sequence[Trial], codes: F
 
     A value that is NaN could not be measured, and counts as broken.
     """
-    rows = [row for row, trial in enumerate(trials) if name in named_constraints(trial)]
-    values = np.array([named_constraints(trials[row])[name] for row in rows], dtype=float)
+    told = [trial.constraints or {} for trial in trials]
+    rows = [row for row, margins in enumerate(told) if name in margins]
+    values = np.array([told[row][name] for row in rows], dtype=float)
     name, codes, is_met = f"constraint {name}", codes[rows], values <= 0
     if len(values) > 3 and all(len(np.unique(values[side])) == 1 for side in (is_met, ~is_met)):
         return classifier(name, "constraint", encoding, codes[is_met], codes[~is_met])

@@ -79,9 +79,10 @@ class Surrogate:
         own_space = None if facts.space is None else Space(facts.space)
         if own_space is not None:
             _check_same_parameters(space, own_space)
-        if facts.scaling is not None and scaling not in (None, facts.scaling):
+        is_strict = callable(facts.scaling) or facts.scaling == "raw"
+        if is_strict and scaling not in (None, facts.scaling):
             raise ValueError("This model carries its own scaling, so leave `scaling` out.")
-        chosen, units = scaling or facts.scaling or facts.default_scaling, None
+        chosen, units = scaling or facts.scaling, None
         if callable(chosen):
             units = Units(chosen, False)
         elif chosen is not None:

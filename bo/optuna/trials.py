@@ -21,7 +21,7 @@ from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Parameter, Params, Space
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.tables.studies import optuna_curve
-from bayeszoo.bo.trial import State, Trial
+from bayeszoo.bo.trial import State, Trial, all_marked
 
 _CLAIM, _NOTE = "bayeszoo:point", "bayeszoo:note"
 
@@ -68,12 +68,9 @@ def translate(trials: Sequence[FrozenTrial], settings: Settings) -> list[Trial]:
                 ours = replace(ours, state="stopped")
             if trial.state == TrialState.COMPLETE:
                 values = dict(zip(settings.objectives, trial.values, strict=True))
-                value = trial.value if len(values) == 1 else None
-                ours = replace(
-                    ours, value=value, values=values, constraints=dict(trial.constraints)
-                )
+                ours = replace(ours, values=values, constraints=dict(trial.constraints) or None)
             found.append(ours)
-    return _without_promising_stops(found, settings)
+    return _without_promising_stops(all_marked(found), settings)
 
 
 def _without_promising_stops(trials: list[Trial], settings: Settings) -> list[Trial]:

@@ -19,7 +19,7 @@ from bayeszoo.bo.objective import aims
 from bayeszoo.bo.plots import canvas, fronts, pairs, predictions, runs, sections, shares, timeline
 from bayeszoo.bo.storage.files import PathLike, write_atomically
 from bayeszoo.bo.study.study import Study
-from bayeszoo.bo.trial import Trial, named_constraints
+from bayeszoo.bo.trial import Trial, constraint_names
 
 _MOST_SLICES = 12
 
@@ -131,7 +131,7 @@ def _picture(draw: Callable[..., Any], width: float = 5.2, height: float = 4) ->
 
 def _table(study: Study, trials: Iterable[Trial] | None = None) -> str:
     trials = study.trials if trials is None else list(trials)
-    limits = dict.fromkeys(name for trial in trials for name in named_constraints(trial))
+    limits = constraint_names(trials)
     info = dict.fromkeys(name for trial in trials for name in trial.info)
     header = ["trial", "state", *study.objectives, *study.space, *limits, *info, "note"]
     head, rows = "".join(f"<th><button>{escape(name)}</button></th>" for name in header), []
@@ -140,7 +140,7 @@ def _table(study: Study, trials: Iterable[Trial] | None = None) -> str:
         cells = [trial.number, state + ("" if trial.feasible else ", infeasible")]
         cells += [trial.values.get(name, "") for name in study.objectives]
         cells += [trial.params.get(name, "") for name in study.space]
-        cells += [named_constraints(trial).get(name, "") for name in limits]
+        cells += [(trial.constraints or {}).get(name, "") for name in limits]
         cells += [trial.info.get(name, "") for name in info]
         rows.append(f"<tr>{''.join(map(_cell, [*cells, trial.note or '']))}</tr>")
     table = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from bayeszoo.bo.storage.interrupts import uninterrupted
-from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.trial import Trial, all_marked
 
 
 class Ledger:
@@ -36,7 +36,7 @@ class Ledger:
             change = Change(self.trials())
             yield change
             self._attachments |= change.attachments
-            self._trials = change.trials
+            self._trials = all_marked(change.trials)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_lock"}

@@ -7,15 +7,17 @@ from typing import Any, get_args
 from bayeszoo.bo.limits import MAX_POOL_ROWS
 from bayeszoo.bo.space import labels
 from bayeszoo.bo.space.labels import shown
-from bayeszoo.bo.trial import UNNAMED, State, Trial, named_constraints
+from bayeszoo.bo.trial import UNNAMED, State, Trial, by_position
 
 _TIMES = ("started", "finished")
 _LABELLED = ("params", "info", "planned")
+_UNSTORED = ("number", "noises", "unmeasured")
 
 
 def dump(trial: Trial) -> str:
-    """Every field but the number, which is the row's key. Those of format 2 may be left out."""
-    record = {name: value for name, value in vars(trial).items() if name != "number"}
+    """The number is left out, as it is the row's key, and so are the optional keys if empty."""
+    record = {name: value for name, value in vars(trial).items() if name not in _UNSTORED}
+    record |= {"value": trial.value, "noise": trial.noise}
     for field in _LABELLED:
         if record[field] or field == "params":
             record[field] = {name: labels.to_json(value) for name, value in record[field].items()}
@@ -41,25 +43,24 @@ def load(number: int, text: str) -> Trial:
     record |= {name: datetime.fromisoformat(record[name]) for name in _TIMES if name in record}
     record |= {"curve": dict(record.get("curve", ())), "fixed": tuple(record.get("fixed", ()))}
     if isinstance(record["constraints"], list):
-        record["constraints"] = tuple(record["constraints"])
-    trial = Trial(number, **record)
+        record["constraints"] = by_position(record["constraints"]) or None
+    value, noise = record.pop("value"), record.pop("noise")
+    values = record.setdefault("values", {} if value is None else {UNNAMED: value})
+    if not isinstance(noise, dict):
+        noise = {} if noise is None else {next(iter(values), UNNAMED): noise}
+    trial = Trial(number, noises=noise, **record)
     if trial.state not in get_args(State):
         raise ValueError(f"its state is {shown(trial.state)}")
     _check_types(trial)
     return trial
 
 
-def _or_zero(value: object) -> object:
-    return 0 if value is None else value
-
-
 def _check_types(trial: Trial) -> None:
     """A file of format 1 has no checksums, and any file may have been written by other code."""
-    noise = trial.noise if isinstance(trial.noise, dict) else {"": _or_zero(trial.noise)}
     numbers = {
-        "value": [*trial.values.values(), _or_zero(trial.value)],
-        "noise": noise.values(),
-        "constraint": named_constraints(trial).values(),
+        "value": trial.values.values(),
+        "noise": trial.noises.values(),
+        "constraint": (trial.constraints or {}).values(),
         "curve": [*trial.curve, *trial.curve.values()],
     }
     for what, values in numbers.items():

@@ -18,7 +18,7 @@ from bayeszoo.bo.storage.files import APPLICATION_ID, PathLike, sqlite_uri
 from bayeszoo.bo.storage.interrupts import uninterrupted
 from bayeszoo.bo.storage.ledger import Change, Ledger
 from bayeszoo.bo.storage.schema import FORMAT_VERSION, Row, read_attachment
-from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.trial import Trial, all_marked
 
 _WAIT_SECONDS = 120
 _STAMPS = 64  # how many of the last writes a file remembers
@@ -161,7 +161,7 @@ class SqliteLedger(Ledger):
             except (ValueError, TypeError, KeyError, AttributeError) as error:
                 raise ValueError(f"{self.path} is damaged at trial {number}: {error}.") from error
             rows[number : number + 1] = [row]
-        self._trials, self._rows, self._version = trials, rows, version
+        self._trials, self._rows, self._version = all_marked(trials), rows, version
 
     @contextmanager
     def _connect(self, *, write: bool, create: bool = False) -> Iterator[sqlite3.Connection]:

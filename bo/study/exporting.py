@@ -8,7 +8,7 @@ from typing import Any
 from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.space import Choice, Fidelity, Int, Parameter
 from bayeszoo.bo.tables.extras import require
-from bayeszoo.bo.trial import UNNAMED, Trial, named_constraints
+from bayeszoo.bo.trial import UNNAMED, Trial
 
 _STATES = {
     "queued": "WAITING",
@@ -52,7 +52,8 @@ def _frozen(
 ) -> Any:
     """A result below the top fidelity is pruned, and one outside the region is infeasible."""
     space, state, curve, values = region.space, _STATES[trial.state], dict(trial.curve), None
-    constraints = {n: math.inf if math.isnan(c) else c for n, c in named_constraints(trial).items()}
+    told = (trial.constraints or {}) | dict.fromkeys(trial.unmeasured, math.nan)
+    constraints = {n: math.inf if math.isnan(c) else c for n, c in told.items()}
     if state == "COMPLETE":
         values = [
             trial.values[name] if each.target is None else float(each.loss(trial.values[name]))

@@ -9,9 +9,9 @@ import pandas as pd
 
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space.frames import params_frame
-from bayeszoo.bo.tables import STATE_NAMES, TIMES, UNTOLD, noise_headers, parameter_header
+from bayeszoo.bo.tables import STATE_NAMES, TIMES, noise_headers, parameter_header
 from bayeszoo.bo.tables.curves import curve_text
-from bayeszoo.bo.trial import Trial, named_constraints, noise_of
+from bayeszoo.bo.trial import Trial
 
 
 def trials_frame(
@@ -32,7 +32,7 @@ def trials_frame(
         "state": column([trial.state for trial in trials], object),
     }
     after = {n: column([t.values.get(n) for t in trials], float) for n in settings.objectives}
-    told = [named_constraints(trial) for trial in trials]
+    told = [trial.constraints or {} for trial in trials]
     for name in dict.fromkeys(name for constraints in told for name in constraints):
         cells: list[Any] = [_constraint_cell(constraints, name) for constraints in told]
         after[f"constraint_{name}"] = column(cells, _common_type(cells))
@@ -40,7 +40,7 @@ def trials_frame(
         cells = [trial.info.get(name, math.nan) for trial in trials]
         after[f"info_{name}"] = column(cells, _common_type(cells))
     optional: dict[str, tuple[list[Any], Any]] = {
-        header: ([noise_of(trial, name) for trial in trials], float)
+        header: ([trial.noises.get(name) for trial in trials], float)
         for header, name in noise_headers(settings.objectives).items()
     }
     for name, kind in {"candidate": "Int64", "note": object}.items():
@@ -73,7 +73,7 @@ def _constraint_cell(told: Mapping[str, float], name: str) -> float | str:
     """An empty cell was not told, so one that could not be measured needs a word."""
     if name in told:
         return "failed" if math.isnan(told[name]) else float(told[name])
-    return UNTOLD if told and name.isdecimal() else math.nan
+    return math.nan
 
 
 def _common_type(cells: Sequence[Any]) -> Any:

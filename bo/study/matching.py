@@ -4,7 +4,6 @@ import math
 import zlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import cache
 from typing import Any, TypeGuard
 
@@ -13,7 +12,7 @@ from bayeszoo.bo.space.labels import blaming, identity
 from bayeszoo.bo.study.recording import OPEN, Transaction
 from bayeszoo.bo.study.results import Result
 from bayeszoo.bo.tables import Row, noise_headers
-from bayeszoo.bo.trial import Trial, is_numeric, named_constraints, noise_of
+from bayeszoo.bo.trial import Trial, is_numeric
 
 # A spreadsheet saves the digits that it shows. A smaller share of a range is not an edit.
 _ROUNDING = 1e-6
@@ -71,31 +70,30 @@ def result_of(writer: Transaction, row: Row) -> Result:
     noise = {name: cell for name, cell in cells if cell is not None}
     told = dict(zip(objectives, values, strict=True))
     found = Result(told, noise or None, _constraints(row), row.info or {})
-    return found._replace(curve=row.curve, is_stopped=row.status == "stopped", **(row.times or {}))
+    times = row.times or {}
+    found = found._replace(started=times.get("started"), finished=times.get("finished"))
+    return found._replace(curve=row.curve, is_stopped=row.status == "stopped")
 
 
-def _constraints(row: Row) -> list[float] | dict[str, float] | None:
-    """Columns that are numbered from 0 make a list, in which an empty cell is not met."""
+def _constraints(row: Row) -> dict[str, float] | None:
+    """An empty cell was not measured."""
     prefix = "constraint_"
     cells = {n.removeprefix(prefix): cell for n, cell in row.extra.items() if n.startswith(prefix)}
-    told = {name: cell for name, cell in cells.items() if cell is not None}
-    if told and all(name.isdecimal() for name in cells) and not row.names_constraints:
-        return [told.get(name, math.nan) for name in sorted(cells, key=int)]
-    return told or None
+    return {name: cell for name, cell in cells.items() if cell is not None} or None
 
 
 def is_recorded(writer: Transaction, trial: Trial, row: Row) -> bool:
     """Whether the trial already holds all that the row says."""
     told = result_of(writer, row)
-    said = named_constraints(replace(trial, constraints=told.constraints))
+    said, held = told.constraints or {}, trial.constraints or {}
     return (
         trial.state == row.status
         and all(_close(trial.values.get(n, math.nan), value) for n, value in told.value.items())
         and (
             trial.state == "failed"
-            or all(_close(noise_of(trial, n), sd) for n, sd in (told.noise or {}).items())
+            or all(_close(trial.noises.get(n), sd) for n, sd in (told.noise or {}).items())
         )
-        and all(_close(named_constraints(trial).get(name), value) for name, value in said.items())
+        and all(_close(held.get(name), value) for name, value in said.items())
         and all(_same_info(trial.info.get(name), cell) for name, cell in told.info.items())
         and not edits_of(writer.space, trial, row)
     )

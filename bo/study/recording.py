@@ -6,14 +6,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 from bayeszoo.bo.driver.region import Region
-from bayeszoo.bo.limits import MAX_CURVE_POINTS, MAX_TRIALS, check_limit
+from bayeszoo.bo.limits import MAX_CONSTRAINTS, MAX_CURVE_POINTS, MAX_TRIALS, check_limit
 from bayeszoo.bo.space import Params
-from bayeszoo.bo.space.labels import identity
+from bayeszoo.bo.space.labels import did_you_mean, identity
 from bayeszoo.bo.storage.ledger import Change, Ledger
 from bayeszoo.bo.study.demands import Demands
 from bayeszoo.bo.study.results import (
@@ -23,7 +22,7 @@ from bayeszoo.bo.study.results import (
     checked_noise,
     checked_values,
 )
-from bayeszoo.bo.trial import State, Trial
+from bayeszoo.bo.trial import State, Trial, constraint_names, marked
 
 OPEN = ("pending", "queued")  # the states of a trial that awaits its result
 # A trial is noted here before its commit, so that a caller who is interrupted can still find it.
@@ -64,6 +63,8 @@ class Transaction:
         self.recorder, self.space, self._change = recorder, recorder.region.space, change
         self.trials: Sequence[Trial] = change.trials
         self.attachments = change.attachments
+        self._known = constraint_names(change.trials)  # as the transaction began
+        self._constraints = dict.fromkeys(self._known)  # with those that it has added
 
     def find(self, trial: Trial | int) -> Trial:
         """The present state of a trial that is given by itself or by its number."""
@@ -117,7 +118,7 @@ class Transaction:
         """A trial gets its result; with `correct`, in the place of an earlier one."""
         found = self.find(trial)
         if is_ended_by_report(found) and not correct:  # its last value is no result
-            return self._put(self._annotated(found, result))
+            return self._put(self._annotated(found, result, correct))
         if found.state not in OPEN:
             was = found.state + (f", with value {told(found)!r}" if found.values else "")
             if not correct:
@@ -133,7 +134,7 @@ class Transaction:
                 f"Trial {found.number} is queued with only {list(found.params)}. Ask for it "
                 "first, or give the other values with params=."
             )
-        return self._finish(found, result)
+        return self._finish(found, result, correct)
 
     def extend(self, trial: Trial | int, points: Mapping[float, float]) -> Trial:
         """A running trial's curve gets those points. One that is not finite fails the trial."""
@@ -165,57 +166,53 @@ class Transaction:
             return replace(trial, params=used)
         return replace(trial, params=used, candidate=None, planned=trial.planned or kept)
 
-    def _annotated(self, trial: Trial, result: Result) -> Trial:
+    def _annotated(self, trial: Trial, result: Result, correct: bool) -> Trial:
         """Constraints, info, a curve and times. What a correction leaves out stays as it was."""
         if result.constraints is not None:
-            limits = self._constraints(result.constraints, trial.number)
-            if isinstance(limits, dict) and isinstance(trial.constraints, dict):
-                limits = trial.constraints | limits
-            trial = replace(trial, constraints=limits)
+            trial = self._constrained(trial, result.constraints, correct)
         if result.info is not None:
             trial = replace(trial, info=checked_info(result.info, trial.info))
         if result.curve:
             trial = replace(trial, curve=_merged(trial.curve, result.curve))
-        finished = result.finished or trial.finished or datetime.now(UTC)
+        now = None if result.is_past else datetime.now(UTC)
+        finished = result.finished or trial.finished or now
         return replace(trial, started=result.started or trial.started, finished=finished)
 
-    def _finish(self, trial: Trial, result: Result) -> Trial:
+    def _finish(self, trial: Trial, result: Result, correct: bool = False) -> Trial:
         objectives = self.recorder.region.settings.objectives
         values = checked_values(objectives, result.value)
-        if result.noise is not None and (noise := checked_noise(objectives, result.noise)) != {}:
-            trial = replace(trial, noise=noise)
-        trial = self._annotated(trial, result)
+        if result.noise is not None:
+            trial = replace(trial, noises=trial.noises | checked_noise(objectives, result.noise))
+        trial = self._annotated(trial, result, correct)
         if result.is_stopped and trial.curve:
-            return self._put(replace(trial, state="stopped", value=None, values={}, noise=None))
+            return self._put(replace(trial, state="stopped", values={}, noises={}))
         if all(map(math.isnan, values.values())):
-            return self._put(replace(trial, state="failed", value=None, values={}, noise=None))
-        value = next(iter(values.values())) if len(values) == 1 else None
-        trial = replace(trial, state="complete", value=value, values=values)
+            return self._put(replace(trial, state="failed", values={}, noises={}))
+        trial = replace(trial, state="complete", values=values)
         for demands in self.recorder.demands:
             demands.check(trial)
         return self._put(trial)
 
-    def _constraints(self, given: Any, number: int) -> tuple[float, ...] | dict[str, float]:
-        """In a list they are known by position, so all lists must be of one length."""
-        values = checked_constraints(given)
-        other = next((other for other in self._constraint_forms if other != number), None)
-        if other is not None and (form := self._constraint_forms[other]) != _form(values):
-            raise ValueError(f"Got {_form(values)} constraints, but trial {other} has {form}.")
-        return values
-
-    @cached_property
-    def _constraint_forms(self) -> dict[int, str]:
-        """For each complete trial that has constraints."""
-        complete = (trial for trial in self.trials if trial.state == "complete")
-        return {trial.number: _form(trial.constraints) for trial in complete if trial.constraints}
+    def _constrained(self, trial: Trial, given: Any, may_be_new: bool) -> Trial:
+        """A new name would make every other trial infeasible, and is most often a misspelling."""
+        told = checked_constraints(given)
+        new = [n for n, margin in told.items() if margin is not None and n not in self._known]
+        if new and self._known and not may_be_new:
+            raise ValueError(
+                f"There is no constraint {new[0]!r}, only {self._known}."
+                f"{did_you_mean(new[0], self._known)} To add one, tell it with correct=True. A "
+                "trial that lacks it will then not be feasible."
+            )
+        if new:
+            self._constraints |= dict.fromkeys(new)
+            check_limit(len(self._constraints), MAX_CONSTRAINTS, "constraints")
+        merged = {**(trial.constraints or {}), **told}
+        measured = {name: margin for name, margin in merged.items() if margin is not None}
+        return replace(trial, constraints=measured or None)
 
     def _put(self, trial: Trial) -> Trial:
         check_limit(trial.number + 1, MAX_TRIALS, "trials")
-        self._change.put(trial)
-        if trial.constraints:
-            self._constraint_forms.pop(trial.number, None)
-            if trial.state == "complete":
-                self._constraint_forms[trial.number] = _form(trial.constraints)
+        self._change.put(trial := marked(trial, list(self._constraints)))
         return trial.copy()
 
 
@@ -233,10 +230,6 @@ def _merged(curve: Mapping[float, float], points: Mapping[float, float]) -> dict
 def told(trial: Trial) -> float | dict[str, float]:
     """The result, or the results by name."""
     return trial.values if trial.value is None else trial.value
-
-
-def _form(constraints: tuple[float, ...] | dict[str, float]) -> str:
-    return "named" if isinstance(constraints, dict) else str(len(constraints))
 
 
 def _overlaps(given: Trial, stored: Trial) -> bool:

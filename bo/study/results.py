@@ -3,23 +3,33 @@
 import math
 from collections.abc import Mapping
 from datetime import datetime
-from itertools import chain
+from itertools import chain, islice
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeszoo.bo.limits import MAX_INFO_DEPTH, MAX_INFO_NAMES, MAX_INFO_SIZE, check_limit
+from bayeszoo.bo.limits import (
+    MAX_CONSTRAINTS,
+    MAX_INFO_DEPTH,
+    MAX_INFO_NAMES,
+    MAX_INFO_SIZE,
+    check_limit,
+)
 from bayeszoo.bo.objective import Objectives, pick
 from bayeszoo.bo.space import as_number
 from bayeszoo.bo.space.labels import from_json, shown, to_json
-from bayeszoo.bo.trial import UNNAMED
+from bayeszoo.bo.trial import UNNAMED, by_position
 
 _NESTED = (list, tuple, dict)
 _SIZED = (str, *_NESTED)
 
 
 class Result(NamedTuple):
-    """Not yet checked. NaN is a failure, and None leaves a trial's own as it is."""
+    """Not yet checked. NaN is a failure, and None leaves a trial's own as it is.
+
+    A result that `is_past` was not obtained just now, so it has no time unless it gives one.
+    """
 
     value: Any
     noise: Any = None
@@ -29,6 +39,7 @@ class Result(NamedTuple):
     finished: datetime | None = None
     curve: Mapping[float, float] | None = None
     is_stopped: bool = False
+    is_past: bool = False
 
 
 def checked_values(objectives: Objectives, given: Any) -> dict[str, float]:
@@ -62,8 +73,8 @@ def checked_values(objectives: Objectives, given: Any) -> dict[str, float]:
     return {name: as_number(told[name], what[name]) for name in names}
 
 
-def checked_noise(objectives: Objectives, given: Any) -> float | dict[str, float]:
-    """A number with one objective, and with several a dictionary of those that are known."""
+def checked_noise(objectives: Objectives, given: Any) -> dict[str, float]:
+    """Those that are known, by objective."""
     if not isinstance(given, Mapping):
         if len(objectives) > 1:
             raise TypeError(f"Give the noise by name, as in {{{next(iter(objectives))!r}: 0.1}}.")
@@ -73,26 +84,35 @@ def checked_noise(objectives: Objectives, given: Any) -> float | dict[str, float
     for noise in found.values():
         if not 0 <= noise < math.inf:
             raise ValueError(f"The noise is a standard deviation, so it cannot be {noise}.")
-    return next(iter(found.values())) if found and len(objectives) == 1 else found
+    return found
 
 
-def checked_constraints(given: Any) -> tuple[float, ...] | dict[str, float]:
-    """A dictionary stays one, and anything else becomes a tuple."""
+def checked_constraints(given: Any) -> dict[str, float | None]:
+    """The margins by name, from a dictionary, a list or one number. None was not measured."""
 
-    def number(value: Any) -> float:
+    def number(name: str, value: Any) -> float | None:
         if isinstance(value, bool | np.bool_):
             raise TypeError(
                 "A constraint is a number that is at most 0 when met, not True or False."
             )
-        return as_number(value, "A constraint")
+        return None if value is None else as_number(value, f"The constraint {name!r}")
 
-    if isinstance(given, Mapping) and all(isinstance(name, str) and name for name in given):
-        return {name: number(value) for name, value in given.items()}
-    if isinstance(given, Mapping | str):
+    if hasattr(given, "keys"):
+        check_limit(len(given), MAX_CONSTRAINTS, "constraints")
+        is_numbered = not isinstance(given, Mapping) and not any(map(_is_name, given.keys()))
+        named = by_position(given) if is_numbered else dict(given)  # a Series may be either
+    else:
+        check_limit(length_hint(given), MAX_CONSTRAINTS, "constraints")
+        named = by_position(islice(given, MAX_CONSTRAINTS + 1) if np.iterable(given) else [given])
+    if isinstance(given, str) or not all(map(_is_name, named)):
         raise TypeError(
             f"The constraints must be numbers by name, or a list of numbers, but are {given!r}."
         )
-    return tuple(map(number, given if np.iterable(given) else [given]))
+    return {name: number(name, value) for name, value in named.items()}
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and bool(name)
 
 
 def checked_point(step: Any, value: Any) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from bayeszoo.bo.study.frame import info_names
 from bayeszoo.bo.study.matching import Index, edits_of, is_recorded, pairs, result_of
 from bayeszoo.bo.study.recording import OPEN, Recorder, Transaction, is_ended_by_report
 from bayeszoo.bo.tables import Report, Results, Row, noise_headers, read_results
-from bayeszoo.bo.trial import Trial, named_constraints
+from bayeszoo.bo.trial import Trial, constraint_names
 
 _UNTIL = "until it has all of its results. Write 'failed' for one that cannot be measured."
 
@@ -83,7 +83,7 @@ def _read(recorder: Recorder, source: Any, options: Mapping[str, Any], *extra: s
     if header := options.pop("objective", None):
         sole(objectives, "Map their headers with columns=, and leave objective= out.")
     names = [header] if header else list(objectives)
-    known = dict.fromkeys(f"constraint_{name}" for t in trials for name in named_constraints(t))
+    known = [f"constraint_{name}" for name in constraint_names(trials)]
     numbers = [*extra, *noise_headers(objectives), *known]
     # What the model needs is found under its own name too.
     taken = {str(name).casefold() for name in (*space, *numbers, *names)}
@@ -133,10 +133,9 @@ def _update(writer: Transaction, trial: Trial, row: Row, correct: bool, summary:
     if not is_blank:
         trial = writer.tell(trial.number, result_of(writer, row), edits or None, correct)
         summary.told.append(trial.number)
-        known = {f"constraint_{name}" for name in named_constraints(trial)}
-        lacking = [n for n in row.extra if n.startswith("constraint_") and n not in known]
-        if lacking and trial.state == "complete":
-            _remark(summary, f"{row.where}: {lacking[0]!r} is empty, so it counts as met.")
+        if trial.unmeasured:
+            lacking = f"constraint_{trial.unmeasured[0]}"
+            _remark(summary, f"{row.where}: {lacking!r} is empty, so it is not met.")
         return
     summary.pending.append(trial.number)
     if edits:  # the next ask should know where the experiment really runs

@@ -281,10 +281,12 @@ class Study:
             trial: A trial from `ask`, or its number.
             value: The result, or the results by name. NaN means that it failed.
             noise: The result's standard deviation, if you know it; by name if there are several.
-            constraints: Numbers measured with it, by name or in a list, each at most 0 if met.
+            constraints: Numbers measured with it, by name, each at most 0 if met. A list gets the
+                names "0", "1" and so on. One that is left out, or is None, is not met.
             info: Anything else to keep, by name. A model that takes `info` gets the numbers.
             params: The conditions really used, where they differ from those suggested.
             correct: Replace an earlier result on purpose. The trial's note keeps the old one.
+                It also lets a constraint have a name that is new to the study.
         """
         with self._recorder.transaction() as writer:
             return writer.tell(trial, Result(value, noise, constraints, info), params, correct)
@@ -335,12 +337,12 @@ class Study:
         with self._recorder.transaction() as writer:
             return writer.add(params, Result(value, noise, constraints, info))
 
-    def add_table(self, source: Any, *, again: bool = True, **options: Any) -> "Report":
+    def add_table(self, source: Any, *, again: bool = False, **options: Any) -> "Report":
         """Add earlier results, all or none. Returns the reader's report.
 
         Args:
             source: A DataFrame, files or a study, as for `read_history`.
-            again: If False, refuse a table whose results are all in the study already.
+            again: Whether results that the study holds already are repeats, to be added too.
             **options: `objective`, `columns`, `values`, `sheet`, `decimal` and `encoding`, as for
                 `read_history`.
         """
@@ -353,9 +355,14 @@ class Study:
         with self._recorder.transaction() as writer:
             return writer.enqueue(params)
 
-    def drop(self, trial: Trial | int) -> Trial:
-        """Forget `trial`. Unlike a failure, it steers nothing. `trials` keeps it, as "dropped"."""
-        return self.drop_batch([trial], correct=True)[0]
+    def drop(self, trial: Trial | int, *, correct: bool = False) -> Trial:
+        """Forget a trial. Unlike a failure, it steers nothing. `trials` keeps it, as "dropped".
+
+        Args:
+            trial: The trial, or its number.
+            correct: Whether to drop it even if it has a result.
+        """
+        return self.drop_batch([trial], correct=correct)[0]
 
     def drop_batch(self, trials: Iterable[Trial | int], *, correct: bool = False) -> list[Trial]:
         """Drop several trials, all or none.

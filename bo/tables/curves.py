@@ -51,7 +51,13 @@ def as_results(
         runs = [
             Trial(k, row.params, "stopped", curve=dict(row.curve))
             if row.status == "stopped"
-            else Trial(k, row.params, "complete", row.values[0], curve=dict(row.curve))
+            else Trial(
+                k,
+                row.params,
+                "complete",
+                {UNNAMED: np.float64(row.values[0])},
+                curve=dict(row.curve),
+            )
             for k, row in enumerate(rows)
         ]
         values = final_values(space, UNNAMED, objective, runs)

@@ -22,7 +22,7 @@ from bayeszoo.bo.tables.header import TIMES, Header, Layout, Request, noise_head
 from bayeszoo.bo.tables.options import OptionFinder
 from bayeszoo.bo.tables.points import Row, RowReader, Status, Unrelated
 from bayeszoo.bo.tables.report import Report, counted
-from bayeszoo.bo.trial import UNNAMED, Trial, named_constraints, noise_of
+from bayeszoo.bo.trial import UNNAMED, Trial
 
 if TYPE_CHECKING:
     from optuna import Study as OptunaStudy
@@ -156,8 +156,8 @@ def from_trials(
     """One of our studies."""
     past = []
     for trial in trials:
-        noise = {h: noise_of(trial, each) for h, each in noise_headers(objectives).items()}
-        extra = noise | _named(named_constraints(trial))
+        noise = {h: trial.noises.get(each) for h, each in noise_headers(objectives).items()}
+        extra = noise | _named(trial.constraints or {})
         times = {name: time for name in TIMES if (time := getattr(trial, name))}
         records = extra, trial.info, times, trial.curve
         past.append(PastTrial(trial.number, trial.params, trial.state, trial.values, *records))

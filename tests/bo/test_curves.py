@@ -66,7 +66,11 @@ def test_a_run_that_is_behind_but_falls_fast_goes_on():
 def test_the_final_value_is_extrapolated():
     trials = [
         bo.Trial(
-            k, {"x": x}, "complete", loss(x, LAST), curve={s: loss(x, s) for s in range(1, 17)}
+            k,
+            {"x": x},
+            "complete",
+            {"value": loss(x, LAST)},
+            curve={s: loss(x, s) for s in range(1, 17)},
         )
         for k, x in enumerate(np.linspace(0.3, 1, 12))
     ]

@@ -58,7 +58,9 @@ def test_a_huge_finite_space_is_never_listed():
 
 def test_the_model_sees_the_best_of_2000_results_and_a_sample_of_the_rest():
     values = np.random.default_rng(0).random(2000).tolist()
-    trials = [bo.Trial(k, {"x": value}, "complete", value) for k, value in enumerate(values)]
+    trials = [
+        bo.Trial(k, {"x": value}, "complete", {"value": value}) for k, value in enumerate(values)
+    ]
     seen = gather(Settings(space=Space(LINE)), trials)
     assert len(seen.results) == 512
     assert set(np.argsort(values)[:256]) <= {trial.number for trial in seen.results}

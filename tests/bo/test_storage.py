@@ -11,6 +11,7 @@ import pytest
 
 from bayeszoo import bo, models
 from bayeszoo.bo import acquisition
+from bayeszoo.bo.trial import all_marked
 
 LINE = {"x": bo.Float(0, 1)}
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "study-v1.db"
@@ -201,17 +202,29 @@ def test_a_file_of_format_1_opens_and_goes_on(path):
 
     corrected = "Corrected; it was complete, with value 91.0."
     expected = [
-        bo.Trial(0, row(0, degree=3), "complete", 1.5, 0.1, (-1.0, 0.0), 0),
-        bo.Trial(1, row(1), "complete", 99.0, None, (2.0, -1.0), 1),
-        bo.Trial(2, row(2), "complete", 19.0, candidate=2, note=corrected),
+        bo.Trial(
+            0,
+            row(0, degree=3),
+            "complete",
+            {"value": 1.5},
+            {"value": 0.1},
+            {"0": -1.0, "1": 0.0},
+            0,
+        ),
+        bo.Trial(1, row(1), "complete", {"value": 99.0}, {}, {"0": 2.0, "1": -1.0}, 1),
+        bo.Trial(2, row(2), "complete", {"value": 19.0}, candidate=2, note=corrected),
         bo.Trial(3, row(3), "failed", candidate=3, note="MemoryError()"),
         bo.Trial(4, row(4), "dropped", candidate=4),
-        bo.Trial(5, row(5, degree=3), "complete", -math.inf, candidate=5),
-        bo.Trial(6, row(6, rate=5.0), "complete", 50.0),
+        bo.Trial(5, row(5, degree=3), "complete", {"value": -math.inf}, candidate=5),
+        bo.Trial(6, row(6, rate=5.0), "complete", {"value": 50.0}),
         bo.Trial(7, row(6), "pending", candidate=6),
         bo.Trial(8, row(7), "queued"),
     ]
-    assert repr(study.trials) == repr(expected)
-    assert study.best.number == 2
+    assert repr(study.trials) == repr(all_marked(expected))
+    assert study.best.number == 0  # the others lack its constraints, or break one
     assert [trial.candidate for trial in study.ask_batch(5)] == [7, 4]
-    assert study.tell(7, 20.0) == bo.Study.open(path, feasible=bool).trials[7] == study.best
+    assert (
+        study.tell(7, 20.0, constraints=[0, 0])
+        == bo.Study.open(path, feasible=bool).trials[7]
+        == study.best
+    )

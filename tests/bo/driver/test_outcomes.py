@@ -27,7 +27,8 @@ def outcomes(trials):
 def trial(number, value, constraints=None):
     params = dict(zip("xy", POINTS[number].tolist(), strict=True))
     state = "failed" if value is None else "complete"
-    return bo.Trial(number, params, state, value, constraints=constraints)
+    values = {} if value is None else {"value": value}
+    return bo.Trial(number, params, state, values, constraints=constraints)
 
 
 def chances(outcome, xs):
