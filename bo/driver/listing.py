@@ -20,10 +20,7 @@ class Listing(NamedTuple):
 
     codes: Floats
     keys: list[bytes]
-
-    @classmethod
-    def of(cls, encoding: Encoding, codes: Floats) -> "Listing":
-        return cls(codes, encoding.keys(codes))
+    is_kept: NDArray[np.bool_]  # a pool may have rows that break a rule
 
 
 def list_points(encoding: Encoding, held: Floats, rules: "Polytope | None") -> Listing | None:
@@ -46,7 +43,7 @@ def list_points(encoding: Encoding, held: Floats, rules: "Polytope | None") -> L
         codes = codes[rules.may_hold(codes, decided)] if rules else codes
         if len(codes) > MAX_TRIALS:
             return None
-    return Listing.of(encoding, codes)
+    return Listing(codes, encoding.keys(codes), np.ones(len(codes), bool))
 
 
 def best_shared(shared: Floats, scores: Floats, count: int) -> NDArray[np.bool_]:

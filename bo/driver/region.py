@@ -1,6 +1,7 @@
 """Where the next point may lie. This loads no JAX, since `Study.best` asks it too."""
 
 import copy
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,9 +12,11 @@ from numpy.typing import NDArray
 
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.listing import Listing, best_shared, list_points
+from bayeszoo.bo.objective import Objectives
 from bayeszoo.bo.settings import Settings
-from bayeszoo.bo.space import Choice, Floats, Params, SpaceExhausted
+from bayeszoo.bo.space import Choice, Floats, Params, Space, SpaceExhausted
 from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.space.labels import listed, shown
 from bayeszoo.bo.trial import Trial
 
 if TYPE_CHECKING:
@@ -131,8 +134,8 @@ class Region:
         planned = self.encoding.codes([trial.planned or {} for trial in moved])
         used = self.encoding.codes([trial.params for trial in moved])
         gaps = np.linalg.norm(self.encoding.columns(planned) - self.encoding.columns(used), axis=1)
-        listed = set(self.listing.keys if self.listing else ())
-        is_beside = np.array([key not in listed for key in self.encoding.keys(used)], bool)
+        keys = set(self.listing.keys if self.listing else ())
+        is_beside = np.array([key not in keys for key in self.encoding.keys(used)], bool)
         return np.asarray(planned[is_beside & (gaps < policy.SAME_EXPERIMENT)])
 
     def within(self, box: Floats) -> "Region":
@@ -144,8 +147,12 @@ class Region:
         return region
 
     def check_rules(self) -> None:
-        """Raise if no point keeps the rules, naming those that conflict."""
-        if self._polytope and (culprits := self._polytope.conflict()):
+        """Raise if no point, or no row of the pool, keeps the rules. Name those at fault."""
+        if self.pool is not None:
+            if self.rules and self.listing and not self.listing.is_kept.any():
+                broken = listed(self.broken_rules(self.pool[0]))
+                raise ValueError(f"No row of the pool keeps the rules. The first breaks {broken}.")
+        elif self._polytope and (culprits := self._polytope.conflict()):
             what = (
                 f"the rule {culprits[0]!r}" if len(culprits) == 1 else f"all the rules {culprits}"
             )
@@ -158,21 +165,31 @@ class Region:
 
     def admits(self, trial: Trial) -> bool:
         """Whether a trial may count as the best: complete, feasible, and inside the region."""
-        if trial.state != "complete" or not trial.feasible or self.broken_rules(trial.params):
-            return False
+        return trial.state == "complete" and self.fault(trial) is None
+
+    def fault(self, trial: Trial) -> str | None:
+        """Why a trial cannot be the best, as a clause that can follow "because"; or None.
+
+        A value may pass a bound or a rule by as much as weighing or rounding explains.
+        """
+        if trial.state != "complete":
+            return f"it is {trial.state}"
         if not self.space.reaches(trial.params, self.level):
-            return False
-        if self.partial:
-            inside = all(
-                self.declared[name].contains(value) for name, value in trial.params.items()
-            )
-        else:
-            inside = self.declared.contains(self.space.top | trial.params)
-        return inside and (self.feasible is None or bool(self.feasible(dict(trial.params))))
+            ((name, level),) = self.level.items()
+            return f"its fidelity, {name} = {trial.params[name]!r}, is below {level!r}"
+        if fault := _outside(self.declared, trial.params, self.partial):
+            return fault
+        if broken := self.broken_rules(trial.params):
+            return f"it breaks the rule {shown(broken[0])}"
+        if fault := _unmet(trial) or _impossible(trial, self.settings.objectives):
+            return fault
+        if self.feasible is not None and not self.feasible(dict(trial.params)):
+            return "the `feasible` function rejects it"
+        return None
 
     def allows(self, codes: Floats) -> bool:
         """Whether one projected point keeps every condition, and is not taken."""
-        if self.rules and self.rules.breaches(codes[None]).any():
+        if self.rules and not self.rules.keeps(codes[None])[0]:
             return False
         is_new = self.encoding.keys(codes[None])[0] not in self.taken
         return is_new and bool(self.has_fixed(codes[None])[0]) and self._is_feasible(codes)
@@ -237,17 +254,16 @@ class Region:
     def listing(self) -> Listing | None:
         """The pool's rows, or every point if few enough are left to choose from."""
         if self.pool is not None:
-            return Listing.of(
-                self.encoding, self.encoding.codes([r | self.level for r in self.pool])
-            )
+            codes = self.encoding.codes([row | self.level for row in self.pool])
+            return Listing(codes, self.encoding.keys(codes), self.rules.keeps(codes, told=True))
         return list_points(self.encoding, self.held, self._polytope)
 
     def best_listed(self, score: Callable[[Floats], Floats]) -> Point:
         """The allowed point of the listing whose codes score highest."""
         assert self.listing is not None
-        codes, keys = self.listing
+        codes, keys, is_kept = self.listing
         is_open = np.array([key not in self.taken for key in keys], bool) & self.has_fixed(codes)
-        rows = np.flatnonzero(is_open & ~self.rules.breaches(codes, told=True).any(axis=1))
+        rows = np.flatnonzero(is_open & is_kept)
         if self.batch:
             rows = rows[[self.is_offered(row) for row in rows.tolist()]]
         scores = score(codes[rows]) if len(rows) else np.zeros(0)
@@ -299,10 +315,47 @@ class Region:
         return copy.copy(self)
 
     def is_offered(self, row: int) -> bool:
-        """Whether that row of the listing lies inside the space, and is feasible."""
+        """Whether that row of the listing is inside the space, keeps the rules and is feasible."""
         assert self.listing is not None
+        if not self.listing.is_kept[row]:
+            return False
         is_inside = self.pool is None or self.declared.contains(self.pool[row] | self.level)
         return is_inside and self._is_feasible(self.listing.codes[row])
 
     def _is_feasible(self, codes: Floats) -> bool:
         return self.feasible is None or bool(self.feasible(self.point(codes).params))
+
+
+def _outside(space: Space, params: Params, partial: bool) -> str | None:
+    """What keeps a point that was told out of the space. A `partial` one may lack a parameter."""
+    params = space.top | params
+    for name in params if partial else space.active(params):
+        if name not in params:
+            return f"it has no value of {name!r}"
+        if not (parameter := space[name]).admits(params[name]):
+            told = f"{name} = {shown(params[name])}"
+            if isinstance(parameter, Choice):
+                return f"{told} is not among the options"
+            return f"{told} lies outside the bounds, {parameter.low!r} to {parameter.high!r}"
+    return None
+
+
+def _unmet(trial: Trial) -> str | None:
+    """The first constraint that the trial breaks, or that was not measured."""
+    for name, margin in (trial.constraints or {}).items():
+        if margin > 0:
+            return f"it breaks the constraint {name!r}"
+        if math.isnan(margin):
+            return f"the constraint {name!r} was not measured"
+    return f"the constraint {trial.unmeasured[0]!r} was not measured" if trial.unmeasured else None
+
+
+def _impossible(trial: Trial, objectives: Objectives) -> str | None:
+    """The first result that lies beyond its objective's bounds, by more than float32's rounding."""
+    for name, objective in objectives.items():
+        if objective.bounds is not None:
+            (low, high), value = objective.limits, trial.values.get(name, math.nan)
+            slack = 1e-6 * (high - low) if math.isfinite(high - low) else 0
+            if value < low - slack or value > high + slack:
+                return f"the result {name} = {value!r} lies outside its bounds, {low:g} to {high:g}"
+    return None

@@ -174,7 +174,7 @@ class _OneTwoFive(LogFormatter):
 def _shade_broken(ax: Axes, study: Study, name: str, points: Sequence[Params]) -> None:
     """Grey where a rule is broken, which under an equality is nearly everywhere."""
     codes = Encoding(study.space).codes(points)
-    is_broken = Rules(study.space, study.rules).breaches(codes, told=True).any(axis=1)
+    is_broken = ~Rules(study.space, study.rules).keeps(codes, told=True)
     x, where = codes[:, list(study.space).index(name)], ax.get_xaxis_transform()
     if is_broken.any():
         ax.fill_between(x, 0, 1, is_broken.tolist(), color="0.93", lw=0, transform=where, zorder=0)

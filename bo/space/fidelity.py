@@ -68,6 +68,10 @@ class Fidelity(Number):
         number = super().clean(value, what)
         return self.high if 0 < self.high - number <= self._slack[1] else number
 
+    def admits(self, value: Any) -> bool:
+        """A fidelity is set and never weighed, so this is `contains`."""
+        return self.contains(value)
+
     def _plain(self, value: Any, what: str) -> float:
         number = super()._plain(value, what)
         is_bound = what in ("Fidelity's low", "Fidelity's high")

@@ -21,6 +21,11 @@ Conditions = Mapping[str, Sequence[Any]]
 
 _FLOAT32, _FLOAT64 = 2**-22, 2**-48  # the relative error of a few steps of arithmetic in each
 
+# A value that was weighed or rounded may be off by this share of its parameter's range.
+_WEIGHED = 0.0025
+# However wide the range, a limit other than 0 is never passed by more than this share of itself.
+MOST_OVERSHOOT = 0.05
+
 
 def as_number(value: Any, what: str) -> float:
     """`value` as a Python float, if it is one Python, NumPy or JAX number. Masked is NaN."""
@@ -87,6 +92,21 @@ class Number:
             return True
         below, above = self._slack
         return isinstance(value, Real) and self.low - below <= self.code(value) <= self.high + above
+
+    def admits(self, value: Any) -> bool:
+        """Whether a value that was told lies within the bounds, or past one only by rounding."""
+        if self.contains(value):
+            return True
+        code = self.code(value)
+        bound = self.low if code < self.low else self.high
+        most = MOST_OVERSHOOT * abs(bound) or math.inf
+        return bool(0 < abs(code - bound) <= min(float(self.leeway(np.array(code))), most))
+
+    def leeway(self, codes: Floats) -> Floats:
+        """How far each value that was told may lie from the one that was meant."""
+        if self.log:
+            return _WEIGHED * (math.log(self.high) - math.log(self.low)) * np.abs(codes)
+        return np.full_like(codes, _WEIGHED * (self.high - self.low))
 
     @cached_property
     def _slack(self) -> list[float]:
@@ -218,6 +238,10 @@ class Int(Number):
     def contains(self, value: Any) -> bool:
         return isinstance(value, Real) and self.low <= value <= self.high  # type: ignore[operator]
 
+    def leeway(self, codes: Floats) -> Floats:
+        """A count is exact."""
+        return np.zeros_like(codes)
+
     def value(self, code: float) -> Any:
         steps = round((code - self.low) / self.step)
         return self.low + min(max(steps, 0), self.count - 1) * self.step
@@ -270,6 +294,11 @@ class Levels(Number):
 
     def every_code(self) -> Floats:
         return np.array(self.values, dtype=float)
+
+    def leeway(self, codes: Floats) -> Floats:
+        """A level was meant, so a value on one is exact."""
+        nearest = self.from_unit(self.to_unit(codes))
+        return np.asarray(np.minimum(super().leeway(codes), np.abs(codes - nearest)))
 
     def shifted(self, codes: Floats, by: int) -> Floats:
         return self.from_unit(self.to_unit(codes) + by / self.count)
@@ -334,6 +363,10 @@ class Choice:
 
     def contains(self, value: Any) -> bool:
         return self.code(value) >= 0
+
+    def admits(self, value: Any) -> bool:
+        """An option cannot be rounded, so this is `contains`."""
+        return self.contains(value)
 
     def code(self, value: Any) -> float:
         """The option's position, or -1. 1.0 stands for the option 1, unless both are on offer."""

@@ -12,17 +12,22 @@ from numpy.typing import NDArray
 
 from bayeszoo.bo.limits import MAX_RULE_LENGTH, MAX_RULES, check_limit
 from bayeszoo.bo.space.labels import did_you_mean, shown
-from bayeszoo.bo.space.parameters import Choice, Float, Floats, Number
+from bayeszoo.bo.space.parameters import MOST_OVERSHOOT, Choice, Floats, Number
 from bayeszoo.bo.space.space import Space
 
-_EXACT = 1e-11  # a suggestion keeps a rule to this share of the size of its terms
-_TYPED, _WEIGHED = 1e-6, 2e-3  # so does a point that is told: an inequality; an equality
+# Arithmetic may leave a suggestion past a rule by the first share of a continuous parameter's
+# range, and by the second, a few of a float's last digits, of the size of the rule's terms.
+_PROJECTED, _LAST_DIGITS = 1e-11, 2**-47
+# So many points times rows are compared at once, which bounds the memory that a pool takes.
+_CELLS_AT_ONCE = 2**18
 _WORD = re.compile(r"`(?P<quoted>[^`]+)`|[\d.]+(?:[eE][-+]?\d+)?|(?P<name>[^\W\d][\w.]*)")
 _SIGNS = str.maketrans(
     {"≤": "<=", "≥": ">=", "\N{MINUS SIGN}": "-", "\N{MULTIPLICATION SIGN}": "*"}
 )
 _SIDES = {ast.LtE: [1], ast.Lt: [1], ast.GtE: [-1], ast.Gt: [-1], ast.Eq: [1, -1]}
 _FORM = "Write it like 'a + 2 * b <= 1', and put an odd name in backticks."
+
+Rows = slice | NDArray[np.intp]
 
 
 class Rules:
@@ -50,33 +55,71 @@ class Rules:
         forms = np.array([row.form for row in rows]).reshape(len(rows), len(space) + 1)
         self.matrix, self.bounds = forms[:, :-1], -forms[:, -1] - [row.sliver for row in rows]
         self._most_slack = np.array([row.sliver / 2 or math.inf for row in rows])
-        numbers = [p if isinstance(p, Number) else None for p in space.values()]
-        self._ranges = np.array([p.high - p.low if p and not p.log else 0 for p in numbers], float)
-        self._is_float = np.array([isinstance(p, Float) for p in space.values()])
+        self._weights = np.abs(self.matrix)
+        self._named = {
+            place: p
+            for place, p in enumerate(space.values())
+            if isinstance(p, Number) and self._weights[:, place].any()
+        }
+        # The error of arithmetic in each value has a fixed part, and one that grows with the value.
+        self._fixed_error, self._relative_error = np.zeros((2, len(space)))
+        for place, p in self._named.items():
+            share = _PROJECTED if p.count == math.inf else _LAST_DIGITS
+            self._fixed_error[place] = 0 if p.log else share * (p.high - p.low)
+            self._relative_error[place] = share if p.log else _LAST_DIGITS
+        limits = np.abs(forms[:, -1])
+        is_zero = limits <= self._weights @ self._fixed_error  # as 0.1 + 0.2 - 0.3 is
+        self._most_leeway = np.where(is_zero, np.inf, MOST_OVERSHOOT * limits)
 
     def __bool__(self) -> bool:
         return bool(self.texts)
 
-    def slack(self, codes: Floats) -> Floats:
-        """How far rounding may take each point past each row, `(points, rows)`."""
-        sizes = np.fmax(np.abs(codes), self._ranges)
-        slack = _EXACT * (sizes @ np.abs(self.matrix.T) + np.abs(self.bounds))
-        return np.asarray(np.minimum(slack, self._most_slack))
+    def slack(self, codes: Floats, rows: Rows = slice(None)) -> Floats:
+        """How far arithmetic may take each point past each of those rows, `(points, rows)`."""
+        errors = self._fixed_error + self._relative_error * np.fmax(np.abs(codes), 0)
+        slack = errors @ self._weights[rows].T + _LAST_DIGITS * np.abs(self.bounds[rows])
+        return np.asarray(np.minimum(slack, self._most_slack[rows]))
 
-    def breaches(self, codes: Floats, *, told: bool = False) -> NDArray[np.bool_]:
-        """Which points break which rows. A point that is `told` may be rounded, as 0.333 is."""
-        known, slack = np.nan_to_num(codes), self.slack(codes)
-        if told:
-            sizes = np.abs(known * self._is_float) @ np.abs(self.matrix.T)
-            leeway = sizes * np.where(self.is_equality, _WEIGHED, _TYPED)
-            slack = np.minimum(slack + leeway, self._most_slack)
-        is_absent = np.isnan(codes) @ (self.matrix.T != 0)
-        return np.asarray((known @ self.matrix.T - self.bounds > slack) & ~is_absent)
+    def keeps(self, codes: Floats, *, told: bool = False) -> NDArray[np.bool_]:
+        """Which points keep every rule. A point that is `told` may be rounded, as 0.333 is."""
+        found = np.ones(len(codes), bool)
+        for part in self.in_parts(len(codes)):
+            found[part] = ~self.breaches(codes[part], told=told).any(axis=1)
+        return found
 
     def broken_by(self, codes: Floats) -> list[str]:
         """The rules that one told point breaks."""
         owners = self.owners[self.breaches(codes[None], told=True)[0]]
-        return [self.texts[owner] for owner in np.unique(owners)]
+        return [self.texts[owner] for owner in dict.fromkeys(owners.tolist())]
+
+    def in_parts(self, points: int, width: int = 1) -> Iterator[slice]:
+        """Slices of so many points, small enough for `width` numbers a point and a row."""
+        size = max(_CELLS_AT_ONCE // (width * (len(self.bounds) + 1)), 1)
+        return (slice(start, start + size) for start in range(0, points, size))
+
+    def breaches(self, codes: Floats, *, told: bool) -> NDArray[np.bool_]:
+        """Which points break which rows."""
+        is_absent = np.isnan(codes)
+        known = np.where(is_absent, 0.0, codes)
+        excess = known @ self.matrix.T - self.bounds
+        found = excess > 0
+        if len(rows := np.flatnonzero(found.any(axis=0))):
+            allowed = self.slack(known, rows) + (self._leeway(known, rows) if told else 0)
+            applies = is_absent.astype(float) @ self._weights[rows].T == 0
+            allowed = np.minimum(allowed, self._most_slack[rows])
+            found[:, rows] = applies & (excess[:, rows] > allowed)
+        return np.asarray(found)
+
+    def _leeway(self, codes: Floats, rows: Rows) -> Floats:
+        """How far weighing may take each point past each of those rows.
+
+        The values' errors are independent, so they add as squares.
+        """
+        each = np.zeros_like(codes)
+        for place, parameter in self._named.items():
+            each[:, place] = parameter.leeway(codes[:, place])
+        leeway = np.sqrt(each**2 @ self._weights[rows].T ** 2)
+        return np.asarray(np.minimum(leeway, self._most_leeway[rows]))
 
 
 class _Row(NamedTuple):

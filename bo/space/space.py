@@ -75,6 +75,12 @@ class Space(Mapping[str, Parameter]):
     def __len__(self) -> int:
         return len(self._parameters)
 
+    def __or__(self, other: Mapping[str, Parameter]) -> dict[str, Parameter]:
+        return {**self, **other}
+
+    def __ror__(self, other: Mapping[str, Parameter]) -> dict[str, Parameter]:
+        return {**other, **self}
+
     def __repr__(self) -> str:
         return repr(self._parameters)
 
