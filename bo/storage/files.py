@@ -60,11 +60,11 @@ def write_atomically(path: PathLike, content: bytes) -> None:
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
     try:
         with draft.open("xb") as file:
+            if target.exists():  # first, so that a private file's content is never open to others
+                draft.chmod(target.stat().st_mode)
             file.write(content)
             file.flush()
             _sync(file.fileno())
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -13,14 +13,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from bayeszoo.bo.storage import records, schema
+from bayeszoo.bo.storage import records, schema, transactions
 from bayeszoo.bo.storage.files import APPLICATION_ID, PathLike, sqlite_uri
 from bayeszoo.bo.storage.interrupts import uninterrupted
 from bayeszoo.bo.storage.ledger import Change, Ledger
 from bayeszoo.bo.storage.schema import FORMAT_VERSION, Row, read_attachment
 from bayeszoo.bo.trial import Trial, all_marked
 
-_WAIT_SECONDS = 120
 _STAMPS = 64  # how many of the last writes a file remembers
 
 
@@ -78,7 +77,7 @@ class SqliteLedger(Ledger):
                 )
             if (verdict := str(_pragma(db, "quick_check(1)"))) != "ok":
                 raise ValueError(f"{self.path} is damaged: {' '.join(verdict.split())}.")
-            db.execute("COMMIT")
+            transactions.commit(db)
 
     def __str__(self) -> str:
         return str(self.path)
@@ -112,7 +111,7 @@ class SqliteLedger(Ledger):
             rows = {t.number: Row(version.revision, records.dump(t)) for t in change.written}
             schema.migrate(db)
             schema.write(db, rows, change.attachments | marks)
-            db.execute("COMMIT")
+            transactions.commit(db)
             # At once, so that a backup from just before this write is noticed too.
             self._accept(version, rows)
 
@@ -169,15 +168,11 @@ class SqliteLedger(Ledger):
         uri = sqlite_uri(self.path, "mode=rwc" if create else "mode=rw")
         try:
             with (
+                self._lock,  # first, since the thread that holds it may be waiting for the file
                 uninterrupted(),
-                self._lock,
-                closing(
-                    sqlite3.connect(uri, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
-                ) as db,
+                closing(sqlite3.connect(uri, timeout=0, isolation_level=None, uri=True)) as db,
             ):
-                for pragma in ("synchronous = EXTRA", "fullfsync = ON"):  # the second is for macOS
-                    db.execute(f"PRAGMA {pragma}")  # so that a commit outlasts a power cut too
-                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                transactions.begin(db, write=write)
                 yield db
         except schema.Mismatch as error:
             if not error.is_trial:
@@ -191,7 +186,8 @@ class SqliteLedger(Ledger):
             # A missing table or bad text is "operational" too, but is no fault of the disk's.
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
             if isinstance(error, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR:
-                raise OSError(f"Cannot use {self.path}: {error}. Nothing was changed.") from error
+                outcome = " Nothing was changed by this write." if write else ""
+                raise OSError(f"Cannot use {self.path}: {error}.{outcome}") from error
             if self._version.identity:
                 raise self._replaced(f"has been damaged or replaced ({error})") from error
             raise ValueError(f"{self.path} is damaged, or is not a study: {error}.") from error

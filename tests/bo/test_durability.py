@@ -7,11 +7,14 @@ import json
 import os
 import signal
 import sqlite3
+import time
 from contextlib import closing
+from functools import partial
 
 import pytest
 
 from bayeszoo import bo
+from bayeszoo.bo.storage import transactions
 from bayeszoo.bo.storage.files import write_atomically
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and POSIX signals")
@@ -150,3 +153,54 @@ def test_ctrl_c_waits_for_the_end_of_a_transaction(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         study.add({"x": 0.5}, 1, constraints=constraints())
     assert study.best.value == 1 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_folder_that_cannot_be_synced_takes_each_result_once(tmp_path, monkeypatch):
+    class Unsynced(sqlite3.Connection):
+        def execute(self, statement, *arguments):
+            cursor = super().execute(statement, *arguments)
+            if statement == "COMMIT":  # SQLite syncs the folder after it has deleted the journal
+                error = sqlite3.OperationalError("disk I/O error")
+                error.sqlite_errorcode = sqlite3.SQLITE_IOERR_DIR_FSYNC
+                raise error
+            return cursor
+
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Unsynced))
+    study = bo.Study({"x": bo.Float(0, 1)}, path=tmp_path / "study.db")
+    assert [study.add({"x": x}, x).number for x in (0.25, 0.5)] == [0, 1]
+    assert bo.Study.open(tmp_path / "study.db").trials == study.trials
+
+
+@pytest.fixture
+def rival(tmp_path, monkeypatch):
+    """Another connection to the study's file. Ctrl-C is pressed as soon as it makes us wait."""
+    presses = iter([signal.SIGINT])
+
+    def sleep(seconds):
+        if press := next(presses, None):
+            signal.raise_signal(press)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.setattr(time, "sleep", sleep)
+    with closing(sqlite3.connect(tmp_path / "study.db", isolation_level=None)) as db:
+        yield db
+
+
+@pytest.mark.parametrize("lock", ["BEGIN EXCLUSIVE", "BEGIN IMMEDIATE", "BEGIN"])
+def test_ctrl_c_ends_the_wait_for_a_writer_or_a_reader(tmp_path, rival, lock):
+    study = bo.Study({"x": bo.Float(0, 1)}, path=tmp_path / "study.db")
+    rival.execute(lock)
+    rival.execute("SELECT * FROM trials").fetchall()
+    with pytest.raises(KeyboardInterrupt):
+        study.add({"x": 0.5}, 1)
+    rival.execute("ROLLBACK")
+    assert study.trials == [] and study.add({"x": 0.5}, 2).number == 0
+
+
+def test_an_interrupted_run_does_not_wait_again_to_tidy_up(tmp_path, rival, monkeypatch):
+    monkeypatch.setattr(transactions, "_WAIT_AFTER_INTERRUPT_SECONDS", 0)
+    study = bo.Study({"x": bo.Float(0, 1)}, path=tmp_path / "study.db")
+    study.enqueue({"x": 0.5})
+    with pytest.raises(KeyboardInterrupt):
+        study.optimize(lambda params: rival.execute("BEGIN IMMEDIATE") and 7.25, 1)
+    assert [trial.state for trial in study.trials] == ["pending"]
