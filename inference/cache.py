@@ -1,111 +1,122 @@
-"""Compiled code, and what is known of the zoo's models, kept on disk from one process to the next.
+"""Compiled code, kept on disk from one process to the next and found by the code that it came from.
 
-JAX's own cache is one setting for the whole process, and traces a function before it looks it up.
-This one changes no setting. It is only a cache: whatever goes wrong with it costs time, and no
-more. Its entries are machine code, so it must be writable by its owner alone.
+JAX's own cache is one setting for the whole process. This one changes no setting. It is only a
+cache: whatever goes wrong with it costs time, and no more. Its entries are machine code, so it must
+be writable by its owner alone.
 """
 
 import hashlib
 import os
-import pickle
-import platform
 import secrets
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import is_dataclass
-from enum import Enum
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jaxlib
 import numpy as np
-import numpyro
 from platformdirs import user_cache_path
 
-from bayeszoo.models import edition
-
-T = TypeVar("T")
-
+# The folder is cut back to this size after each new entry.
 _MOST_BYTES = 500_000_000
-_SOURCE = edition.DIGEST, edition.digest(Path(__file__).parent)
 
 
-def remembered(
+def compiled(traced: jax.stages.Traced, options: dict[str, Any], examples: list[Any]) -> Any:
+    """The traced function as compiled with those options, by this process or by an earlier one.
+
+    It must keep its unused arguments, since its code would not say which ones it reads otherwise.
+    `examples` are arguments that it can be tried on.
+    """
+    lowered, device = traced.lower(), jax.config.values["jax_default_device"] or jax.devices()[0]
+    code = lowered.as_text()
+    if "callback" in code or "jax.const" in code:  # these lie outside the code
+        return lowered.compile(options)
+
+    def load(stored: bytes) -> Any:
+        from jax.experimental.serialize_executable import deserialize_and_load
+
+        trees = lowered.in_tree, lowered.out_tree
+        return deserialize_and_load(stored, *trees, device.client, [device])
+
+    def dump(program: Any) -> bytes:
+        from jax.experimental.serialize_executable import serialize
+
+        stored: bytes = serialize(program)[0]
+        if jax.config.values["jax_compilation_cache_dir"]:
+            # What JAX has loaded from its own cache is written without its machine code.
+            jax.block_until_ready(load(stored)(*examples))
+        return stored
+
+    key = [code, traced.jaxpr.in_avals, traced.jaxpr.out_avals, options]
+    return _remembered(key, device, lambda: lowered.compile(options), dump, load)
+
+
+def _remembered(
     key: object,
-    make: Callable[[], T],
-    pack: Callable[[T], Any] = lambda found: found,
-    unpack: Callable[[Any], T] = lambda stored: stored,
-) -> T:
-    """What `make` returns. The text of `key` must say all that decides it, beside our own code."""
-    if (folder := _folder()) is None:
+    device: Any,
+    make: Callable[[], Any],
+    dump: Callable[[Any], bytes],
+    load: Callable[[bytes], Any],
+) -> Any:
+    """What `make` returns. The text of `key` must say all that decides it on that device."""
+    if (path := _path(key, device)) is None:
         return make()
-    setting = sorted((name, repr(value)) for name, value in jax.config.values.items())
-    text = repr([key, setting, os.environ.get("XLA_FLAGS"), _installation()])
-    path = folder / f"{hashlib.sha256(text.encode()).hexdigest()}.entry"
+    with suppress(OSError):  # a read-only cache keeps no record of its use
+        os.utime(path)
     with suppress(Exception):
         content = path.read_bytes()
         if hashlib.sha256(content[32:]).digest() == content[:32]:  # damaged code would crash
-            found = unpack(pickle.loads(content[32:]))
-            os.utime(path)
-            return found
+            return load(content[32:])
     found = make()
-    draft = folder / f"{secrets.token_hex(8)}.entry"
+    draft = path.with_stem(secrets.token_hex(8))
     with suppress(Exception):
-        content = pickle.dumps(pack(found))
+        content = dump(found)
         draft.write_bytes(hashlib.sha256(content).digest() + content)
         draft.replace(path)
     with suppress(OSError):
         draft.unlink(missing_ok=True)  # as on a full disk
-        _evict(folder)
+        _evict(path.parent)
     return found
 
 
-def is_ours(structure: Any) -> bool:
-    """Whether a pytree's structure, which holds a model, holds no code but the zoo's."""
-    return _is_ours(structure) and edition.is_unchanged()
+def _path(key: object, device: Any) -> Path | None:
+    """The file of an entry, or None if there is to be no cache."""
+    with suppress(Exception):
+        if jax.config.values["jax_enable_compilation_cache"] and (folder := _private_folder()):
+            # A cache may be moved, so the settings that say where it is are left out.
+            settings = sorted(pair for pair in jax.config.values.items() if "cache" not in pair[0])
+            versions = sys.version, jax.__version__, jaxlib.__version__, np.__version__
+            text = repr([key, settings, os.environ.get("XLA_FLAGS"), versions, _processor(device)])
+            return folder / f"{hashlib.sha256(text.encode()).hexdigest()}.entry"
+    return None
 
 
-def _is_ours(thing: object) -> bool:
-    if isinstance(thing, jax.tree_util.PyTreeDef):
-        return _is_ours([thing.node_data(), thing.children()])
-    if isinstance(thing, type):
-        is_library = thing.__module__.partition(".")[0] in ("bayeszoo", "numpyro")
-        return is_library or thing in (tuple, list, dict, type(None))
-    if isinstance(thing, tuple | list):
-        return all(map(_is_ours, thing))
-    if isinstance(thing, str | int | float | Enum | None):
-        return True
-    return is_dataclass(thing) and _is_ours([type(thing), *vars(thing).values()])
-
-
-def _folder() -> Path | None:
-    """None if there is to be no cache, or if others could write to it."""
-    if not jax.config.values["jax_enable_compilation_cache"]:
-        return None
-    with suppress(OSError, RuntimeError):
-        chosen = os.environ.get("JAX_COMPILATION_CACHE_DIR", "")
-        is_local = chosen and "://" not in chosen
-        folder = Path(chosen, "bayeszoo") if is_local else user_cache_path("bayeszoo", False)
-        folder = folder.expanduser() / "programs"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = folder.stat()
-        if sys.platform == "win32" or (status.st_uid == os.getuid() and not status.st_mode & 0o22):
-            return folder
+def _private_folder() -> Path | None:
+    """None if another user could write to it."""
+    chosen = os.environ.get("JAX_COMPILATION_CACHE_DIR", "")
+    # Python cannot read a folder's permissions on Windows, where only the user's own is trusted.
+    is_windows = sys.platform == "win32"
+    if chosen and "://" not in chosen and not is_windows:
+        folder = Path(chosen, "bayeszoo", "programs").expanduser()
+    else:
+        folder = user_cache_path("bayeszoo", False) / "programs"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = folder.stat()
+    # What was built into a container's image belongs to root.
+    if is_windows or (status.st_uid in (os.getuid(), 0) and not status.st_mode & 0o22):
+        return folder
     return None
 
 
 @cache
-def _installation() -> list[object]:
-    """Our code, the libraries and the processor."""
-    versions = [library.__version__ for library in (jax, jaxlib, np, numpyro)]
-    processor = [platform.machine(), platform.processor()]
-    with suppress(OSError):  # on Linux, those two do not tell one processor from another
-        lines = Path("/proc/cpuinfo").read_text().splitlines()
-        processor += sorted({line for line in lines if line.startswith(("flags", "Features"))})
-    return [_SOURCE, sys.version, versions, processor]
+def _processor(device: Any) -> bytes:
+    """The processor and its instructions, as XLA describes them to JAX's own cache."""
+    from jaxlib.xla_client import get_topology_for_devices
+
+    return bytes(get_topology_for_devices([device]).serialize())
 
 
 def _evict(folder: Path) -> None:
@@ -115,3 +126,9 @@ def _evict(folder: Path) -> None:
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
         if (total := total + status.st_size) > _MOST_BYTES:
             path.unlink(missing_ok=True)
+
+
+def is_ours(structure: Any) -> bool:
+    """Whether a target's structure holds a model of the zoo."""
+    node = structure.children()[0].node_data()
+    return bool(node) and node[0].__module__.startswith("bayeszoo.models")

@@ -12,7 +12,6 @@ import numpy as np
 
 from bayeszoo import models
 from bayeszoo.inference import probes
-from bayeszoo.inference.cache import is_ours, remembered
 from bayeszoo.inference.coupling import reads
 from bayeszoo.inference.data import Rows, as_data, take
 from bayeszoo.inference.frames import Info, Layout, Points
@@ -164,9 +163,8 @@ def _once(what: str, check: Callable[[Rows], R], target: Target, rows: Rows) -> 
     key = (what, structure, *map(np.shape, leaves), rows.x.shape[1], *types)
     verdict: R = _verdicts.pop(key, None)
     if verdict is None:
-        make = partial(check, rows)
         with progress("Checking the model", bar_format="{desc}"):
-            verdict = remembered(key, make) if is_proven(target) and is_ours(structure) else make()
+            verdict = check(rows)
     _verdicts[key] = verdict
     if len(_verdicts) > _MOST_VERDICTS:
         _verdicts.popitem(last=False)

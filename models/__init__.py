@@ -1,6 +1,5 @@
 """What we believe: surrogates as NumPyro models, and the pieces to write your own."""
 
-from bayeszoo.models import edition, multi_fidelity  # noqa: F401  (the first records the second)
 from bayeszoo.models.additive_gp import AdditiveGP
 from bayeszoo.models.banner import Banner
 from bayeszoo.models.bayesian_net import BayesianNet
@@ -35,5 +34,3 @@ __all__ = [
     "UniformPartition",
     "latent_gp",
 ]
-
-edition.record()

@@ -1,6 +1,6 @@
 """Compiled code on disk: what a second process finds there, and what it must not."""
 
-import copy
+import errno
 import json
 import os
 import shutil
@@ -79,33 +79,24 @@ def test_a_users_model_is_known_by_its_code(run):
     assert again == low and second <= first - 4
 
 
+def test_code_from_a_patched_zoo_is_kept_apart(monkeypatch):
+    def noise():
+        program = Program(lambda target, data: data.rows.x[0, 0] * models.parts.NOISE_FLOOR)
+        with numerics():
+            return float(program(Target.wrap(models.GP(), None), data))
+
+    data = as_data(Rows(np.ones((1, 1)), np.ones(1), {}, {}))
+    assert noise() == models.parts.NOISE_FLOOR
+    monkeypatch.setattr(models.parts, "NOISE_FLOOR", 7.0)
+    assert noise() == 7
+
+
 def test_code_that_differs_only_in_the_argument_that_it_reads_is_kept_apart():
     data = as_data(Rows(np.ones((1, 1)), np.ones(1), {"a": np.ones(1), "b": np.zeros(1)}, {}))
     for name, expected in (("a", 2), ("b", 0)):
         program = Program(lambda target, data, name=name: 2 * data.rows.params[name])
         with numerics():
             assert program(Target.wrap(lambda x, y: None, None), data) == expected
-
-
-def test_only_the_zoo_is_known_by_name():
-    class Changed(models.GP):
-        pass
-
-    Changed.__module__ = "builtins"  # as if made by `exec`
-    found = [models.GP(), models.RateGP(), jax.tree_util.register_static(Changed)(), lambda x, y: 0]
-    structures = (jax.tree.structure(Target.wrap(model, None)) for model in found)
-    assert list(map(cache.is_ours, structures)) == [True, True, False, False]
-
-
-@pytest.mark.parametrize(
-    ("owner", "name"),
-    [(models.parts, "NOISE_FLOOR"), (models.RBF, "__call__"), (models.GP, "warp")],
-)
-def test_a_patched_zoo_is_not_known_by_name(owner, name):
-    structure = jax.tree.structure(Target.wrap(copy.deepcopy(models.GP()), None))
-    with mock.patch.object(owner, name):
-        assert not cache.is_ours(structure)
-    assert cache.is_ours(structure)
 
 
 @pytest.mark.filterwarnings("ignore::bayeszoo.inference.ConvergenceWarning")
@@ -130,24 +121,55 @@ def test_a_model_can_be_debugged_without_jit():
     assert any(not isinstance(value, jax.core.Tracer) for value in seen)
 
 
-def test_a_full_disk_is_left_no_fuller(tmp_path, monkeypatch):
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "chosen"))
+    return tmp_path / "chosen" / "bayeszoo" / "programs"
+
+
+def remembered(key, made):
+    return cache._remembered(key, jax.devices("cpu")[0], lambda: made, bytes, bytes)
+
+
+def test_a_full_disk_is_left_no_fuller(folder, monkeypatch):
     def fail(path, content):
         path.touch()
         raise OSError("No space left on device")
 
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(Path, "write_bytes", fail)
-    assert cache.remembered("key", lambda: 1) == 1 and not list(tmp_path.rglob("*.entry"))
+    assert remembered("key", b"1") == b"1" and not list(folder.iterdir())
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It has other permissions.")
-def test_the_folder_is_private_and_bounded(tmp_path, monkeypatch):
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path))
+def test_the_folder_is_private_and_bounded(folder, monkeypatch):
     monkeypatch.setattr(cache, "_MOST_BYTES", 2500)
-    folder = tmp_path / "bayeszoo" / "programs"
     for key in range(5):
-        cache.remembered(key, lambda: bytes(1000))
+        remembered(key, bytes(1000))
     assert len(list(folder.iterdir())) == 2 and folder.stat().st_mode & 0o077 == 0
-    assert [cache.remembered("key", lambda made=made: made) for made in (1, 2)] == [1, 1]
+    assert [remembered("key", made) for made in (b"1", b"2")] == [b"1", b"1"]
     folder.chmod(0o777)
-    assert cache.remembered("key", lambda: 3) == 3
+    assert remembered("key", b"3") == b"3"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has one place for the cache.")
+def test_a_cache_that_is_mounted_elsewhere_and_read_only_is_used(folder, tmp_path, monkeypatch):
+    remembered("key", b"1")
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(folder.parents[1].rename(tmp_path / "new")))
+    refuse = mock.Mock(side_effect=OSError(errno.EROFS, "Read-only file system"))
+    for name in ("utime", "mkdir", "replace", "unlink"):
+        monkeypatch.setattr(os, name, refuse)
+    assert remembered("key", b"2") == b"1" and remembered("other", b"3") == b"3"
+
+
+def test_on_windows_only_the_users_own_folder_is_used(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "user_cache_path", lambda *_: tmp_path / "own")
+    remembered("key", b"planted")
+    monkeypatch.setattr(cache, "sys", mock.Mock(platform="win32", version=sys.version))
+    assert [remembered("key", made) for made in (b"1", b"2")] == [b"1", b"1"]
+
+
+def test_code_for_another_processor_is_not_used(folder, monkeypatch):
+    assert len(cache._processor(jax.devices("cpu")[0])) > 100  # it lists the instructions
+    remembered("key", b"1")
+    monkeypatch.setattr(cache, "_processor", lambda device: b"apple-m4")
+    assert remembered("key", b"2") == b"2"
