@@ -106,8 +106,8 @@ def _front(name: str, method: str, seed: int, budget: int, options: Options) -> 
     for key, reference in (("regret", np.median), ("wide", np.max)):
         corner = reference(table.losses, axis=0)
         best = table.losses[pareto.non_dominated(table.losses)]
-        whole = pareto.split(best, corner).volume
-        volumes = [pareto.split(losses[:k], corner).volume for k in range(1, len(losses) + 1)]
+        whole = pareto.volume(best, corner).value
+        volumes = [pareto.volume(losses[:k], corner).value for k in range(1, len(losses) + 1)]
         found[key] = np.maximum(1 - np.array(volumes) / whole, FLOOR).tolist()
     return found
 

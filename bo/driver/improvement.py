@@ -20,6 +20,9 @@ from bayeszoo.bo.driver.belief import ObjectiveBelief
 from bayeszoo.bo.driver.evidence import thin
 from bayeszoo.bo.space import Floats
 
+# A pool is scored so many rows at a time, since each row takes a number for every box.
+_POINTS_AT_ONCE = 1024
+
 
 class Improvement:
     """Scores rows of codes.
@@ -38,15 +41,20 @@ class Improvement:
         reference: Floats,
         rng: np.random.Generator,
     ) -> None:
-        boxes = pareto.split(front, reference) if len(beliefs) <= policy.EXACT_OBJECTIVES else None
-        if boxes is None or len(boxes.upper) > policy.MOST_BOXES:
+        is_exact = len(beliefs) <= policy.EXACT_OBJECTIVES
+        boxes = pareto.split(front, reference, policy.MOST_BOXES) if is_exact else None
+        if boxes is None:
             boxes = scalarised_boxes(front, reference, rng)
         self.parts = []
-        for belief, ends in zip(beliefs, np.transpose(boxes[:2], (2, 0, 1)), strict=True):
+        for belief, ends in zip(beliefs, np.transpose(boxes, (2, 0, 1)), strict=True):
             gain = Gain(belief, ends[np.isfinite(ends)])
             self.parts.append((gain, np.searchsorted(gain.knots, ends)))
 
     def __call__(self, codes: Floats) -> Floats:
+        starts = range(0, len(codes), _POINTS_AT_ONCE)
+        return np.concatenate([self._score(codes[k : k + _POINTS_AT_ONCE]) for k in starts])
+
+    def _score(self, codes: Floats) -> Floats:
         total = np.zeros(())
         for gain, (lower, upper) in self.parts:
             logs = gain(codes)
@@ -99,7 +107,7 @@ class Gain:
         )
 
 
-def scalarised_boxes(front: Floats, reference: Floats, rng: np.random.Generator) -> pareto.Split:
+def scalarised_boxes(front: Floats, reference: Floats, rng: np.random.Generator) -> pareto.Boxes:
     """For each of some random weights w, the box of losses that raise a Chebyshev scalarisation:
 
         min over objectives of (reference - loss) / w          (Golovin and Zhang 2020)
@@ -111,7 +119,7 @@ def scalarised_boxes(front: Floats, reference: Floats, rng: np.random.Generator)
     weights *= gains.max(axis=0) if len(gains) else 1.0
     reached = np.min(gains[:, None] / weights, axis=2).max(axis=0, initial=0.0)
     upper = reference - reached[:, None] * weights
-    return pareto.Split(np.full_like(upper, -np.inf), upper, np.nan)
+    return pareto.Boxes(np.full_like(upper, -np.inf), upper)
 
 
 def log_difference(a: Floats, b: Floats) -> Floats:

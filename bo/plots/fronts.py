@@ -9,14 +9,21 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from bayeszoo.bo import pareto
 from bayeszoo.bo.objective import pick
 from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.space import Floats
 from bayeszoo.bo.study.front import Front
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
 
 _HEADING = "What must be given up for what?"
-_MOST_NUMBERED, _MOST_VOLUMES = 15, 100
+# The trials of a front are numbered if there are no more than this.
+_MOST_NUMBERED = 15
+# The hypervolume is drawn after so many trials at most,
+_MOST_VOLUMES = 100
+# or after so many with over three objectives, where each volume is dear.
+_FEW_VOLUMES = 20
 
 
 def front(
@@ -55,15 +62,29 @@ def growth(study: Study, ax: Axes) -> Axes:
     found, heading = Front(study.objectives, study.eligible), "Is the front still growing?"
     if not found.trials:
         return canvas.say(ax, heading, "No results yet.")
-    counts = np.unique(np.linspace(1, len(found.trials), _MOST_VOLUMES).round().astype(int))
-    reference, numbers = found.reference(), [found.trials[count - 1].number for count in counts]
-    volumes = [found.volume(reference, count) for count in counts]
+    reference = found.reference()
+    steps = _MOST_VOLUMES if len(reference) <= 3 else _FEW_VOLUMES
+    counts = np.unique(np.linspace(1, len(found.trials), steps).round().astype(int))
+    numbers = [found.trials[count - 1].number for count in counts]
+    volumes, estimated = zip(
+        *(pareto.volume(found.losses[:n], reference) for n in counts), strict=True
+    )
     ax.plot(numbers, volumes, ".-", drawstyle="steps-post", color=canvas.BEST, lw=2)
-    ax.set(xlabel="trial", ylabel="hypervolume (higher is better)")
+    name = "estimated hypervolume" if any(estimated) else "hypervolume"
+    ax.set(xlabel="trial", ylabel=f"{name} (higher is better)")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    last = f"It last grew by trial {numbers[int(np.argmax(volumes))]}"
-    canvas.title(ax, f"{heading}\n{last if volumes[-1] else 'No result reaches the thresholds'}")
+    canvas.title(ax, f"{heading}\n{_last_growth(found, reference)}")
     return ax
+
+
+def _last_growth(found: Front, reference: Floats) -> str:
+    """The latest trial that added to the volume is on the front, and repeats no earlier one."""
+    firsts = np.unique(found.losses, axis=0, return_index=True)[1]
+    losses = found.losses[firsts]
+    adds = pareto.non_dominated(losses) & np.all(losses < reference, axis=1)
+    if not adds.any():
+        return "No result reaches the thresholds"
+    return f"It last grew by trial {found.trials[firsts[adds].max()].number}"
 
 
 def _expected(view: Study, members: Sequence[Trial]) -> pd.DataFrame | None:

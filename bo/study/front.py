@@ -1,5 +1,6 @@
 """The trials that no other beats, and the volume that they dominate."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from itertools import compress
 
@@ -50,6 +51,17 @@ class Front:
                 raise ValueError(f"The reference of {name!r} must be finite, but it is {worst}.")
         return np.array(found)
 
-    def volume(self, reference: Floats, count: int | None = None) -> float:
-        """What the first `count` trials dominate; by default all."""
-        return pareto.split(self.losses[:count], reference).volume
+    def is_estimated(self, reference: Floats) -> bool:
+        """Whether the front is too large for an exact volume."""
+        return pareto.is_too_large(pareto.front_below(self.losses, reference))
+
+    def volume(self, reference: Floats) -> float:
+        """What the trials dominate. A warning says so if it is an estimate."""
+        found = pareto.volume(self.losses, reference)
+        if found.is_estimate:
+            warnings.warn(
+                "This hypervolume is an estimate, which may be off by a few percent: with "
+                f"{len(reference)} objectives, the front is too large for an exact one.",
+                stacklevel=3,
+            )
+        return found.value

@@ -34,10 +34,10 @@ def test_the_volume_is_that_of_the_dominated_cells(objectives):
     rng, reference = np.random.default_rng(objectives), np.full(objectives, 3.5)
     for _ in range(5):
         losses = rng.integers(5, size=(9, objectives)).astype(float)  # with ties, and some beyond
-        found = pareto.split(losses, reference)
-        assert found.volume == pytest.approx(cells(losses, reference))
+        found, volume = pareto.split(losses, reference), pareto.volume(losses, reference).value
+        assert volume == pytest.approx(cells(losses, reference))
         rest = np.prod(found.upper - np.maximum(found.lower, -1), axis=1).sum()
-        assert found.volume + rest == pytest.approx(4.5**objectives)
+        assert volume + rest == pytest.approx(4.5**objectives)
         beaten = [np.any(np.all(losses <= row, 1) & np.any(losses < row, 1)) for row in losses]
         assert (~pareto.non_dominated(losses)).tolist() == beaten
 
@@ -68,7 +68,7 @@ CASES = {
 def test_the_expected_improvement_is_the_mean_gain_in_volume(case):
     rng, count = np.random.default_rng(0), len(CASES[case])
     front, reference = rng.uniform(0.1, 0.9, (4, count)), np.ones(count)
-    means, before = rng.normal(0, 0.5, (count, 2)), pareto.split(front, reference).volume
+    means, before = rng.normal(0, 0.5, (count, 2)), pareto.volume(front, reference).value
     beliefs = [belief(m, 0.8, *each) for m, each in zip(means, CASES[case], strict=True)]
     found = np.exp(Improvement(beliefs, front, reference, rng)(np.zeros((1, 1))))
 
@@ -78,7 +78,7 @@ def test_the_expected_improvement_is_the_mean_gain_in_volume(case):
     )
     pairs = zip(CASES[case], scores, strict=True)
     losses = np.transpose([o.loss(np.clip(s.inverse(z), *o.limits)) for (o, s), z in pairs])
-    gains = [pareto.split(np.vstack([front, new]), reference).volume - before for new in losses]
+    gains = [pareto.volume(np.vstack([front, new]), reference).value - before for new in losses]
     assert found == pytest.approx([np.mean(gains)], rel=0.02)
 
 
