@@ -197,8 +197,6 @@ def _prepared(
         target = prepare_afresh(model, centre, columns)
         return target, without_results(target, centre), layout
     target = prepare_afresh(model, rows, columns)
-    if info is not None and "info" in target.ignored_arguments():
-        raise ValueError("To be given `info`, the model must take it after a `*`.")
     # A few rows of padding let a study's later fits share the zoo's compiled code.
     is_padded = is_proven(target) and target.sites.observed.joint
     size = -(-len(rows.x) // _PADDED_TO) * _PADDED_TO if is_padded else None

@@ -59,8 +59,8 @@ class Fit:
     def predict(self, x: Points, *, info: Info | None = None) -> Prediction:
         """`mean` and `variance` of the noise-free function, and `noise_variance`: `(draws, m)`.
 
-        That function is the mean of "y"; or the site "objective", in a model that works in the
-        user's units. A MultivariateNormal has all of its spread in `variance`.
+        That function is the site "objective" if the model has one, and else the mean of "y".
+        A MultivariateNormal has all of its spread in `variance`.
 
         Args:
             x: The points, `(m, d)`, or a DataFrame with the fitted columns.

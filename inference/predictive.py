@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from bayeszoo.inference import forecasting
-from bayeszoo.inference.cache import is_ours
+from bayeszoo.inference.checks import is_proven
 from bayeszoo.inference.data import Data, Rows, chunks, join, take
 from bayeszoo.inference.forecasting import Conditioned, Forecaster
 from bayeszoo.inference.observed import Prediction
@@ -179,7 +179,7 @@ class Predictive:
     def _has_slopes(self) -> bool:
         """Only the zoo's models are known to have them."""
         is_uncoupled = self.target.sites.coupling is Coupling.NONE
-        return is_uncoupled and is_ours(jax.tree.structure(self.target))
+        return is_uncoupled and is_proven(self.target)
 
     def _to_first_order(self, points: Rows) -> Prediction | None:
         """From slopes, if many points lie a hair from the first few, as a search's probes do.

@@ -16,7 +16,7 @@ from bayeszoo.inference.moments import moments
 from bayeszoo.inference.programs import Program, rare_program
 from bayeszoo.inference.sites import Coupling, Sites
 from bayeszoo.inference.starts import prior_draws
-from bayeszoo.inference.structure import FEW, MANY, in_users_units
+from bayeszoo.inference.structure import FEW, MANY
 from bayeszoo.inference.target import Draw, Target
 
 _TRIES = 8  # a heavy-tailed prior may overflow now and then; a faulty model does so mostly
@@ -42,7 +42,7 @@ def _probe(target: Target, rows: Rows) -> Sites:
     draws = prior_draws(target, data, _TRIES, np.random.default_rng(0))
     found = list(_each(_numbers, target, data, draws))
     if not target.sites.natural and all(each["lowest"] >= 0 for each in found):
-        target = replace(target, sites=in_users_units(target, rows, target.sites))
+        target = replace(target, sites=target.sites._replace(natural=True))
     # A vague prior may overflow in most draws. Then the others are the ones to judge by.
     judged = [each for each in found if not np.isinf(each["moments"]).any()] or found
     faults = [fault for each in judged if (fault := _describe_fault(target.sites, each))]

@@ -74,7 +74,8 @@ def read_structure(target: Target, rows: Rows) -> Sites:
         others = (n for n, s in trace.items() if s["type"] == "sample" and n not in (*shapes, y))
         terms = {n: jnp.shape(trace[n]["fn"].log_prob(trace[n]["value"])) for n in others}
         with jax.ensure_compile_time_eval():  # a discrete site's values are needed as numbers
-            return sort_sites(trace, y, count), shapes, terms
+            sites = sort_sites(trace, y, count)
+        return sites._replace(objective=_check_objective(trace, count)), shapes, terms
 
     try:
         _, few, _ = look(target, rows, FEW, lambda trace: read(FEW, trace))
@@ -86,10 +87,6 @@ def read_structure(target: Target, rows: Rows) -> Sites:
             "instead, and write sizes as plain numbers."
         ) from error
     except (TypeError, ValueError) as error:
-        if ignored := target.ignored_arguments():
-            raise ValueError(
-                f"{str(error).rstrip('.')}. To be given {ignored}, write `*, {ignored[0]}`."
-            ) from error
         try:
             look(target, rows, len(rows.x), lambda trace: read(len(rows.x), trace))
         except (TypeError, ValueError):
@@ -108,8 +105,9 @@ def read_structure(target: Target, rows: Rows) -> Sites:
                 "`dist.NegativeBinomial2` and `dist.MixtureSameFamily` do."
             )
     row_terms = tuple(name for name, shape in terms.items() if shape == (MANY,))
-    sites = sites._replace(row_terms=row_terms, other_terms=tuple(sorted(terms.keys() - row_terms)))
-    return in_users_units(target, rows, sites) if target.takes or sites.counts else sites
+    other_terms = tuple(sorted(terms.keys() - row_terms))
+    natural = bool(target.takes) or sites.counts
+    return sites._replace(row_terms=row_terms, other_terms=other_terms, natural=natural)
 
 
 def at_true_size(target: Target, rows: Rows) -> Target:
@@ -163,18 +161,15 @@ def with_made_up_info(target: Target, rows: Rows) -> tuple[Sites, dict[str, np.n
             raise error from error.__cause__
 
 
-def in_users_units(target: Target, rows: Rows, sites: Sites) -> Sites:
-    """The sites of a model that gets results as they were told. Only its "objective" counts."""
-
-    def read(trace: Trace) -> str | None:
-        name = find(trace, "objective")
-        if name and (shape := jnp.shape(trace[name]["value"])) not in ((), (FEW,)):
-            raise ValueError(
-                f'Expected site "objective" to have shape ({FEW},) for {FEW} points, not {shape}.'
-            )
-        return name
-
-    return sites._replace(natural=True, objective=look(target, rows, FEW, read))
+def _check_objective(trace: Trace, rows: int) -> str | None:
+    """Returns the name of the site "objective", if there is one."""
+    name = find(trace, "objective")
+    if name and (shape := jnp.shape(trace[name]["value"])) not in ((), (rows,)):
+        raise ValueError(
+            f'Expected site "objective" to have shape ({rows},) for {rows} points, not {shape}. '
+            "That site is what is predicted and optimised, so give any other another name."
+        )
+    return name
 
 
 def _check_observed(trace: Trace, rows: int) -> str:

@@ -2,8 +2,9 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -17,7 +18,6 @@ from numpyro.infer import init_to_sample
 from bayeszoo.inference.data import Data, Rows
 from bayeszoo.inference.guides import recentre
 from bayeszoo.inference.observed import Observed, observe
-from bayeszoo.inference.runtime import TRACING
 from bayeszoo.inference.sites import Site, Sites, Trace, is_latent
 from bayeszoo.models.latent import WHITE, Whitened
 from bayeszoo.models.partitions import PartitionPrior, UniformPartition
@@ -52,15 +52,10 @@ class _Opaque:
 
 
 def named_arguments(model: Model) -> tuple[str, ...]:
-    """Which of `params` and `info` the model takes: with no default, or after `*` with None."""
-    parameters = inspect.signature(model).parameters
-    return tuple(
-        name
-        for name in ("params", "info")
-        if (p := parameters.get(name)) is not None
-        and name not in list(parameters)[:2]
-        and (p.default is p.empty or (p.default is None and p.kind is p.KEYWORD_ONLY))
-    )
+    """Which of `params` and `info` the model takes, unless `functools.partial` has bound them."""
+    declared = list(inspect.signature(model).parameters)[2:]
+    bound = model.keywords if isinstance(model, partial) else {}
+    return tuple(name for name in ("params", "info") if name in declared and name not in bound)
 
 
 @jax.tree_util.register_dataclass
@@ -72,6 +67,7 @@ class Target:
     columns: tuple[int, ...] | None = field(metadata={"static": True})
     takes: tuple[str, ...] = field(default=(), metadata={"static": True})
     sites: Sites = field(default=Sites(), metadata={"static": True})
+    version: Hashable = field(default=None, metadata={"static": True})  # see `versions.py`
 
     @classmethod
     def wrap(cls, model: Model, columns: tuple[int, ...] | None) -> "Target":
@@ -89,13 +85,6 @@ class Target:
         if self.sites.counts and y is not None and np.all(y == np.round(y)):
             y = y.astype(int)
         return Rows(rows.x, y, params, info)
-
-    def ignored_arguments(self) -> list[str]:
-        """Which of `params` and `info` the model has, with a default of None, but is not given."""
-        model = self.model.model if isinstance(self.model, _Opaque) else self.model
-        parameters = inspect.signature(model).parameters
-        unused = (name for name in ("params", "info") if name not in self.takes)
-        return [name for name in unused if name in parameters and parameters[name].default is None]
 
     def check_noise(self, noise: np.ndarray) -> None:
         """Raise if some noise is known, as in `Data`, and the model cannot use it."""
@@ -217,5 +206,4 @@ def start_of(site: Site, strategy: Strategy = init_to_sample) -> Any:
 
 def _run(call: Callable[[Rows], None], key: Array | None, fill: Strategy, rows: Rows) -> Trace:
     model = call if key is None else handlers.seed(call, key)
-    with TRACING:
-        return dict(handlers.trace(handlers.substitute(model, substitute_fn=fill)).get_trace(rows))
+    return dict(handlers.trace(handlers.substitute(model, substitute_fn=fill)).get_trace(rows))

@@ -8,7 +8,7 @@ import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
-from numpyro import handlers, sample
+from numpyro import deterministic, handlers, sample
 from numpyro.contrib.control_flow import scan
 from scipy.stats import multivariate_normal, norm
 
@@ -174,3 +174,56 @@ def test_a_site_with_the_name_of_an_axis_is_kept():
     with warnings.catch_warnings(action="ignore"):
         kept = study.posterior(num_warmup=25, num_samples=25, num_chains=1).posterior.data_vars
     assert sorted(name[:4] for name in kept) == ["chai", "draw", "para"]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, y=None, params=None: through(lambda u, y: params["t"])(x, y),
+        lambda x, y=None, info=None: through(lambda u, y: info["t"])(x, y),
+        lambda x, y=None, *, info=(): through(lambda u, y: info["t"])(x, y),
+        partial(lambda x, y, params: through(lambda u, y: params * u)(x, y), params=1.0),
+    ],
+)
+def test_params_and_info_are_given_however_they_are_declared_unless_they_are_bound(model):
+    frame = pd.DataFrame({"t": X[:, 0]})
+    fit = inference.from_samples(model, frame, X[:, 0], {"b": [2.0]}, info=frame)
+    assert fit.samples["b"].item() == 2
+    assert fit.leave_one_out()[0] == pytest.approx(2 * X[:, 0])
+
+
+def net_of_cost(x, y=None):
+    """The response y saturates with the dose, which has a cost. The net is best at 3.4."""
+    dose = x[:, 0]
+    response = sample("top", dist.Normal(10, 3)) * dose / (2 + dose)
+    deterministic("objective", response - 0.686 * dose)
+    sample("y", dist.Normal(response, 0.1), obs=y)
+
+
+def test_the_objective_of_a_plain_model_is_what_is_predicted_and_optimised():
+    study = bo.Study(
+        {"dose": bo.Float(0, 15)}, model=net_of_cost, scaling="raw", direction="maximize"
+    )
+    for dose in (0, 1, 2, 3.4, 5, 8, 11, 15):
+        study.add({"dose": dose}, 10 * dose / (2 + dose))
+    advice = study.recommend()
+    assert study.has_objective_site
+    assert advice.params == {"dose": 3.4}
+    assert advice.mean == pytest.approx(34 / 5.4 - 0.686 * 3.4, abs=0.02)
+    assert study.ask().params["dose"] == pytest.approx(3.4, abs=0.3)
+
+
+def one_deviation_worse(x, y=None):
+    line = sample("a", dist.Normal(0, 5)) + slope() * x[:, 0]
+    deterministic("objective", line + 1)
+    sample("y", dist.Normal(line, 0.02), obs=y)
+
+
+@pytest.mark.parametrize(("direction", "worse"), [("minimize", 1), ("maximize", -1)])
+def test_under_a_scaling_the_objective_has_the_units_and_the_sign_of_y(direction, worse):
+    y = 50 + 20 * X[:, 0]
+    study = bo.Study({"t": bo.Float(0, 1)}, model=one_deviation_worse, direction=direction)
+    for point, value in zip(X[:, 0], y, strict=True):
+        study.add({"t": point}, value)
+    found = study.predict([{"t": 0.5}], noisy=False)["mean"].item()
+    assert found == pytest.approx(60 + worse * y.std(), abs=0.05)

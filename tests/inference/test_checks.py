@@ -53,7 +53,7 @@ def noisy_kernel(x, y=None):
         (lambda x, y=None: observe(dist.Normal(level()), y[y > 0]), "handlers.mask"),
         (lambda x, y=None, *, params: None, "DataFrame"),
         (lambda x, y=None, *, info: info["shown"], r"info\['shown'\]"),
-        (lambda x, y=None, params=None: params["a"], r"write `\*, params`"),
+        (lambda x, y=None, params=None: params["a"], "DataFrame"),
         (masked_process, "cannot be masked.*latent_gp"),
         (lambda x, y=None: observe(dist.StudentT(2.0, level()), y), "more than 2 degrees"),
         (lambda x, y=None: observe(dist.Normal(level()), None), "obs=y"),
