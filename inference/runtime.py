@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -13,9 +13,28 @@ import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls, so that it ca
 from threadpoolctl import ThreadpoolController
 
 from bayeszoo.inference.forking import refuse_if_forked
+from bayeszoo.inference.handler_stack import no_outer_handlers
 
 # NumPyro's handler stack is global, so only one thread may trace a model at a time.
 TRACING = threading.RLock()
+
+# A user may have set any of these for their own code. Ours is written for these values: it
+# broadcasts, mixes types, passes NumPy arrays, and takes a density of NaN for a rejection.
+_JAX_SETTINGS: dict[Any, Any] = {
+    jax.enable_x64: True,
+    jax.numpy_rank_promotion: "allow",
+    jax.numpy_dtype_promotion: "standard",
+    jax.default_matmul_precision: None,
+    jax.default_prng_impl: "threefry2x32",
+    jax.threefry_partitionable: True,
+    jax.legacy_prng_key: "allow",
+    jax.debug_key_reuse: False,
+    jax.debug_nans: False,
+    jax.debug_infs: False,
+    jax.check_tracer_leaks: False,
+    jax.no_tracing: False,
+    jax.transfer_guard: "allow",
+}
 
 # XLA takes a few MB of scratch for each call. glibc returns them to the system each time, unless it
 # has seen a larger block freed, and those page faults would take a third of an ask.
@@ -24,9 +43,16 @@ np.empty(31_000_000, np.uint8)
 
 @contextmanager
 def numerics() -> Iterator[None]:
-    """Float64, the CPU, and one BLAS thread. Also works as a decorator."""
+    """Float64, the CPU, one BLAS thread, and none of the user's handlers or settings.
+
+    It also works as a decorator.
+    """
     refuse_if_forked()
-    with jax.enable_x64(True), jax.default_device(_device()), _one_blas_thread:
+    with ExitStack() as stack, no_outer_handlers(), _one_blas_thread:
+        for setting, value in {**_JAX_SETTINGS, jax.default_device: _device()}.items():
+            stack.enter_context(setting(value))
+        if not jax.sharding.get_abstract_mesh().empty:  # it would spread our arrays over devices
+            stack.enter_context(jax.set_mesh(None))
         yield
 
 

@@ -20,7 +20,6 @@ from numpyro.infer.mcmc import MCMCKernel
 from bayeszoo.inference.data import Data, take
 from bayeszoo.inference.keys import as_key
 from bayeszoo.inference.programs import Program, rare_program
-from bayeszoo.inference.runtime import TRACING
 from bayeszoo.inference.samplers.partition_kernel import PartitionMH
 from bayeszoo.inference.samplers.plain_model import PlainModel
 from bayeszoo.inference.starts import TRIES, middle, no_start, prior_draws
@@ -161,8 +160,7 @@ def _init(
 ) -> Any:
     model = PlainModel(target, data)
     start = None if draw is None else model.values_of(draw)
-    with TRACING:
-        return sampler.build(model).init(as_key(key), sampler.num_warmup, start, (), {})
+    return sampler.build(model).init(as_key(key), sampler.num_warmup, start, (), {})
 
 
 @Program
@@ -183,7 +181,6 @@ def _advance(target: Target, data: Data, sampler: NumPyroSampler, state: Any) ->
         progress_bar=False,
     )
     mcmc.post_warmup_state = state  # the kernel counts its own steps, and tunes while they are few
-    with TRACING:
-        mcmc.run(state.rng_key, extra_fields=tuple(fields.values()), init_params=state.z)
+    mcmc.run(state.rng_key, extra_fields=tuple(fields.values()), init_params=state.z)
     extra = mcmc.get_extra_fields()
     return mcmc.last_state, (mcmc.get_samples(), {name: extra[f] for name, f in fields.items()})
