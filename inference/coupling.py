@@ -2,6 +2,7 @@
 
 Run on new points, such a model would take its summaries from those, and a prediction would depend
 on what else was asked for. So the summaries are taken from the data that it was fitted to.
+Where that does not help, as with a running sum, there is no one prediction to give.
 """
 
 from collections.abc import Callable
@@ -9,15 +10,41 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.extend.core import Literal
+from jax.interpreters.partial_eval import dce_jaxpr
 
 from bayeszoo.inference.data import Rows, take
 
 R = TypeVar("R")
 
+# Predictions that differ by this share of their range are equal but for rounding.
+ROUNDING = 1e-6
+# Those that differ by this share are equal but for the error of a numerical solver.
+SOLVER_ERROR = 1e-3
+
+DEPENDS_ON_OTHER_ROWS = (
+    "The model's value at a row depends on which other rows it is run with, or on their order, so "
+    "it has no one prediction at a point. Solve an ODE for each row alone with `jax.vmap`, or sort "
+    "the times inside the model with `jnp.argsort` and undo that afterwards. Pass a running total "
+    "or a run's number as a parameter, or through `info`."
+)
+
 
 class DifferentSteps(Exception):
     """The function computes in another way for another number of rows."""
+
+
+def are_same(first: np.ndarray, second: np.ndarray, tolerance: float) -> bool:
+    """Whether two predictions, each a mean and a variance along its first axis, agree.
+
+    The tolerance is a share of the means' range. Level means have a small part of their size.
+    """
+    with np.errstate(invalid="ignore"):
+        first, second = (np.stack([mean, np.sqrt(variance)]) for mean, variance in (first, second))
+    means, size = first[0][np.isfinite(first[0])], np.abs(first[np.isfinite(first)]).max(initial=0)
+    scale = (np.ptp(means) if len(means) else 0) + SOLVER_ERROR * size
+    return np.allclose(first, second, rtol=0, atol=tolerance * scale, equal_nan=True)
 
 
 def with_summaries_of(function: Callable[[Rows], R], old: Rows, new: Rows) -> R:
@@ -79,8 +106,8 @@ def _has_same_steps(closed: Any, steps: list[_Step]) -> bool:
 
 def reads(function: Callable[[Any], Any], argument: Any) -> bool:
     """Whether any output is computed from the argument, whatever its value may be."""
-    jaxpr = jax.make_jaxpr(function)(argument).jaxpr
-    return _touches(jaxpr.outvars, _reached(jaxpr, jaxpr.invars))
+    _, is_used = dce_jaxpr(jax.make_jaxpr(function)(argument).jaxpr, used_outputs=True)
+    return any(is_used)
 
 
 def reads_summary(function: Callable[[Rows], Any], rows: Rows, count: int) -> bool:

@@ -21,15 +21,9 @@ from numpy.polynomial.hermite_e import hermegauss
 
 from bayeszoo.inference.coupling import with_summaries_of
 from bayeszoo.inference.data import Data, Rows
-from bayeszoo.inference.observed import (
-    Distribution,
-    Factor,
-    Observed,
-    Pointwise,
-    Prediction,
-    unwrap,
-)
-from bayeszoo.inference.sites import Coupling
+from bayeszoo.inference.moments import moments
+from bayeszoo.inference.observed import Distribution, Factor, Observed, Pointwise, Prediction
+from bayeszoo.inference.sites import Coupling, Trace
 from bayeszoo.inference.target import Draw, Target
 from bayeszoo.models.latent import Whitened, stable_cholesky
 
@@ -76,9 +70,6 @@ class Forecaster:
         if not self.target.sites.processes:
             return self._stably(partial(self._given, None, False), at)
         nodes, weights = _quadrature(len(self.target.sites.processes))
-        if self.target.sites.coupling is Coupling.ORDER:
-            nodes = _joint_nodes(nodes.shape[1], len(at.x))
-            weights = np.full(len(nodes), 1 / len(nodes))
 
         def mixed(at: Rows) -> Prediction:
             mean, variance, noise = jax.vmap(lambda node: self._given(node, False, at))(nodes)
@@ -96,8 +87,6 @@ class Forecaster:
         keys, count = jax.random.split(key, 1 + _SIMULATIONS), len(self.target.sites.processes)
         jitter, order = jax.random.uniform(keys[0], (2, _SIMULATIONS, count))
         nodes = ndtri((jnp.argsort(order, axis=0) + jitter) / _SIMULATIONS)  # a Latin hypercube
-        if self.target.sites.coupling is Coupling.ORDER:
-            nodes = jax.random.normal(keys[0], (_SIMULATIONS, count, len(at.x)))
 
         def one(node: Array, key: Array) -> Array:
             def both(at: Rows) -> tuple[Array, ...]:
@@ -107,6 +96,20 @@ class Forecaster:
             return jnp.stack(self._stably(both, at))
 
         return jnp.asarray(jax.vmap(one, out_axes=1)(nodes, keys[1:]))
+
+    def both_moments(self, at: Rows) -> Array:
+        """A mean and a variance, twice: `(2, 2, rows)`. The other rows must change neither.
+
+        The first is of the prediction. The second is of "y" itself, when the model is run on just
+        those rows: a wrong value there spoils the fit, even if "objective" is what is predicted.
+        """
+
+        def of_y(at: Rows) -> list[Array]:
+            trace = self._trace(jnp.zeros(len(self.target.sites.processes)), at)
+            return [part + jnp.zeros(len(at.x)) for part in moments(self.target.observed(trace).fn)]
+
+        mean, variance, noise = self.moments(at)
+        return jnp.array([[mean, variance + noise], self._stably(of_y, at)])
 
     @property
     def _kind(self) -> type[Observed]:
@@ -126,6 +129,12 @@ class Forecaster:
         return self._kind.predict(rerun, self.data, self.state.factor, at, joint)
 
     def _site(self, normals: Array | None, at: Rows) -> Distribution:
+        trace, sites = self._trace(normals, at), self.target.sites
+        if sites.objective:
+            return dist.Delta(trace[sites.objective]["value"])
+        return self.target.observed(trace).fn
+
+    def _trace(self, normals: Array | None, at: Rows) -> Trace:
         def function(name: str, prior: Whitened) -> Array:
             assert normals is not None
             normal = normals[self.target.sites.processes.index(name)]
@@ -137,10 +146,7 @@ class Forecaster:
             normal = jnp.take(normal, jnp.arange(len(mean)), mode="fill", fill_value=0.0)
             return mean + stable_cholesky(spread, prior.process.function_variance) @ normal
 
-        trace, sites = self.target.trace_at(self.state.draw, at, function), self.target.sites
-        if sites.objective:
-            return dist.Delta(trace[sites.objective]["value"])
-        return unwrap(trace[sites.y]["fn"])
+        return self.target.trace_at(self.state.draw, at, function)
 
 
 def _quadrature(count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -148,10 +154,3 @@ def _quadrature(count: int) -> tuple[np.ndarray, np.ndarray]:
     nodes, weights = hermegauss({1: 16, 2: 7, 3: 4}.get(count, 2))
     grid = np.array(list(product(range(len(nodes)), repeat=count)))
     return nodes[grid], np.prod(weights[grid] / weights.sum(), axis=1)
-
-
-def _joint_nodes(count: int, rows: int) -> np.ndarray:
-    """Equally weighted nodes `(k, count, rows)` with just the mean and covariance of N(0, I)."""
-    half = max(count * rows, _SIMULATIONS)
-    frame = np.linalg.qr(np.random.default_rng(0).standard_normal((half, count * rows))).Q
-    return np.asarray(np.sqrt(half) * np.vstack([frame, -frame]).reshape(-1, count, rows))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -12,9 +12,10 @@ from jax import Array, lax
 
 from bayeszoo.inference import forecasting
 from bayeszoo.inference.checks import is_proven
+from bayeszoo.inference.coupling import DEPENDS_ON_OTHER_ROWS, SOLVER_ERROR, are_same
 from bayeszoo.inference.data import Data, Rows, chunks, join, take
 from bayeszoo.inference.forecasting import Conditioned, Forecaster
-from bayeszoo.inference.observed import Prediction
+from bayeszoo.inference.observed import JointNormal, Prediction
 from bayeszoo.inference.programs import Program
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.sites import Coupling
@@ -39,7 +40,9 @@ class Predictive:
     @classmethod
     def of(cls, target: Target, data: Data, draws: Draw) -> "Predictive":
         """Factorise once for each draw."""
-        return cls(target, data, draws, *_condition(target, data, draws))
+        found = cls(target, data, draws, *_condition(target, data, draws))
+        found._check_together(data.rows)  # else a row alone is not what the model was fitted to
+        return found
 
     @property
     def is_gaussian(self) -> bool:
@@ -53,29 +56,24 @@ class Predictive:
 
     @property
     def is_ordered(self) -> bool:
-        """Whether the model depends on the order of its rows."""
+        """Whether the model depends on the order of its rows. Then it is run on each alone."""
         return self.target.sites.coupling is Coupling.ORDER
 
     def moments(self, points: Rows, *, apart: bool = False) -> Prediction:
-        """The predictive at the points, under each draw.
-
-        A model that depends on the order of its rows is run on the points as they are, as
-        NumPyro's `Predictive` would; or, if `apart`, on each as the row after the data.
-        """
+        """The predictive at the points, under each draw."""
         if apart and (found := self._to_first_order(points)):
             return found
-        program = _next_moments if self.is_ordered and apart else _moments
-        return Prediction(*self._by_parts(program, points, self.is_ordered and not apart))
+        return Prediction(*self._by_parts(_moments, points))
 
     def simulate(self, points: Rows, seed: int) -> np.ndarray:
         """Many draws of the function and of a result at each point: `(2, draws, many, points)`."""
-        return self._by_parts(_simulate, points, self.is_ordered, np.uint32(seed))
+        return self._by_parts(_simulate, points, np.uint32(seed))
 
     def fitted(self) -> np.ndarray:
         """Each draw's mean at the real rows and then the pending ones, as if they were new."""
         sites, kept = self.target.sites, np.flatnonzero(self.data.observed | self.data.pending)
         is_plain = not (sites.processes or sites.objective or self.data.rows.info)
-        if (is_plain and not self.is_ordered) or not len(kept):
+        if is_plain or not len(kept):
             return np.asarray(self._fitted)[:, kept]
         points = take(self.data.rows, kept)._replace(y=None, info={})
         return np.asarray(self.moments(points, apart=True).mean)
@@ -101,6 +99,7 @@ class Predictive:
 
     def sample(self, points: Rows, least: int, rng: np.random.Generator) -> np.ndarray:
         """Joint draws of the function at the points: equally many a draw, and `least` in all."""
+        self._check_together(points)
         draws, found = len(self.draws.position), []
         for index in range(draws):
             normals = rng.standard_normal((len(self.target.sites.processes), len(points.x)))
@@ -202,11 +201,19 @@ class Predictive:
             self._bound[program] = program.bound(self.target, self.data, self._states)
         return self._bound[program](*arguments)
 
-    def _by_parts(
-        self, program: Program[Array], points: Rows, whole: bool, *more: object
-    ) -> np.ndarray:
+    def _check_together(self, rows: Rows) -> None:
+        """Raise unless the rows give together what each gives alone, as sorted times may."""
+        if not self.is_ordered:
+            return
+        if self.target.sites.observed is JointNormal:  # which is never run on a new row alone
+            raise ValueError(DEPENDS_ON_OTHER_ROWS)
+        together, alone = np.asarray(self._run(_both, rows)), self._by_parts(_both, rows)
+        if not all(map(partial(are_same, tolerance=SOLVER_ERROR), together, alone)):
+            raise ValueError(DEPENDS_ON_OTHER_ROWS)
+
+    def _by_parts(self, program: Program[Array], points: Rows, *more: object) -> np.ndarray:
         count = len(points.x)
-        parts = [np.arange(count)] if whole else chunks(count, POINTS_AT_ONCE)
+        parts = chunks(count, 1 if self.is_ordered else POINTS_AT_ONCE)
         found = [self._run(program, take(points, part), *more) for part in parts]
         return np.concatenate([np.asarray(part) for part in found], axis=-1)[..., :count]
 
@@ -242,12 +249,11 @@ def _slopes(target: Target, data: Data, states: Conditioned, points: Rows) -> tu
 
 
 @Program
-def _next_moments(target: Target, data: Data, states: Conditioned, points: Rows) -> Array:
-    def after_the_data(point: Rows) -> Array:
-        at = join([data.rows, take(point, None)])
-        return _moments.function(target, data, states, at)[..., -1]
-
-    return jnp.asarray(jax.vmap(after_the_data, out_axes=-1)(data.complete(points)))
+def _both(target: Target, data: Data, states: Conditioned, points: Rows) -> Array:
+    """`Forecaster.both_moments` under each draw, one after another: `(2 draws, 2, points)`."""
+    at = data.complete(points)
+    found = lax.map(lambda state: Forecaster(target, data, state).both_moments(at), states)
+    return jnp.concatenate(found)
 
 
 @Program

@@ -9,7 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayeszoo.inference.coupling import DifferentSteps, reads, reads_summary
+from bayeszoo.inference.coupling import (
+    ROUNDING,
+    SOLVER_ERROR,
+    DifferentSteps,
+    are_same,
+    reads,
+    reads_summary,
+)
 from bayeszoo.inference.data import Data, Rows, as_data, take
 from bayeszoo.inference.forecasting import Forecaster, condition
 from bayeszoo.inference.moments import moments
@@ -20,7 +27,8 @@ from bayeszoo.inference.structure import FEW, MANY
 from bayeszoo.inference.target import Draw, Target
 
 _TRIES = 8  # a heavy-tailed prior may overflow now and then; a faulty model does so mostly
-_SUBSETS = np.array([[3, 1, 1], [4, 0, 2]])  # each row is missing from one, and none is in order
+# Each row is missing from one of these, and none is in order. The last two have the same rows.
+_SUBSETS = np.array([[3, 1, 1], [4, 0, 2], [2, 0, 4]])
 
 
 def probe(target: Target, rows: Rows, y: np.ndarray | None = None) -> Sites:
@@ -48,17 +56,30 @@ def _probe(target: Target, rows: Rows) -> Sites:
     faults = [fault for each in judged if (fault := _describe_fault(target.sites, each))]
     if len(faults) > len(judged) // 3:
         raise ValueError(faults[0])
+    return target.sites._replace(coupling=_coupling(target, data, draws))
+
+
+def _coupling(target: Target, data: Data, draws: Draw) -> Coupling:
+    """The first kind under which a row's prediction is the same in any company."""
     couplings = [Coupling.NONE, Coupling.SUMMARIES]
-    if _has_summaries(target, rows, take(draws, 0)):  # a few numbers might not show it
+    if _has_summaries(target, data.rows, take(draws, 0)):  # a few numbers might not show it
         couplings.reverse()
+    nearly = []
     for coupling in couplings:
         assumed = replace(target, sites=target.sites._replace(coupling=coupling))
         try:
-            if all(_agree(*pair) for pair in _each(_in_other_company, assumed, data, draws)):
-                return assumed.sites
+            found = [
+                pair for each in _each(_in_other_company, assumed, data, draws) for pair in each
+            ]
         except DifferentSteps:
             continue
-    return target.sites._replace(coupling=Coupling.ORDER)
+        if all(are_same(whole, few, ROUNDING) for whole, few in found):
+            return coupling
+        # A solver that sorts its times errs a little, and badly under a wild draw from the prior.
+        is_close = np.mean([are_same(whole, few, SOLVER_ERROR) for whole, few in found]) > 2 / 3
+        if is_close and all(are_same(few[:, 1], few[:, 2, ::-1], ROUNDING) for _, few in found):
+            nearly.append(coupling)
+    return nearly[0] if nearly else Coupling.ORDER
 
 
 def ignores_padding(target: Target, rows: Rows) -> bool:
@@ -143,15 +164,12 @@ def _numbers(target: Target, data: Data, draw: Draw) -> dict[str, Any]:
 
 
 @rare_program
-def _in_other_company(target: Target, data: Data, draw: Draw) -> tuple[Array, Array]:
-    """Predictions at the data's rows: among them all, and among a few, with no results."""
+def _in_other_company(target: Target, data: Data, draw: Draw) -> list[tuple[Array, Array]]:
+    """Each of `both_moments` at the subsets' rows: among all the rows, and among those few."""
     forecaster = Forecaster(target, data, condition(target, data, draw)[0])
-
-    def among(index: Any) -> Array:
-        return jnp.stack(forecaster.moments(data.complete(take(data.rows, index)._replace(y=None))))
-
-    whole = jnp.stack(forecaster.moments(data.rows))
-    return whole[:, _SUBSETS], jax.vmap(among, out_axes=1)(_SUBSETS)
+    whole = forecaster.both_moments(data.rows)[..., _SUBSETS]
+    few = jax.vmap(forecaster.both_moments, out_axes=2)(take(data.rows, _SUBSETS))
+    return list(zip(whole, few, strict=True))
 
 
 @rare_program

@@ -15,10 +15,11 @@ from numpyro import handlers
 from numpyro.distributions import biject_to
 from numpyro.infer import init_to_sample
 
+from bayeszoo.inference.coupling import DEPENDS_ON_OTHER_ROWS
 from bayeszoo.inference.data import Data, Rows
 from bayeszoo.inference.guides import recentre
 from bayeszoo.inference.observed import Observed, observe
-from bayeszoo.inference.sites import Site, Sites, Trace, is_latent
+from bayeszoo.inference.sites import Coupling, Site, Sites, Trace, is_latent
 from bayeszoo.models.latent import WHITE, Whitened
 from bayeszoo.models.partitions import PartitionPrior, UniformPartition
 
@@ -92,6 +93,11 @@ class Target:
             raise ValueError(
                 'Known noise needs a Gaussian "y": a GaussianProcess, MultivariateNormal or Normal.'
             )
+
+    def check_any_order(self) -> None:
+        """Raise unless the rows may come in any order, as a study's results and candidates do."""
+        if self.sites.coupling is Coupling.ORDER:
+            raise ValueError(DEPENDS_ON_OTHER_ROWS)
 
     def call(self, rows: Rows) -> None:
         named = {name: getattr(rows, name) for name in self.takes}

@@ -79,15 +79,6 @@ def test_the_next_fit_sees_a_variable_that_has_changed(kind):
         assert given(model, X[:, 0], 1.0).predict([[1.0]]).mean[0, 0] == pytest.approx(gain)
 
 
-def test_a_latent_gp_that_is_summed_along_the_rows_is_drawn_jointly():
-    def model(x, y=None):
-        sample("y", dist.Normal(jnp.cumsum(models.latent_gp("f", models.RBF(0.02), x)), 0.1), obs=y)
-
-    fit = inference.from_samples(model, X, X[:, 0], {"f_white": np.zeros((1, 20))})
-    far = np.linspace(2, 5, 10)[:, None]
-    np.testing.assert_allclose(fit.predict(far).variance[0], np.arange(1, 11), rtol=1e-4)
-
-
 def test_a_vague_prior_does_not_strand_a_studys_chain():
     def model(x, y=None, *, params):
         level, rise = sample("level", dist.Normal(0, 10)), sample("rise", dist.Normal())

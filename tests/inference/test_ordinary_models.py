@@ -112,8 +112,9 @@ def centred(x, y=None, *, params):
     observe(dist.Normal(y.mean() + line(jax.nn.standardize(dose)), 0.3), y)
 
 
-def drifting(x, y=None, *, params):
-    observe(dist.Normal(line(jnp.cumsum(params["dose"]) / 100), 0.3), y)
+def relative(x, y=None, *, params):
+    """Each result sets its own noise, which is no dependence on the other rows."""
+    observe(dist.Normal(line(params["dose"] / 10), 0.2 + 0.1 * jnp.abs(y)), y)
 
 
 def switching(x, y=None, *, params):
@@ -161,7 +162,7 @@ CASES = [
     Case(hierarchy, straight),
     Case(scoped, straight),
     Case(centred, straight, padded=False),
-    Case(drifting, straight, padded=False),
+    Case(relative, straight, padded=False),
     Case(switching, lambda rng, u, _: rng.normal(1.5 * u**1.5, 0.5)),
     Case(counts_over_a_gp, lambda rng, u, _: rng.poisson(np.exp(1 + np.sin(4 * u)))),
     Case(conversion, lambda rng, u, info: rng.binomial(info["shown"], 0.1 + 0.3 * u * (1 - u))),
@@ -226,8 +227,7 @@ def test_a_model_gives_numpyros_answer(case, count):
     assert set(exact) == set(fit.samples)
     for name, draws in exact.items():
         assert_agree(fit.samples[name].mean(0), fit.samples[name].std(0), draws, 0.3)
-    # Only a model that depends on the order of its rows needs them all.
-    rows = slice(None) if case.model is drifting else slice(None, 3, -4)
+    rows = slice(None, 3, -4)
     found = fit.predict(given[rows])
     sd = np.sqrt(found.mean.var(0) + found.variance.mean(0))
     assert_agree(found.mean.mean(0), sd, exact["mean"][:, rows], 0.3)
