@@ -20,6 +20,11 @@ from bayeszoo.bo.space.rules import Rules
 Mask = NDArray[np.bool_]
 Places = NDArray[np.intp]
 
+# HiGHS tells numbers apart to about this share of the largest in a row.
+_RESOLUTION = 1e-6
+# A parameter with more steps than this is moved as if it had none, until the others are rounded.
+_FINE_STEPS = 1000
+
 
 class Polytope:
     """The rules and the bounds, within a box.
@@ -37,6 +42,7 @@ class Polytope:
         self.low, self.high = self._values(ends, np.ones(len(self.places), bool))
         self.is_free = self.low < self.high
         self.has_steps = self.is_free & [p.count < math.inf for p in self.parameters]
+        self.is_fine = np.array([p.count > _FINE_STEPS for p in self.parameters])
         self.is_log = np.array([p.log for p in self.parameters])
 
     def project(self, unit: Floats, rounded: Mask) -> Floats:
@@ -44,15 +50,19 @@ class Polytope:
 
         Among steps the result can still break a rule, so check it.
         """
-        stepped = self.has_steps & rounded[self.places]
-        values = self._nearest(self._values(unit).clip(self.low, self.high), self.is_free)
-        if stepped.any():
-            smooth = self.is_free & ~stepped
-            values = self._on_steps(
-                self._values(self._units(values, unit), stepped), values, stepped
-            )
-            values = self._nearest(values, smooth) if smooth.any() else values
-        return self._units(values, unit)
+        stepped, found = self.has_steps & rounded[self.places], unit.copy()
+        # Coarse steps come first, so that fine ones can make up for them in one long move.
+        has_fine = np.any(stepped & self.is_fine)
+        stages = [stepped & ~self.is_fine, stepped] if has_fine else [stepped]
+        for part in self.rules.in_parts(len(unit), len(self.places)):
+            values = self._nearest(self._values(unit[part]).clip(self.low, self.high), self.is_free)
+            for stage in filter(np.any, stages):
+                nearest_steps = self._values(self._units(values, unit[part]), stage)
+                values = self._on_steps(nearest_steps, values, stage)
+                if (smooth := self.is_free & ~stage).any():
+                    values = self._nearest(values, smooth)
+            found[part] = self._units(values, unit[part])
+        return found
 
     def walk(self, unit: Floats, rng: np.random.Generator, order: Places | None = None) -> Floats:
         """From projected points, which lie on faces, towards a uniform sample, by hit-and-run.
@@ -85,19 +95,26 @@ class Polytope:
     def may_hold(self, codes: Floats, decided: Sequence[int]) -> Mask:
         """Which partial points no rule on the last of the `decided` parameters excludes yet."""
         is_open = ~np.isin(self.places, decided)
-        known = np.nan_to_num(codes[:, self.places]) * ~is_open
-        excess = known @ self.matrix.T + self._least(is_open) - self.bounds
-        applies = (self.rules.matrix[:, decided[-1]] != 0) & ~np.isnan(codes[:, decided[-1:]])
-        return np.asarray(~np.any(applies & (excess > self.rules.slack(codes)), axis=1))
+        rows, found = np.flatnonzero(self.rules.matrix[:, decided[-1]]), np.ones(len(codes), bool)
+        room = (self.bounds - self._least(is_open))[rows]
+        for part in self.rules.in_parts(len(codes)):
+            known = np.nan_to_num(codes[part, self.places]) * ~is_open
+            excess = known @ self.matrix[rows].T - room
+            found[part] = np.all(excess <= self.rules.slack(codes[part], rows), axis=1)
+        return np.asarray(found | np.isnan(codes[:, decided[-1]]))
 
     def conflict(self) -> list[str]:
         """Rules that no point keeps together, none of them needlessly named; or an empty list."""
         culprits = list(range(len(self.rules.texts)))
         if self._is_possible(culprits):
             return []
-        for rule in list(culprits):
-            if not self._is_possible(others := [other for other in culprits if other != rule]):
-                culprits = others
+        size = len(culprits)
+        while size > 1:  # clear them by halves, then by quarters, and at last one by one
+            size, suspects = math.ceil(size / 2), culprits
+            for start in range(0, len(suspects), size):
+                others = sorted({*culprits} - {*suspects[start : start + size]})
+                if not self._is_possible(others):
+                    culprits = others
         return [self.rules.texts[rule] for rule in culprits]
 
     def _values(self, unit: Floats, rounded: Mask | None = None) -> Floats:
@@ -180,33 +197,40 @@ class Polytope:
         return np.asarray(direction * is_kept.all())
 
     def _is_possible(self, rules: Sequence[int]) -> bool:
-        """By a mixed-integer program, in which a value is its `low` plus weighted unknowns."""
+        """By a mixed-integer program, in which a value is its `low` plus weighted unknowns.
+
+        Where the solver would lose digits the program is loosened, so a refusal is never wrong.
+        """
         rows = np.isin(self.rules.owners, rules)
-        weights, tops = zip(*map(_unknowns, self.parameters, self.high - self.low), strict=True)
-        counts = [len(each) for each in weights]
-        matrix = self.matrix[rows] @ block_diag(*weights)
+        each = map(_unknowns, self.parameters, self.high - self.low)
+        weights, tops, are_whole = zip(*each, strict=True)
+        counts = [len(own) for own in weights]
+        matrix, most = self.matrix[rows] @ block_diag(*weights), np.repeat(tops, counts)
         room = (self.bounds - self.matrix @ self.low + self._slack(self.low[None])[0])[rows]
         sizes = np.abs(matrix).max(axis=1, initial=0) + np.abs(room) * ~matrix.any(axis=1) + 1e-300
+        matrix, room = matrix / sizes[:, None], room / sizes
+        # HiGHS would drop a tiny term. It goes to the other side, at its most helpful value.
+        tiny = np.where(np.abs(matrix) < _RESOLUTION, matrix, 0)
+        matrix, room = matrix - tiny, room - tiny.clip(max=0) @ most + _RESOLUTION
         one_each = block_diag(*map(np.ones, counts))
         found = milp(
-            np.zeros(sum(counts)),
-            integrality=np.repeat(self.has_steps, counts),
-            bounds=Bounds(0, np.repeat(tops, counts)),
-            constraints=LinearConstraint(
-                np.vstack([matrix / sizes[:, None], one_each]), ub=np.append(room / sizes, tops)
-            ),
-            options={"time_limit": policy.PROOF_SECONDS},
+            np.zeros(len(most)),
+            integrality=np.repeat(are_whole, counts),
+            bounds=Bounds(0, most),
+            constraints=LinearConstraint(np.vstack([matrix, one_each]), ub=np.append(room, tops)),
+            # The presolve calls some equalities on steps impossible that are not.
+            options={"time_limit": policy.PROOF_SECONDS, "presolve": False},
         )
         return bool(found.status != 2)  # only a proof refuses
 
 
-def _unknowns(parameter: Number, span: float) -> tuple[list[float], float]:
-    """The weights of a parameter's unknowns, and the most that they may add up to."""
-    if not span or parameter.count == math.inf:
-        return [span], 1
+def _unknowns(parameter: Number, span: float) -> tuple[list[float], float, bool]:
+    """The weights of a parameter's unknowns, their greatest sum, and whether they are whole."""
+    if not span or parameter.count > 1 / _RESOLUTION:
+        return [span], 1, False
     if isinstance(parameter, Levels):
-        return [value - parameter.low for value in parameter.values], 1
-    return [parameter.step or 0], parameter.count - 1
+        return [value - parameter.low for value in parameter.values], 1, True
+    return [parameter.step or 0], parameter.count - 1, True
 
 
 def _least_distance(sides: Floats, excess: Floats) -> Floats:

@@ -171,12 +171,13 @@ class Region:
         """Why a trial cannot be the best, as a clause that can follow "because"; or None.
 
         A value may pass a bound or a rule by as much as weighing or rounding explains.
+        Trials with one fault get the same words, so that they can be counted.
         """
         if trial.state != "complete":
             return f"it is {trial.state}"
         if not self.space.reaches(trial.params, self.level):
             ((name, level),) = self.level.items()
-            return f"its fidelity, {name} = {trial.params[name]!r}, is below {level!r}"
+            return f"its fidelity {name!r} is below {level!r}"
         if fault := _outside(self.declared, trial.params, self.partial):
             return fault
         if broken := self.broken_rules(trial.params):
@@ -333,10 +334,9 @@ def _outside(space: Space, params: Params, partial: bool) -> str | None:
         if name not in params:
             return f"it has no value of {name!r}"
         if not (parameter := space[name]).admits(params[name]):
-            told = f"{name} = {shown(params[name])}"
             if isinstance(parameter, Choice):
-                return f"{told} is not among the options"
-            return f"{told} lies outside the bounds, {parameter.low!r} to {parameter.high!r}"
+                return f"{name!r} is {shown(params[name])}, which is not among its options"
+            return f"{name!r} lies outside the bounds, {parameter.low!r} to {parameter.high!r}"
     return None
 
 
@@ -357,5 +357,5 @@ def _impossible(trial: Trial, objectives: Objectives) -> str | None:
             (low, high), value = objective.limits, trial.values.get(name, math.nan)
             slack = 1e-6 * (high - low) if math.isfinite(high - low) else 0
             if value < low - slack or value > high + slack:
-                return f"the result {name} = {value!r} lies outside its bounds, {low:g} to {high:g}"
+                return f"the result {name!r} lies outside its bounds, {low:.15g} to {high:.15g}"
     return None

@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 
 from bayeszoo.bo.limits import MAX_RULE_LENGTH, MAX_RULES, check_limit
 from bayeszoo.bo.space.labels import did_you_mean, shown
-from bayeszoo.bo.space.parameters import MOST_OVERSHOOT, Choice, Floats, Number
+from bayeszoo.bo.space.parameters import MOST_OVERSHOOT, Choice, Floats, Int, Number
 from bayeszoo.bo.space.space import Space
 
-# Arithmetic may leave a suggestion past a rule by the first share of a continuous parameter's
-# range, and by the second, a few of a float's last digits, of the size of the rule's terms.
-_PROJECTED, _LAST_DIGITS = 1e-11, 2**-47
+# Arithmetic may leave a suggestion past a rule by this share of a parameter's range, unless it is
+# a whole number,
+_PROJECTED = 1e-11
+# and by this share of the size of the rule's terms, which is a few of a float's last digits.
+_LAST_DIGITS = 2**-47
 # So many points times rows are compared at once, which bounds the memory that a pool takes.
-_CELLS_AT_ONCE = 2**18
+_CELLS_AT_ONCE = 2**20
 _WORD = re.compile(r"`(?P<quoted>[^`]+)`|[\d.]+(?:[eE][-+]?\d+)?|(?P<name>[^\W\d][\w.]*)")
 _SIGNS = str.maketrans(
     {"≤": "<=", "≥": ">=", "\N{MINUS SIGN}": "-", "\N{MULTIPLICATION SIGN}": "*"}
@@ -64,7 +66,7 @@ class Rules:
         # The error of arithmetic in each value has a fixed part, and one that grows with the value.
         self._fixed_error, self._relative_error = np.zeros((2, len(space)))
         for place, p in self._named.items():
-            share = _PROJECTED if p.count == math.inf else _LAST_DIGITS
+            share = _LAST_DIGITS if isinstance(p, Int) else _PROJECTED
             self._fixed_error[place] = 0 if p.log else share * (p.high - p.low)
             self._relative_error[place] = share if p.log else _LAST_DIGITS
         limits = np.abs(forms[:, -1])

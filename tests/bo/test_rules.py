@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -85,6 +86,56 @@ def test_rules_that_nothing_keeps_are_refused_by_name(tmp_path):
             bo.Study(dict.fromkeys("abc", parameter), rules=SUM)
     with pytest.raises(ValueError, match="k >= 3"):
         bo.Study(SHARES | {"k": bo.Float(2, 2)}, rules=["k >= 3"])
+
+
+HUGE = {"tokens": bo.Int(10**8, 10**10), "extra": bo.Levels([0, 10**9, 2 * 10**9])}
+POWERS = bo.Levels([2**k for k in range(7)])
+
+
+@pytest.mark.parametrize(
+    ("space", "weights", "sign", "total"),
+    [
+        (HUGE, [1, 1], ">=", 5 * 10**9),
+        (HUGE, [1, 1], "==", 5 * 10**9 + 1),
+        (HUGE | {"extra": bo.Int(1, 64)}, [2, 10**9], "==", 25306109312),
+        ({"a": bo.Float(0, 1), "n": bo.Int(0, 10**5)}, [1e6, 1e-4], ">=", 10**6 + 5),
+        *(
+            ({"n": bo.Int(0, 3810), "k": POWERS, "f": f}, [7, -3, -1], "==", 5951.6)
+            for f in (bo.Float(0, 1, step=0.05), bo.Float(0.1, 0.9, step=0.05))
+        ),
+    ],
+)
+def test_rules_with_huge_and_tiny_terms_are_accepted_and_kept(space, weights, sign, total):
+    rule = " + ".join(f"{w} * {name}" for w, name in zip(weights, space, strict=True))
+    gaps = design(space, [f"{rule} {sign} {total}"], 2) @ weights - total
+    assert len(gaps) == 2 and np.all((-gaps if sign == ">=" else np.abs(gaps)) < 1e-5)
+
+
+def test_a_rule_that_a_known_point_keeps_is_never_refused():
+    kinds = [*KINDS, *HUGE.values(), POWERS, bo.Int(0, 3810), bo.Float(0, 1e-9, step=1e-11)]
+    for rng in map(np.random.default_rng, range(150)):
+        space = {name: kinds[rng.integers(len(kinds))] for name in "abc"}
+        point = [p.value(p.from_unit(np.array(rng.random()))) for p in space.values()]
+        weights = rng.choice([1, -1, 7, -3, 1e-9, 1e9], 3)
+        rule = "{} * a + {} * b + {} * c == {}".format(*weights, weights @ point)
+        region(space, [rule]).check_rules()
+
+
+def test_of_many_rules_only_those_in_conflict_are_named():
+    rules = [f"a + {k} * b <= {k + 1}" for k in range(998)]
+    rules[300:300], rules[700:700] = ["a - c >= 0.6"], ["c >= 0.5"]
+    with pytest.raises(ValueError, match=re.escape("['a - c >= 0.6', 'c >= 0.5']")):
+        bo.Study(SHARES, rules=rules)
+
+
+def test_a_large_pool_under_many_rules_takes_little_memory():
+    rules = Rules(Space(SHARES), [f"a + {k} * b <= {k / 2}" for k in range(1, 1001)])
+    codes = np.random.default_rng(0).random((30_000, 3))
+    tracemalloc.start()
+    kept, peak = rules.keeps(codes), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1e8  # one number for each row and rule would take 2.4e8
+    assert kept.tolist() == (codes[:, 0] + codes[:, 1] <= 0.5).tolist()
 
 
 @pytest.mark.parametrize(
