@@ -31,7 +31,7 @@ def suggest_and_claim(
     """The driver's suggestion, claimed for `trial`. It is a repeat only if nothing else is left."""
 
     def others(among: Sequence[FrozenTrial]) -> list[Trial]:
-        return translate([t for t in among if t.number != trial.number], settings)
+        return translate(study, [t for t in among if t.number != trial.number], settings)
 
     # As in Optuna, a trial may be the best though it lacks a parameter.
     region, known, attempt = Region(settings, held, partial=True), others(trials), 0

@@ -13,7 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.objective import Objective, pick
 from bayeszoo.bo.optuna import spaces
-from bayeszoo.bo.optuna.trials import settled, snapshot, translate
+from bayeszoo.bo.optuna.trials import settled, snapshot, translate, whole
 from bayeszoo.bo.settings import DEFAULT_MODEL, Model, Settings, whole_number
 from bayeszoo.bo.space import Choice, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
@@ -22,7 +22,7 @@ from bayeszoo.bo.storage.chains import Chains
 from bayeszoo.bo.storage.settings import BuiltInRecord
 from bayeszoo.bo.study import stored_model
 from bayeszoo.bo.tables.distributions import parameter_from_distribution
-from bayeszoo.bo.tables.studies import optuna_objectives
+from bayeszoo.bo.tables.optuna_trials import optuna_objectives
 
 # Threads take turns, so that each sees the others' claims. A lock on the sampler would not pickle.
 _LOCK = threading.RLock()
@@ -70,13 +70,13 @@ class Sampler(optuna.samplers.BaseSampler):
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        self._objectives(study)
+        self._objectives(whole(study))
         return spaces.steady_distributions(snapshot(study))
 
     def sample_relative(
         self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        self._objectives(study)
+        self._objectives(study := whole(study))
         if not search_space:
             return {}
         with _LOCK:
@@ -98,7 +98,7 @@ class Sampler(optuna.samplers.BaseSampler):
         param_distribution: BaseDistribution,
     ) -> Any:
         """Despite the name, the model chooses here too, given the trial's other parameters."""
-        self._objectives(study)
+        self._objectives(study := whole(study))
         key = study.study_name, trial.number
         plan = self._plans.get(key)
         if plan is None or not _answers(plan, trial, param_name, param_distribution):
@@ -145,7 +145,7 @@ class Sampler(optuna.samplers.BaseSampler):
         chains = self._chains if _layout(study, space) == self._chains_belong_to else {}
         name = pick(objectives, objective)
         insight = Insight(
-            settings, name, self._models(study)[name], translate(trials, settings), chains
+            settings, name, self._models(study)[name], translate(study, trials, settings), chains
         )
         return insight.fit(options).to_arviz()
 

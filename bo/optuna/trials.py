@@ -20,9 +20,11 @@ from bayeszoo.bo.driver.evidence import final_values
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Parameter, Params, Space
 from bayeszoo.bo.space.labels import identity
-from bayeszoo.bo.tables.studies import optuna_curve
+from bayeszoo.bo.tables.copies import Original, copied_value, read_original
+from bayeszoo.bo.tables.optuna_trials import optuna_constraints, optuna_curve, reports_instances
 from bayeszoo.bo.trial import State, Trial, all_marked
 
+_Curve = dict[float, float]
 _CLAIM, _NOTE = "bayeszoo:point", "bayeszoo:note"
 
 _STATES: dict[TrialState, State] = {
@@ -34,8 +36,13 @@ _STATES: dict[TrialState, State] = {
 }
 
 
+def whole(study: optuna.Study) -> optuna.Study:
+    """Under Hyperband a sampler is handed one bracket, which hides most of the study."""
+    return getattr(study, "_study", study)
+
+
 def snapshot(study: optuna.Study) -> list[FrozenTrial]:
-    """Every trial as it stands. `study.trials` would show only one bracket under Hyperband."""
+    """Every trial as it stands. `study.trials` would copy them all."""
     trials = _storage(study).get_all_trials(study._study_id, deepcopy=False)  # noqa: SLF001
     return [trial if trial.state.is_finished() else _detached(trial) for trial in trials]
 
@@ -58,34 +65,88 @@ def settled(trial: FrozenTrial) -> Params:
     return {**trial.system_attrs.get("fixed_params", {}), **trial.params}
 
 
-def translate(trials: Sequence[FrozenTrial], settings: Settings) -> list[Trial]:
+def translate(
+    study: optuna.Study, trials: Sequence[FrozenTrial], settings: Settings
+) -> list[Trial]:
     """The trials that have a point, under their own numbers."""
+    original = read_original(study, trials)
+    copied = original.trials if original else {}
+    curves = _curves(study, [trial for trial in trials if trial.number not in copied])
     found = []
     for trial in trials:
-        if params := _point(trial, settings.space):
-            ours = Trial(trial.number, params, _STATES[trial.state], curve=optuna_curve(trial))
-            if trial.state == TrialState.PRUNED and _is_finite(ours.curve):
-                ours = replace(ours, state="stopped")
-            if trial.state == TrialState.COMPLETE:
-                values = dict(zip(settings.objectives, trial.values, strict=True))
-                ours = replace(ours, values=values, constraints=dict(trial.constraints) or None)
-            found.append(ours)
-    return _without_promising_stops(all_marked(found), settings)
+        if not (params := _point(trial, settings.space)):
+            continue
+        if not original or trial.number not in copied:
+            found.append(_as_ours(trial, params, curves[trial.number], settings))
+        # Without its fidelity, a cheap result would pass for a full one.
+        elif original.space.fidelity in params or original.space.is_top(trial.params):
+            found.append(_as_it_was(original, trial.number, params, settings))
+    found = all_marked(found)
+    promising = _promising_stops(found, settings) - copied.keys()
+    return [replace(t, state="failed") if t.number in promising else t for t in found]
 
 
-def _without_promising_stops(trials: list[Trial], settings: Settings) -> list[Trial]:
+def _as_ours(trial: FrozenTrial, params: Params, curve: _Curve, settings: Settings) -> Trial:
+    state, values = _STATES[trial.state], {}
+    if trial.state == TrialState.COMPLETE:
+        values = dict(zip(settings.objectives, trial.values, strict=True))
+    elif trial.state == TrialState.PRUNED and _is_finite(curve):
+        state = "stopped"
+    constraints = optuna_constraints(trial) or None
+    return Trial(trial.number, params, state, values, constraints=constraints, curve=curve)
+
+
+def _as_it_was(original: Original, number: int, params: Params, settings: Settings) -> Trial:
+    """A trial that `to_optuna` copied, with its results in the terms of Optuna's later ones."""
+    trial, objectives = original.trials[number], original.objectives
+    names = dict(zip(objectives, settings.objectives, strict=True))
+    first = next(iter(objectives.values()))
+    return replace(
+        trial,
+        params=params,
+        values={names[n]: copied_value(objectives[n], v) for n, v in trial.values.items()},
+        noises={names[n]: sd for n, sd in trial.noises.items() if n in trial.values},
+        curve={step: copied_value(first, value) for step, value in trial.curve.items()},
+        planned=None,
+    )
+
+
+def _curves(study: optuna.Study, trials: Sequence[FrozenTrial]) -> dict[int, _Curve]:
+    """By number. Where the steps are separate test problems, a curve is one point: its result."""
+    if len(study.directions) > 1:
+        return {trial.number: {} for trial in trials}
+    if not reports_instances(study, trials):
+        return {trial.number: optuna_curve(trial) for trial in trials}
+    complete = [t for t in trials if t.state == TrialState.COMPLETE and t.intermediate_values]
+    choose = min if study.direction == optuna.study.StudyDirection.MINIMIZE else max
+    best = choose(complete, key=lambda trial: trial.values[0], default=None)
+    results = {trial.number: _paired_result(trial, best) for trial in trials}
+    return {number: {} if value is None else {1: value} for number, value in results.items()}
+
+
+def _paired_result(trial: FrozenTrial, best: FrozenTrial | None) -> float | None:
+    """A pruned trial's is the best one's, plus their mean difference where both were tested."""
+    if trial.state == TrialState.COMPLETE:
+        return trial.value
+    if best is None or trial.state != TrialState.PRUNED:
+        return None
+    ours, theirs = trial.intermediate_values, best.intermediate_values
+    gaps = [ours[step] - theirs[step] for step in ours if step in theirs]
+    return best.values[0] + sum(gaps) / len(gaps) if gaps else None
+
+
+def _promising_stops(trials: list[Trial], settings: Settings) -> set[int]:
     """A run that is pruned though it leads, as by a time limit, would draw the search back."""
     runs = [trial for trial in trials if trial.state in ("complete", "stopped")]
     if len({run.state for run in runs}) < 2:
-        return trials
+        return set()
     ((name, objective),) = settings.objectives.items()
     losses = objective.loss(final_values(settings.space, name, objective, runs))
     least = losses[[run.state == "complete" for run in runs]].min()
-    leads = {r.number for r in compress(runs, losses <= least) if r.state == "stopped"}
-    return [replace(trial, state="failed") if trial.number in leads else trial for trial in trials]
+    return {run.number for run in compress(runs, losses <= least) if run.state == "stopped"}
 
 
-def _is_finite(curve: dict[float, float]) -> bool:
+def _is_finite(curve: _Curve) -> bool:
     return bool(curve) and all(map(math.isfinite, curve.values()))
 
 

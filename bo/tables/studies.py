@@ -11,17 +11,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from bayeszoo.bo import limits
-from bayeszoo.bo.objective import Objective, Objectives
-from bayeszoo.bo.space import Choice, Params, Space
+from bayeszoo.bo.objective import Objectives
+from bayeszoo.bo.space import Choice, Parameter, Params, Space
 from bayeszoo.bo.storage.files import is_study_file, sqlite_uri
 from bayeszoo.bo.storage.settings import read_study
 from bayeszoo.bo.tables.cells import EMPTY, folded, number_value, readings
-from bayeszoo.bo.tables.distributions import infer_space
+from bayeszoo.bo.tables.copies import read_original
+from bayeszoo.bo.tables.distributions import infer_space, parameter_from_distribution
 from bayeszoo.bo.tables.extras import require
 from bayeszoo.bo.tables.header import TIMES, Header, Layout, Request, noise_headers
 from bayeszoo.bo.tables.options import OptionFinder
+from bayeszoo.bo.tables.optuna_trials import (
+    optuna_constraints,
+    optuna_curve,
+    optuna_objectives,
+    reports_instances,
+)
 from bayeszoo.bo.tables.points import Row, RowReader, Status, Unrelated
 from bayeszoo.bo.tables.report import Report, counted
+from bayeszoo.bo.tables.union import widest
 from bayeszoo.bo.trial import UNNAMED, Trial
 
 if TYPE_CHECKING:
@@ -54,6 +62,7 @@ class PastTrial(NamedTuple):
     info: Mapping[str, object] | None
     times: Mapping[str, datetime]
     curve: Mapping[float, float]
+    fault: str = ""  # why it must be left out, whatever its state
 
 
 class PastStudy(NamedTuple):
@@ -129,8 +138,8 @@ class StudyReader(RowReader):
                 status = "failed"
             curve = trial.curve if len(values) == 1 else {}
             is_readable = curve and all(map(math.isfinite, curve.values()))
-            if status is None or (status == "stopped" and not is_readable):
-                self.report.drop(f"the trial is {trial.state}", self.where(index))
+            if trial.fault or status is None or (status == "stopped" and not is_readable):
+                self.report.drop(trial.fault or f"the trial is {trial.state}", self.where(index))
             elif self._keeps(index, status):
                 extra = {name: trial.extra.get(name) for name in extra_names}
                 cells = [None] * len(values) if status in ("blank", "stopped") else values
@@ -154,14 +163,15 @@ def from_trials(
     space: Space, objectives: Objectives, trials: Iterable[Trial], origin: str, name: str
 ) -> PastStudy:
     """One of our studies."""
-    past = []
-    for trial in trials:
-        noise = {h: trial.noises.get(each) for h, each in noise_headers(objectives).items()}
-        extra = noise | _named(trial.constraints or {})
-        times = {name: time for name in TIMES if (time := getattr(trial, name))}
-        records = extra, trial.info, times, trial.curve
-        past.append(PastTrial(trial.number, trial.params, trial.state, trial.values, *records))
-    return PastStudy(origin, name, space, objectives, past)
+    return PastStudy(origin, name, space, objectives, [_past(t, objectives) for t in trials])
+
+
+def _past(trial: Trial, objectives: Objectives) -> PastTrial:
+    noise = {h: trial.noises.get(each) for h, each in noise_headers(objectives).items()}
+    extra = noise | _named(trial.constraints or {})
+    times = {name: time for name in TIMES if (time := getattr(trial, name))}
+    records = extra, trial.info, times, trial.curve
+    return PastTrial(trial.number, trial.params, trial.state, trial.values, *records)
 
 
 def from_database(path: Path) -> list[PastStudy]:
@@ -183,6 +193,7 @@ def from_database(path: Path) -> list[PastStudy]:
 def _copy_optuna_database(path: Path, copy: Path, mode: str = "ro") -> None:
     try:
         with closing(sqlite3.connect(sqlite_uri(path, f"mode={mode}"), uri=True)) as db:
+            db.execute("BEGIN")  # or `backup` may wait for a writer, with no end and no Ctrl-C
             tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
             if not tables >= _OPTUNA_TABLES:
                 raise ValueError(
@@ -225,33 +236,55 @@ def from_journal(path: Path) -> list[PastStudy]:
 
 
 def from_optuna_study(study: "OptunaStudy", container: str = "") -> PastStudy:
-    """One Optuna study."""
+    """One Optuna study. A copy of one of ours is that study, and what Optuna has run since."""
     origin = f"{container}{', ' if container else ''}Optuna study {study.study_name!r}"
     require("optuna", "optuna", f"Reading {origin}")
-    objectives, trials = optuna_objectives(study), study.get_trials(deepcopy=False)
-    past = []
-    for trial in trials:
-        values = dict(zip(objectives, trial.values or (), strict=False))
-        pairs = zip(TIMES, (trial.datetime_start, trial.datetime_complete), strict=True)
-        times = {name: time.astimezone(UTC) for name, time in pairs if time}
-        extra, state = _named(trial.constraints), trial.state.name.lower()
-        records = extra, None, times, optuna_curve(trial)
-        past.append(PastTrial(trial.number, trial.params, state, values, *records))
-    space = infer_space(trials) if any(trial.distributions for trial in trials) else None
+    trials = study.get_trials(deepcopy=False)
+    space, objectives, ours = read_original(study, trials) or (None, optuna_objectives(study), {})
+    theirs = [trial for trial in trials if trial.number not in ours]
+    has_curves = not reports_instances(study, theirs)
+    past = [
+        _past(ours[trial.number], objectives)
+        if trial.number in ours
+        else _past_of_optuna(trial, objectives, has_curves)
+        for trial in trials
+    ]
+    if space is not None:
+        space = _widened(space, [trial for trial in theirs if trial.state.is_finished()])
+    elif any(trial.distributions for trial in trials):
+        space = infer_space(trials)
     return PastStudy(origin, study.study_name, space, objectives, past, container)
 
 
-def optuna_curve(trial: "FrozenTrial") -> dict[float, float]:
-    return dict(sorted(trial.intermediate_values.items()))
+def _past_of_optuna(trial: "FrozenTrial", objectives: Objectives, has_curves: bool) -> PastTrial:
+    values = dict(zip(objectives, trial.values or (), strict=False))
+    pairs = zip(TIMES, (trial.datetime_start, trial.datetime_complete), strict=True)
+    times = {name: time.astimezone(UTC) for name, time in pairs if time}
+    state, fault = trial.state.name.lower(), ""
+    if state == "pruned" and not has_curves:
+        fault = "the trial is pruned, and its steps are no learning curve"
+    elif values and any(objective.target is not None for objective in objectives.values()):
+        fault = "Optuna ran it, and has only its distance from the target"
+    curve = optuna_curve(trial) if has_curves else {}
+    extra = _named(optuna_constraints(trial))
+    return PastTrial(trial.number, trial.params, state, values, extra, None, times, curve, fault)
 
 
-def optuna_objectives(study: "OptunaStudy") -> dict[str, Objective]:
-    """Several go by their metric names, or else by the headers that Optuna exports them under."""
-    count, names = len(study.directions), [UNNAMED]
-    if count > 1:  # only now: the study that a pruner hands a sampler has no metric names
-        names = study.metric_names or [f"values_{index}" for index in range(count)]
-    pairs = zip(names, study.directions, strict=True)
-    return {name: Objective(direction.name.lower()) for name, direction in pairs}
+def _widened(space: Space, trials: Sequence["FrozenTrial"]) -> Space:
+    """With the parameters and the values that those trials have, and it lacks."""
+    parameters = dict(space)
+    for trial in trials:
+        for name, value in trial.params.items():
+            known = parameters.get(name)
+            if known is None or not (known.contains(value) or _is_text_of(value, known)):
+                asked = parameter_from_distribution(trial.distributions[name])
+                parameters[name] = widest(name, known or asked, asked)
+    return Space(parameters)
+
+
+def _is_text_of(value: object, parameter: Parameter) -> bool:
+    """Optuna has an option such as a tuple as text."""
+    return isinstance(parameter, Choice) and value in map(str, parameter.options)
 
 
 def from_optuna_storage(storage: "BaseStorage", origin: str) -> list[PastStudy]:

@@ -1,5 +1,6 @@
 """The sampler, used as an Optuna script uses it. The tests share shapes, since each compiles."""
 
+import itertools
 import math
 import pickle
 import subprocess
@@ -58,11 +59,14 @@ def test_suggests_what_a_study_suggests():
     assert points(theirs.trials) == points(ours.trials)
 
 
-def test_the_users_own_model_chooses():
-    study = new_study(model=plane)
-    study.optimize(bowl, n_trials=8)
-    for trial in study.trials[-3:]:  # a plane sees no bowl, so it chooses corners
-        assert all(min(value, 1 - value) < 1e-3 for value in trial.params.values())
+@pytest.mark.parametrize(("direction", "sign"), [("minimize", 1), ("maximize", -1)])
+def test_the_users_own_model_chooses(direction, sign):
+    study = new_study(direction, model=plane)
+    for x, y in itertools.product([0.1, 0.3, 0.9], [0.1, 0.7, 0.9]):
+        study.enqueue_trial({"x": x, "y": y})
+    study.optimize(lambda trial: sign * bowl(trial), n_trials=10)
+    # A plane sees only the tilt, though the bowl's bottom has been tried.
+    assert study.trials[-1].params == pytest.approx({"x": 0, "y": 1}, abs=1e-3)
 
 
 def test_no_value_is_left_to_independent_sampling_even_on_an_edge(monkeypatch):
@@ -240,6 +244,14 @@ def test_hyperbands_brackets_do_not_hide_trials_from_each_other():
 
     study.optimize(objective, n_trials=16)
     assert len(set(points(study.trials))) == 16
+
+
+def test_hyperband_may_be_set_beside_several_objectives():
+    study = optuna.create_study(
+        directions=["minimize"] * 2, sampler=Sampler(), pruner=optuna.pruners.HyperbandPruner()
+    )
+    study.optimize(lambda trial: (bowl(trial), trial.params["x"]), n_trials=2)
+    assert len(set(points(study.trials))) == 2
 
 
 def test_a_point_taken_by_another_process_meanwhile_is_given_up(monkeypatch):

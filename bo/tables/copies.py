@@ -1,0 +1,96 @@
+"""What a copy in Optuna keeps of one of our studies, so that it reads back as the same study.
+
+Optuna has no way to say a target, a fidelity, a known noise or a dropped trial. So the copy also
+carries the space, the objectives and each finished trial, in the forms of `docs/formats.md`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bayeszoo.bo.objective import Objective, Objectives
+from bayeszoo.bo.space import Choice, Params, Space, labels
+from bayeszoo.bo.storage import records
+from bayeszoo.bo.storage.schema import FORMAT_VERSION
+from bayeszoo.bo.trial import Trial
+
+if TYPE_CHECKING:
+    from optuna import Study as OptunaStudy
+    from optuna.trial import FrozenTrial
+
+STUDY_KEY = "bayeszoo"  # among the study's user attributes
+TRIAL_KEY = "bayeszoo:trial"  # among a trial's system attributes
+OUTSIDE = "outside the space"  # a constraint that only the copy has, so that Optuna's best is ours
+
+
+class Original(NamedTuple):
+    """The study that was copied. `trials` has those that had finished by then, by number."""
+
+    space: Space
+    objectives: Objectives
+    trials: dict[int, Trial]
+
+
+def copied_value(objective: Objective, value: float) -> float:
+    """A result as Optuna gets it: with a target, its distance from that."""
+    return value if objective.target is None else float(objective.loss(value))
+
+
+def study_record(space: Space, objectives: Objectives) -> dict[str, Any]:
+    """The value under `STUDY_KEY`."""
+    parameters = {}
+    for name, parameter in space.items():
+        if isinstance(parameter, Choice):
+            options = labels.distinct(map(_storable, parameter.options))
+            parameter = replace(parameter, options=options, guess=_storable(parameter.guess))
+        if parameter.when:
+            when = {parent: list(map(_storable, each)) for parent, each in parameter.when.items()}
+            parameter = replace(parameter, when=when)
+        parameters[name] = parameter
+    return {
+        "version": FORMAT_VERSION,
+        "space": Space(parameters).to_json(),
+        "objectives": {
+            name: {key: value for key, value in vars(objective).items() if key != "model"}
+            for name, objective in objectives.items()
+        },
+    }
+
+
+def trial_record(trial: Trial) -> str:
+    """The value under `TRIAL_KEY`."""
+    planned = trial.planned and _storable_point(trial.planned)
+    return records.dump(replace(trial, params=_storable_point(trial.params), planned=planned))
+
+
+def read_original(study: "OptunaStudy", trials: Iterable["FrozenTrial"]) -> Original | None:
+    """None for an Optuna study that is no copy of ours."""
+    if (stored := study.user_attrs.get(STUDY_KEY)) is None:
+        return None
+    try:
+        if stored["version"] > FORMAT_VERSION:
+            raise ValueError("a newer bayeszoo wrote it, so upgrade")
+        texts = {t.number: t.system_attrs.get(TRIAL_KEY) for t in trials}
+        return Original(
+            Space.from_json(stored["space"]),
+            {name: Objective(**entry) for name, entry in stored["objectives"].items()},
+            {number: records.load(number, text) for number, text in texts.items() if text},
+        )
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(
+            f"Cannot read what `to_optuna` stored in the Optuna study {study.study_name!r}, under "
+            f"{STUDY_KEY!r}: {error!r}."
+        ) from error
+
+
+def _storable_point(params: Params) -> Params:
+    return {name: _storable(value) for name, value in params.items()}
+
+
+def _storable(option: Any) -> Any:
+    """A study in memory may have any object for an option. The reader finds it by its text."""
+    try:
+        labels.to_json(option)
+    except TypeError:
+        return str(option)
+    return option

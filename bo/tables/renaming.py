@@ -1,0 +1,59 @@
+"""The space that studies record, under the names and labels that the caller gives them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from bayeszoo.bo.space import Choice, Parameter, Space
+from bayeszoo.bo.space.labels import distinct
+from bayeszoo.bo.tables.cells import LabelMap
+from bayeszoo.bo.tables.header import Header, Labels
+from bayeszoo.bo.tables.union import union, widest
+
+
+def recorded_space(
+    spaces: Iterable[Space], columns: Mapping[str, str | None] | None, values: Labels | None
+) -> Space:
+    """The union of the spaces. An old name or label is not in it, since no row would have it.
+
+    Args:
+        spaces: One for each study.
+        columns, values: As in `read_history`. The request checks their form, later.
+    """
+    columns = columns if isinstance(columns, Mapping) else {}
+    values = values if isinstance(values, Mapping) else {}
+    labels = {name: LabelMap(each) for name, each in values.items() if isinstance(each, Mapping)}
+    renamed = [found for space in spaces if (found := _renamed(space, columns, labels))]
+    if not renamed:
+        raise ValueError("columns= ignores every parameter of the studies. Keep at least one.")
+    return union(map(Space, renamed))
+
+
+def _renamed(
+    space: Space, columns: Mapping[str, str | None], labels: Mapping[str, LabelMap]
+) -> dict[str, Parameter]:
+    names = {old: new for old in space if (new := _new_name(old, columns)) is not None}
+
+    def relabelled(old: str, options: Iterable[object]) -> list[object]:
+        if names[old] in labels and isinstance(space[old], Choice):
+            return distinct(map(labels[names[old]].apply, options))
+        return list(options)
+
+    found: dict[str, Parameter] = {}
+    for old, new in names.items():
+        parameter = space[old]
+        if isinstance(parameter, Choice) and new in labels:
+            guess = None if parameter.guess is None else labels[new].apply(parameter.guess)
+            parameter = replace(parameter, options=relabelled(old, parameter.options), guess=guess)
+        if parameter.when:
+            when = {names[p]: relabelled(p, v) for p, v in parameter.when.items() if p in names}
+            parameter = replace(parameter, when=when or None)
+        found[new] = widest(new, found[new], parameter) if new in found else parameter
+    return found
+
+
+def _new_name(name: str, columns: Mapping[str, str | None]) -> str | None:
+    """By the entry that matches it most closely, as a table's header would be matched."""
+    header = Header(name, "parameter", name)
+    distances = {key: header.distance(str(key), "parameter") for key in columns}
+    close = {key: distance for key, distance in distances.items() if distance is not None}
+    return columns[min(close, key=close.__getitem__)] if close else name
