@@ -106,9 +106,9 @@ def test_optuna_gets_every_trial(study, tmp_path):
 def test_optuna_agrees_on_the_best():
     space = {"n": bo.Int(0, 9, step=3), "o": bo.Choice([(1, 2), None]), "f": bo.Fidelity(1, 9)}
     study = bo.Study(space, objectives={"pH": bo.Objective(target=7)})
-    study.add({"n": 4, "o": (1, 2)}, 5.0)
-    study.add({"n": 3, "o": None, "f": 1}, 7.0)
-    study.add({"n": 12, "o": None}, 7.0)
+    study.add({"n": 4, "o": (1, 2)}, 5.0, constraints={"heat": -1})
+    study.add({"n": 3, "o": None, "f": 1}, 7.0, constraints={"heat": -1})
+    study.add({"n": 12, "o": None}, 7.0, constraints={"heat": -1})
     study.add({"n": 6, "o": None}, 7.0, constraints={"heat": math.nan})
     best = study.to_optuna().best_trial
     assert (best.number, best.value) == (study.best.number, 2)
