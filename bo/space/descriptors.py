@@ -7,6 +7,7 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from bayeszoo.bo.limits import MAX_DESCRIPTOR_CELLS, MAX_DESCRIPTORS, check_limit
 from bayeszoo.bo.space.labels import identity
+from bayeszoo.bo.space.spelling import caseless, first_amount
 
 _FEW_COLUMNS = 8  # of a wider table, a model sees one column for each doubling of the options
 _REDUNDANT = 0.1  # a column adds nothing if the chosen ones leave this share of its variance
@@ -130,18 +132,20 @@ def _to_unit(table: NDArray[np.float64], known: NDArray[np.float64]) -> NDArray[
 
 
 def _places(labels: Sequence[Any], options: Sequence[Any]) -> dict[str, int]:
-    """Each option's row: the one with its label, or else with the same text in any case."""
+    """Each option's row: the one with its label, or else with the same text in any case.
 
-    def text(label: Any) -> str:
-        return " ".join(str(label).casefold().split())
-
+    The row of one option never stands for another.
+    """
     rows: dict[tuple[str, str], list[int]] = {}
+    known = set(map(identity, options))
     for row, label in enumerate(labels):
-        rows.setdefault(("exact", identity(label)), []).append(row)
-        rows.setdefault(("text", text(label)), []).append(row)
+        is_option = identity(label) in known
+        key = ("exact", identity(label)) if is_option else ("text", caseless(str(label)))
+        rows.setdefault(key, []).append(row)
     places: dict[str, int] = {}
     for option in options:
-        found = rows.get(("exact", identity(option))) or rows.get(("text", text(option)), [])
+        text = caseless(str(option))
+        found = rows.get(("exact", identity(option))) or rows.get(("text", text), [])
         if len(found) > 1:
             raise ValueError(f"`descriptors` has {len(found)} rows for the option {option!r}.")
         places |= {identity(option): row for row in found}
@@ -159,14 +163,18 @@ def _places(labels: Sequence[Any], options: Sequence[Any]) -> dict[str, int]:
 def _numbers(name: Any, cells: Sequence[Any]) -> list[float | None] | None:
     """A column's numbers; None if it is all text, as a column of formulas is."""
     texts = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
-    numbers = [float(c) if isinstance(c, Real) and math.isfinite(c) else None for c in cells]
+    numbers = [
+        float(c) if isinstance(c, Real | Decimal) and math.isfinite(c) else None for c in cells
+    ]
     if not texts:
         return numbers
-    if any(number is not None for number in numbers) or any(map(_reads_as_number, texts)):
-        culprit = next((text for text in texts if not _reads_as_number(text)), texts[0])
+    has_numbers = any(number is not None for number in numbers) or any(map(_reads_as_number, texts))
+    if (amount := first_amount(texts)) or has_numbers:
+        others = (text for text in texts if not _reads_as_number(text))
+        culprit = next(others, texts[0]) if has_numbers else amount
         raise ValueError(
             f"The descriptor {name!r} holds the text {culprit!r}. Make the column numbers, with "
-            "NaN where one is missing, or drop it."
+            "no unit, and NaN where one is missing, or drop it."
         )
     return None
 

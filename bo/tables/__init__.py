@@ -5,7 +5,6 @@
 cells and `studies` a study's typed trials, and both hand over the `Row` of `points`.
 """
 
-from bayeszoo.bo.tables.cells import UNTOLD
 from bayeszoo.bo.tables.header import STATE_NAMES, TIMES, noise_headers, parameter_header
 from bayeszoo.bo.tables.history import History
 from bayeszoo.bo.tables.points import Row
@@ -17,7 +16,6 @@ from bayeszoo.bo.tables.writer import check_format, write_csv, write_table
 __all__ = [
     "STATE_NAMES",
     "TIMES",
-    "UNTOLD",
     "History",
     "PastTask",
     "Report",

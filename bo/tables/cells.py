@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import filterfalse
@@ -14,6 +14,7 @@ import pandas as pd
 from bayeszoo.bo.space import Float, Int, Number
 from bayeszoo.bo.space.frames import is_missing
 from bayeszoo.bo.space.labels import shown
+from bayeszoo.bo.space.spelling import caseless
 from bayeszoo.bo.tables.literals import container
 
 EMPTY: object = pd.NA  # not None, which can be an option, nor NaN, which is a failed result
@@ -24,15 +25,16 @@ UNSAVED = object()  # a workbook's formula that has no value
 MARKS = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"})  # failed, or not known yet?
 NOTHING = MARKS | {"", "\\n", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "none", "null"}
 FAILED = frozenset({"fail", "failed", "failure", "error", "errored", "crash", "crashed"})
-_NO_RESULT = FAILED | NOTHING | {"-nan", "nd", "n.d.", "n/d", "nr", "n.r.", "timeout"}
+_NO_RESULT = FAILED | NOTHING | {"-nan", "timeout"}
 _SPREADSHEET_ERROR = re.compile(r"#[\w/]+[!?]|err:\d+")
-UNTOLD = "not told"  # of a constraint with a number for its name, whose empty cell is not met
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _SPELLINGS = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 )
 _INFINITY = re.compile(r"([+-]?)(inf|infinity|\N{INFINITY})")
-_PLAIN = re.compile(r"-?(?:\d+|0\.\d+|\d+\.(?:\d{1,2}|\d{4,}))")  # most cells; never ambiguous
+# Most cells are like this, and never ambiguous, as 1.234 is.
+_PLAIN = re.compile(r"-?(?![1-9]\d{0,2}\.\d{3}(?!\d))\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
+_DIGITS = re.compile(r"-?\d+(?:[.,]\d+)?")
 # For each decimal mark: digits, perhaps grouped by the other mark, a space or an apostrophe.
 _PATTERNS = {
     mark: re.compile(
@@ -60,14 +62,22 @@ class LabelMap:
 
     def __init__(self, values: Mapping[object, object]) -> None:
         self._exact = {bare(label): value for label, value in values.items()}
-        self._folded = {folded(label): value for label, value in values.items()}
+        self._loose: dict[str, list[object]] = {}
+        for label, value in self._exact.items():
+            self._loose.setdefault(caseless(label), []).append(value)
 
-    def __contains__(self, cell: object) -> bool:
-        return bool(self._folded) and folded(cell) in self._folded
+    def exactly(self, cell: object) -> list[object]:
+        """The value of the label that the cell spells, if there is one."""
+        return [self._exact[bare(cell)]] if self._exact and bare(cell) in self._exact else []
+
+    def in_any_case(self, cell: object) -> list[object]:
+        """The values of the labels that differ from the cell in no more than letter case."""
+        return self._loose.get(caseless(bare(cell)), []) if self._loose else []
 
     def apply(self, cell: object) -> object:
         """The cell's value if it is one of the labels, and otherwise the cell."""
-        return self._exact.get(bare(cell), self._folded[folded(cell)]) if cell in self else cell
+        found = self.exactly(cell) or self.in_any_case(cell)
+        return found[0] if len(set(map(repr, found))) == 1 else cell
 
     def apply_all(self, cells: list[object]) -> list[object]:
         return list(map(self.apply, cells)) if self._exact else cells
@@ -95,6 +105,16 @@ def folded(cell: object) -> str:
 
 def is_blank(cell: object) -> bool:
     return not cell.strip() if isinstance(cell, str) else cell is None or is_missing(cell)
+
+
+def is_word(cell: object) -> bool:
+    """Whether it is text that is no number."""
+    return isinstance(cell, str) and cell != "" and not is_digits(cell) and not readings(cell)
+
+
+def is_digits(text: str) -> bool:
+    """A quick test that most numbers pass, and nothing else."""
+    return bool(_DIGITS.fullmatch(text) or _PLAIN.fullmatch(text))
 
 
 def is_unmeasured(cell: object) -> bool:
@@ -151,9 +171,10 @@ class NumberColumn:
         # Plain numbers, which are nearly all, need no more than `float`.
         self._unusual = {text: readings(text) for text in filterfalse(_PLAIN.fullmatch, texts)}
         self.marks = {next(iter(found)) for found in self._unusual.values() if len(found) == 1}
+        self.has_points = any("." in text and found for text, found in self._unusual.items())
         if any("." in text and text not in self._unusual for text in texts):
             self.marks.add(".")
-        self.has_points = any("." in text and readings(text) for text in texts)
+            self.has_points = True
 
     def read(self, decimal: str | None, table_marks: Collection[str]) -> list[Numeral]:
         """Each cell's number, given the user's `decimal=` and the marks of all the columns."""
@@ -231,17 +252,28 @@ def _exactly(cell: object, number: float) -> float:
     return int(digits) * (1 if number > 0 else -1) if is_spelled_out else number
 
 
+def are_labels(cells: Iterable[object]) -> bool:
+    """Whether a column is one of text, so that 1E5 and 1.10 in it are names, as A17 and 007 are."""
+    for text in {cell.strip() for cell in cells if isinstance(cell, str)}:
+        is_value = folded(text) in ("none", "null", "true", "false") or is_unmeasured(text)
+        is_name = is_word(text) and not is_value and not text.startswith((GUARD, *"[({"))
+        if is_name or re.fullmatch(r"0\d+", text):
+            return True
+    return False
+
+
 def plain_value(cell: object, number: Numeral, keeps_text: bool) -> object:
     """A cell of no known kind as the value that it spells; or `EMPTY`, or a `Fault`.
 
-    Text stays text if it `keeps_text`, as in a DataFrame, or has our guard before it.
+    Text stays text if it `keeps_text`, as in a DataFrame, or has our guard before it. Digits stay
+    text if they come with no `number`.
     """
     if isinstance(cell, str) and cell.startswith(GUARD) and not keeps_text:
         return cell[1:]
     if type(cell) is int or (isinstance(cell, str) and cell and keeps_text):
         return cell
-    if isinstance(cell, str) and re.fullmatch(r"-?[1-9][0-9]{15,99}", cell):  # beyond a float
-        return int(cell)
+    if number and isinstance(cell, str) and re.fullmatch(r"-?[1-9][0-9]{15,99}", cell):
+        return int(cell)  # it is beyond a float
     if number is not None:
         is_whole = isinstance(number, float) and number.is_integer() and abs(number) < 2**53
         return int(number) if is_whole else number  # type: ignore[arg-type]

@@ -1,12 +1,14 @@
 """A file of descriptors: one row for each option of a choice."""
 
+from collections.abc import Container
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from bayeszoo.bo.space import Choice, Space
-from bayeszoo.bo.tables.cells import EMPTY, Fault, NumberColumn, bare, number_value
+from bayeszoo.bo.space.spelling import first_amount
+from bayeszoo.bo.tables.cells import EMPTY, NOTHING, Fault, NumberColumn, bare, folded, number_value
 from bayeszoo.bo.tables.formats import TableFile, read_tables
 from bayeszoo.bo.tables.header import Request
 from bayeszoo.bo.tables.options import OptionFinder
@@ -22,7 +24,7 @@ def read_descriptors(path: Path, name: str, choice: Choice) -> pd.DataFrame:
         name: The parameter's name.
         choice: The parameter. The column that holds most of its options labels the rows.
     """
-    request = Request(Space({name: Choice(choice.options)}), (), None, None, None, None, None)
+    request = Request(Space({name: Choice(choice.options)}), takes_all=True)
     table = read_tables(TableFile(path), request, Report())[0]
     places = range(len(table.header))
     columns = {place: NumberColumn(table.column(place), None) for place in places}
@@ -32,25 +34,36 @@ def read_descriptors(path: Path, name: str, choice: Choice) -> pd.DataFrame:
     if not any(counts.values()):
         raise ValueError(f"No column of {table.origin} names the options of {name!r}.")
     labelled = max(counts, key=counts.__getitem__)
-    rows = [row for row, cell in enumerate(found[labelled]) if choice.contains(cell)]
-    del columns[labelled]
+    rows = _rows(choice, columns.pop(labelled).cells, found[labelled], finder.spellings)
     marks = {mark for column in columns.values() for mark in column.marks}
     read = {p: _numbers(table, p, c, marks) for p, c in columns.items() if bare(table.header[p])}
     kept = {place: cells for place, cells in read.items() if cells is not None}
     labels = pd.Index([found[labelled][row] for row in rows], dtype=object, tupleize_cols=False)
-    cells = np.reshape(list(kept.values()), (len(kept), len(table.rows))).T[rows]
+    cells = np.reshape(list(kept.values()), (len(kept), len(table.numbers))).T[rows]
     return pd.DataFrame(cells, labels, [bare(table.header[place]) for place in kept])
+
+
+def _rows(
+    choice: Choice, cells: list[object], options: list[object], inexact: Container[str]
+) -> list[int]:
+    """The options' rows. If one has a row that spells it exactly, Co is not another row for CO."""
+    codes = {row: choice.code(o) for row, o in enumerate(options) if choice.contains(o)}
+    exact = {code for row, code in codes.items() if bare(cells[row]) not in inexact}
+    return [r for r, code in codes.items() if code not in exact or bare(cells[r]) not in inexact]
 
 
 def _numbers(table: Table, place: int, column: NumberColumn, marks: set[str]) -> list[float] | None:
     """None for a column of text, such as formulas."""
     numbers = column.read(None, marks)
-    if all(number is None for number in numbers):
+    texts = (bare(cell) for cell in column.cells if folded(cell) not in NOTHING)
+    if all(number is None for number in numbers) and not first_amount(texts):
         return None
     found = []
     for row, (cell, number) in enumerate(zip(column.cells, numbers, strict=True)):
         if isinstance(value := number_value(cell, number, "", None), Fault):
             where = f"{table.origin}, row {table.numbers[row]}, column {table.header[place]!r}"
-            raise ValueError(f"{where}: {value.cause}. Write a plain number, or leave it empty.")
+            raise ValueError(
+                f"{where}: {value.cause}. Write a plain number with no unit, or leave it empty."
+            )
         found.append(np.nan if value is EMPTY or not isinstance(value, float) else value)
     return found

@@ -1,33 +1,29 @@
 """From a file's bytes to tables: delimited text and JSON, plain or gzipped, and workbooks."""
 
-import codecs
 import csv
 import gzip
 import io
 import json
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from bayeszoo.bo import limits
-from bayeszoo.bo.space import Choice
 from bayeszoo.bo.storage.files import read_file
-from bayeszoo.bo.tables.cells import BREAK, FORMULA, GUARD, UNSAVED, is_blank, readings
+from bayeszoo.bo.tables.cells import BREAK, FORMULA, GUARD
+from bayeszoo.bo.tables.decoding import as_utf8
+from bayeszoo.bo.tables.grids import HEADER_ROWS, below_header, first_rows, header_merit
 from bayeszoo.bo.tables.header import Request
 from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.tables.table import MAX_TABLE_ROWS, Table, from_records
+from bayeszoo.bo.tables.table import MAX_TABLE_ROWS, MAX_TEXT_CELLS, Table, from_records
 from bayeszoo.bo.tables.workbook import read_sheets
 
-# Among all the encodings that it knows, chardet misreads short tables. Even among these it may
-# take a few Western accents for one of the last three, so messages say when it chose one.
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_DOUBTFUL = ("cp1251", "gb18030", "cp932")
 _DELIMITERS = ",;\t|"
-_HEADER_SEARCH_ROWS, _MOST_WORDS = 100, 50
+_START = 1_000_000  # so many bytes show a file's delimiter
 _VISIBLE = re.compile(r"\S")
 _INNER_GUARD = re.compile(BREAK + GUARD + FORMULA)
 _EXPORT = "Export a table with one row for each trial, as CSV, TSV, JSON Lines or xlsx."
@@ -43,38 +39,42 @@ class TableFile(NamedTuple):
 def read_tables(file: TableFile, request: Request, report: Report) -> list[Table]:
     """The tables in a file. If an optional file cannot be read, the report gets a note."""
     if not file.optional:
-        return _tables(file.path, request)
+        return _tables(file.path, request, report)
     try:
-        return [replace(table, optional=True) for table in _tables(file.path, request)]
+        return [replace(table, optional=True) for table in _tables(file.path, request, report)]
     except ValueError as error:
         report.notes.append(f"Skipped: {error}")
         return []
 
 
-def _tables(path: Path, request: Request) -> list[Table]:
+def _tables(path: Path, request: Request, report: Report) -> list[Table]:
     """The content decides the format, since names mislead."""
     content, plain = _unzipped(path), Path(path.name.removesuffix(".gz"))
     if content.startswith(b"PK\x03\x04"):
-        sheets = read_sheets(content, path, request.sheet)
+        sheets = read_sheets(content, path, request.sheet, report)
         tables = [
-            _below_header(rows, request, f"{path}, sheet {title!r}", title)
+            below_header(rows, request, f"{path}, sheet {title!r}", title)
             for title, rows in sheets.items()
         ]
         if len(tables) == 1:
             return [replace(tables[0], name=plain.stem)]
         return [replace(table, container=str(path), optional=True) for table in tables]
-    text, origin = _decoded(content, path, request)
-    del content  # a large file need not be held twice
-    limits.check_limit(max(text.count("\n"), text.count("\r")), MAX_TABLE_ROWS, f"lines in {path}")
-    if not _VISIBLE.search(text):
+    content, origin = _decoded(content, path, request, report)
+    lines = content.count(b"\n") or content.count(b"\r")
+    if lines > MAX_TABLE_ROWS + HEADER_ROWS:
+        limits.check_limit(lines, MAX_TABLE_ROWS, f"lines in {path}")
+    start = content[:_START].decode("utf-8-sig", "ignore")
+    if len(content) <= _START and not _VISIBLE.search(start):
         raise ValueError(f"{path} is empty.")
-    start = "".join(text[:1000].split())
-    if start.startswith(('{"', "[{", "[[", "{}")) or plain.suffix.lower() in (".json", ".jsonl"):
-        return [_from_json(text, origin, plain)]
+    is_json = "".join(start[:1000].split()).startswith(('{"', "[{", "[[", "{}"))
+    if is_json or plain.suffix.lower() in (".json", ".jsonl"):
+        return [_from_json(content.decode("utf-8-sig"), origin, plain)]
     # The csv module has one limit on a cell's size for the whole process. We only ever raise it.
-    csv.field_size_limit(max(csv.field_size_limit(), len(text) + 1))
-    delimiter = max(_DELIMITERS, key=lambda mark: _fit(text[:1_000_000], mark, request))
-    return [_below_header(_split(text, delimiter, path), request, origin, plain.stem, delimiter)]
+    csv.field_size_limit(max(csv.field_size_limit(), len(content) + 2))
+    delimiter = max(_DELIMITERS, key=lambda mark: _fit(start, mark, request))
+    count = content.count(delimiter.encode()) + lines
+    limits.check_limit(count, MAX_TEXT_CELLS, f"cells in {path}")
+    return [below_header(_rows(content, delimiter, path), request, origin, plain.stem, delimiter)]
 
 
 def _unzipped(path: Path) -> bytes:
@@ -89,43 +89,22 @@ def _unzipped(path: Path) -> bytes:
     return content
 
 
-def _decoded(content: bytes, path: Path, request: Request) -> tuple[str, str]:
-    """The text, and what messages call the file."""
-    import chardet  # slow to import, and only text files need it
-
-    origin, encoding = str(path), request.encoding
-    if encoding is None:
-        size = len(content) + 1  # all of it: the only accent may be in the last row
-        pages = _code_pages(content, request)
-        encoding = chardet.detect(
-            content,
-            include_encodings=[*_UNICODE, *pages],
-            no_match_encoding=pages[0],
-            max_bytes=size,
-        )["encoding"]
-        if encoding and codecs.lookup(encoding).name in _DOUBTFUL:
-            origin += f" (encoding guessed as {encoding})"
-    if encoding is None:
-        raise ValueError(f"{path} is not text. {_EXPORT} If it is text, pass encoding='utf-8'.")
+def _decoded(content: bytes, path: Path, request: Request, report: Report) -> tuple[bytes, str]:
+    """The text in UTF-8, and what messages call the file."""
     try:
-        text = content.decode(encoding)
+        content, guess = as_utf8(content, request.encoding)
     except UnicodeError as error:
         raise ValueError(
-            f"{path} is not text in {encoding}: {error}. Name the right one with encoding=."
+            f"{path} is not text in {getattr(error, 'encoding', 'any usual encoding')}. {_EXPORT} "
+            "If it is text, name the right encoding with encoding=."
         ) from None
-    # The byte-order mark, and the end-of-file mark of old Windows tools.
-    return text.removeprefix("\ufeff").removesuffix("\x1a"), origin
-
-
-def _code_pages(content: bytes, request: Request) -> list[str]:
-    """Those in which the file has the most of the space's own names and options."""
-    options = (o for p in request.space.values() if isinstance(p, Choice) for o in p.options)
-    words = [w for w in map(str, (*request.space, *request.results, *options)) if not w.isascii()]
-    counts = {
-        page: sum(word.encode(page, "xmlcharrefreplace") in content for word in words[:_MOST_WORDS])
-        for page in ("cp1252", *_DOUBTFUL)
-    }
-    return [page for page, count in counts.items() if count == max(counts.values())]
+    if guess:
+        report.notes.append(
+            f"{path}: its encoding is guessed as {guess}. If any text is garbled, name the right "
+            "one with encoding=."
+        )
+    origin = f"{path} (encoding guessed as {guess})" if guess else str(path)
+    return content.removesuffix(b"\x1a"), origin  # the end-of-file mark of old Windows tools
 
 
 def _from_json(text: str, origin: str, plain: Path) -> Table:
@@ -162,8 +141,7 @@ def _integer(digits: str) -> int | float:
     return int(digits) if len(digits) < 400 else float(digits)  # Python refuses a very long one
 
 
-def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
-    lines = io.StringIO(text, newline="")
+def _split(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
@@ -172,56 +150,33 @@ def _fit(text: str, delimiter: str, request: Request) -> tuple[int, int, int]:
 
     `csv.Sniffer` knows no names, so titles and decimal commas mislead it.
     """
-    rows = islice(_rows(text, delimiter), _HEADER_SEARCH_ROWS)
-    return max((request.count_names(row), sum(map(_is_word, row)), len(row)) for row in rows)
+    rows = first_rows(_split(io.StringIO(text, newline=""), delimiter))
+    return max((*header_merit(row, request), len(row)) for row in rows)
 
 
-def _split(text: str, delimiter: str, path: Path) -> list[list[str]]:
-    rows: list[list[str]] = []
-    try:
-        rows.extend(_rows(text, delimiter, strict=True))
-    except csv.Error as error:
-        problem = f"{path}, row {len(rows) + 1}: {error}. Look for a quotation mark left open."
-        # A space after a closing quote is harmless, but an open quote swallows the next lines.
-        rows = list(_rows(text + "\n", delimiter))
-        if any("\n" in cell or "\r" in cell for row in rows for cell in row):
-            raise ValueError(problem) from None
-    if _INNER_GUARD.search(text):
-        rows = [[_INNER_GUARD.sub("", cell) for cell in row] for row in rows]
-    return rows
+def _rows(content: bytes, delimiter: str, path: Path) -> Iterator[list[str]]:
+    """The rows, one at a time.
 
+    A space after a closing quote is harmless, but an open quote swallows the next lines. So only
+    a row that spans several lines is held to the strict rules.
+    """
+    spanned: list[str] = []
 
-def _below_header(
-    rows: Sequence[Sequence[object]],
-    request: Request,
-    origin: str,
-    name: str,
-    delimiter: str | None = None,
-) -> Table:
-    """The table under the row that looks most like its header. Titles above it are ignored."""
-    merits = [
-        (request.count_names(row), sum(map(_is_word, row))) for row in rows[:_HEADER_SEARCH_ROWS]
-    ]
-    if not merits:
-        return Table(origin, name, [], [], [])
-    top = merits.index(max(merits))
-    header = ["" if cell is UNSAVED else str(cell) for cell in rows[top]]
-    has_names = merits[top][0] > 0
-    width, body, numbers = len(header), [], []
-    for number, row in enumerate(rows[top + 1 :], start=top + 2):
-        if all(map(is_blank, row)):
-            continue
-        if len(row) > width and delimiter and has_names and not all(map(is_blank, row[width:])):
-            if str(row[0]).startswith("#"):
-                continue
-            raise ValueError(
-                f"{origin}, row {number} has {len(row)} cells, but the header has {width}. "
-                f"Put quotation marks around any cell that contains {delimiter!r}."
-            )
-        body.append(row if len(row) <= width else row[: width + 1])  # it shows as too long
-        numbers.append(number)
-    return Table(origin, name, header, body, numbers, delimiter=delimiter)
+    def lines() -> Iterator[str]:
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
+        for line in chain(text, ["\n"]):  # a quote that is open in the last line swallows this one
+            spanned.append(line)
+            yield line
 
-
-def _is_word(cell: object) -> bool:
-    return isinstance(cell, str) and cell != "" and not readings(cell)
+    has_guards = GUARD.encode() in content
+    for number, row in enumerate(_split(lines(), delimiter), start=1):
+        if len(spanned) > 1:
+            try:
+                next(_split(spanned, delimiter, strict=True))
+            except csv.Error as error:
+                raise ValueError(
+                    f"{path}, row {number}: {error}. Look for a quotation mark left open."
+                ) from None
+        is_guarded = has_guards and any(GUARD in line for line in spanned)
+        spanned.clear()
+        yield [_INNER_GUARD.sub("", cell) for cell in row] if is_guarded else row

@@ -10,14 +10,20 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.tables.cells import GUARD, LabelMap, bare, folded, is_unmeasured, readings
+from bayeszoo.bo.space.rules import Rules
+from bayeszoo.bo.tables.cells import GUARD, LabelMap, bare, folded, is_blank, is_digits
 from bayeszoo.bo.tables.report import listed
 from bayeszoo.bo.trial import UNNAMED
 
 STATE_NAMES = ("state", "status", "trial_status")
 TIMES = ("started", "finished")
-_OWN = re.compile(r"(constraint|info)([_ ])(.+)", re.IGNORECASE | re.DOTALL)
+DICTIONARIES = ("config", "summary")  # W&B's columns of dictionaries
+TASK = "task"  # the column that tells tasks apart, unless another is named
+# The headers of info and of constraints. "Constraint violation" is too loose to be one.
+_OWN = re.compile(r"(info)[_ ](.+)|(constraint)s?(?:[_.:/-]+ *| (?=\d+$))(.+)", re.I | re.DOTALL)
+_CONSTRAINT = re.compile(r"constraints?", re.IGNORECASE)
 _BUDGET_NAMES = ("n_resources", "training_iteration")
+_NUMBERINGS = ("number", "candidate")  # of the trials in our own tables and in Optuna's
 # What other tools put before a name, as in `params_rate` and `metrics.loss`.
 _PREFIX = re.compile(
     r"(?:(?P<parameter>params?|parameters?|config|hparams?|hp)"
@@ -38,6 +44,7 @@ class Request:
         for_history: Whether past runs are read. Then a row needs a result, and a value that is
             foreign to the space costs only its cell.
         takes_value: Whether a column "value" may stand in for the one objective.
+        takes_all: Whether every column is wanted, whatever its name.
         is_sheet: Whether results are still being filled in, so that a DataFrame's NaN is a blank.
         wanted: The names to look for, by role.
         aliases: For each of those names, the headers that `columns=` gives it; under None, the
@@ -46,17 +53,19 @@ class Request:
     """
 
     space: Space
-    objectives: Sequence[str]
-    columns: Mapping[str, str | None] | None
-    values: Labels | None
-    sheet: str | int | None
-    decimal: str | None
-    encoding: str | None
+    objectives: Sequence[str] = ()
+    columns: Mapping[str, str | None] | None = None
+    values: Labels | None = None
+    sheet: str | int | None = None
+    decimal: str | None = None
+    encoding: str | None = None
     task: str | Sequence[str] | None = None
     extra: Sequence[str] = ()
     info: Mapping[str, str] = field(default_factory=dict)
     for_history: bool = False
     takes_value: bool = False
+    takes_all: bool = False
+    rules: Rules | None = None
 
     def __post_init__(self) -> None:
         for name in self.objectives:
@@ -93,12 +102,37 @@ class Request:
         self.labels = _labels(self.values or {}, self.space, self.results)
         names = [*self.space, *self.results, *tasks, *self.wanted["extra"]]
         names += [alias for name, aliases in self.aliases.items() if name for alias in aliases]
-        self._keys = set(map(_key, names))
+        self._names, self._keys = set(names), set(map(_key, names))
+        self._result_keys = self._keys_of([*self.results, UNNAMED])
+        self._usable_keys = self._keys_of([*chain(*self.wanted.values()), UNNAMED, TASK])
+
+    def is_named(self, header: str) -> bool:
+        """Whether the header is exactly one of the wanted names."""
+        return header in self._names
 
     def count_names(self, row: Iterable[object]) -> int:
         """How many of the wanted names a row holds. The header is the row with the most."""
-        keys = (Header.parse(text).keys() for text in set(map(str, row)))
+        texts = (text for text in set(map(str, row)) if text in self._names or not is_digits(text))
+        keys = (Header.parse(text).keys() for text in texts)
         return len(self._keys.intersection(chain.from_iterable(keys)))
+
+    def may_use(self, header: str) -> bool:
+        """Whether the cells under that header may be needed. A file's other cells are not held."""
+        return (
+            self.takes_all
+            or header in DICTIONARIES
+            or bool(_CONSTRAINT.search(header) or _OWN.fullmatch(header.lstrip(GUARD).strip()))
+            or not self._usable_keys.isdisjoint(Header.parse(header).keys())
+        )
+
+    def may_be_result(self, header: str) -> bool:
+        """Whether the header may turn out to be that of an objective."""
+        return not self._result_keys.isdisjoint(Header.parse(header).keys())
+
+    def _keys_of(self, names: Sequence[str]) -> set[str]:
+        """With those of their aliases. The alias `lr.1` may stand for a second column `lr`."""
+        aliases = [alias for name in names for alias in self.aliases.get(name, [])]
+        return set(map(_key, [*names, *aliases, *(re.sub(r"\.\d+$", "", a) for a in aliases)]))
 
 
 class Header(NamedTuple):
@@ -117,8 +151,10 @@ class Header(NamedTuple):
 
     def keys(self) -> tuple[str, str, str]:
         """The whole, the stem, and the stem's last part (`config/model/depth`, `param_svc__C`)."""
-        last = re.split(r"__|[./]", self.stem)[-1] if self.kind else self.stem
-        return _key(self.text), _key(self.stem), _key(last)
+        whole = _key(self.text)
+        if not self.kind:
+            return whole, whole, whole
+        return whole, _key(self.stem), _key(re.split(r"__|[./]", self.stem)[-1])
 
     def distance(self, name: str, role: Role) -> int | None:
         """How loosely the header must be read to be `name`: 0 is the surest, and None no match."""
@@ -154,7 +190,7 @@ class Layout:
     Attributes:
         positions: By role, the column of each name. A name that has none is absent.
         unused: The headers that serve no name, by position.
-        doubtful: Those of them that may be constraints, such as "Constraint violation".
+        spare: The headers that may be a parameter's under another name, by position.
     """
 
     def __init__(
@@ -165,9 +201,15 @@ class Layout:
         request: Request,
         roles: Sequence[Role] = get_args(Role),
     ) -> None:
-        self._origin, self._headers = origin, headers
-        ignored = set(map(_key, request.aliases.get(None, [])))
-        free = {p: h for p, h in enumerate(headers) if h.text and ignored.isdisjoint(h.keys())}
+        self._origin, self._headers, self.column = origin, headers, column
+        # A header that is spelled exactly is the only one meant, so `X` can be ignored beside `x`.
+        exact = {header.text for header in headers}.intersection(request.aliases.get(None, []))
+        ignored = {_key(text) for text in request.aliases.get(None, []) if text not in exact}
+        free = {
+            position: header
+            for position, header in enumerate(headers)
+            if header.text and header.text not in exact and ignored.isdisjoint(header.keys())
+        }
         found: dict[tuple[Role, str], int] = {}
         for role, name, matches in _matches(free, request, roles):
             if (role, name) in found or not (matches := [p for p in matches if p in free]):
@@ -192,22 +234,48 @@ class Layout:
             for role in roles
         }
         self.unused = {p: header.text for p, header in free.items() if bare(header.text)}
-        self.doubtful: list[str] = []
         if request.extra and "extra" in roles:
-            self._take_newcomers(column)
+            self._take_newcomers()
+            self._check_no_constraint_is_left(request)
+        budgets = self.positions.get("budget", {}).values()
+        others = {p: text for p, text in self.unused.items() if text not in _NUMBERINGS}
+        self.spare = {position: headers[position].text for position in budgets} | others
 
-    def _take_newcomers(self, column: Callable[[int], list[object]]) -> None:
+    def _take_newcomers(self) -> None:
         """The constraints and info that nobody has asked for by name."""
+        taken = self.positions["extra"]
+        constraints = {_key(name): taken[name] for name in taken if name.startswith("constraint_")}
         for position, text in list(self.unused.items()):
             if not (own := _OWN.fullmatch(text.strip())):
                 continue
-            kind, mark, name = own[1].lower(), own[2], own[3]
-            if kind == "constraint" and not any(map(_is_measurement, column(position))):
-                continue
-            if kind == "constraint" and mark == " " and not name.isdecimal():
-                self.doubtful.append(text)
-            elif self.positions["extra"].setdefault(f"{kind}_{name}", position) == position:
+            name = f"info_{own[2]}" if own[1] else f"constraint_{own[4]}"
+            if own[3] and (other := constraints.setdefault(_key(name), position)) != position:
+                raise ValueError(
+                    f"{self._origin}: columns {other + 1} ({self._headers[other].text!r}) and "
+                    f"{position + 1} ({text!r}) could be one constraint. Rename or remove one."
+                )
+            if taken.setdefault(name, position) == position:
                 del self.unused[position]
+
+    def _check_no_constraint_is_left(self, request: Request) -> None:
+        """Raise for a column that may be a constraint: to ignore it could make a bad row best."""
+        doubtful = {
+            text: "constraint_" + (_key(_CONSTRAINT.sub("", text)).strip("_()[]:") or "0")
+            for position, text in self.unused.items()
+            if _CONSTRAINT.search(text)
+            and not self._headers[position].kind  # another tool's parameter or attribute
+            and not all(map(is_blank, self.column(position)))
+        }
+        for name in request.wanted["extra"]:
+            is_absent = name.startswith("constraint_") and name not in self.positions["extra"]
+            if is_absent and (near := self.lookalike(name.removeprefix("constraint_"))):
+                doubtful[near] = name
+        for text, name in doubtful.items():
+            raise ValueError(
+                f"{self._origin}: column {text!r} may be a constraint. If it holds numbers that "
+                f"are at most 0 where that is met, pass columns={{{text!r}: {name!r}}}. If it is "
+                f"something else, pass columns={{{text!r}: None}}."
+            )
 
     def lookalike(self, name: str) -> str | None:
         """An unused header that may be `name`: nested, with a unit, cut short or mistyped."""
@@ -259,16 +327,12 @@ def parameter_header(name: str, taken: Collection[str], parameters: Collection[s
     return f"params_{name}" if name in taken or is_mistaken else name
 
 
-def _is_measurement(cell: object) -> bool:
-    """A column of other words is no constraint, whatever it is called."""
-    return bool(readings(cell)) or is_unmeasured(cell)
-
-
 def _newly_mapped(columns: object, names: list[str]) -> list[str]:
-    """The constraints and info that only `columns=` names, on either of its sides."""
-    pairs = columns.items() if isinstance(columns, Mapping) else ()
-    sides = (side for pair in pairs if {None, *names}.isdisjoint(pair) for side in pair)
-    return [side for side in map(str, sides) if side.startswith(("constraint_", "info_"))]
+    """The constraints and info that only `columns=` names."""
+    mapped = map(str, columns.values() if isinstance(columns, Mapping) else ())
+    return [
+        name for name in mapped if name.startswith(("constraint_", "info_")) and name not in names
+    ]
 
 
 def _aliases(columns: Mapping[str, str | None], names: list[str]) -> dict[str | None, list[str]]:
@@ -278,12 +342,11 @@ def _aliases(columns: Mapping[str, str | None], names: list[str]) -> dict[str | 
     for header, name in columns.items():
         if name is None or name in names:
             aliases.setdefault(name, []).append(str(header))
-        elif header in names:  # written the other way round
-            aliases.setdefault(header, []).append(str(name))
         else:
+            turned = f" The header comes first: columns={{{name!r}: {header!r}}}."
             raise ValueError(
                 f"columns= maps {header!r} to {name!r}, which is no parameter, nor the objective "
-                f"or task.{did_you_mean(name, names)}"
+                f"or task.{turned if header in names else did_you_mean(name, names)}"
             )
     return aliases
 
@@ -303,7 +366,7 @@ def _labels(values: Labels, space: Space, objectives: list[str]) -> dict[str, La
                 }
             except TypeError as error:
                 raise ValueError(str(error)) from None
-        elif name not in objectives:
+        elif name not in objectives and not str(name).startswith("constraint_"):
             hint = did_you_mean(name, [*space, *objectives])
             raise ValueError(f"values= names {name!r}, which is no parameter.{hint}")
         maps[name] = LabelMap(labels)
@@ -338,4 +401,5 @@ def _matches(
 def _key(name: str) -> str:
     """Equal for names that differ only in letter case, or in what stands between their words."""
     # A commented header, as numpy.savetxt writes it, starts with "#".
-    return re.sub(r"[\s_.\-]+", "_", folded(name).lstrip("#' "))
+    key = re.sub(r"[\s_.\-]+", "_", folded(name).lstrip("#' "))
+    return re.sub(r"^constraints?[_:/]+", "constraint_", key)

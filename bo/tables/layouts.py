@@ -1,48 +1,47 @@
 """What is peculiar to other tools' exports, brought to one column for each name."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from bayeszoo.bo.limits import check_limit
-from bayeszoo.bo.tables.cells import EMPTY, UNTOLD, readings
-from bayeszoo.bo.tables.header import Request
+from bayeszoo.bo.tables.cells import EMPTY, is_blank, readings
+from bayeszoo.bo.tables.header import DICTIONARIES, Request
 from bayeszoo.bo.tables.literals import container
-from bayeszoo.bo.tables.table import MAX_TABLE_CELLS, Record, Table, flattened
+from bayeszoo.bo.tables.table import MAX_TEXT_CELLS, Record, Table, flattened
 
-_DICTIONARIES = ("config", "summary")  # of W&B
-_CONSTRAINTS = re.compile(r"system_attrs_constraints(?::(.+))?", re.DOTALL)  # of Optuna
+# Optuna's columns: one for each named constraint, or one that lists them all.
+_NAMED_CONSTRAINT = re.compile(r"system_attrs_constraints:(.+)", re.DOTALL)
+_ALL_CONSTRAINTS = ("system_attrs_constraints", "constraints")
 
 
 def adapted(table: Table, request: Request) -> Table:
     """The table, with its repeated headers told apart and its nested cells spread out."""
     header, added = list(_told_apart(table.header, request)), {}
-    taken, by_name = set(header), False
+    taken = set(header)
     for position, text in enumerate(table.header):
-        if (found := _CONSTRAINTS.fullmatch(text)) and found[1]:
-            header[position], by_name = f"constraint_{found[1]}", True
-        elif text.startswith("constraint_") and text[11:].isdecimal():
-            by_name = by_name or UNTOLD in map(str, table.column(position))
-        elif found or (text in _DICTIONARIES and text not in request.space):
-            cells = map(container, table.column(position))
-            records = [_constraints(c) if found else _entries(text, c) for c in cells]
+        if found := _NAMED_CONSTRAINT.fullmatch(text):
+            header[position] = f"constraint_{found[1]}"
+        elif text in (*DICTIONARIES, *_ALL_CONSTRAINTS) and not request.is_named(text):
+            cells = list(map(container, table.column(position)))
+            records = [_entries(text, cell) for cell in cells]
             names = dict.fromkeys(n for record in records for n in record)
             names = {n: None for n in names if taken.isdisjoint([n, n.removeprefix(f"{text}.")])}
-            check_limit(len(names) * len(records), MAX_TABLE_CELLS, f"cells in {table.origin}")
+            check_limit(len(names) * len(cells), MAX_TEXT_CELLS, f"cells in {table.origin}")
             for name in names:
                 added[len(header)] = [record.get(name, EMPTY) for record in records]
                 header.append(name)
-            by_name = by_name or bool(found)
-    return replace(table, header=header, added=added, omits_constraints=by_name)
+            is_spread = all(r or is_blank(c) for r, c in zip(records, cells, strict=True))
+            if text in _ALL_CONSTRAINTS and is_spread:
+                header[position] = ""
+    return replace(table, header=header, added=added)
 
 
-def may_be_relative(table: Table, position: int) -> bool:
-    """Whether results look like changes from a baseline, as Ax gives them once it has one."""
-    cells = [cell for cell in table.column(position) if isinstance(cell, str) and "%" in cell]
-    shares = [number for cell in cells for number in readings(cell).values()]
-    return bool(shares) and ("arm_name" in table.header or (0 in shares and min(shares) < 0))
+def are_relative(table: Table, position: int) -> bool:
+    """Whether results are changes from a baseline, as Ax gives them once it has one."""
+    cells = table.column(position) if "arm_name" in table.header else ()
+    return any(isinstance(cell, str) and "%" in cell and readings(cell) for cell in cells)
 
 
 def _told_apart(header: list[str], request: Request) -> Iterator[str]:
@@ -62,12 +61,6 @@ def _told_apart(header: list[str], request: Request) -> Iterator[str]:
 
 
 def _entries(column: str, cell: object) -> Record:
+    if column in _ALL_CONSTRAINTS and isinstance(cell, list | tuple):
+        return {f"constraint_{index}": value for index, value in enumerate(cell)}
     return flattened(cell, f"{column}.") if isinstance(cell, dict) else {}
-
-
-def _constraints(cell: object) -> Record:
-    values = cell if isinstance(cell, list | tuple) else ()
-    return {
-        f"constraint_{index}": "failed" if isinstance(value, float) and math.isnan(value) else value
-        for index, value in enumerate(values)
-    }

@@ -1,12 +1,14 @@
 """Which option of a `Choice` a cell means."""
 
+import difflib
 import math
 import re
 from collections.abc import Iterable
 
 from bayeszoo.bo.space import Choice
 from bayeszoo.bo.space.frames import is_missing
-from bayeszoo.bo.space.labels import did_you_mean, shown
+from bayeszoo.bo.space.labels import distinct, listed, shown
+from bayeszoo.bo.space.spelling import caseless, is_structure
 from bayeszoo.bo.tables.cells import (
     EMPTY,
     GUARD,
@@ -26,6 +28,7 @@ _OTHER_SPELLINGS = {
 }
 _BRACKETS = str.maketrans('()"', "[]'")
 _HINTS = 20  # a search for the nearest option is slow, and a wrong column has many labels
+_ALIKE = 0.82  # a mistyped option has this share of its letters right; SPhos has 0.8 of XPhos's
 
 
 class OptionFinder:
@@ -38,11 +41,15 @@ class OptionFinder:
         choice: The parameter.
         labels: The user's own labels for its options.
         typed: Whether cells kept their Python types, so that the text "1" is no number.
+
+    Attributes:
+        spellings: The labels that took a forgiving reading, and the option of each.
     """
 
     def __init__(self, name: str, choice: Choice, labels: LabelMap, typed: bool) -> None:
         self._name, self._choice, self._labels, self._typed = name, choice, labels, typed
         self._unknown = 0
+        self.spellings: dict[str, object] = {}
         self._strings = {o: o for o in choice.options if isinstance(o, str)}
         self._others = {str(o): o for o in choice.options if not isinstance(o, str)}
         self._loose: dict[str, list[object]] = {}
@@ -74,8 +81,8 @@ class OptionFinder:
         if is_missing(cell):
             is_option = self._choice.contains(cell)  # NaN
             return self._choice.clean(cell, self._name) if is_option else EMPTY
-        if cell in self._labels:
-            return self._labels.apply(cell)
+        if mapped := self._labels.exactly(cell):
+            return mapped[0]
         if (self._typed or not isinstance(cell, str)) and self._choice.contains(cell):
             return self._choice.value(self._choice.code(cell))
         if cell is None:
@@ -92,14 +99,20 @@ class OptionFinder:
         for options, label in literal:
             if label in options:
                 return options[label]
+        if len(close := self._forgiving(cell)) == 1:
+            self.spellings[text] = close[0]
+            return close[0]
+        return EMPTY if folded(cell) in NOTHING else self._fault(cell)
+
+    def _forgiving(self, cell: object) -> list[object]:
+        if mapped := self._labels.in_any_case(cell):
+            return distinct(mapped)
         close = self._loose.get(_loose(cell)) or self._same_number(cell)
         if len(close) > 1:  # a spreadsheet saves True as TRUE, but leaves guarded text alone
             close = [option for option in close if not isinstance(option, str)]
-        if len(close) == 1:
-            return close[0]
-        if folded(cell) in self._synonyms:
-            return self._synonyms[folded(cell)]
-        return EMPTY if folded(cell) in NOTHING else self._fault(cell)
+        if len(close) != 1 and folded(cell) in self._synonyms:
+            return [self._synonyms[folded(cell)]]
+        return close
 
     def _same_number(self, cell: object) -> list[object]:
         numbers = readings(cell).values()
@@ -115,12 +128,28 @@ class OptionFinder:
 
     def _fault(self, cell: object) -> Fault:
         self._unknown += 1
-        hint = did_you_mean(bare(cell), self._choice.options) if self._unknown <= _HINTS else ""
+        hint = self._hint(caseless(bare(cell))) if self._unknown <= _HINTS else ""
         return Fault(
             f"{shown(cell)} is not an option of {self._name!r}",
             f"{hint} Map it with {mapping_for(self._name, cell)}.".lstrip(),
             fatal=False,
         )
+
+    def _hint(self, label: str) -> str:
+        """Offer an option only if the label is that one mistyped, or with a remark after it.
+
+        Something put before a name makes another thing of it, as in t-BuXPhos and methanol.
+        """
+        scores = {}
+        for option in () if is_structure(label) else self._choice.options:
+            text = caseless(str(option))
+            if label.startswith((f"{text} (", f"{text}(", f"{text} [")):
+                scores[shown(option)] = 1.0
+            elif text == label or not (label.endswith(text) or text.endswith(label)):
+                scores[shown(option)] = difflib.SequenceMatcher(None, label[:200], text).ratio()
+        if scores and scores[best := max(scores, key=scores.__getitem__)] >= _ALIKE:
+            return f"Did you mean {best}?"
+        return f"Its options are {listed(self._choice.options)}."
 
 
 def _is_huge(option: object) -> bool:
@@ -129,5 +158,5 @@ def _is_huge(option: object) -> bool:
 
 def _loose(label: object) -> str:
     """Equal for `(32, 32)` and `[32,32]`, and for one function printed by two processes."""
-    text = re.sub(r" at 0x[0-9a-f]+", "", folded(label)).translate(_BRACKETS)
+    text = re.sub(r" at 0x[0-9a-f]+", "", caseless(bare(label))).translate(_BRACKETS)
     return re.sub(r" ?([\[\],:]) ?", r"\1", text).replace(",]", "]")

@@ -2,16 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from typing import Literal
 
-from bayeszoo.bo.space import Params
-from bayeszoo.bo.tables.cells import EMPTY, Fault
+from bayeszoo.bo.space import Choice, Params
+from bayeszoo.bo.space.labels import shown
+from bayeszoo.bo.tables.blends import forced_zeros
+from bayeszoo.bo.tables.cells import EMPTY, Fault, readings
 from bayeszoo.bo.tables.header import Layout, Request
+from bayeszoo.bo.tables.options import OptionFinder
 from bayeszoo.bo.tables.report import Report, listed
 
 Status = Literal["complete", "stopped", "failed", "blank"]
@@ -30,9 +33,9 @@ class Row:
         where: The file and the row, for messages.
         task: Its labels in the columns that `task=` names.
         info: Its cells that are not empty in the columns that `info=` names, if any are named.
-        times: When it "started" and "finished", if the table says.
+        times: When it "started" and "finished", if the table says; None if that is unreadable.
         curve: Its values by step.
-        names_constraints: Whether its constraints go by name, even if those are 0, 1 and so on.
+        overruled: In a sheet: the state, such as "failed", that denies the result in the row.
     """
 
     params: Params
@@ -42,9 +45,9 @@ class Row:
     where: str
     task: tuple[str, ...] = ()
     info: Mapping[str, object] | None = None
-    times: Mapping[str, datetime] | None = None
+    times: Mapping[str, datetime | None] | None = None
     curve: Mapping[float, float] = field(default_factory=dict)
-    names_constraints: bool = False
+    overruled: str = ""
 
 
 class Unrelated(ValueError):
@@ -64,6 +67,7 @@ class RowReader(ABC):
     """
 
     how_to_pick: str  # how a user takes one out of the container
+    has_curves = True  # whether any of its rows may have one
 
     def __init__(
         self,
@@ -99,10 +103,47 @@ class RowReader(ABC):
         if unused := listed(self.layout.unused.values(), empty=""):
             self.report.notes.append(f"{self.origin}: ignored, as not in the space: {unused}.")
 
-    @staticmethod
-    def _are_uneven(constraints: Iterable[Iterable[object]]) -> bool:
-        """Whether rows have different constraints, which a list could not hold."""
-        return len(set(map(frozenset, constraints)) - {frozenset()}) > 1
+    @property
+    def strangers(self) -> list[str]:
+        """If it has none of the parameters: the unused headers to the left of its results."""
+        positions = self.layout.positions
+        first = 0 if positions["parameter"] else min(positions["objective"].values(), default=0)
+        return [header for position, header in self.layout.unused.items() if position < first]
+
+    def _sample(self, position: int) -> list[object]:
+        """At least the first cells of any column."""
+        return self.layout.column(position)
+
+    def _options(self, name: str, choice: Choice, cells: list[object], typed: bool) -> list[object]:
+        """Each cell's option, `EMPTY` or a `Fault`. The report names every inexact spelling."""
+        finder = OptionFinder(name, choice, self.request.labels[name], typed)
+        found = finder.read(cells)
+        if pairs := [f"{shown(text)} as {shown(o)}" for text, o in finder.spellings.items()]:
+            self.report.notes.append(f"{self.origin}: for {name!r}, read {', '.join(pairs)}.")
+        return found
+
+    @cached_property
+    def _fidelity_lookalikes(self) -> list[str]:
+        """The headers of the ignored columns whose numbers could be those of the fidelity."""
+        fidelity, found = self.request.space.fidelity_parameter, []
+        for position, header in self.layout.spare.items() if fidelity else ():
+            numbers = [n for cell in self._sample(position)[:100] for n in readings(cell).values()]
+            is_near = fidelity and any(fidelity.low <= n <= fidelity.high for n in numbers)
+            if is_near and min(numbers) > 0:  # a column that counts rows from 0 is something else
+                found.append(header)
+        return found
+
+    def _check_fidelity(self, index: int) -> None:
+        """A result that names no fidelity has the top one, unless the source suggests otherwise."""
+        name = self.request.space.fidelity
+        if name and name not in self.layout.positions["parameter"] and self._fidelity_lookalikes:
+            first, *others = self._fidelity_lookalikes
+            raise ValueError(
+                f"{self.where(index)} names no fidelity {name!r}, but the column {first!r} may "
+                f"hold it{f', or one of {listed(others)}' if others else ''}. If so, pass "
+                f"columns={{{first!r}: {name!r}}}. If every row was run at the top, pass "
+                f"columns={{{first!r}: None}}{', and the same for the others' if others else ''}."
+            )
 
     @cached_property
     def _gaps(self) -> set[int]:
@@ -125,6 +166,9 @@ class RowReader(ABC):
             return {name: cells[index] for name, cells in columns.items()}
         point: Params = {}
         inactive: set[str] = set()
+        zeros: set[str] = set()
+        if rules := self.request.rules:
+            zeros = forced_zeros(rules, {name: cells[index] for name, cells in columns.items()})
         for name in space.parents_first:
             conditions = space.conditions[name]
             if conditions and any(
@@ -138,19 +182,21 @@ class RowReader(ABC):
             if cell is EMPTY or isinstance(cell, Fault):
                 if any(parent not in point for parent in conditions):
                     continue  # it may well be inactive
-                cell = self._substitute(index, name, cell, name in may_be_none)
+                cell = self._substitute(index, name, cell, name in may_be_none, name in zeros)
             if cell is not EMPTY:
                 point[name] = cell
         return {name: point[name] for name in space if name in point}
 
-    def _substitute(self, index: int, name: str, cell: object, may_be_none: bool) -> object:
+    def _substitute(
+        self, index: int, name: str, cell: object, may_be_none: bool, is_zero: bool
+    ) -> object:
         """What stands in for an active parameter's empty or faulty cell."""
         space = self.request.space
         parameter, position = space[name], self.layout.positions["parameter"].get(name)
         value = EMPTY
         if isinstance(cell, Fault):
             error = self._error(index, position, cell)
-            if cell.fatal or not self.request.for_history:
+            if cell.fatal or not self.request.for_history or name in space.top:
                 raise error
             if name not in self._foreign:
                 self._foreign.add(name)
@@ -161,8 +207,11 @@ class RowReader(ABC):
             how = f"{name!r} is empty, which is read as its option {value}"
         elif parameter.count == 1:
             return space.constants[name]
-        elif position is None and name in space.top:
-            return space.top[name]
+        elif name in space.top:  # in a sheet, a trial keeps the fidelity that it was asked at
+            return EMPTY if self.request.is_sheet else space.top[name]
+        elif is_zero:
+            value = parameter.clean(0, name)
+            how = f"{name!r} is empty, which a rule shows to be 0"
         elif position is None:
             how = f"there is no column for {name!r}, so the row is used without it"
         else:

@@ -1,26 +1,28 @@
 """The two readers: past runs, and this task's own results."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayeszoo.bo import limits
 from bayeszoo.bo.objective import Objective, parse_objectives
-from bayeszoo.bo.space import Parameter, Space
+from bayeszoo.bo.space import Parameter, Params, Space
+from bayeszoo.bo.space.rules import Rules
 from bayeszoo.bo.tables.cells import folded
 from bayeszoo.bo.tables.curves import as_results
 from bayeszoo.bo.tables.formats import TableFile, read_tables
 from bayeszoo.bo.tables.header import Labels, Request
 from bayeszoo.bo.tables.history import History, free_name
 from bayeszoo.bo.tables.points import Row, RowReader, Unrelated
+from bayeszoo.bo.tables.renaming import recorded_space
 from bayeszoo.bo.tables.report import Report, first_few
 from bayeszoo.bo.tables.rows import TableReader
 from bayeszoo.bo.tables.sources import Source, find_sources
 from bayeszoo.bo.tables.studies import PastStudy, StudyReader
 from bayeszoo.bo.tables.tasks import PastTask, duplicate_warning, find_duplicates
-from bayeszoo.bo.tables.union import union
 from bayeszoo.bo.trial import UNNAMED
 
 
@@ -32,11 +34,13 @@ class Results:
         rows: The rows kept, in order.
         report: The rows kept and dropped, with reasons.
         objectives: What the source records of each; a table records nothing.
+        strangers: Of tables that have none of the parameters, the headers that may be others'.
     """
 
     rows: list[Row]
     report: Report
     objectives: list[Objective]
+    strangers: list[str]
 
 
 def read_history(
@@ -52,6 +56,7 @@ def read_history(
     sheet: str | int | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    rules: Sequence[str] = (),
 ) -> History:
     """Read past runs, for `bo.learn`. Print the history's `report` to see what was left out.
 
@@ -64,24 +69,34 @@ def read_history(
         direction: "minimize" or "maximize". By default, the one that the studies record.
         objectives: In place of those two: several columns, as for `Study`. By default, all those
             of a study that has several.
-        task: The column or columns that tell tasks apart. By default each file, sheet, DataFrame
-            or study is one task.
+        task: The column or columns that tell tasks apart. By default the column "task", and
+            without it each file, sheet, DataFrame or study is one task.
         columns: Our name for a header, as in `{"Temp /°C": "temp"}`, or None to ignore it.
         values: For a parameter, the value of a label, as in `{"solvent": {"DMSO (4)": "DMSO"}}`.
         sheet: The one sheet to read from a workbook.
         decimal: "." or ",", for a file that does not itself show what 1,234 means.
-        encoding: The encoding of text files, such as "cp1250". By default it is detected.
+        encoding: The encoding of text files, such as "cp1250". By default UTF-8, or a guess.
+        rules: As for `Study`. An empty cell is read as 0 where a rule leaves no other value.
     """
     report = Report()
     sources = find_sources(source, report)
     recorded = [s.space for s in sources if isinstance(s, PastStudy) and s.space is not None]
     if space is None and not recorded:
         raise ValueError("Pass the space: only a study with trials records bounds and scales.")
-    space = union(recorded) if space is None else Space(space)
+    space = recorded_space(recorded, columns, values) if space is None else Space(space)
     wanted = _wanted(sources, objective, direction, objectives)
     names = list(wanted) if objective is None else [objective]
     request = Request(
-        space, names, columns, values, sheet, decimal, encoding, task, for_history=True
+        space,
+        names,
+        columns,
+        values,
+        sheet,
+        decimal,
+        encoding,
+        task,
+        for_history=True,
+        rules=Rules(space, rules),
     )
     settled = dict(zip(wanted, _agreed(wanted.values(), names, sources), strict=True))
     if any(each.direction is None and each.target is None for each in settled.values()):
@@ -108,13 +123,14 @@ def read_results(
     info: Mapping[str, str] | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    rules: Sequence[str] = (),
 ) -> Results:
     """Read this task's own results, or a pool of candidates.
 
     Failed and blank rows are kept, and an unknown option is an error.
 
     Args:
-        source, space, columns, values, sheet, decimal, encoding: As in `read_history`.
+        source, space, columns, values, sheet, decimal, encoding, rules: As in `read_history`.
         objectives: The columns of results. By default "value", and then it may be missing, as in
             a pool: every row is blank.
         takes_value: Whether a column "value" may stand in for the one objective.
@@ -124,8 +140,9 @@ def read_results(
     """
     report = Report()
     sources = find_sources(source, report)
+    space = Space(space)
     request = Request(
-        Space(space),
+        space,
         objectives,
         columns,
         values,
@@ -135,6 +152,7 @@ def read_results(
         extra=extra,
         info=info or {},
         takes_value=takes_value,
+        rules=Rules(space, rules),
     )
     readers = _readers(sources, request, report)
     # The sheets of a workbook and the studies of a database are tasks, and we want one.
@@ -150,9 +168,8 @@ def read_results(
     rows = [row for reader in readers for row in reader.rows()]
     report.kept = len(rows)
     _raise_warnings(report)
-    return Results(
-        rows, report, _agreed([Objective() for _ in request.results], request.results, sources)
-    )
+    recorded = _agreed([Objective() for _ in request.results], request.results, sources)
+    return Results(rows, report, recorded, [h for reader in readers for h in reader.strangers])
 
 
 def _readers(sources: Iterable[Source], request: Request, report: Report) -> list[RowReader]:
@@ -178,34 +195,50 @@ def _readers(sources: Iterable[Source], request: Request, report: Report) -> lis
 
 
 def _tasks(
-    readers: Iterable[RowReader], space: Space, objective: Objective, report: Report
+    readers: Sequence[RowReader], space: Space, objective: Objective, report: Report
 ) -> dict[str, PastTask]:
-    """The rows by task. A label in the task column means the same task in every file."""
-    rows: dict[str, list[Row]] = {}
+    """The points and results by task. Rows are held only to read curves: there may be millions."""
+    named = _named_rows(readers, report)
+    results: Iterable[tuple[str, tuple[Params, Sequence[float | None]]]]
+    if any(reader.has_curves for reader in readers):
+        rows: dict[str, list[Row]] = {}
+        for name, row in named:
+            rows.setdefault(name, []).append(row)
+        results = ((n, r) for n in rows for r in as_results(rows[n], space, objective, report))
+    else:
+        results = ((name, (row.params, row.values)) for name, row in named)
+    points: dict[str, list[Params]] = defaultdict(list)
+    values: dict[str, list[float | None]] = defaultdict(list)
+    for name, (point, cells) in results:
+        points[name].append(point)
+        values[name] += cells
+    tasks = {}
+    for name, own in points.items():
+        table = np.array(values[name], dtype=float).reshape(len(own), -1)
+        tasks[name] = PastTask(own, table if table.shape[1] > 1 else table[:, 0])
+    return tasks
+
+
+def _named_rows(readers: Iterable[RowReader], report: Report) -> Iterator[tuple[str, Row]]:
+    """Each row with its task's name. A label in the task column means one task in every file."""
     names: dict[tuple[str, ...], str] = {}
+    taken: set[str] = set()
+    spellings: dict[str, str] = {}
     for reader in readers:
         names.pop((), None)  # without a task column, each table or study is a new task
         row = None
         for row in reader.rows():
             if row.task not in names:
-                names[row.task] = free_name(" / ".join(row.task) or reader.name, rows)
-                rows[names[row.task]] = []
-            rows[names[row.task]].append(row)
+                name = names[row.task] = free_name(" / ".join(row.task) or reader.name, taken)
+                taken.add(name)
+                if (other := spellings.setdefault(folded(name), name)) != name:
+                    report.warnings.append(
+                        f"{other!r} and {name!r} are read as two tasks. If they are one, spell "
+                        "them alike."
+                    )
+            yield names[row.task], row
         if row is None:
             report.notes.append(f"{reader.origin} has no row with a result.")
-    spellings: dict[str, str] = {}
-    for name in rows:
-        if (other := spellings.setdefault(folded(name), name)) != name:
-            report.warnings.append(
-                f"{other!r} and {name!r} are read as two tasks. If they are one, spell them alike."
-            )
-    tasks = {}
-    for name, own in rows.items():
-        if results := list(as_results(own, space, objective, report)):
-            values = np.array([cells for _, cells in results], dtype=float)
-            points = [point for point, _ in results]
-            tasks[name] = PastTask(points, values if values.shape[1] > 1 else values[:, 0])
-    return tasks
 
 
 def _wanted(

@@ -10,19 +10,21 @@ from bayeszoo.bo.tables.cells import (
     EMPTY,
     FAILED,
     MARKS,
-    UNTOLD,
+    NOTHING,
     Fault,
     Numeral,
     folded,
     is_blank,
     is_unmeasured,
     mapping_for,
-    number_value,
 )
 from bayeszoo.bo.tables.header import Request
 from bayeszoo.bo.tables.table import Table
 
 _SPLIT = re.compile(r"-?\d+,\d+")
+# "Not detected" and "no reaction" are results near 0. "Not determined" and "not run" are none.
+_NOT_DETECTED = re.compile(r"n[./]? ?[dr]\.?|not detected|no reaction")
+_NOT_TOLD = "not told"  # in the sheets of version 0.1, a constraint's empty cell
 UNFINISHED = frozenset(
     {"pruned", "running", "waiting", "scheduled", "paused", "staged", "candidate", "stale"}
     | {"stopped", "early_stopped", "killed", "preempted", "cancelled", "canceled", "aborted"}
@@ -39,15 +41,25 @@ def precedence(result: Numeral) -> int:
     return 3 if result is None else 0
 
 
-def read_constraint(cell: object, number: Numeral, name: str, nan_is_gap: bool) -> object:
-    """A constraint that could not be measured is not met, so it differs from an empty cell."""
-    if isinstance(cell, str) and folded(cell) == UNTOLD:
+def read_constraint(cell: object, number: Numeral, name: str) -> object:
+    """The margin; `EMPTY` if it was not measured, and NaN if its measurement failed."""
+    if number is not None:
+        return number
+    if is_blank(cell) or folded(cell) in (*NOTHING, _NOT_TOLD):
         return EMPTY
-    if isinstance(cell, str) and is_unmeasured(cell):
+    if is_unmeasured(cell):
         return math.nan
-    if isinstance(cell, float) and math.isnan(cell) and not nan_is_gap:
-        return math.nan
-    return number_value(cell, number, name, None)
+    return _no_number(
+        cell,
+        "A constraint is a plain number that is at most 0 if it is met, or is empty if it was not "
+        f"measured. Write that, or map it with {mapping_for(name, cell)}.",
+    )
+
+
+def _no_number(cell: object, way_out: str) -> Fault:
+    if _NOT_DETECTED.fullmatch(folded(cell)):
+        return Fault(f"{shown(cell)} may mean that nothing was detected, or not measured", way_out)
+    return Fault(f"{shown(cell)} is not a number", way_out)
 
 
 def split_numbers(table: Table, position: int, is_optional: bool) -> list[tuple[int, str]]:
@@ -60,18 +72,17 @@ def split_numbers(table: Table, position: int, is_optional: bool) -> list[tuple[
         position: The results' column.
         is_optional: Whether the next column is known to be one that may stay empty.
     """
-    rows, width = table.rows, len(table.header) - len(table.added)
-    pairs = ((k, ",".join(map(str, row[position : position + 2]))) for k, row in enumerate(rows))
-    found = [
-        (index, text)
-        for index, text in pairs
-        if _SPLIT.fullmatch(text) and text != rows[index][position]
-    ]
-    if position + 2 < width and any(not all(map(is_blank, rows[k][width - 1 :])) for k, _ in found):
+    lengths, width = table.lengths, len(table.header) - len(table.added)
+    if position + 1 >= width or set(lengths) <= {width}:
+        return []
+    wholes, decimals, lasts = map(table.cells, (position, position + 1, width - 1))
+    texts = (f"{whole},{rest}" for whole, rest in zip(wholes, decimals, strict=True))
+    found = [(index, text) for index, text in enumerate(texts) if _SPLIT.fullmatch(text)]
+    if position + 2 < width and any(not is_blank(lasts[index]) for index, _ in found):
         return []  # one of them fills the last column, so its cells are in their places
-    if any(len(row) == position + 1 and not is_blank(row[-1]) for row in rows):
+    if any(n == position + 1 and not is_blank(c) for n, c in zip(lengths, wholes, strict=True)):
         return found
-    return [(index, text) for index, text in found if is_optional and len(rows[index]) != width]
+    return [(index, text) for index, text in found if is_optional and lengths[index] != width]
 
 
 def read_result(cell: object, number: Numeral, objective: str, request: Request) -> Numeral:
@@ -88,7 +99,7 @@ def read_result(cell: object, number: Numeral, objective: str, request: Request)
         return Fault(cause, f"Leave it empty for the second. {way_out}")
     if is_unmeasured(cell):
         return math.nan
-    return Fault(f"{shown(cell)} is not a number", way_out)
+    return _no_number(cell, way_out)
 
 
 def read_state(cell: str) -> str:

@@ -4,7 +4,9 @@ import math
 import unicodedata
 from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import cached_property
 
+from bayeszoo.bo.limits import check_limit
 from bayeszoo.bo.space import Choice, Number
 from bayeszoo.bo.tables.cells import (
     EMPTY,
@@ -13,6 +15,7 @@ from bayeszoo.bo.tables.cells import (
     Fault,
     NumberColumn,
     Numeral,
+    are_labels,
     bare,
     folded,
     is_blank,
@@ -20,9 +23,8 @@ from bayeszoo.bo.tables.cells import (
     plain_value,
 )
 from bayeszoo.bo.tables.curves import read_curve
-from bayeszoo.bo.tables.header import Header, Layout, Request
-from bayeszoo.bo.tables.layouts import adapted, may_be_relative
-from bayeszoo.bo.tables.options import OptionFinder
+from bayeszoo.bo.tables.header import TASK, Header, Layout, Request
+from bayeszoo.bo.tables.layouts import adapted, are_relative
 from bayeszoo.bo.tables.points import Columns, Row, RowReader, Status, Unrelated
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.results import (
@@ -35,11 +37,12 @@ from bayeszoo.bo.tables.results import (
     read_state,
     split_numbers,
 )
-from bayeszoo.bo.tables.table import Table
-from bayeszoo.bo.tables.times import read_times
+from bayeszoo.bo.tables.table import MAX_HELD_CELLS, Table
+from bayeszoo.bo.tables.times import has_time, read_times
 from bayeszoo.bo.trial import UNNAMED
 
 _SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
+_NO_TASK = Fault("the row has a result, but names no task", "Fill the task column in every row.")
 
 TaskLabels = tuple[str, ...]  # a row's labels in the task columns
 
@@ -56,10 +59,14 @@ class TableReader(RowReader):
         self._table, self._positions = table, layout.positions["parameter"]
         self._extra: Columns = {}
         self._objectives = layout.positions["objective"]
+        self.has_curves = bool(layout.positions["curve"])
+        used = sum(map(len, layout.positions.values()))
+        check_limit(used * len(self), MAX_HELD_CELLS, f"cells to use in {self.origin}")
         if (problem := self._missing_column()) is None:
             return
         # A sheet with parameters and results is data, so any other fault in it is an error.
-        if not table.optional or (self._positions and self._objectives):
+        has_results = self._objectives or any(map(layout.lookalike, request.results))
+        if not table.optional or (self._positions and has_results):
             raise ValueError(problem)
         if self._positions:
             report.warnings.append(f"Skipped: {problem}")
@@ -68,7 +75,7 @@ class TableReader(RowReader):
         raise Unrelated(problem)
 
     def __len__(self) -> int:
-        return len(self._table.rows)
+        return len(self._table.numbers)
 
     def where(self, index: int, position: int | None = None) -> str:
         place = f"{self.origin}, row {self._table.numbers[index]}"
@@ -85,23 +92,12 @@ class TableReader(RowReader):
             if near := self.layout.lookalike(name):
                 message += f" If it is something else, pass columns={{{near!r}: None}}."
             is_nowhere = name not in found_anywhere
-            if is_nowhere and (near or name in self.request.aliases):
+            if near or (is_nowhere and name in self.request.aliases):
                 raise ValueError(message)
-            if near or (is_nowhere and not parameter.when and not self.layout.positions["extra"]):
+            if is_nowhere and not parameter.when and not self.layout.positions["extra"]:
                 self.report.warnings.append(message)
         if self.request.for_history and not self.request.wanted["task"]:
-            for position, header in self.layout.unused.items():
-                if folded(header) == "task" and len({*map(str, self._table.column(position))}) > 1:
-                    self.report.warnings.append(
-                        f"{self.origin} is read as one task, although its column {header!r} names "
-                        f"several. Pass task={header!r} to tell them apart."
-                    )
-        for header in self.layout.doubtful:
-            name = "constraint_" + header.split(maxsplit=1)[1]
-            self.report.warnings.append(
-                f"{self.origin}: column {header!r} is not read as a constraint. If it is one, pass "
-                f"columns={{{header!r}: {name!r}}}, and if not, columns={{{header!r}: None}}."
-            )
+            self._find_task_column()
         for name, position in self.layout.positions["extra"].items():
             if name.startswith("constraint_") and name not in self.request.wanted["extra"]:
                 self.report.notes.append(
@@ -115,44 +111,70 @@ class TableReader(RowReader):
         tasks = self._tasks()
         nones = self._empty_means_none(tasks)
         complete: dict[TaskLabels, list[int]] = {}
-        unnamed = 0
         times, curves = self._times(), self._curves()
-        limits = {n: c for n, c in self._extra.items() if n.startswith("constraint_")}
-        told = ([n for n, c in limits.items() if c[k] is not EMPTY] for k in range(len(self)))
-        by_name = self._table.omits_constraints and self._are_uneven(told)
-        for index, (cells, state, task) in enumerate(
-            zip(results, self._states(), tasks, strict=True)
-        ):
+        has_budgets, has_fidelity = self.layout.positions["budget"], self.request.space.fidelity
+        lines = zip(results, self._states(), tasks, strict=True)
+        for index, (cells, state, task) in enumerate(lines):
             result = cells[0] if len(cells) == 1 else min(cells, key=precedence)
-            status = self._status_of_stopped(index, state, result, curves.get(index))
+            curve, overruled = curves.get(index, {}), ""
+            status = self._status_of_stopped(index, state, result, curve) if state else None
+            if state and not status and self._denies(state, result):
+                state, overruled = "", state
             if state in UNFINISHED and not status:
                 self.report.drop(f"the trial is {state.replace('_', ' ')}", self.where(index))
-            elif reason := self._why_no_trial(index, result, nones[task]):
-                self.report.drop(reason, self.where(index))
-            elif not self._keeps(
-                index, status := status or self._status(index, cells, result, state)
-            ):
                 continue
-            elif task and not any(task):
-                self.report.drop("it names no task", self.where(index))
-                unnamed += 1
-            else:
-                values = [cell if isinstance(cell, float) else None for cell in cells]
-                if status == "failed":
-                    values = [math.nan] * len(cells)
-                elif status == "complete":
-                    complete.setdefault(task, []).append(index)
-                may_be_none = nones[task] and self._sets_point(index, nones[task])
-                point = self._point(index, nones[task] if may_be_none else ())
-                extra, info = self._extra_cells(index), self._info_cells(index)
-                records = info, times.get(index), curves.get(index, {}), by_name
-                yield Row(point, values, status, extra, self.where(index), task, *records)
-        if unnamed:
-            self.report.warnings.append(
-                f"{self.origin}: {unnamed:,} of the rows name no task, and are left out. Fill the "
-                "task column in every row."
-            )
+            if reason := self._why_no_trial(index, result, nones[task]):
+                self.report.drop(reason, self.where(index))
+                continue
+            status = status or self._status(index, cells, result, state)
+            if not self._keeps(index, status):
+                continue
+            if task and not any(task):
+                raise self._error(index, min(self.layout.positions["task"].values()), _NO_TASK)
+            values = [cell if isinstance(cell, float) else None for cell in cells]
+            if status == "failed":
+                values = [math.nan] * len(cells)
+            if status == "complete" and has_budgets:
+                complete.setdefault(task, []).append(index)
+            extra = self._extra_cells(index) if self._extra else {}
+            if status == "complete" and has_fidelity and extra.get("number") is None:
+                self._check_fidelity(index)
+            may_be_none = nones[task] and self._sets_point(index, nones[task])
+            point = self._point(index, nones[task] if may_be_none else ())
+            info = self._info_cells(index) if self._extra else None
+            records = info, times.get(index), curve, overruled
+            yield Row(point, values, status, extra, self.where(index), task, *records)
         self._check_budgets(complete)
+
+    def _denies(self, state: str, result: Numeral) -> bool:
+        """Whether someone has written a result into a sheet, beside a state that has none."""
+        is_written = isinstance(result, Fault) or (result is not None and not math.isnan(result))
+        return self.request.is_sheet and is_written and (state in FAILED or state in UNFINISHED)
+
+    def _find_task_column(self) -> None:
+        """A column "task" that names several tells them apart, as in a history's own table."""
+        for position, header in list(self.layout.unused.items()):
+            if folded(header) == TASK and len({*map(str, self._table.column(position))}) > 1:
+                self.layout.positions["task"] = {TASK: position}
+                del self.layout.unused[position], self.layout.spare[position]
+                self.report.notes.append(f"{self.origin}: column {header!r} tells tasks apart.")
+
+    def _sample(self, position: int) -> list[object]:
+        return self._table.sample(position)
+
+    def _check_fidelity(self, index: int) -> None:
+        name = self.request.space.fidelity or ""
+        if name in self._params and self._params[name][index] is EMPTY and self._has_fidelities:
+            way_out = (
+                f"Write the {name!r} at which it was run: only a result at the top can be best."
+            )
+            fault = Fault("the fidelity is empty, although other rows have one", way_out)
+            raise self._error(index, self._positions[name], fault)
+        super()._check_fidelity(index)
+
+    @cached_property
+    def _has_fidelities(self) -> bool:
+        return any(map(_is_value, self._params[self.request.space.fidelity or ""]))
 
     def _missing_column(self) -> str | None:
         layout, request = self.layout, self.request
@@ -171,19 +193,25 @@ class TableReader(RowReader):
                 return layout.no_column("the task", name)
         return None
 
-    def _read_columns(self) -> list[tuple[Numeral, ...]]:
+    def _read_columns(self) -> Iterator[tuple[Numeral, ...]]:
         """Read the parameters and the optional columns, and return the results (NaN if failed)."""
         table, request, positions = self._table, self.request, self.layout.positions
         numeric: dict[int, tuple[str, Number | None]] = {}
         values: dict[int, list[object]] = {}
         for name, position in self._positions.items():
             if isinstance(parameter := request.space[name], Choice):
-                finder = OptionFinder(name, parameter, request.labels[name], table.typed)
-                values[position] = finder.read(table.column(position))
+                values[position] = self._options(
+                    name, parameter, table.column(position), table.typed
+                )
             else:
                 numeric[position] = name, parameter
         for name, position in (*positions["extra"].items(), *positions["objective"].items()):
-            numeric[position] = name, None
+            entry = self._info_name(name) if name in positions["extra"] else None
+            is_free = entry and entry not in request.info  # a model needs numbers
+            if is_free and table.delimiter and are_labels(cells := table.column(position)):
+                values[position] = [plain_value(cell, None, False) for cell in cells]
+            else:
+                numeric[position] = name, None
         columns = {
             position: NumberColumn(
                 request.labels[name].apply_all(table.column(position)), parameter
@@ -204,9 +232,10 @@ class TableReader(RowReader):
                 keeps_text = table.typed and entry not in request.info  # unless a model reads it
                 values[position] = [plain_value(cell, n, keeps_text) for cell, n in pairs]
             elif kind is None and name.startswith("constraint_"):
-                values[position] = [
-                    read_constraint(cell, n, name, table.has_gaps) for cell, n in pairs
-                ]
+                margins = [read_constraint(cell, n, name) for cell, n in pairs]
+                # The study must hear of a new constraint even if no row has measured it yet.
+                is_unheard = name not in request.extra and all(m is EMPTY for m in margins)
+                values[position] = [math.nan] * len(margins) if is_unheard else margins
             else:
                 values[position] = [number_value(cell, n, name, kind) for cell, n in pairs]
             if column.note:
@@ -214,33 +243,41 @@ class TableReader(RowReader):
                 self.report.notes.append(f"{self.origin}, column {header!r}: {column.note}.")
         self._params = {name: values[position] for name, position in self._positions.items()}
         self._extra = {name: values[position] for name, position in positions["extra"].items()}
-        return list(zip(*results.values(), strict=True))
+        return zip(*results.values(), strict=True)
 
     def _check_results(self, position: int) -> None:
         table = self._table
-        if may_be_relative(table, position):
-            self.report.warnings.append(
-                f"{self.origin}: the percentages in {table.header[position]!r} may be relative to "
-                "a baseline, as Ax reports them once it has one. Export the results themselves."
+        if are_relative(table, position):
+            problem = (
+                f"{self.origin}: the percentages in {table.header[position]!r} are relative to a "
+                "baseline, as Ax reports them once it has one. Export the results themselves."
             )
+            if not self.request.for_history:  # a past task may be in any units
+                raise ValueError(problem)
+            self.report.warnings.append(problem)
         if table.delimiter == "," and self.request.decimal != ".":
             is_optional = position + 1 in self.layout.positions["extra"].values()
             for index, text in split_numbers(table, position, is_optional):
                 way_out = "Write it with a point. If they are two cells, pass decimal='.'."
                 raise self._error(index, position, Fault(f"{text!r} may be one number", way_out))
 
-    def _times(self) -> dict[int, dict[str, datetime]]:
+    def _times(self) -> dict[int, dict[str, datetime | None]]:
         """By row. A time is only a record, so a column that cannot be read costs no result."""
-        found: dict[int, dict[str, datetime]] = {}
+        found: dict[int, dict[str, datetime | None]] = {}
         for name, position in self.layout.positions["time"].items():
+            cells = self._table.column(position)
+            times: Mapping[int, datetime | None]
             try:
-                for index, time in read_times(self._table.column(position)).items():
-                    found.setdefault(index, {})[name] = time
+                times = read_times(cells)
             except ValueError as error:
+                times = {index: None for index, cell in enumerate(cells) if has_time(cell)}
                 header = self._table.header[position]
                 self.report.warnings.append(
-                    f"{self.origin}: column {header!r} is left out. {error}"
+                    f"{self.origin}: column {header!r} is left out, so those times are unknown. "
+                    f"{error}"
                 )
+            for index, time in times.items():
+                found.setdefault(index, {})[name] = time
         return found
 
     def _curves(self) -> dict[int, dict[float, float]]:
@@ -252,7 +289,11 @@ class TableReader(RowReader):
                     try:
                         found[index] = read_curve(cell)
                     except ValueError as error:
-                        self.report.warnings.append(f"{self.where(index, position)}: {error}")
+                        header = self._table.header[position]
+                        raise ValueError(
+                            f"{self.where(index, position)}: {error} If the column is something "
+                            f"else, pass columns={{{header!r}: None}}."
+                        ) from None
         return found
 
     def _status_of_stopped(
@@ -341,7 +382,7 @@ class TableReader(RowReader):
 
     def _why_no_trial(self, index: int, result: Numeral, nones: set[str]) -> str | None:
         """Why the row is no trial, but a total, a repeated header, units or a remark; or None."""
-        if index == len(self._table.rows) - 1 and self._ends_in_summary():
+        if index == len(self._table.numbers) - 1 and self._ends_in_summary():
             return "it is a summary of other rows"
         if self._params and index not in self._gaps:
             return None
@@ -349,9 +390,10 @@ class TableReader(RowReader):
         extras = (column[index] for column in self._extra.values())
         if any(map(_is_value, cells)) or any(_is_value(c) and c is not math.nan for c in extras):
             return None
-        row, header = self._table.rows[index], self._table.header
+        row = {position: column[index] for position, column in self._as_written.items()}
+        header = self._table.header
         used = [*self._positions.values(), *self.layout.positions["extra"].values()]
-        texts = {p: folded(row[p]) if p < len(row) else "" for p in used}
+        texts = {position: folded(row[position]) for position in used}
         if all(text == folded(header[position]) for position, text in texts.items()):
             return "it repeats the header"
         if all(cell is EMPTY for cell in cells):
@@ -363,12 +405,19 @@ class TableReader(RowReader):
         is_unreadable = any(isinstance(cell, Fault) and cell.fatal for cell in (*cells, result))
         if index == 0 and (is_unreadable or all(text[:1] in "([" for text in texts.values())):
             return "it holds units, not numbers"
-        is_alone = len(cells) > 1 and sum(not is_blank(cell) for cell in row) == 1
+        is_alone = len(cells) > 1 and sum(not is_blank(cell) for cell in row.values()) == 1
         return "it is a remark" if is_alone or bare(row[0]).startswith("#") else None
+
+    @cached_property
+    def _as_written(self) -> dict[int, list[object]]:
+        """The first column, and those of the parameters, the results and the optional numbers."""
+        roles = self._positions, self._objectives, self.layout.positions["extra"]
+        used = {position: self._table.column(position) for r in roles for position in r.values()}
+        return {0: self._table.cells(0)} | used
 
     def _ends_in_summary(self) -> bool:
         """Whether the last row starts with a word such as "Total", which no other row does."""
-        *others, last = (row[0] for row in self._table.rows)
+        *others, last = self._table.cells(0)
         is_option = any(
             p == 0 and _is_value(self._params[n][-1]) for n, p in self._positions.items()
         )
@@ -384,13 +433,17 @@ class TableReader(RowReader):
             cells = self._table.column(position)
             for task, indices in complete.items():
                 if len({bare(cells[i]) for i in indices if not is_blank(cells[i])}) > 1:
-                    name = " / ".join(task) or self.name
-                    self.report.warnings.append(
-                        f"{self._table.header[position]!r} varies within "
+                    header, name = self._table.header[position], " / ".join(task) or self.name
+                    problem = (
+                        f"{header!r} varies within "
                         f"{f'task {name!r}' if self.request.for_history else self.origin}, so its "
                         "results come from different budgets and are not comparable. Keep the "
-                        "rows of one budget."
+                        "rows of one budget, or map the column to a Fidelity. If the budget does "
+                        f"not matter, pass columns={{{header!r}: None}}."
                     )
+                    if not self.request.for_history:  # a result that was cut short could be best
+                        raise ValueError(problem)
+                    self.report.warnings.append(problem)
 
 
 def _is_value(cell: object) -> bool:

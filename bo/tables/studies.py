@@ -20,7 +20,6 @@ from bayeszoo.bo.tables.copies import read_original
 from bayeszoo.bo.tables.distributions import infer_space, parameter_from_distribution
 from bayeszoo.bo.tables.extras import require
 from bayeszoo.bo.tables.header import TIMES, Header, Layout, Request, noise_headers
-from bayeszoo.bo.tables.options import OptionFinder
 from bayeszoo.bo.tables.optuna_trials import (
     optuna_constraints,
     optuna_curve,
@@ -129,8 +128,6 @@ class StudyReader(RowReader):
         }
         told = dict.fromkeys(name for trial in self._trials for name in trial.extra)
         extra_names = list(told) if self.request.extra else []
-        limits = ([n for n in t.extra if n.startswith("constraint_")] for t in self._trials)
-        by_name = self._are_uneven(limits)
         for index, trial in enumerate(self._trials):
             status = _STATUS.get(trial.state)
             values = [trial.values.get(name, math.nan) for name in self._results]
@@ -141,10 +138,12 @@ class StudyReader(RowReader):
             if trial.fault or status is None or (status == "stopped" and not is_readable):
                 self.report.drop(trial.fault or f"the trial is {trial.state}", self.where(index))
             elif self._keeps(index, status):
+                if status == "complete":
+                    self._check_fidelity(index)
                 extra = {name: trial.extra.get(name) for name in extra_names}
                 cells = [None] * len(values) if status in ("blank", "stopped") else values
                 point, where = self._point(index), self.where(index)
-                records = trial.info, trial.times, curve, by_name
+                records = trial.info, trial.times, curve
                 yield Row(point, cells, status, extra, where, (), *records)
 
     def _values(self, position: int) -> list[object]:
@@ -154,7 +153,7 @@ class StudyReader(RowReader):
         """The study's values as those of today's parameter, which may be of another kind."""
         parameter, labels = self.request.space[name], self.request.labels[name]
         if isinstance(parameter, Choice):
-            return OptionFinder(name, parameter, labels, typed=True).read(self._values(position))
+            return self._options(name, parameter, self._values(position), typed=True)
         values = labels.apply_all(self._values(position))
         return [number_value(value, readings(value).get("."), name, parameter) for value in values]
 

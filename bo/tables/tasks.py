@@ -60,6 +60,8 @@ def find_duplicates(space: Space, tasks: Mapping[str, PastTask]) -> Iterator[tup
         if len(task) >= _MIN_ROWS and task.values.min() < task.values.max():
             by_size.setdefault(len(task), []).append(name)
     for size, names in by_size.items():
+        if len(names) == 1:
+            continue
         # A few quantiles of the results rule out nearly every pair at once.
         probes = np.linspace(0, size - 1, _QUANTILES).astype(int)
         ordered = [np.sort(tasks[name].values) for name in names]

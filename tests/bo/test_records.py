@@ -61,18 +61,18 @@ def test_every_field_comes_back(route, tmp_path):
         assert facts(copy) == facts(study)
 
 
-@pytest.mark.parametrize("columns", [{"Heat": "constraint_0"}, {"constraint_0": "Heat"}])
-def test_a_header_is_mapped_to_a_constraint_that_no_trial_has_yet(columns):
+def test_a_header_is_mapped_to_a_constraint_that_no_trial_has_yet():
     study = bo.Study(LINE)
     table = pd.DataFrame({"x": [0.5], "value": [1.0], "Heat": [2.0], "Who": ["A"]})
-    study.add_table(table, columns=columns | {"Who": "info_by"})
+    study.add_table(table, columns={"Heat": "constraint_0", "Who": "info_by"})
     assert (study.trials[0].constraints, study.trials[0].info) == ((2.0,), {"by": "A"})
 
 
 def test_a_column_that_may_be_a_constraint_is_never_taken_in_silence():
     table = pd.DataFrame({"x": [0.5], "value": [1.0], "Constraint violation": [2.0]})
-    with pytest.warns(UserWarning, match="is not read as a constraint"):
+    with pytest.raises(ValueError, match="'Constraint violation' may be a constraint"):
         (study := bo.Study(LINE)).add_table(table)
+    study.add_table(table, columns={"Constraint violation": None})
     assert study.best.value == 1
     report = study.add_table(table.rename(columns={"Constraint violation": "constraint_heat"}))
     assert "is read as a constraint" in str(report) and not study.trials[1].feasible

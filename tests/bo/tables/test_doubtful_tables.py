@@ -118,7 +118,7 @@ def test_text_stays_text_in_a_workbook(tmp_path):
 def test_a_constraint_that_could_not_be_measured_is_not_met():
     cells = [math.nan, "NaN", "?", "#N/A", None, "", -1]
     trials = added([{"x": 0.5, "value": 0, "constraint_c": cell} for cell in cells])
-    assert [trial.feasible for trial in trials] == [False] * 4 + [True] * 3
+    assert [trial.feasible for trial in trials] == [False] * 6 + [True]
 
 
 @pytest.mark.parametrize("cell", ["?", "#N/A", "#DIV/0!", "timeout", "failed"])
@@ -146,7 +146,7 @@ def test_a_name_that_is_both_a_parameter_and_the_objective():
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("names", ["ab", "01", None])
-def test_a_trial_is_feasible_where_optuna_says_so(names, tmp_path):
+def test_an_optuna_trial_is_feasible_only_with_every_constraint(names, tmp_path):
     told = [(-1, -2), (3, -1), (-1, None), (None, 2), (None, None)][: 5 if names else 2]
 
     def objective(trial):
@@ -163,8 +163,8 @@ def test_a_trial_is_feasible_where_optuna_says_so(names, tmp_path):
     (ours := bo.Study(LINE)).add_table(study)
     for source in (study, study.trials_dataframe(), tmp_path / "a.csv", ours.to_frame()):
         trials = added(source)
-        assert [t.feasible for t in trials] == [True, False, True, False, True][: len(told)]
-        assert trials[1].constraints == ({names[0]: 3, names[1]: -1} if names else (3, -1))
+        assert [t.feasible for t in trials] == [True, False, False, False, False][: len(told)]
+        assert trials[1].constraints == dict(zip(names or "01", (3, -1), strict=True))
 
 
 def searched(storage):
@@ -203,6 +203,6 @@ def test_a_path_that_starts_like_a_network_share(tmp_path):
 
 
 def test_an_old_optuna_is_named(monkeypatch):
-    monkeypatch.setattr(optuna, "__version__", "4.6.0")
-    with pytest.raises(ImportError, match=r"needs optuna 5\.1 or later, but 4\.6\.0 is installed"):
+    monkeypatch.setattr("importlib.metadata.version", lambda name: "4.6.0")
+    with pytest.raises(ImportError, match=r"needs optuna 5\.1 or later"):
         require("optuna", "optuna", "This")

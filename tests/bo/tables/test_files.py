@@ -76,6 +76,7 @@ SAME = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "utf-16 without a mark, big-endian": CLEAN.replace("É", "E\u0301").encode("utf-16-be"),
     "utf-32": CLEAN.encode("utf-32"),
     "first accent far down": (HEADER + "\n" * 300_000 + BODY).encode("cp1252"),
     "long cell": with_column("log", "x" * 140_000, ""),
@@ -137,6 +138,12 @@ REFUSED = {
     ),
     "bare decimal comma": (CLEAN.replace("-0.5", "-0,5"), "row 3 has 6 cells"),
     "open quote": (CLEAN.replace("DMSO", '"DMSO'), "row 2.*quotation mark"),
+    "open quote in the last row": (CLEAN.replace("12.25", '"12.25'), "row 3.*quotation mark"),
+    "quote closed by the next": (
+        CLEAN.replace("DMSO", '"DMSO').replace("Éther", '"Éther"'),
+        "row 2.*quotation mark",
+    ),
+    "not detected": (CLEAN.replace("12.25", "n.d."), "row 3.*nothing was detected"),
     "two results": (with_column("yield", 1, 2), "could both be 'yield'"),
     "no result": (CLEAN.replace("yield", "Yield (%)"), r"Did you mean 'Yield \(%\)'"),
     "unit in header": (CLEAN.replace("temp", "Temp /°C"), "Did you mean 'Temp /°C'"),
@@ -167,12 +174,20 @@ def test_refusal_names_the_place_and_cause(tmp_path, form):
         ("cp1252", "solvent", ["Éthanol", "Eau"]),
         ("cp932", "solvent", ["トルエン", "アセトン"]),
         ("gb18030", "solvent", ["甲苯", "丙酮"]),
+        ("cp1250", "site", ["Łódź", "Plzeň"]),
+        ("mac-roman", "chemist", ["Müller", "René"]),
     ],
 )
 def test_the_encoding_is_detected(tmp_path, encoding, name, options):
     text = f"{name},yield\n{options[0]},1\n{options[1]},2\n"
     history = read(saved(tmp_path, text.encode(encoding)), {name: bo.Choice(options)})
     assert history.tasks["runs"].params == [{name: option} for option in options]
+    assert "its encoding is guessed as" in str(history.report)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_unicode_takes_no_guess(tmp_path, encoding):
+    assert "guess" not in str(read(saved(tmp_path, CLEAN.encode(encoding))).report)
 
 
 def test_a_message_names_a_guessed_encoding(tmp_path):
@@ -215,6 +230,35 @@ def test_empty_columns_take_no_memory(tmp_path, kind):
         tracemalloc.stop()
 
 
+@pytest.mark.parametrize("kind", ["csv", "frame"])
+def test_ignored_columns_take_no_memory(tmp_path, kind):
+    frame = pd.DataFrame(0.123456, range(5000), ["temp", "yield", *map("c{}".format, range(98))])
+    source = frame if kind == "frame" else saved(tmp_path, frame.to_csv(index=False))
+    space = {"temp": SPACE["temp"]}
+    read(source, space)
+    tracemalloc.start()
+    try:
+        assert read(source, space).report.kept == 5000
+        assert tracemalloc.get_traced_memory()[1] < 15e6  # the file has 4.5 MB; its cells take 30
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("limit", "what"),
+    [
+        ("formats.MAX_TEXT_CELLS", "cells in"),
+        ("grids.MAX_HELD_CELLS", "cells to use"),
+        ("grids.MAX_TABLE_COLUMNS", "columns"),
+        ("grids.MAX_TABLE_ROWS", "rows"),
+    ],
+)
+def test_the_limits_of_a_text_file(tmp_path, monkeypatch, limit, what):
+    monkeypatch.setattr(f"bayeszoo.bo.tables.{limit}", 1)
+    with pytest.raises(ValueError, match=f"{what}.*runs.csv, and the limit is 1"):
+        read(saved(tmp_path, CLEAN))
+
+
 def test_merged_cells_have_their_value_in_every_row(tmp_path):
     points = [
         {"solvent": solvent, "temp": temp, "cycles": cycles, "dry": True}
@@ -250,17 +294,17 @@ def test_bounds_say_what_a_percentage_means(tmp_path):
     assert "85% is read as 0.85" in str(history.report)
 
 
-@pytest.mark.parametrize("columns", [{"Temp /°C": "temp"}, {"temp": "Temp /°C"}])
-def test_headers_and_labels_are_mapped(tmp_path, columns):
+def test_headers_and_labels_are_mapped(tmp_path):
     text = CLEAN.replace("temp", "Temp /°C").replace("DMSO", "DMSO (4)").replace("25.5", "rt")
     values = {"solvent": {"DMSO (4)": "DMSO"}, "temp": {"RT": 25.5}}
-    assert_clean(read(saved(tmp_path, text), columns=columns, values=values))
+    assert_clean(read(saved(tmp_path, text), columns={"Temp /°C": "temp"}, values=values))
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"columns": {"T": "tmep"}}, "Did you mean 'temp'"),
+        ({"columns": {"temp": "T"}}, r"header comes first: columns=\{'T': 'temp'\}"),
         ({"values": {"solvnet": {}}}, "Did you mean 'solvent'"),
         ({"values": {"solvent": {"x": "DMS"}}}, "Did you mean 'DMSO'"),
         ({"objective": "yeild"}, "Did you mean 'yield'"),

@@ -95,18 +95,23 @@ def test_a_parameter_of_another_space_is_no_outcome():
     assert [(row.status, row.extra) for row in rows] == [("complete", {})] * 2
 
 
-def test_a_task_column_is_not_passed_over_in_silence():
-    frame = run(0, 3).assign(task=["a", "b", ""])
-    with pytest.warns(UserWarning, match="Pass task='task'"):
-        assert len(read(frame).tasks) == 1
-    with pytest.warns(UserWarning, match="name no task"):
-        assert list(read(frame, task="task").tasks) == ["a", "b"]
+def test_a_column_called_task_tells_tasks_apart():
+    frame = run(0, 3).assign(task=["a", "b", "a"])
+    assert list(read(frame).tasks) == ["a", "b"]
+    assert list(read(frame, columns={"task": None}).tasks) == ["table"]
 
 
-def test_a_null_names_no_task():
-    rows = [{"rate": 0.1, "kernel": "rbf", "value": 1, "run": run} for run in ("a", None, "None")]
-    with pytest.warns(UserWarning, match="1 of the rows name no task"):
-        assert list(read(rows, task="run").tasks) == ["a", "None"]
+@pytest.mark.parametrize("nothing", ["", None, math.nan])
+def test_a_result_that_names_no_task_is_refused(nothing):
+    rows = [{"rate": 0.1, "kernel": "rbf", "degree": 2, "value": 1, "run": "None"}]
+    assert list(read(rows, task="run").tasks) == ["None"]
+    with pytest.raises(ValueError, match=r"row 1, column 'run'.*names no task"):
+        read([*rows, rows[0] | {"run": nothing}], task="run")
+
+
+def test_one_run_with_another_header_is_not_used_without_the_parameter():
+    with pytest.raises(ValueError, match=r"DataFrame 2 has no column.*Did you mean 'Rate \(1/s\)'"):
+        read([run(0), run(1).rename(columns={"rate": "Rate (1/s)"})])
 
 
 @pytest.mark.parametrize(

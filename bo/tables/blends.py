@@ -1,0 +1,32 @@
+"""The empty cells that a rule shows to be 0, as those of the ingredients that a blend lacks."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bayeszoo.bo.space import Choice
+from bayeszoo.bo.space.rules import Rules
+from bayeszoo.bo.tables.cells import EMPTY, Fault
+
+
+def forced_zeros(rules: Rules, cells: Mapping[str, object]) -> set[str]:
+    """The parameters without a cell, for which the row's other numbers leave no room.
+
+    Under `a + b + c == 100`, the cells 60 and 40 leave none for `c`. The cells 60 and 30 show
+    nothing: `c` may have been 10, or one of them may be mistyped.
+    """
+    codes, is_empty, is_amount = [], [], []
+    for name, parameter in rules.space.items():
+        cell = cells.get(name, EMPTY)
+        is_empty.append(cell is EMPTY or isinstance(cell, Fault))
+        codes.append(0.0 if is_empty[-1] else parameter.code(cell))
+        is_number = cell is EMPTY and not isinstance(parameter, Choice)
+        is_amount.append(is_number and parameter.low >= 0 and not parameter.log)
+    point = np.array([codes], dtype=float)
+    broken = rules.owners[rules.breaches(point, told=True)[0]]
+    is_full = rules.is_equality | (point @ rules.matrix.T >= rules.bounds - rules.slack(point))[0]
+    # Each of a rule's empty cells must be able only to add to it. Else two of them might cancel.
+    unknown = (rules.matrix != 0) & is_empty
+    only_add = (unknown == ((rules.matrix > 0) & is_amount)).all(axis=1)
+    is_zero = unknown[is_full & only_add & ~np.isin(rules.owners, broken)].any(axis=0)
+    return {name for name, zero in zip(rules.space, is_zero, strict=True) if zero}
