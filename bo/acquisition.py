@@ -85,8 +85,7 @@ def narrowed(belief: Belief, x: Floats) -> tuple[Floats, Floats]:
 
 def log_mean_exp(logs: Floats) -> Floats:
     """The logarithm of the mean over draws, of numbers given as logarithms."""
-    top = np.nan_to_num(logs.max(axis=0), neginf=0.0)  # SciPy's `logsumexp` is slow on few numbers
-    return np.asarray(top + np.log(np.mean(np.exp(logs - top), axis=0)))
+    return np.asarray(np.logaddexp.reduce(logs, axis=0) - np.log(len(logs)))
 
 
 def log_unit_improvement(z: Floats) -> Floats:

@@ -36,7 +36,7 @@ class Objective:
         threshold: The worst value of any interest. With a target, the values of interest are
             those that are nearer than this one, on either side.
         bounds: What the result can be at all, such as (0, 100) for a yield. None leaves an end
-            open. Predictions stay inside.
+            open. Predictions stay inside. A result outside is kept, and is never the best.
         model: Its own model, as for `Study`.
     """
 
@@ -127,7 +127,7 @@ def aims(objectives: Objectives) -> str:
     return " and ".join(
         f"{each.sense} {name}".removesuffix(f" {UNNAMED}")
         if each.target is None
-        else f"bring {name} to {each.target:g}"
+        else f"bring {name} to {each.target:.15g}"
         for name, each in objectives.items()
     )
 

@@ -10,7 +10,7 @@ from scipy.special import logsumexp, softmax
 from bayeszoo.bo import pareto
 from bayeszoo.bo.acquisition import Acquisition, confidence_bound, log_ei, thompson
 from bayeszoo.bo.driver import policy
-from bayeszoo.bo.driver.belief import ObjectiveBelief
+from bayeszoo.bo.driver.belief import ObjectiveBelief, moved_inside
 from bayeszoo.bo.driver.evidence import Evidence
 from bayeszoo.bo.driver.improvement import Improvement
 from bayeszoo.bo.driver.outcomes import Forecast
@@ -38,11 +38,10 @@ def aim_of(
 ) -> Aim:
     """The acquisition on the objectives' forecasts, one for each column of the evidence."""
     eligible = np.array([region.admits(trial) for trial in evidence.results], bool)
-    beliefs = [
-        ObjectiveBelief(forecast, eligible[~np.isnan(column)], seed + index, region)
-        for index, (forecast, column) in enumerate(zip(forecasts, evidence.values.T, strict=True))
-    ]
-    groups = [list(group) for group in sorted({tuple(g) for b in beliefs for g in b.groups()})]
+    beliefs = [ObjectiveBelief(each, seed + index, region) for index, each in enumerate(forecasts)]
+    varies = [parameter.count > 1 for parameter in region.space.values()]
+    found = {tuple(place for place in g if varies[place]) for b in beliefs for g in b.groups()}
+    groups = [list(group) for group in sorted(found) if group]
     first, aim = beliefs[0], partial(Aim, groups=groups, has_best=bool(eligible.any()))
     if len(beliefs) == 1 and first.forecast.outcome.target is None:
         unit = first.unit if getattr(acquire, "func", acquire) in _IN_SCORES else 1.0
@@ -50,7 +49,9 @@ def aim_of(
 
     rng = np.random.default_rng([seed, 1])
     counted = eligible & evidence.is_whole
-    results = evidence.codes[counted if counted.any() else evidence.is_whole]
+    results = evidence.codes[counted]
+    if not counted.any() and evidence.is_whole.any():
+        results = moved_inside(evidence.codes[evidence.is_whole], region)
     anchors = region.under_fixed(results, evidence.pending)
     losses = _expected_losses(beliefs, anchors)
     on_front = pareto.non_dominated(losses)

@@ -12,12 +12,16 @@ from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.space import Floats
 
 
+def moved_inside(codes: Floats, region: Region) -> Floats:
+    """The region's nearest points. They are what to improve on while no result is eligible."""
+    return region.project(np.nan_to_num(region.encoding.to_unit(codes), nan=0.5).clip(0, 1))
+
+
 class ObjectiveBelief:
     """The `acquisition.Belief` that a forecast gives.
 
     Args:
         forecast: The objective's.
-        eligible: Which of its results may count as the best.
         seed: Seeds the function that `path` draws.
         region: If it fixes values, the best is the best with those values.
 
@@ -25,18 +29,21 @@ class ObjectiveBelief:
         incumbents: The codes of the most promising results, best first.
     """
 
-    def __init__(self, forecast: Forecast, eligible: np.ndarray, seed: int, region: Region) -> None:
+    def __init__(self, forecast: Forecast, seed: int, region: Region) -> None:
         self.forecast, self.seed, self.moments = forecast, seed, forecast.moments
         self.columns = forecast.outcome.surrogate.encoding.columns
+        eligible = np.array([region.admits(trial) for trial in forecast.outcome.trials], bool)
         fitted, results = forecast.fitted, len(eligible)
         order = np.lexsort([fitted[:, :results].mean(axis=0), ~eligible])
         self.incumbents = forecast.outcome.codes[order[: policy.INCUMBENTS]]
 
-        counted = np.ones(fitted.shape[1], bool)  # pending points count too
-        counted[:results] = eligible if eligible.any() else True
-        if counted.any() and region.fixed:
-            pending = forecast.outcome.pending
-            codes = region.under_fixed(forecast.outcome.codes[counted[:results]], pending)
+        codes, pending = forecast.outcome.codes, forecast.outcome.pending
+        counted = np.append(eligible, np.ones(fitted.shape[1] - results, bool))  # pending ones too
+        if results and not eligible.any():
+            codes = region.under_fixed(moved_inside(self.incumbents, region), pending)
+            self.best = self.moments(self.columns(codes))[0].min(axis=1, keepdims=True)
+        elif counted.any() and region.fixed:
+            codes = region.under_fixed(codes[eligible], pending)
             self.best = self.moments(self.columns(codes))[0].min(axis=1, keepdims=True)
         elif counted.any():
             self.best = fitted[:, counted].min(axis=1, keepdims=True)

@@ -11,7 +11,6 @@ from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.curves import Curves, curve_of
 from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.objective import Objective
-from bayeszoo.bo.pareto import non_dominated
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
@@ -21,38 +20,38 @@ from bayeszoo.bo.trial import Trial
 class Evidence(NamedTuple):
     """What the trials say. Points are rows of codes."""
 
+    space: Space  # that of the codes, which covers all the results
     results: list[Trial]  # stopped runs too
     codes: Floats  # of the results
     values: Floats  # (results, objectives), as told or extrapolated; NaN where one is of no use
     failed: Floats  # failed trials, and those with a sentinel or NaN among their results
     pending: Floats
     recent_failures: int
+    left_out: int = 0  # results at points that the model cannot be told of
 
     @property
     def is_whole(self) -> NDArray[np.bool_]:
         """Which results have every objective."""
         return np.asarray(~np.isnan(self.values).any(axis=1))
 
+    def only(self, rows: NDArray[np.intp]) -> "Evidence":
+        """With those results alone."""
+        results = [self.results[row] for row in rows]
+        return self._replace(results=results, codes=self.codes[rows], values=self.values[rows])
 
-def gather(settings: Settings, trials: Sequence[Trial]) -> Evidence:
-    """Sort the trials. Of too many results, the best half and an even sample are kept."""
+
+def gather(settings: Settings, trials: Sequence[Trial], space: Space | None = None) -> Evidence:
+    """Sort the trials. `space` covers their points, and is by default the study's own."""
     complete = [trial for trial in trials if trial.state in ("complete", "stopped")]
-    objectives = settings.objectives
+    objectives, space = settings.objectives, space or settings.space
     values = np.column_stack(
         [_usable(o, final_values(settings.space, n, o, complete)) for n, o in objectives.items()]
     )
     failed = [trial for trial in trials if trial.state == "failed"]
     failed += compress(complete, np.isnan(values).any(axis=1))
-
-    rows, half = np.flatnonzero(~np.isnan(values).all(axis=1)), policy.MOST_RESULTS // 2
-    if len(rows) > policy.MOST_RESULTS:
-        columns = zip(objectives.values(), values[rows].T, strict=True)
-        losses = np.nan_to_num(np.transpose([o.loss(told) for o, told in columns]), nan=np.inf)
-        is_infeasible = np.array([not complete[row].feasible for row in rows])
-        is_behind = ~non_dominated(np.where(is_infeasible[:, None], np.inf, losses))
-        ranks = losses.argsort(axis=0, kind="stable").argsort(axis=0).sum(axis=1)
-        best, rest = np.split(rows[np.lexsort([ranks, is_behind, is_infeasible])], [half])
-        rows = np.union1d(best, thin(np.sort(rest), half))
+    for objective, told in zip(objectives.values(), values.T, strict=True):
+        told[_is_mistaken(objective, told)] = np.nan
+    rows = np.flatnonzero(~np.isnan(values).all(axis=1))
     results = [complete[row] for row in rows]
 
     pending = [
@@ -65,8 +64,9 @@ def gather(settings: Settings, trials: Sequence[Trial]) -> Evidence:
         trial.number for trial in trials if trial.state in ("complete", "stopped", "failed")
     ]
     recent = set(finished[-policy.RECENT_TRIALS :])
-    encode = Encoding(settings.space).codes
+    encode = Encoding(space).codes
     return Evidence(
+        space=space,
         results=results,
         codes=encode([settings.space.top | trial.params for trial in results]),
         values=values[rows],
@@ -104,6 +104,14 @@ def _usable(objective: Objective, told: Floats) -> Floats:
         is_better = losses < losses[best]
         values[is_better], unusable = values[best], unusable & ~is_better
     return np.where(unusable, np.nan, values)
+
+
+def _is_mistaken(objective: Objective, told: Floats) -> NDArray[np.bool_]:
+    """Which results pass a stated bound by more than the others vary, so not just by noise."""
+    low, high = objective.limits
+    inside = told[(low <= told) & (told <= high)]
+    leeway = np.std(inside) if objective.bounds and len(inside) else 0.0
+    return np.asarray((told < low - leeway) | (told > high + leeway))
 
 
 def thin(rows: np.ndarray, count: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """What a model declares about itself."""
 
-import inspect
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -41,10 +40,9 @@ class Facts:
     sampler: Mapping[str, Any] = field(default_factory=dict)
 
     @property
-    def takes_any_columns(self) -> bool:
-        """Whether it can be given another column. A user's model may count on their places."""
-        is_ours = type(self.function).__module__.startswith("bayeszoo.")
-        return is_ours or "columns" in inspect.signature(self.function).parameters
+    def needs_scaling(self) -> bool:
+        """Whether only its own will do. The standardising ones can stand in for each other."""
+        return callable(self.scaling) or self.scaling == "raw"
 
     def seen_options(self, name: str) -> list[Any]:
         """Those of that choice which the model knows before any result."""

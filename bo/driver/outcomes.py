@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import compress, product
-from typing import Literal
 
 import numpy as np
 from scipy.special import log_ndtr
 
 from bayeszoo.bo.acquisition import log_mean_exp
-from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver import policy, subsets
 from bayeszoo.bo.driver.evidence import Evidence, is_cut_short, thin
 from bayeszoo.bo.driver.scaling import Scaler, Scaling, discounted, plain, standard
 from bayeszoo.bo.driver.surrogate import Chain, Info, Predictive, Surrogate, is_stale
@@ -29,8 +28,6 @@ from bayeszoo.bo.trial import (
 )
 from bayeszoo.models import GP, RateGP
 
-Role = Literal["objective", "constraint", "failure"]
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Outcome:
@@ -38,10 +35,10 @@ class Outcome:
 
     Attributes:
         name: Its chain is kept under this name.
-        role: An objective is optimised. The others must stay at or below 0.
         surrogate: Its model.
         codes: The points at which it is known.
         losses: Its values there.
+        trials: For an objective, the trials that they come from.
         sign: A loss times this is the value as the user told it.
         objective: What the user wants of it, and its bounds.
         noise: Known standard deviations, NaN where not known; or None.
@@ -53,10 +50,10 @@ class Outcome:
     """
 
     name: str
-    role: Role
     surrogate: Surrogate
     codes: Floats
     losses: Floats
+    trials: Sequence[Trial] = ()
     sign: float = 1.0
     objective: Objective = field(default_factory=Objective)
     noise: Floats | None = None
@@ -113,9 +110,10 @@ class Outcome:
             high if np.all(self.losses <= high) else np.inf,
         )
 
-    def data(self) -> tuple[Floats, Floats, Floats]:
-        """The model's `x`, `y` and known noise."""
-        noise, forward = np.nan if self.noise is None else self.noise, self.scaling.forward
+    def data(self, scaling: Scaling | None = None) -> tuple[Floats, Floats, Floats]:
+        """The model's `x`, `y` and known noise; by default under the outcome's own scaling."""
+        noise = np.nan if self.noise is None else self.noise
+        forward = (scaling or self.scaling).forward
         known = (forward(self.losses + noise) - forward(self.losses - noise)) / 2
         x = self.surrogate.encoding.columns(self.codes)
         return x, self.orientation * forward(self.losses), known
@@ -199,10 +197,10 @@ def objective_of(
     factor = sign(parse_direction(objective.direction or surrogate.facts.direction or "minimize"))
     return Outcome(
         name="objective" if name == UNNAMED else f"objective {name}",
-        role="objective",
         surrogate=surrogate,
         codes=codes[is_known],
         losses=factor * values[is_known],
+        trials=trials,
         sign=factor,
         objective=objective,
         noise=np.array([trial.noises.get(name) for trial in trials], dtype=float),
@@ -212,14 +210,20 @@ def objective_of(
     )
 
 
-def limits_of(settings: Settings, evidence: Evidence) -> list[Outcome]:
-    """Each constraint that has been told, and failure if there was one."""
-    encoding = Encoding(settings.space)
+def limits_of(evidence: Evidence) -> list[Outcome]:
+    """Each constraint that has been told, failure, and whether the constraints get measured."""
+    encoding = Encoding(evidence.space)
     told = constraint_names(evidence.results)
     found = [_constraint(name, encoding, evidence.results, evidence.codes) for name in told]
     if len(evidence.failed):
         succeeded = evidence.codes[evidence.is_whole]
-        found.append(classifier("failure", "failure", encoding, succeeded, evidence.failed))
+        found.append(classifier("failure", encoding, succeeded, evidence.failed))
+    # Trials from before a constraint was known say nothing of where it cannot be measured.
+    is_measured = np.array([not t.unmeasured and bool(t.constraints) for t in evidence.results])
+    is_lacking = np.array([bool(t.unmeasured) for t in evidence.results], bool)
+    if (is_lacking := is_lacking & (np.cumsum(is_measured) > 0)).any():
+        sides = evidence.codes[is_measured], evidence.codes[is_lacking]
+        found.append(classifier("unmeasured", encoding, *sides))
     return found
 
 
@@ -264,14 +268,14 @@ def _constraint(name: str, encoding: Encoding, trials: Sequence[Trial], codes: F
     """
     told = [trial.constraints or {} for trial in trials]
     rows = [row for row, margins in enumerate(told) if name in margins]
+    rows = [rows[place] for place in subsets.for_constraint([trials[row] for row in rows])]
     values = np.array([told[row][name] for row in rows], dtype=float)
     name, codes, is_met = f"constraint {name}", codes[rows], values <= 0
     if len(values) > 3 and all(len(np.unique(values[side])) == 1 for side in (is_met, ~is_met)):
-        return classifier(name, "constraint", encoding, codes[is_met], codes[~is_met])
+        return classifier(name, encoding, codes[is_met], codes[~is_met])
     cap = policy.CONSTRAINT_CLIP * np.max(np.abs(values[np.isfinite(values)]), initial=0.0) or 1.0
     return Outcome(
         name=name,
-        role="constraint",
         surrogate=Surrogate.of(GP(), encoding.space),
         codes=codes,
         losses=np.clip(np.where(np.isnan(values), np.inf, values), -cap, cap),
@@ -279,7 +283,7 @@ def _constraint(name: str, encoding: Encoding, trials: Sequence[Trial], codes: F
     )
 
 
-def classifier(name: str, role: Role, encoding: Encoding, good: Floats, bad: Floats) -> Outcome:
+def classifier(name: str, encoding: Encoding, good: Floats, bad: Floats) -> Outcome:
     """A latent GP for the chance that a point is like the `bad` ones.
 
     Of too many points on one side, it sees the latest and an even sample of the others.
@@ -288,7 +292,6 @@ def classifier(name: str, role: Role, encoding: Encoding, good: Floats, bad: Flo
     good, bad = (np.vstack([thin(side[:-half], half), side[-half:]]) for side in (good, bad))
     return Outcome(
         name=f"{name}, yes or no",
-        role=role,
         surrogate=Surrogate.of(RateGP(total=None), encoding.space),
         codes=np.vstack([good, bad]),
         losses=np.repeat([0.0, 1.0], [len(good), len(bad)]),

@@ -24,7 +24,6 @@ PROOF_SECONDS = 5  # rules are accepted if it takes longer to prove them impossi
 
 # What the models see
 
-MOST_RESULTS = 512  # a GP's cost is cubic: beyond this, the best half and an even sample
 MOST_PENDING = 256  # the latest pending trials that a model is conditioned on
 
 

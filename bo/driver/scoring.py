@@ -8,6 +8,7 @@ from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.evidence import Evidence
 from bayeszoo.bo.driver.outcomes import Forecast
 from bayeszoo.bo.driver.penalties import FailureBarrier, pending_penalty
+from bayeszoo.bo.driver.subsets import MOST_RESULTS
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.encoding import Encoding
 
@@ -19,7 +20,6 @@ class Score:
         worth: The acquisition, as a function of codes.
         limits: The forecasts of the constraints and of failure.
         evidence: The trials so far.
-        encoding: Onto the unit cube, where distances are measured.
     """
 
     def __init__(
@@ -27,14 +27,13 @@ class Score:
         worth: Callable[[Floats], Floats],
         limits: Sequence[Forecast],
         evidence: Evidence,
-        encoding: Encoding,
     ) -> None:
         self.worth, self.limits = worth, limits
-        self.columns = columns = encoding.columns
+        self.columns = columns = Encoding(evidence.space).columns
         self.pending = columns(evidence.pending)
         self.barrier = FailureBarrier(
             columns(evidence.codes[evidence.is_whole]),
-            columns(evidence.failed[-policy.MOST_RESULTS :]),
+            columns(evidence.failed[-MOST_RESULTS:]),
             at_edge=evidence.recent_failures >= policy.RECENT_FAILURES,
         )
         feasible = [trial.feasible for trial in evidence.results]

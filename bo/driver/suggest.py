@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeszoo.bo import acquisition
-from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver import policy, subsets
 from bayeszoo.bo.driver.aim import Aim, aim_of
 from bayeszoo.bo.driver.curves import opening_of
 from bayeszoo.bo.driver.design import around_guess, design_point, with_new_option
 from bayeszoo.bo.driver.evidence import Evidence, gather, thin
-from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.driver.fidelity import per_run_cost, revealed
 from bayeszoo.bo.driver.outcomes import Forecast, limits_of, objective_of
 from bayeszoo.bo.driver.region import Point, Region
@@ -23,9 +22,16 @@ from bayeszoo.bo.driver.search import Search
 from bayeszoo.bo.driver.surrogate import Chain, Surrogate, numerics
 from bayeszoo.bo.settings import Model, Settings
 from bayeszoo.bo.space import Fidelity, Floats, Params, SpaceExhausted
+from bayeszoo.bo.space.covering import covering
 from bayeszoo.bo.trial import Trial
 
 Chains = Mapping[str, Chain]  # by the outcome's name
+
+_ENDED = ("complete", "stopped")
+_LEFT_OUT = (
+    "The model does not see {} of the results. They have an option that the space has lost, or "
+    "lack a parameter that the model reads from `params`."
+)
 
 
 class Suggestion(NamedTuple):
@@ -46,26 +52,25 @@ def suggest(
     number: int,
 ) -> Suggestion:
     """The point for trial `number`. The same arguments always give the same point."""
-    if all(facts_of(model).takes_any_columns for model in models.values()):
-        region = region.covering(trials)
-    region = region.without(trials)
-    settings = region.settings
-    evidence = gather(settings, trials)
-    surrogates = [
-        Surrogate.of(models[n], settings.space, settings.scaling) for n in settings.objectives
-    ]
+    region, settings = region.without(trials), region.settings
+    surrogates, everything = modelled([models[n] for n in settings.objectives], region, trials)
+    evidence = subsets.for_asks(everything, region)
     rng = np.random.default_rng([settings.seed, number])
     guessed = around_guess(region, sum(t.state not in ("dropped", "queued") for t in trials), rng)
-    if not _models_are_ready(settings, surrogates, evidence) or _explores(evidence, rng):
-        return Suggestion(*design_point(guessed or region, settings.seed, number), None, chains, {})
+    remarks = {"left out": _LEFT_OUT.format(evidence.left_out)} if evidence.left_out else {}
+    if not _models_are_ready(settings, surrogates, everything) or _explores(evidence, rng):
+        designed = design_point(guessed or region, settings.seed, number)
+        return Suggestion(*designed, None, chains, remarks)
 
     try:
         with numerics():
-            pairs = zip(settings.objectives, surrogates, strict=True)
-            objectives = [objective_of(name, settings, each, evidence) for name, each in pairs]
+            objectives = [
+                objective_of(name, settings, each, evidence if each.is_cubic else everything)
+                for name, each in zip(settings.objectives, surrogates, strict=True)
+            ]
             forecasts = [
                 outcome.condition(chains.get(outcome.name, {}), rng)
-                for outcome in [*objectives, *limits_of(settings, evidence)]
+                for outcome in [*objectives, *limits_of(everything)]
             ]
             best_in = partial(
                 _best_point, forecasts, evidence, guessed.box if guessed else None, rng
@@ -75,16 +80,30 @@ def suggest(
                 with suppress(SpaceExhausted):
                     point = best_in(overdue)
             point = point or best_in(region)
-        remarks = {k: v for f in forecasts[: len(objectives)] for k, v in f.remarks.items()}
+        remarks |= {k: v for f in forecasts[: len(objectives)] for k, v in f.remarks.items()}
         chains = {forecast.outcome.name: forecast.chain for forecast in forecasts}
         cause = "the search met no new feasible point."
     except FloatingPointError as error:
         point, chains, cause = None, {}, str(error)
-        remarks = {"failed": f"The model failed, so points come from the Sobol design. {cause}"}
+        remarks["failed"] = f"The model failed, so points come from the Sobol design. {cause}"
     if point is not None:
         return Suggestion(*point, None, chains, remarks)
     note = f"Fallback to the Sobol design: {cause}"
     return Suggestion(*design_point(region, settings.seed, number), note, chains, remarks)
+
+
+def modelled(
+    models: Sequence[Model], region: Region, trials: Sequence[Trial]
+) -> tuple[list[Surrogate], Evidence]:
+    """The models on a space that covers the results, and the trials that all of them can see."""
+    settings = region.settings
+    results = [trial.params for trial in trials if trial.state in _ENDED]
+    space = covering(region.space, results)
+    surrogates = [Surrogate.of(model, region.space, settings.scaling, space) for model in models]
+    for surrogate in surrogates:
+        trials = [t for t in trials if surrogate.can_see(t.params, partial=region.partial)]
+    left_out = len(results) - sum(trial.state in _ENDED for trial in trials)
+    return surrogates, gather(settings, trials, space)._replace(left_out=left_out)
 
 
 def warn_once(remarks: Mapping[str, str], said: set[str], stacklevel: int = 3) -> None:
@@ -148,7 +167,7 @@ def _offer(
     # Where poor runs are stopped, exploring is cheap, and polishing the best is dear.
     stops = acquire is acquisition.log_ei and any(t.state == "stopped" for t in evidence.results)
     worth = per_run_cost(aim.worth, objectives[0]) if stops else aim.worth
-    score = Score(worth, limits, evidence, region.encoding)
+    score = Score(worth, limits, evidence)
     # A GP is unsure wherever it has no data, so left to itself, log-EI seldom polishes the best.
     roams = all(
         f.predictive.is_joint and not f.outcome.surrogate.facts.informed for f in objectives
@@ -227,13 +246,14 @@ def _explores(evidence: Evidence, rng: np.random.Generator) -> bool:
 def _models_are_ready(
     settings: Settings, surrogates: Sequence[Surrogate], evidence: Evidence
 ) -> bool:
-    """Uninformed models wait for the design, and for two results that differ."""
+    """Uninformed models wait until the design is under way, and for two results that differ."""
     wanted, informed = settings.initial_trials, all(s.facts.informed for s in surrogates)
     parameters = max(len(s.encoding.modelled) for s in surrogates)
     if wanted is None:
         size = policy.DESIGN_BASE + parameters
         wanted = 0 if informed else min(policy.MOST_DESIGN_POINTS, size)
-    if evidence.is_whole.sum() + len(evidence.failed) < wanted or not parameters:
+    started = evidence.is_whole.sum() + len(evidence.failed) + len(evidence.pending)
+    if started < wanted or not parameters:
         return False
     kinds = max(len(np.unique(told[~np.isnan(told)])) for told in evidence.values.T)
     kinds += len(evidence.failed) > 0

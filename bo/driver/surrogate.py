@@ -1,5 +1,6 @@
 """A model with its declared facts: the only door from `bo` into `inference`."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from bayeszoo.bo.driver.facts import Facts, facts_of
 from bayeszoo.bo.driver.scaling import Scaler, ranks, raw, standard
 from bayeszoo.bo.driver.warping import warped
 from bayeszoo.bo.settings import SCALINGS, Model, check_name
-from bayeszoo.bo.space import Choice, Floats, Space
+from bayeszoo.bo.space import Choice, Floats, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.inference import checks
 from bayeszoo.inference.comparison import rank
@@ -73,14 +74,26 @@ class Surrogate:
     chosen: Units | None
 
     @classmethod
-    def of(cls, model: Model | Facts, space: Space, scaling: str | None = None) -> "Surrogate":
-        """`model` on `space`. `scaling` is the study's own, if it has one."""
-        facts = model if isinstance(model, Facts) else facts_of(model)
+    def of(
+        cls,
+        model: Model | Facts,
+        space: Space,
+        scaling: str | None = None,
+        covering: Space | None = None,
+    ) -> "Surrogate":
+        """`model` on `space`.
+
+        Args:
+            model: A NumPyro function, or what it declares.
+            space: The space that is searched.
+            scaling: The study's own, if it has one.
+            covering: A wider space that holds all the results, if `space` does not.
+        """
+        facts, covering = model if isinstance(model, Facts) else facts_of(model), covering or space
         own_space = None if facts.space is None else Space(facts.space)
         if own_space is not None:
             _check_same_parameters(space, own_space)
-        is_strict = callable(facts.scaling) or facts.scaling == "raw"
-        if is_strict and scaling not in (None, facts.scaling):
+        if facts.needs_scaling and scaling not in (None, facts.scaling):
             raise ValueError("This model carries its own scaling, so leave `scaling` out.")
         chosen, units = scaling or facts.scaling, None
         if callable(chosen):
@@ -88,9 +101,10 @@ class Surrogate:
         elif chosen is not None:
             check_name("scaling", chosen, SCALINGS)
             units = Units(_SCALERS[chosen], chosen == "raw")
+        space = _as_seen_by(facts.function, space, covering)
         if space.fidelity_parameter and space.fidelity not in (own_space or ()):
             facts, own_space = _with_fidelity(facts, space, own_space, is_raw=chosen == "raw")
-        return cls(facts, Encoding(space, own_space, raw=chosen == "raw"), units)
+        return cls(facts, Encoding(covering, own_space or space, raw=chosen == "raw"), units)
 
     @property
     def sees_fidelity(self) -> bool:
@@ -122,6 +136,36 @@ class Surrogate:
     def is_joint(self) -> bool:
         """Whether each draw gives the results one normal distribution together, as a GP does."""
         return self._outline[0].sites.observed.joint
+
+    @property
+    def is_cubic(self) -> bool:
+        """Whether its cost is the cube of its rows, as that of a GP is."""
+        return self.is_joint or bool(self._outline[0].sites.processes)
+
+    def can_see(self, params: Params, *, partial: bool = False) -> bool:
+        """Whether the model can be told of that point without being told something false.
+
+        It cannot if it has no place for an option, or if it takes `params` and a value is missing.
+        A `partial` point may lack parameters, which are then inactive.
+        """
+        if any(name in params and not p.contains(params[name]) for name, p in self._choices):
+            return False
+        if partial or not self._takes_params:
+            return True
+        space = self.encoding.space
+        return all(name in params or name in space.top for name in space.active(params))
+
+    @cached_property
+    def _choices(self) -> list[tuple[str, Choice]]:
+        """For each choice, the options that the model can tell from all others."""
+        space, seen = self.encoding.space, self.encoding.model_space
+        own = ((name, p) for name, p in seen.items() if isinstance(p, Choice))
+        found = ((name, space[name] if p.descriptors else p) for name, p in own)
+        return [(name, p) for name, p in found if isinstance(p, Choice)]
+
+    @cached_property
+    def _takes_params(self) -> bool:
+        return "params" in named_arguments(self.facts.function)
 
     @property
     def takes_info(self) -> bool:
@@ -289,6 +333,23 @@ def quick_fit(predictive: Predictive) -> Fit:
     return Fit(
         predictive.target, predictive.data, predictive.draws, Layout.of(predictive.data.rows)
     )
+
+
+def _as_seen_by(model: Model, space: Space, covering: Space) -> Space:
+    """The model's columns: those of `space` in their places, and then any widened constant.
+
+    Only a model that goes by `columns` can take more options than the space has.
+    """
+    if covering is space:
+        return space
+    takes = inspect.signature(model).parameters
+    is_adaptable = "columns" in takes and "params" not in takes
+    seen = {
+        name: covering[name] if is_adaptable or not isinstance(p, Choice) else p
+        for name, p in space.items()
+    }
+    widened = {name: seen.pop(name) for name in space.constants if seen[name].count > 1}
+    return Space(seen | widened)
 
 
 def _with_fidelity(

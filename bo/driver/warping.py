@@ -8,7 +8,7 @@ A power of 1 changes nothing, and a lower one draws in the bad results. w is sta
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import exprel
+from scipy.stats import yeojohnson
 
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.scaling import Scaling, increasing, standard
@@ -45,7 +45,7 @@ def likeliest_power(losses: Floats, misfit: Callable[[Floats], Floats]) -> float
 
 def warps(z: Floats, powers: Floats) -> tuple[Floats, Floats]:
     """For each power: the standardised w, and the sum of the logarithms of its slopes at z."""
-    logs = np.sign(z) * np.log1p(np.abs(z))
-    w = logs * exprel(np.where(z > 0, powers[:, None], powers[:, None] - 2) * logs)
+    w = np.array([yeojohnson(z, power) for power in powers])
+    log_slopes = (powers - 1) * np.sum(np.sign(z) * np.log1p(np.abs(z)))
     mean, spread = w.mean(axis=1, keepdims=True), w.std(axis=1, keepdims=True)
-    return (w - mean) / spread, (powers - 1) * logs.sum() - len(z) * np.log(spread[:, 0])
+    return (w - mean) / spread, log_slopes - len(z) * np.log(spread[:, 0])

@@ -76,18 +76,17 @@ def read(ledger: Ledger) -> dict[str, Any]:
             raise ValueError(f"The settings of {ledger} are missing, so the file is damaged.")
         return {}
     try:
-        stored, pool = json.loads(text), json.loads(ledger.attachment("pool") or b"null")
+        stored, pool = _parsed(text), json.loads(ledger.attachment("pool") or b"null")
         found = {name: stored[name] for name in _PLAIN}
-        plain = {UNNAMED: {"direction": parse_direction(stored["direction"])}}
         found["objectives"], found["models"] = {}, {}
-        for name, entry in (entries := stored.get("objectives", plain)).items():
+        for name, entry in (entries := stored["objectives"]).items():
             model, attachment = entry.pop("model", stored["model"]), _attachment_of(name, entries)
             found["models"][name] = _from_json("model", model, ledger, attachment)
             found["objectives"][name] = Objective(**entry)
         if any(t.values and t.values.keys() != entries.keys() for t in trials):
             raise ValueError("its trials have other objectives")
         found["space"] = Space.from_json(stored["space"])
-        found["rule_texts"] = stored.get("rules", ())
+        found["rule_texts"] = stored["rules"]
         found["pool"] = pool and [{k: labels.from_json(v) for k, v in r.items()} for r in pool]
         for name in ("acquisition", "feasible"):
             found[name] = _from_json(name, stored[name], ledger)
@@ -96,8 +95,27 @@ def read(ledger: Ledger) -> dict[str, Any]:
     return found
 
 
+def _parsed(text: bytes) -> dict[str, Any]:
+    """The stored settings, with the keys that an older file may lack."""
+    stored = json.loads(text)
+    sole = vars(Objective(parse_direction(stored["direction"]))) | {"model": stored["model"]}
+    return {"rules": [], "objectives": {UNNAMED: sole}, **stored}
+
+
+def holds(ledger: Ledger, wanted: Mapping[str, bytes]) -> bool:
+    """Whether those `attachments` say nothing new, so that an older file can be left as it is."""
+
+    def meaning(name: str, content: bytes | None) -> object:
+        if name != "settings" or content is None:
+            return content
+        # As text, since 1 is not True, and the order of the parameters counts.
+        return {key: json.dumps(value) for key, value in _parsed(content).items()}
+
+    return all(meaning(n, ledger.attachment(n)) == meaning(n, new) for n, new in wanted.items())
+
+
 def attachments(settings: Settings, models: Mapping[str, ModelRecord]) -> dict[str, bytes]:
-    """What `read` reads. A study that format 1 could hold gets the same bytes as it had there."""
+    """What `read` reads."""
     first = next(iter(settings.objectives))
     stored: dict[str, Any] = {"direction": settings.objectives[first].sense}
     stored |= {name: getattr(settings, name) for name in _PLAIN} | {
@@ -105,14 +123,12 @@ def attachments(settings: Settings, models: Mapping[str, ModelRecord]) -> dict[s
         "model": _to_json(models[first]),
         "acquisition": _to_json(settings.acquisition),
         "feasible": _to_json(settings.feasible),
-    }
-    if settings.objectives != {UNNAMED: Objective(stored["direction"])}:
-        stored["objectives"] = {
+        "rules": list(settings.rule_texts),
+        "objectives": {
             name: vars(objective) | {"model": _to_json(models[name])}
             for name, objective in settings.objectives.items()
-        }
-    if settings.rules:
-        stored["rules"] = settings.rules.texts
+        },
+    }
     pool = settings.pool and [{k: labels.to_json(v) for k, v in r.items()} for r in settings.pool]
     found = {"settings": json.dumps(stored).encode(), "pool": json.dumps(pool).encode()}
     learned = {n: model.content for n, model in models.items() if isinstance(model, LearnedRecord)}

@@ -29,14 +29,14 @@ def headroom(
     rng: np.random.Generator,
 ) -> Headroom:
     """The chains are copies of the last ask's, run on a while."""
-    is_eligible = np.array([region.admits(trial) for trial in evidence.results], bool)
-    tried = evidence.codes[is_eligible]
+    is_eligible = np.array([region.admits(trial) for trial in outcome.trials], bool)
+    tried = outcome.codes[is_eligible]
     if doubt := _too_little(outcome, tried, region):
         return Headroom(math.inf, math.inf, doubt)
     is_joint = outcome.surrogate.is_joint
     outcome = replace(outcome, pending=None, num_draws=policy.HEADROOM_DRAWS if is_joint else None)
     forecast = outcome.condition(chains.get(outcome.name, {}), rng, thorough=not is_joint)
-    limits = limits_of(region.settings, evidence)
+    limits = limits_of(evidence)
     chances = [limit.condition(chains.get(limit.name, {}), rng) for limit in limits]
     leaders = tried[np.argsort(_bound(forecast, tried, 0))[: policy.INCUMBENTS]]
     codes = np.vstack([leaders[:1], _hopeful(forecast, chances, leaders, region, rng)])
@@ -92,8 +92,7 @@ def _hopeful(
     count, width = policy.HEADROOM_POINTS - 1, len(region.space)
     if region.listing is not None:
         is_open = [region.is_offered(row) for row in range(len(region.listing.codes))]
-        is_kept = ~region.rules.breaches(region.listing.codes, told=True).any(axis=1)
-        codes = region.listing.codes[is_kept & is_open]
+        codes = region.listing.codes[is_open]
         found = [codes[np.argsort(-hope(codes))[:count]]]
     else:
         scattered = region.spread(rng.random((policy.HEADROOM_SCATTER, width)), rng)

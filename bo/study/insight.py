@@ -1,7 +1,7 @@
 """What the model makes of a study's results, in the user's names and units."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.bo.driver.evidence import gather, is_cut_short
-from bayeszoo.bo.driver.facts import facts_of
+from bayeszoo.bo.driver import subsets
+from bayeszoo.bo.driver.evidence import Evidence, is_cut_short
 from bayeszoo.bo.driver.outcomes import Forecast, Outcome, limits_of, objective_of
 from bayeszoo.bo.driver.region import Region
-from bayeszoo.bo.driver.suggest import expected_best
-from bayeszoo.bo.driver.surrogate import Chain, Fit, Surrogate, numerics, quick_fit, rank
+from bayeszoo.bo.driver.suggest import expected_best, modelled
+from bayeszoo.bo.driver.surrogate import Chain, Fit, Info, Surrogate, numerics, quick_fit, rank
 from bayeszoo.bo.settings import Model, Settings
 from bayeszoo.bo.space import Floats, Params
 from bayeszoo.bo.space.frames import as_points
@@ -22,6 +22,7 @@ from bayeszoo.bo.study.headroom import headroom
 from bayeszoo.bo.study.importance import importance_table
 from bayeszoo.bo.study.interactions import interaction_shares
 from bayeszoo.bo.study.intervals import summarise
+from bayeszoo.bo.study.population import Population
 from bayeszoo.bo.trial import Headroom, Recommendation, Trial, with_only
 
 _ADRIFT = (
@@ -39,6 +40,7 @@ class Insight:
         model: Its model.
         trials: The study's.
         chains: Those of the last ask.
+        partial: As for `Region`.
     """
 
     def __init__(
@@ -48,18 +50,18 @@ class Insight:
         model: Model,
         trials: Sequence[Trial],
         chains: Mapping[str, Chain],
+        partial: bool = False,
     ) -> None:
-        self._covered = trials if facts_of(model).takes_any_columns else ()
-        self.region = Region(settings.only(name)).covering(self._covered)
-        self.settings, self.name = self.region.settings, name
-        self.trials, self.chains = trials, chains
-        evidence = self.evidence = gather(self.settings, [with_only(t, name) for t in trials])
-        self.results, self.numbers = evidence.results, [t.number for t in evidence.results]
-        surrogate = self._surrogate(model)
+        self.region = Region(settings.only(name), partial=partial)
+        self.settings, self.name, self.trials = self.region.settings, name, trials
+        (surrogate,), self.evidence, seen = self._modelled([model])
         self.encoding = surrogate.encoding
         if not self.encoding.modelled:
             raise ValueError("Every parameter is a constant, so there is nothing to model.")
-        self.outcome = self._outcome(surrogate)
+        # An ask's chain has seen other rows than a fair sample has.
+        self.chains = chains if seen is self.evidence else {}
+        self.outcome = self._outcome(surrogate, seen)
+        self.results = self.outcome.trials
 
     @cached_property
     def forecast(self) -> Forecast:
@@ -78,27 +80,59 @@ class Insight:
 
     def predict(self, rows: Any, *, noisy: bool) -> pd.DataFrame:
         """Mean, standard deviation and 95% interval of a result, or of the noise-free objective."""
-        table = self._predict(as_points(self.region.declared, rows, "to predict"), noisy)
+        points = as_points(self.region.space, rows, "to predict")
+        for name in self.region.space.constants.keys() - self.encoding.modelled:
+            constant = self.region.space[name]
+            if others := [p[name] for p in points if name in p and not constant.admits(p[name])]:
+                raise ValueError(
+                    f"The model cannot predict at {name} = {others[0]!r}: that parameter is a "
+                    "constant, and no result has another value of it."
+                )
+        table = self._predict(points, noisy)
         return table.set_index(rows.index) if isinstance(rows, pd.DataFrame) else table
 
     def recommend(self, allowed: set[int]) -> Recommendation | None:
         """The best expected value among the trials with those numbers."""
         trials = [trial for trial in self.results if trial.number in allowed]
-        if not trials:
-            return None
-        return self._best_of([(trial.number, trial.copy().params) for trial in trials])
+        tables = [self._predict([trial.params for trial in trials], noisy=False)]
+        if (others := self._unseen(allowed, most=subsets.MOST_RESULTS)).trials:
+            trials += others.trials
+            tables.append(self._given_own_results(others))
+        points = [(trial.number, trial.copy().params) for trial in trials]
+        return self._best_of(points, pd.concat(tables)) if trials else None
 
     def recommend_untried(self, region: Region) -> Recommendation | None:
         """The region's point with the best expected value, among those likely to be feasible."""
         rng = np.random.default_rng([self.settings.seed, len(self.results), 3])
-        limits = limits_of(self.settings, self.evidence)
+        limits = limits_of(self.evidence)
         with numerics():
             chances = [limit.condition(self.chains.get(limit.name, {}), rng) for limit in limits]
-            point = expected_best(self.forecast, chances, region.covering(self._covered), rng)
-        return point and self._best_of([(None, point.params)])
+            point = expected_best(self.forecast, chances, region, rng)
+        if point is None:
+            return None
+        return self._best_of([(None, point.params)], self._predict([point.params], noisy=False))
 
-    def _best_of(self, points: Sequence[tuple[int | None, Params]]) -> Recommendation:
-        table = self._predict([params for _, params in points], noisy=False)
+    def _unseen(self, numbers: Container[int], most: int | None = None) -> Outcome:
+        """Of the results with those numbers, the `most` best that the model's sample leaves out."""
+        seen, evidence = {trial.number for trial in self.results}, self.evidence
+        is_wanted = [t.number in numbers and t.number not in seen for t in evidence.results]
+        rows = np.flatnonzero(is_wanted)
+        rows = rows[np.argsort(self.outcome.objective.loss(evidence.values[rows, 0]))[:most]]
+        return objective_of(self.name, self.settings, self.outcome.surrogate, evidence.only(rows))
+
+    def _given_own_results(self, others: Outcome) -> pd.DataFrame:
+        """The objective at results outside the sample, each given the sample and its own value."""
+        if not self.forecast.predictive.is_gaussian or others.surrogate.has_objective_site:
+            return self._predict([trial.params for trial in others.trials], noisy=False)
+        x, y, known = others.data(self.outcome.scaling)
+        with numerics():
+            mean, variance, noise = self.forecast.predictive.moments(others.surrogate.rows(x))
+        share = variance / (variance + np.where(np.isnan(known), noise, known**2) + 1e-300)
+        return summarise(self.outcome, mean + share * (y - mean), np.sqrt((1 - share) * variance))
+
+    def _best_of(
+        self, points: Sequence[tuple[int | None, Params]], table: pd.DataFrame
+    ) -> Recommendation:
         row = int(np.argmin(self.outcome.objective.loss(table["mean"].to_numpy())))
         figures = {name: float(value) for name, value in table.iloc[row].items()}
         number, params = points[row]
@@ -108,9 +142,16 @@ class Insight:
         """Each result's `value`, beside the prediction from all the others; by trial number."""
         mean, sd = self.quick.leave_one_out()
         table = summarise(self.outcome, mean[None], sd[None])
-        table.index = pd.Index(self.numbers, name="number")
-        is_told = [not is_cut_short(trial, self.settings.space) for trial in self.results]
-        return table.assign(value=[trial.value for trial in self.results])[is_told].astype(float)
+        trials = list(self.results)
+        others = self._unseen({trial.number for trial in self.evidence.results})
+        if others.trials and not others.surrogate.has_objective_site:
+            trials += others.trials  # the sample has left these out already
+            points = [trial.params for trial in others.trials]
+            table = pd.concat([table, self._predict(points, noisy=True, info=others.info)])
+        table.index = pd.Index([trial.number for trial in trials], name="number")
+        is_told = [not is_cut_short(trial, self.settings.space) for trial in trials]
+        table = table.assign(value=[trial.value for trial in trials])[is_told]
+        return table.astype(float).sort_index()
 
     def importance(self) -> pd.DataFrame:
         """Zeros while the model has nothing to go by."""
@@ -120,9 +161,11 @@ class Insight:
     def _importance(self) -> pd.DataFrame:
         losses, is_informed = self.outcome.losses, self.outcome.surrogate.facts.informed
         is_known = len(np.unique(losses)) > 1 or (is_informed and len(losses) < 2)
-        return importance_table(
-            self.region, self.forecast if is_known else None, self.settings.seed
-        )
+        forecast = self.forecast if is_known else None
+        return importance_table(self._population(), forecast, self.settings.seed)
+
+    def _population(self) -> Population:
+        return Population(self.region, np.random.default_rng([self.settings.seed, 6]))
 
     def headroom(self) -> Headroom:
         rng = np.random.default_rng([self.settings.seed, len(self.results), 4])
@@ -143,7 +186,7 @@ class Insight:
         encoding = self.outcome.surrogate.own_encoding
         names, labels = encoding.modelled, self.forecast.predictive.partitions(len(encoding.inputs))
         if labels is None:
-            matrix = interaction_shares(self.encoding, names, self._mean)
+            matrix = interaction_shares(self._population(), names, self._mean)
             meaning = "share of the predicted variance"
         else:
             members = np.equal.outer(names, encoding.sources)  # a descriptor is its choice's
@@ -159,56 +202,66 @@ class Insight:
         draws = self.quick.samples.get("trust")
         return None if draws is None else float(np.mean(draws))
 
-    def fit(self, options: Mapping[str, Any], surrogate: Surrogate | None = None) -> Fit:
-        """A full fit of the study's own model, or of another."""
+    def fit(self, options: Mapping[str, Any], other: Outcome | None = None) -> Fit:
+        """A full fit of the study's own model, or of another's outcome."""
         if given := [name for name in ("noise", "columns", "info") if name in options]:
             raise TypeError(
                 f"A study supplies `{given[0]}` itself: columns come from its space, and known "
                 "noise and info from `tell`."
             )
-        if not self.results:
+        outcome = other or self.outcome
+        if not outcome.trials:
             raise ValueError("There is no result to fit yet.")
-        outcome = self._outcome(surrogate) if surrogate else self.outcome
-        coords = {"point": self.numbers, **(options.get("coords") or {})}
+        numbers = [trial.number for trial in outcome.trials]
+        coords = {"point": numbers, **(options.get("coords") or {})}
         options = {"seed": self.settings.seed, **options, "coords": coords}
         x, y, noise = outcome.data()
         rows = outcome.surrogate.rows(x, y, outcome.info)
-        chain = {} if surrogate else self.chains.get(outcome.name, {})
+        chain = {} if other else self.chains.get(outcome.name, {})
         return outcome.surrogate.fit(rows, noise, chain, options)
 
     def compare(self, models: Mapping[str, Model], options: Mapping[str, Any]) -> pd.DataFrame:
         """Densities compare only in one unit: a model's own if it has one, and else the first's."""
         if not isinstance(models, Mapping) or not models:
             raise ValueError("compare takes a dictionary of models, such as {'gp': models.GP()}.")
-        rivals = {name: self._surrogate(model) for name, model in models.items()}
+        surrogates, _, seen = self._modelled(list(models.values()))
+        rivals = dict(zip(models, surrogates, strict=True))
         carriers = [
-            name for name, rival in rivals.items() if rival.facts.scaling or rival.is_natural
+            name for name, rival in rivals.items() if rival.facts.needs_scaling or rival.is_natural
         ]
         if len({rivals[name].units.scaler for name in carriers}) > 1:
             raise ValueError(f"The models {carriers} each need a scaling of their own.")
         common = rivals[carriers[0]] if carriers else next(iter(rivals.values()))
-        fits, log_slopes, losses = {}, {}, self.outcome.losses
+        shared, fits, log_slopes = self._outcome(common, seen), {}, {}
         for name, rival in rivals.items():
             needs_scores = common.units.keeps_sign and not rival.units.keeps_sign
-            if needs_scores or not carriers:
-                own, shared = (self._outcome(s).scaling.slope(losses) for s in (rival, common))
-                log_slopes[name] = np.log(own / shared)
-            fits[name] = self.fit(
-                options, rival if name in log_slopes else rival.scaled_like(common)
-            )
+            is_apart = needs_scores or not carriers
+            own = self._outcome(rival if is_apart else rival.scaled_like(common), seen)
+            if is_apart:
+                slopes = [each.scaling.slope(own.losses) for each in (own, shared)]
+                log_slopes[name] = np.log(slopes[0] / slopes[1])
+            fits[name] = self.fit(options, own)
         return rank(fits, log_slopes)
 
-    def _outcome(self, surrogate: Surrogate) -> Outcome:
-        outcome = objective_of(self.name, self.settings, surrogate, self.evidence)
+    def _modelled(self, models: Sequence[Model]) -> tuple[list[Surrogate], Evidence, Evidence]:
+        """Those models, all the evidence, and as much of it as each of them can afford."""
+        trials = [with_only(trial, self.name) for trial in self.trials]
+        surrogates, evidence = modelled(models, self.region, trials)
+        sample = subsets.for_answers(evidence, self.region)
+        is_dear = sample is not evidence and any(each.is_cubic for each in surrogates)
+        return surrogates, evidence, sample if is_dear else evidence
+
+    def _outcome(self, surrogate: Surrogate, evidence: Evidence) -> Outcome:
+        outcome = objective_of(self.name, self.settings, surrogate, evidence)
         return outcome.as_in(self.chains.get(outcome.name, {}))
 
-    def _surrogate(self, model: Model) -> Surrogate:
-        return Surrogate.of(model, self.settings.space, self.settings.scaling)
-
-    def _predict(self, points: Sequence[Mapping[str, Any]], noisy: bool) -> pd.DataFrame:
+    def _predict(
+        self, points: Sequence[Mapping[str, Any]], noisy: bool, info: Info | None = None
+    ) -> pd.DataFrame:
         if not points:
             return summarise(self.outcome, *np.zeros((2, 1, 0)))
-        rows = self.outcome.surrogate.rows(self.encoding.columns(self.encoding.codes(points)))
+        x = self.encoding.columns(self.encoding.codes(points))
+        rows = self.outcome.surrogate.rows(x, info=info)
         predictive = self.forecast.predictive
         with numerics():
             mean, variance, noise = predictive.moments(rows)
@@ -218,5 +271,5 @@ class Insight:
         )
 
     @numerics()
-    def _mean(self, x: Floats) -> Floats:
-        return np.asarray(self.forecast.moments(x)[0].mean(axis=0))
+    def _mean(self, codes: Floats) -> Floats:
+        return np.asarray(self.forecast.moments(self.encoding.columns(codes))[0].mean(axis=0))

@@ -32,6 +32,35 @@ class Opened(NamedTuple):
     missing: list[MissingFunction]  # the user's functions that were not passed again
 
 
+class StoredRegion:
+    """Notices when the file's space, rules or pool are no longer those of an open study."""
+
+    def __init__(self, ledger: Ledger, settings: Settings) -> None:
+        self._ledger, self._settings = ledger, settings
+        self._seen = self._attachments()
+
+    def check(self) -> None:
+        """Raise if they have changed, since a suggestion might then break them."""
+        now = self._attachments()
+        if now[0] is None or now == self._seen:
+            return
+        stored, ours = stored_settings.read(self._ledger), self._settings
+        changes = {
+            "space has": stored["space"] != ours.space,
+            "rules have": list(stored.get("rule_texts") or ()) != list(ours.rule_texts),
+            "pool has": stored.get("pool") != ours.pool,
+        }
+        if what := next(filter(changes.get, changes), None):
+            raise ValueError(
+                f"The {what} changed in {self._ledger} since this study was opened. It can still "
+                "be told. To ask, open it again with Study.open."
+            )
+        self._seen = now
+
+    def _attachments(self) -> list[bytes | None]:
+        return [self._ledger.attachment(name) for name in ("settings", "pool")]
+
+
 def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool = True) -> Opened:
     """An argument that is None keeps its stored value. Nothing is written until all is checked.
 
@@ -64,7 +93,7 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     if clashes := [name for name in objectives if name != UNNAMED and name in settings.space]:
         raise ValueError(f"{clashes[0]!r} is both a parameter and an objective. Rename one.")
     if "space" in given and settings.rules:
-        _check_rules(settings)
+        Region(settings).check_rules()
     for name, model in models.items():
         # One of ours with no arguments suits any space, so JAX can stay unloaded.
         is_plain = isinstance(model, BuiltInRecord) and not model.settings
@@ -98,15 +127,6 @@ def _settings(arguments: dict[str, Any]) -> Settings:
     return Settings(**arguments)
 
 
-def _check_rules(settings: Settings) -> None:
-    region = Region(settings)
-    if settings.pool is None:
-        region.check_rules()
-    elif all(map(region.broken_rules, settings.pool)):
-        broken = region.broken_rules(settings.pool[0])
-        raise ValueError(f"No row of the pool keeps the rules. The first breaks {broken}.")
-
-
 def _fit_to_model(
     settings: Settings, objective: Objective, record: ModelRecord, is_stored: bool
 ) -> Objective:
@@ -127,7 +147,7 @@ def _store(ledger: Ledger, attachments: dict[str, bytes], *, is_new: bool) -> bo
     with ledger.change() as change:
         if is_new and ledger.attachment("settings") is not None:
             return False
-        if any(ledger.attachment(name) != content for name, content in attachments.items()):
+        if not stored_settings.holds(ledger, attachments):
             change.attachments |= attachments | {"chains": b""}
     return True
 

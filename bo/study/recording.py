@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
@@ -37,11 +38,13 @@ class Recorder:
         ledger: Where the trials are kept.
         region: It knows the space and the pool.
         demands: What each objective's model demands of a result.
+        dequeued: The queued trials that it has started, as they were, by number.
     """
 
     ledger: Ledger
     region: Region
     demands: Sequence[Demands]
+    dequeued: dict[int, Trial] = field(default_factory=dict)
 
     @property
     def needed_info(self) -> list[str]:
@@ -83,6 +86,8 @@ class Transaction:
 
     def start(self, trial: Trial) -> Trial:
         """A suggestion, or a queued trial, becomes pending."""
+        if trial.number < len(self.trials):
+            self.recorder.dequeued[trial.number] = self.trials[trial.number]
         trial = replace(trial, state="pending", started=datetime.now(UTC))
         STARTED.get([]).append(trial)
         return self._put(trial)
@@ -136,6 +141,21 @@ class Transaction:
             )
         return self._finish(found, result, correct)
 
+    def annotate(self, trial: Trial | int, result: Result) -> Trial:
+        """A trial that has ended gets the result's noise, constraints and info, and no value."""
+        found = self._annotated(self.find(trial), result._replace(is_past=True), correct=False)
+        if found.state == "complete":
+            found = self._checked(self._with_noise(found, result))
+        return self._put(found)
+
+    def withdraw(self, trial: Trial) -> Trial:
+        """A trial that was started, and never run, is dropped or goes back to the queue."""
+        found = self.find(trial.number)
+        if found.state != "pending":
+            return found.copy()
+        queued = self.recorder.dequeued.pop(found.number, None)
+        return self._put(queued) if queued else self.end(found.number, "dropped")
+
     def extend(self, trial: Trial | int, points: Mapping[float, float]) -> Trial:
         """A running trial's curve gets those points. One that is not finite fails the trial."""
         found = self.find(trial)
@@ -179,19 +199,24 @@ class Transaction:
         return replace(trial, started=result.started or trial.started, finished=finished)
 
     def _finish(self, trial: Trial, result: Result, correct: bool = False) -> Trial:
-        objectives = self.recorder.region.settings.objectives
-        values = checked_values(objectives, result.value)
-        if result.noise is not None:
-            trial = replace(trial, noises=trial.noises | checked_noise(objectives, result.noise))
-        trial = self._annotated(trial, result, correct)
+        values = checked_values(self.recorder.region.settings.objectives, result.value)
+        trial = self._annotated(self._with_noise(trial, result), result, correct)
         if result.is_stopped and trial.curve:
             return self._put(replace(trial, state="stopped", values={}, noises={}))
         if all(map(math.isnan, values.values())):
             return self._put(replace(trial, state="failed", values={}, noises={}))
-        trial = replace(trial, state="complete", values=values)
+        return self._put(self._checked(replace(trial, state="complete", values=values)))
+
+    def _with_noise(self, trial: Trial, result: Result) -> Trial:
+        if result.noise is None:
+            return trial
+        noises = checked_noise(self.recorder.region.settings.objectives, result.noise)
+        return replace(trial, noises=trial.noises | noises)
+
+    def _checked(self, trial: Trial) -> Trial:
         for demands in self.recorder.demands:
             demands.check(trial)
-        return self._put(trial)
+        return trial
 
     def _constrained(self, trial: Trial, given: Any, may_be_new: bool) -> Trial:
         """A new name would make every other trial infeasible, and is most often a misspelling."""
@@ -203,6 +228,14 @@ class Transaction:
                 f"{did_you_mean(new[0], self._known)} To add one, tell it with correct=True. A "
                 "trial that lacks it will then not be feasible."
             )
+        # Even in a correction, a name beside a known one that is left out is taken for a slip.
+        absent = {n.casefold(): n for n in self._known if n not in told and not n.isdecimal()}
+        for name in new:
+            if close := get_close_matches(name.casefold(), absent, n=1):
+                raise ValueError(
+                    f"There is no constraint {name!r}. Did you mean {absent[close[0]]!r}? If it "
+                    "is another constraint, give both."
+                )
         if new:
             self._constraints |= dict.fromkeys(new)
             check_limit(len(self._constraints), MAX_CONSTRAINTS, "constraints")

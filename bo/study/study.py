@@ -3,8 +3,10 @@
 Whatever needs JAX or pandas is imported when it is first used, so that telling starts quickly.
 """
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -22,8 +24,8 @@ from bayeszoo.bo.study import stored_model
 from bayeszoo.bo.study.demands import Demands
 from bayeszoo.bo.study.front import Front
 from bayeszoo.bo.study.loop import Evaluation, Run
-from bayeszoo.bo.study.opening import Opened, open_study
-from bayeszoo.bo.study.recording import Recorder, told
+from bayeszoo.bo.study.opening import Opened, StoredRegion, open_study
+from bayeszoo.bo.study.recording import STARTED, Recorder, told
 from bayeszoo.bo.study.reporting import Reporter
 from bayeszoo.bo.study.results import Result
 from bayeszoo.bo.trial import Direction, Headroom, Recommendation, Trial, with_only
@@ -137,6 +139,7 @@ class Study:
     def _assemble(self, opened: Opened) -> None:
         self._ledger, self._settings, self._models, self._missing = opened
         self._region = Region(self._settings)
+        self._stored = StoredRegion(self._ledger, self._settings)
         demands = [Demands(self._settings, name, model) for name, model in self._models.items()]
         self._recorder = Recorder(self._ledger, self._region, demands)
         self._reporter = Reporter(self._recorder)
@@ -205,6 +208,12 @@ class Study:
         return [trial.copy() for trial in self._ledger.trials() if self._region.admits(trial)]
 
     @property
+    def ineligible(self) -> dict[int, str]:
+        """Why each of the other complete trials cannot be the best, by number."""
+        complete = (trial for trial in self._ledger.trials() if trial.state == "complete")
+        return {t.number: fault for t in complete if (fault := self._region.fault(t))}
+
+    @property
     def best(self) -> Trial | None:
         """The best feasible result inside the space, or None if there is none."""
         objective = sole(self.objectives, _NO_BEST)
@@ -219,6 +228,8 @@ class Study:
 
     def hypervolume(self, reference: Mapping[str, float] | None = None) -> float:
         """The volume between the front and a reference, in the product of the objectives' units.
+
+        With many objectives and a large front it is an estimate, and a warning says so.
 
         Args:
             reference: The worst value that counts, by objective. By default its threshold, or else
@@ -256,13 +267,34 @@ class Study:
     ) -> list[Trial]:
         """Several trials, spread apart; fewer if the space runs out after the first.
 
+        After an error or Ctrl-C, none of them is left pending.
+
         Args:
             count: How many.
             fixed: As for `ask`.
             shared: Parameters that are chosen once for the whole batch.
         """
         region = self._region.fixing(fixed)
-        return self._asker(region).batch(region, count, shared or ())
+        asker, started = self._asker(region), list[Trial]()
+        token = STARTED.set(started)
+        try:
+            return asker.batch(region, count, shared or ())
+        except BaseException:
+            with suppress(OSError):  # the cause is the error to show
+                self.withdraw(started)
+            raise
+        finally:
+            STARTED.reset(token)
+
+    def withdraw(self, trials: Iterable[Trial]) -> None:
+        """Take back `trials` that were asked for and never run.
+
+        A suggestion is dropped, and one that this study took from the queue goes back to it.
+        """
+        with self._recorder.transaction() as writer:
+            for trial in trials:
+                if trial.number < len(writer.trials) and writer.trials[trial.number] == trial:
+                    writer.withdraw(trial)
 
     def tell(
         self,
@@ -289,7 +321,8 @@ class Study:
                 It also lets a constraint have a name that is new to the study.
         """
         with self._recorder.transaction() as writer:
-            return writer.tell(trial, Result(value, noise, constraints, info), params, correct)
+            found = writer.tell(trial, Result(value, noise, constraints, info), params, correct)
+        return self._remarked(found)
 
     def report(self, trial: Trial | int, step: float, value: float) -> bool:
         """Record a point of a learning curve, and say whether the run is worth going on with.
@@ -335,7 +368,8 @@ class Study:
             info: As for `tell`.
         """
         with self._recorder.transaction() as writer:
-            return writer.add(params, Result(value, noise, constraints, info))
+            found = writer.add(params, Result(value, noise, constraints, info))
+        return self._remarked(found)
 
     def add_table(self, source: Any, *, again: bool = False, **options: Any) -> "Report":
         """Add earlier results, all or none. Returns the reader's report.
@@ -530,6 +564,16 @@ class Study:
         """
         return self._insight(objective).compare(models, options)
 
+    def _remarked(self, trial: Trial) -> Trial:
+        """The trial, after a warning if it lacks a constraint or its result is impossible."""
+        values = (trial.values.get(name, np.nan) for name in self._settings.objectives)
+        limits = (objective.limits for objective in self._settings.objectives.values())
+        is_outside = any(v < low or v > high for v, (low, high) in zip(values, limits, strict=True))
+        if (trial.unmeasured or is_outside) and (fault := self._region.fault(trial)):
+            remark = f"Trial {trial.number} is kept, but cannot be the best, because {fault}."
+            warnings.warn(remark, stacklevel=3)
+        return trial
+
     def _loaded(self) -> dict[str, Model]:
         loaded = {name: stored_model.load(model) for name, model in self._models.items()}
         self._models.update(loaded)
@@ -540,6 +584,7 @@ class Study:
 
         for function in self._missing:
             function()
+        self._stored.check()
         return Asker(self._recorder, self._loaded(), self._said, tuple(region.fixed))
 
     def _insight(self, objective: str | None = None) -> "Insight":

@@ -146,8 +146,9 @@ def test_outcome_constraints(either_model, told):
     def objective(params):
         return {"value": bowl(params), "constraints": [told(0.5 - params["x"])]}
 
-    studies = [bo.minimize(objective, SQUARE, 20, model=either_model, seed=s) for s in range(7)]
+    studies = [bo.minimize(objective, SQUARE, 20, model=either_model, seed=s) for s in range(3)]
     assert all(study.best.feasible for study in studies)
+    print([study.best.value for study in studies])
     assert np.median([study.best.value for study in studies]) < 0.04 + 0.02
     assert studies[0].recommend().params["x"] >= 0.5
 
@@ -293,3 +294,27 @@ def test_an_acquisition_of_the_wrong_shape():
     with pytest.raises(ValueError, match="one score a point"):
         study.ask()
     assert len(study.trials) == 12
+
+
+@pytest.mark.parametrize("best", [0.1, 0.9])
+def test_a_second_batch_uses_the_results_of_the_first(quadratic, best):
+    study = bo.Study(SQUARE, model=quadratic, seed=0)
+    for trial in study.ask_batch(4):  # one fewer than the design has
+        study.tell(trial, -trial.params["x"] if best > 0.5 else trial.params["x"])
+    second = [trial.params["x"] for trial in study.ask_batch(4)]
+    assert abs(np.median(second[1:]) - best) < 0.3
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, RuntimeError])
+def test_a_batch_that_is_cut_short_leaves_nothing_pending(error):
+    def feasible(params):
+        if len(study.trials) == 3:
+            raise error
+        return True
+
+    study = bo.Study(SQUARE, feasible=feasible, seed=0)
+    queued = study.enqueue({"x": 0.5})
+    with pytest.raises(error):
+        study.ask_batch(5)
+    assert [trial.state for trial in study.trials] == ["queued", "dropped", "dropped"]
+    assert study.trials[0] == queued

@@ -11,13 +11,15 @@ from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.study.importance import sobol_indices
+from bayeszoo.bo.study.population import Population
 
 SQUARE = {"x": bo.Float(0, 1), "z": bo.Float(0, 1)}
 
 
-def indices(space, function, rules=()):
-    region, rng = Region(Settings(space=Space(space), rule_texts=rules)), np.random.default_rng(0)
-    found = [sobol_indices(region, lambda c: function(*c.T)[None], rng) for _ in range(16)]
+def indices(space, function, rules=(), **limits):
+    region = Region(Settings(space=Space(space), rule_texts=rules, **limits))
+    population = Population(region, np.random.default_rng(0))
+    found = [sobol_indices(population, lambda c: function(*c.T)[None]) for _ in range(16)]
     return np.mean(found, axis=0)[:, 0]
 
 
@@ -89,3 +91,28 @@ def test_workers_finish_what_they_have_started():
     with ThreadPoolExecutor(4) as executor:
         study = bo.minimize(bowl, SQUARE, 28, tolerance=5, executor=executor)
     assert len(study.trials) < 28 and {trial.state for trial in study.trials} == {"complete"}
+
+
+NARROW = [{"x": x, "z": z} for x, z in np.random.default_rng(0).random((300, 2)) * [1, 0.01]]
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"feasible": lambda params: params["z"] < 0.01},
+        {"pool": NARROW},
+        {"pool": NARROW, "rules": ["x + z <= 2"]},
+    ],
+    ids=["feasible", "pool", "pool and rule"],
+)
+def test_importance_is_over_what_may_be_suggested(limits):
+    for weight, share in ((10, 1 / 1.01), (100, 1 / 2)):
+        found = indices(SQUARE, lambda x, z, weight=weight: x + weight * z, **limits)
+        assert found == pytest.approx(np.array([[share, 1 - share]] * 2), abs=0.06)
+
+
+def test_a_study_weighs_its_parameters_where_they_are_feasible(quadratic):
+    study = bo.Study(SQUARE, model=quadratic, feasible=lambda params: params["z"] < 0.01, seed=0)
+    for x, z in np.random.default_rng(0).random((20, 2)):
+        study.add({"x": x, "z": z}, x + 10 * z)
+    assert study.importance()["total"]["x"] > 0.9

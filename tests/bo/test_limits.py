@@ -1,5 +1,6 @@
 """Refusals beyond the stated limits, and what keeps a long study affordable."""
 
+import itertools
 import json
 
 import numpy as np
@@ -8,9 +9,6 @@ import pytest
 
 from bayeszoo import bo
 from bayeszoo.bo import limits
-from bayeszoo.bo.driver.evidence import gather
-from bayeszoo.bo.settings import Settings
-from bayeszoo.bo.space import Space
 from bayeszoo.bo.study import matching
 
 LINE = {"x": bo.Float(0, 1)}
@@ -56,15 +54,15 @@ def test_a_huge_finite_space_is_never_listed():
     assert len(bo.Study(space).ask_batch(2)) == 2
 
 
-def test_the_model_sees_the_best_of_2000_results_and_a_sample_of_the_rest():
-    values = np.random.default_rng(0).random(2000).tolist()
-    trials = [
-        bo.Trial(k, {"x": value}, "complete", {"value": value}) for k, value in enumerate(values)
-    ]
-    seen = gather(Settings(space=Space(LINE)), trials)
-    assert len(seen.results) == 512
-    assert set(np.argsort(values)[:256]) <= {trial.number for trial in seen.results}
-    assert seen.values.max() > 0.95
+@pytest.mark.parametrize("many", [range(100_000), dict.fromkeys(map(str, range(100_000)), 0)])
+def test_constraints(many):
+    study = bo.Study(LINE)
+    with pytest.raises(ValueError, match="100,000 constraints, and the limit is 100"):
+        study.add({"x": 0.5}, 1, constraints=many)
+    with pytest.raises(ValueError, match="constraints, and the limit is 100"):
+        study.add({"x": 0.5}, 1, constraints=itertools.repeat(0))
+    assert len(study.add({"x": 0.5}, 1, constraints=[0] * 100).constraints) == 100
+    assert len(study.trials) == 1
 
 
 def test_rules():

@@ -20,7 +20,7 @@ POINTS = np.random.default_rng(0).random((30, 2))
 def outcomes(trials):
     surrogate = Surrogate.of(models.GP(), SETTINGS.space)
     evidence = gather(SETTINGS, trials)
-    found = [objective_of("value", SETTINGS, surrogate, evidence), *limits_of(SETTINGS, evidence)]
+    found = [objective_of("value", SETTINGS, surrogate, evidence), *limits_of(evidence)]
     return {outcome.name: outcome for outcome in found}
 
 

@@ -1,0 +1,69 @@
+"""Which results a Gaussian process sees when there are too many for its cubic cost.
+
+Rows that are picked by their results bias all that a model says. So an answer for a user rests on
+a random sample. Only an ask adds the best results and the latest, since it must go on from them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeszoo.bo.driver.evidence import Evidence
+from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo.pareto import non_dominated
+from bayeszoo.bo.trial import Trial
+
+MOST_RESULTS = 512  # A Gaussian process sees at most so many results.
+_OTHERS = 128  # So many places are kept for results that cannot be best, such as cheap ones.
+_BEST = 64  # An ask is sure to see so many of the best results,
+_LATEST = 64  # and so many of the latest.
+
+
+def for_answers(evidence: Evidence, region: Region) -> Evidence:
+    """A random sample, in which the results that could be best come first."""
+    if len(evidence.results) <= MOST_RESULTS:
+        return evidence
+    return evidence.only(_mixed(_shuffled(evidence.results), _eligible(evidence, region)))
+
+
+def for_asks(evidence: Evidence, region: Region) -> Evidence:
+    """The same, with the best and the latest in the place of some others."""
+    if len(evidence.results) <= MOST_RESULTS:
+        return evidence
+    is_eligible = _eligible(evidence, region)
+    columns = zip(region.settings.objectives.values(), evidence.values.T, strict=True)
+    losses = np.transpose([objective.loss(told) for objective, told in columns])
+    losses[np.isnan(losses) | ~is_eligible[:, None]] = np.inf
+    ranks = losses.argsort(axis=0, kind="stable").argsort(axis=0).sum(axis=1)
+    best = np.lexsort([ranks, ~non_dominated(losses)])[:_BEST]
+    order = _shuffled(evidence.results, best[is_eligible[best]], latest=_LATEST)
+    return evidence.only(_mixed(order, is_eligible))
+
+
+def for_constraint(trials: Sequence[Trial]) -> NDArray[np.intp]:
+    """The places of the latest trials and of a random sample, feasible or not."""
+    return np.sort(_shuffled(trials, latest=_LATEST)[:MOST_RESULTS])
+
+
+def _eligible(evidence: Evidence, region: Region) -> NDArray[np.bool_]:
+    return np.array([region.admits(trial) for trial in evidence.results], bool)
+
+
+def _shuffled(
+    trials: Sequence[Trial], first: NDArray[np.intp] | None = None, latest: int = 0
+) -> NDArray[np.intp]:
+    """Their places, in a random order that goes by their numbers, and so lasts from ask to ask."""
+    numbers = np.array([trial.number for trial in trials], int)
+    keys = np.random.default_rng(0).random(numbers.max(initial=0) + 1)[numbers]
+    keys[max(len(keys) - latest, 0) :] = -1
+    if first is not None:
+        keys[first] = -1
+    return np.argsort(keys, kind="stable")
+
+
+def _mixed(order: NDArray[np.intp], is_eligible: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The first of each kind, in the order of the trials."""
+    eligible, others = order[is_eligible[order]], order[~is_eligible[order]]
+    eligible = eligible[: MOST_RESULTS - min(len(others), _OTHERS)]
+    return np.union1d(eligible, others[: MOST_RESULTS - len(eligible)])

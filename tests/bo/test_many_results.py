@@ -1,0 +1,82 @@
+"""A study with more results than a Gaussian process can afford."""
+
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pandas as pd
+import pytest
+
+from bayeszoo import bo
+from bayeszoo.bo.driver import subsets
+from bayeszoo.bo.driver.evidence import gather
+from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo.settings import Settings
+from bayeszoo.bo.space import Space
+
+LINE = {"x": bo.Float(0, 1)}
+X = np.random.default_rng(0).random(2000)
+NOISY = 1 + X / 2 + np.random.default_rng(1).standard_normal(2000)
+
+
+def seen(choose, space, points, values):
+    settings = Settings(space=Space(space))
+    rows = enumerate(zip(points, values, strict=True))
+    trials = [bo.Trial(k, point, "complete", {"value": value}) for k, (point, value) in rows]
+    return {t.number for t in choose(gather(settings, trials), Region(settings)).results}
+
+
+def filled(x, values, **options):
+    study = bo.Study(LINE, seed=0, **options)
+    study.add_table(pd.DataFrame({"x": x, "value": values}))
+    return study
+
+
+def test_the_rows_behind_an_answer_do_not_depend_on_the_results():
+    points = [{"x": x} for x in X]
+    rows = seen(subsets.for_answers, LINE, points, NOISY)
+    assert len(rows) == 512 and rows == seen(subsets.for_answers, LINE, points, -NOISY)
+    assert np.bincount([row % 4 for row in rows]).min() > 100  # as a table in blocks has them
+    assert np.bincount([row // 500 for row in rows]).min() > 100  # as a sorted one has
+
+
+def test_an_ask_sees_the_best_and_the_latest():
+    rows = seen(subsets.for_asks, LINE, [{"x": x} for x in X], NOISY)
+    assert len(rows) == 512 and {*np.argsort(NOISY)[:64], *range(1936, 2000)} <= rows
+
+
+@pytest.mark.parametrize("choose", [subsets.for_answers, subsets.for_asks])
+def test_every_result_that_could_be_best_is_seen(choose):
+    points = [{"x": x, "mesh": 10 if k % 100 == 0 else 1} for k, x in enumerate(X)]
+    rows = seen(choose, LINE | {"mesh": bo.Fidelity(1, 10)}, points, NOISY)
+    assert len(rows) == 512 and set(range(0, 2000, 100)) <= rows
+    rows = seen(choose, {"x": bo.Float(0.9, 1)}, [{"x": x} for x in X], X)
+    assert set(np.flatnonzero(X >= 0.9)) <= rows
+
+
+def test_a_gp_predicts_the_mean_of_noisy_results():
+    study = filled(X, NOISY, model="GP")
+    assert study.predict([{"x": 0.5}], noisy=False)["mean"][0] == pytest.approx(1.25, abs=0.12)
+    table = study.leave_one_out()
+    assert table.index.tolist() == list(range(2000))
+    assert table["value"].between(table["lower"], table["upper"]).mean() == pytest.approx(
+        0.95, abs=0.02
+    )
+    assert study.recommend().params["x"] < 0.3  # and not the luckiest result
+
+
+def test_a_result_outside_the_sample_can_be_recommended():
+    values = np.sin(8 * X)
+    sample = seen(subsets.for_answers, LINE, [{"x": x} for x in X], values)
+    assert np.argmin(values) not in sample
+    found = filled(X, values, model="GP").recommend()
+    assert found.number not in sample and found.mean == pytest.approx(-1, abs=1e-3)
+
+
+def test_a_model_with_no_cubic_cost_sees_every_row():
+    def line(x, y=None):
+        weights = numpyro.sample("weights", dist.Normal(0, 100).expand([2]).to_event(1))
+        numpyro.sample("y", dist.Normal(weights[0] + weights[1] * x[:, 0], 1.0), obs=y)
+
+    found = filled(X, NOISY, model=line, scaling="raw").predict([{"x": 0.5}], noisy=False)
+    assert found["mean"][0] == pytest.approx(np.polyval(np.polyfit(X, NOISY, 1), 0.5), abs=0.01)
+    assert found["sd"][0] == pytest.approx(2000**-0.5, rel=0.2)
