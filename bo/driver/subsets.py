@@ -18,6 +18,7 @@ MOST_RESULTS = 512  # A Gaussian process sees at most so many results.
 _OTHERS = 128  # So many places are kept for results that cannot be best, such as cheap ones.
 _BEST = 64  # An ask is sure to see so many of the best results,
 _LATEST = 64  # and so many of the latest.
+_SEED = 0x425A4F4F  # With a common seed, the order could be that of a user's own random points.
 
 
 def for_answers(evidence: Evidence, region: Region) -> Evidence:
@@ -55,7 +56,7 @@ def _shuffled(
 ) -> NDArray[np.intp]:
     """Their places, in a random order that goes by their numbers, and so lasts from ask to ask."""
     numbers = np.array([trial.number for trial in trials], int)
-    keys = np.random.default_rng(0).random(numbers.max(initial=0) + 1)[numbers]
+    keys = np.random.default_rng(_SEED).random(numbers.max(initial=0) + 1)[numbers]
     keys[max(len(keys) - latest, 0) :] = -1
     if first is not None:
         keys[first] = -1

@@ -236,11 +236,14 @@ class Transaction:
                     f"There is no constraint {name!r}. Did you mean {absent[close[0]]!r}? If it "
                     "is another constraint, give both."
                 )
-        if new:
-            self._constraints |= dict.fromkeys(new)
-            check_limit(len(self._constraints), MAX_CONSTRAINTS, "constraints")
         merged = {**(trial.constraints or {}), **told}
         measured = {name: margin for name, margin in merged.items() if margin is not None}
+        if (trial.constraints or {}).keys() - measured.keys():  # it may have been the last with one
+            others = (other for other in self.trials if other.number != trial.number)
+            self._constraints = dict.fromkeys(constraint_names(others))
+        self._constraints |= dict.fromkeys(measured)
+        if new:
+            check_limit(len(self._constraints), MAX_CONSTRAINTS, "constraints")
         return replace(trial, constraints=measured or None)
 
     def _put(self, trial: Trial) -> Trial:

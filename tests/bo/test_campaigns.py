@@ -148,7 +148,6 @@ def test_outcome_constraints(either_model, told):
 
     studies = [bo.minimize(objective, SQUARE, 20, model=either_model, seed=s) for s in range(3)]
     assert all(study.best.feasible for study in studies)
-    print([study.best.value for study in studies])
     assert np.median([study.best.value for study in studies]) < 0.04 + 0.02
     assert studies[0].recommend().params["x"] >= 0.5
 

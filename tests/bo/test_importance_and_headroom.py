@@ -93,7 +93,7 @@ def test_workers_finish_what_they_have_started():
     assert len(study.trials) < 28 and {trial.state for trial in study.trials} == {"complete"}
 
 
-NARROW = [{"x": x, "z": z} for x, z in np.random.default_rng(0).random((300, 2)) * [1, 0.01]]
+NARROW = [{"x": x, "z": z / 100} for x in np.linspace(0, 1, 20) for z in np.linspace(0, 1, 20)]
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ def test_the_rows_behind_an_answer_do_not_depend_on_the_results():
     rows = seen(subsets.for_answers, LINE, points, NOISY)
     assert len(rows) == 512 and rows == seen(subsets.for_answers, LINE, points, -NOISY)
     assert np.bincount([row % 4 for row in rows]).min() > 100  # as a table in blocks has them
+    assert X[list(rows)].mean() == pytest.approx(0.5, abs=0.03)
     assert np.bincount([row // 500 for row in rows]).min() > 100  # as a sorted one has
 
 
@@ -65,11 +66,11 @@ def test_a_gp_predicts_the_mean_of_noisy_results():
 
 
 def test_a_result_outside_the_sample_can_be_recommended():
-    values = np.sin(8 * X)
-    sample = seen(subsets.for_answers, LINE, [{"x": x} for x in X], values)
-    assert np.argmin(values) not in sample
-    found = filled(X, values, model="GP").recommend()
-    assert found.number not in sample and found.mean == pytest.approx(-1, abs=1e-3)
+    sample = list(seen(subsets.for_answers, LINE, [{"x": x} for x in X], X))
+    loneliest = np.argmax(np.abs(X[:, None] - X[sample]).min(axis=1) * (np.abs(X - 0.5) < 0.4))
+    found = filled(X, -np.cos(8 * (X - X[loneliest])) + np.abs(X - X[loneliest]), model="GP")
+    assert found.recommend().number not in sample
+    assert found.recommend().params["x"] == pytest.approx(X[loneliest], abs=0.002)
 
 
 def test_a_model_with_no_cubic_cost_sees_every_row():

@@ -33,7 +33,8 @@ def test_a_constraint_that_was_not_measured_is_not_met(study, nothing):
 def test_it_holds_for_a_table_and_for_a_run(study):
     study.add_table(pd.DataFrame({"x": [0.2], "value": [1.0], "constraint_cost": [math.nan]}))
     study.add_table(pd.DataFrame({"x": [0.3], "value": [1.0]}))
-    study.optimize(lambda params: 1.0, 1)
+    with pytest.warns(UserWarning, match="not measured"):
+        study.optimize(lambda params: 1.0, 1)
     assert [trial.feasible for trial in study.trials] == [True, False, False, False]
 
 
@@ -59,7 +60,8 @@ def test_a_misspelt_constraint_is_refused(study, name, correct):
 def test_a_correction_adds_or_renames_a_constraint(study):
     with pytest.raises(ValueError, match=r"no constraint 'purity'.*correct=True"):
         study.add({"x": 0.2}, 1.0, constraints={"cost": -1, "purity": -1})
-    study.tell(0, 5.0, constraints={"cost": None, "costs": -1, "purity": -2}, correct=True)
+    told = study.tell(0, 5.0, constraints={"cost": None, "costs": -1, "purity": -2}, correct=True)
+    assert told.feasible
     assert study.best.constraints == {"costs": -1, "purity": -2}
 
 

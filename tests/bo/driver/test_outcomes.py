@@ -12,6 +12,7 @@ from bayeszoo.bo.driver.penalties import FailureBarrier, pending_penalty
 from bayeszoo.bo.driver.surrogate import Surrogate, numerics
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
+from bayeszoo.bo.trial import by_position
 
 SETTINGS = Settings(space=Space({"x": bo.Float(0, 1), "y": bo.Float(0, 1)}))
 POINTS = np.random.default_rng(0).random((30, 2))
@@ -28,6 +29,7 @@ def trial(number, value, constraints=None):
     params = dict(zip("xy", POINTS[number].tolist(), strict=True))
     state = "failed" if value is None else "complete"
     values = {} if value is None else {"value": value}
+    constraints = by_position(constraints) if isinstance(constraints, tuple) else constraints
     return bo.Trial(number, params, state, values, constraints=constraints)
 
 
@@ -40,7 +42,7 @@ def chances(outcome, xs):
 @pytest.mark.parametrize("failure", [None, math.inf, 1e50])
 def test_the_failure_model_finds_the_side_that_fails(failure):
     found = outcomes([trial(k, failure if x > 0.6 else y) for k, (x, y) in enumerate(POINTS)])
-    assert [outcome.role for outcome in found.values()] == ["objective", "failure"]
+    assert list(found) == ["objective", "failure, yes or no"]
     assert len(found["objective"].losses) == np.sum(POINTS[:, 0] <= 0.6)
     chance = chances(found["failure, yes or no"], [0.1, 0.3, 0.85, 0.95])
     assert chance == pytest.approx([1, 1, 0, 0], abs=0.25)

@@ -40,7 +40,7 @@ def test_a_model_that_explains_skewed_results_leaves_them_unwarped():
 def test_a_power_is_dropped_with_the_chain_that_chose_it():
     space = Space({"a": bo.Float(0, 1)})
     surrogate, codes = Surrogate.of(GP(), space, "warped"), np.zeros((len(SKEWED), 1))
-    outcome = Outcome(name="", role="objective", surrogate=surrogate, codes=codes, losses=SKEWED)
+    outcome = Outcome(name="", surrogate=surrogate, codes=codes, losses=SKEWED)
     assert outcome.as_in({"power": 3.0, "results": 59}).power == 3
     assert outcome.as_in({"power": 3.0, "results": 5}).power is None
 
