@@ -144,9 +144,8 @@ class Sampler(optuna.samplers.BaseSampler):
         settings = Settings(space=space, objectives=objectives, seed=self._seed)
         chains = self._chains if _layout(study, space) == self._chains_belong_to else {}
         name = pick(objectives, objective)
-        insight = Insight(
-            settings, name, self._models(study)[name], translate(study, trials, settings), chains
-        )
+        model, ours = self._models(study)[name], translate(study, trials, settings)
+        insight = Insight(settings, name, model, ours, chains, partial=True)
         return insight.fit(options).to_arviz()
 
     def _plan(

@@ -34,15 +34,18 @@ def _renamed(
     names = {old: new for old in space if (new := _new_name(old, columns)) is not None}
 
     def relabelled(old: str, options: Iterable[object]) -> list[object]:
-        if names[old] in labels and isinstance(space[old], Choice):
-            return distinct(map(labels[names[old]].apply, options))
-        return list(options)
+        choice, label_map = space[old], labels.get(names[old])
+        if label_map is None or not isinstance(choice, Choice):
+            return list(options)
+        if any(map(label_map.exactly, choice.options)):  # so "CO" is not taken for the label "Co"
+            return distinct((label_map.exactly(option) or [option])[0] for option in options)
+        return distinct(map(label_map.apply, options))
 
     found: dict[str, Parameter] = {}
     for old, new in names.items():
         parameter = space[old]
         if isinstance(parameter, Choice) and new in labels:
-            guess = None if parameter.guess is None else labels[new].apply(parameter.guess)
+            guess = None if parameter.guess is None else relabelled(old, [parameter.guess])[0]
             parameter = replace(parameter, options=relabelled(old, parameter.options), guess=guess)
         if parameter.when:
             when = {names[p]: relabelled(p, v) for p, v in parameter.when.items() if p in names}

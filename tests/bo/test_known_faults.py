@@ -1,4 +1,4 @@
-"""Faults that are known and not yet mended. Each test asserts the right behaviour.
+"""Faults that are known. Each test asserts the right behaviour.
 
 The marks are strict, so whoever mends a fault must take its mark off.
 """
@@ -108,7 +108,6 @@ def test_a_result_beyond_a_threshold_is_marked_as_of_no_interest(shell):
 # Messages about files and spaces
 
 
-@fault("The nearest spelling is offered, though it names another compound.")
 def test_a_new_option_is_not_taken_for_a_misspelling():
     rows = pd.DataFrame({"ligand": ["XPhos", "BINAP", "t-BuXPhos"], "value": [1.0, 2.0, 3.0]})
     space = {"ligand": bo.Choice(["t-BuXPhos", "BINAP"])}
@@ -154,9 +153,9 @@ def test_an_objective_in_toml_takes_a_model_file(shell):
 
 
 @fault("The nearest parameter's name is offered for any unknown word.")
-@pytest.mark.parametrize("name", ["impurity", "acetate"])
+@pytest.mark.parametrize("name", ["impurity", "tartrate"])
 def test_a_rule_on_an_outcome_or_an_option_is_not_taken_for_a_misspelling(name):
-    space = {"temperature": bo.Float(0, 1), "solvent": bo.Choice(["acetate", "DMSO"])}
+    space = {"temperature": bo.Float(0, 1), "salt": bo.Choice(["tartrate", "chloride"])}
     with pytest.raises(ValueError, match=name) as raised:
         bo.Study(space, objectives={"impurity": "minimize"}, rules=[f"{name} <= 2"])
     assert "Did you mean 'temperature'" not in str(raised.value)
@@ -167,6 +166,10 @@ def test_a_table_of_constraints_in_toml_is_not_taken_for_a_parameter(shell):
     Path("space.toml").write_text(TOML + "[constraints]\nimpurity = { high = 2 }\n")
     said = shell("init s.db space.toml")
     assert "parameter 'constraints'" not in said and "Write [impurity]" not in said, said
+
+
+def test_a_space_takes_more_parameters_as_a_dictionary_does():
+    assert list(bo.Study(bo.Study(LINE).space | SQUARE).space) == ["x", "a", "b"]
 
 
 # Messages about models

@@ -17,7 +17,9 @@ from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.tables.distributions import infer_space
 from bayeszoo.bo.tables.optuna_trials import optuna_objectives
 
-pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::optuna.exceptions.ExperimentalWarning", "ignore:.*cannot be the best"
+)
 
 LINE = {"x": bo.Float(0, 1)}
 SPACE = LINE | {"shape": bo.Choice([(1, 2), True, 1]), "mesh": bo.Fidelity(1, 9)}
@@ -192,3 +194,10 @@ def test_an_old_name_or_label_leaves_the_recorded_space():
         history = bo.read_history(studies, **options)
         assert history.space == new.space and not history.report.partial
         assert all(task.params == [new.trials[0].params] for task in history.tasks.values())
+
+
+def test_a_new_label_is_not_given_to_an_option_in_another_case():
+    study = bo.Study({"s": bo.Choice(["Co", "CO"])})
+    study.add({"s": "CO"}, 1.0)
+    history = bo.read_history(study, values={"s": {"Co": "cobalt"}})
+    assert history.space["s"].options == ("cobalt", "CO") and "'CO'" in contents(history)[2]
