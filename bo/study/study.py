@@ -129,7 +129,7 @@ class Study:
             acquisition: As for `Study`; by default the stored one.
             feasible: As for `Study`.
             strict: If False, a function may stay missing. The study can then be told and read,
-                but not asked, and `best` takes no account of a missing `feasible`.
+                but not asked. `best` warns of trials that a missing `feasible` has never checked.
         """
         given = {"model": model, "acquisition": acquisition, "feasible": feasible}
         study = cls.__new__(cls)
@@ -205,7 +205,7 @@ class Study:
     @property
     def eligible(self) -> list[Trial]:
         """The trials that may be the best: complete, feasible, in the space, at full fidelity."""
-        return [trial.copy() for trial in self._ledger.trials() if self._region.admits(trial)]
+        return [trial.copy() for trial in self._eligible()]
 
     @property
     def ineligible(self) -> dict[int, str]:
@@ -217,7 +217,7 @@ class Study:
     def best(self) -> Trial | None:
         """The best feasible result inside the space, or None if there is none."""
         objective = sole(self.objectives, _NO_BEST)
-        eligible = list(filter(self._region.admits, self._ledger.trials()))
+        eligible = self._eligible()
         losses = objective.loss(np.array([trial.value for trial in eligible], dtype=float))
         return eligible[int(np.argmin(losses))].copy() if eligible else None
 
@@ -563,6 +563,18 @@ class Study:
             **options: As for `posterior`.
         """
         return self._insight(objective).compare(models, options)
+
+    def _eligible(self) -> list[Trial]:
+        found = list(filter(self._region.admits, self._ledger.trials()))
+        lacks_feasible = any(function.argument == "feasible" for function in self._missing)
+        unchecked = (t.number for t in found if t.started is None or t.planned)
+        if lacks_feasible and (number := next(unchecked, None)) is not None:
+            warnings.warn(
+                f"The point of trial {number} may never have been checked by the study's "
+                "`feasible`, which was not passed again. It counts as feasible here.",
+                stacklevel=3,
+            )
+        return found
 
     def _remarked(self, trial: Trial) -> Trial:
         """The trial, after a warning if it lacks a constraint or its result is impossible."""

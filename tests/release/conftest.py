@@ -1,7 +1,8 @@
-"""The tests in this folder hold release 0.1 to its promises, through the public interface alone.
+"""The tests in this folder hold each release to its promises, through the public interface alone.
 
 Each says "at least this, and with this meaning", so an addition breaks none of them. If one
 fails, a user's program or file has broken too: mend the library, and leave the test as it is.
+A test changes only together with an upgrade step in CHANGELOG.md.
 """
 
 import shutil

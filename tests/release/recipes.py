@@ -150,4 +150,8 @@ def describe(trial):
     """A trial as text, in which 1, 1.0 and True differ, as do a list and a tuple."""
     fields = ("number", "state", "value", "noise", "constraints", "feasible", "candidate", "note")
     params = {name: repr(value) for name, value in trial.params.items()}
-    return {name: repr(getattr(trial, name)) for name in fields} | {"params": params}
+    found = {name: repr(getattr(trial, name)) for name in fields} | {"params": params}
+    if isinstance(trial.constraints, dict):  # a list is known by its positions
+        margins = tuple(trial.constraints[str(k)] for k in range(len(trial.constraints)))
+        found["constraints"] = repr(margins)
+    return found

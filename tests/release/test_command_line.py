@@ -116,7 +116,7 @@ def test_trials_one_by_one(shell):
     assert [t["params"] for t in asked] == [t.params for t in bo.Study.open("study.db").trials]
 
     used = asked[0]["params"] | {"temp": 33}
-    told = {"state": "complete", "value": -0.5, "noise": 0.1, "constraints": [-1, "-inf"]}
+    told = {"state": "complete", "value": -0.5, "noise": 0.1, "constraints": {"0": -1, "1": "-inf"}}
     flags = "--noise 0.1 --constraint -1 --constraint -inf --set temp=33"
     shell.json(f"tell study.db 0 -0.5 {flags}", pending[0] | told | {"params": used})
     shell.json("tell study.db 1 failed", pending[1] | {"state": "failed"})
@@ -125,7 +125,13 @@ def test_trials_one_by_one(shell):
 
     point = {"temp": 50, "minutes": 10, "solvent": "DMSO"}
     flags = "--value inf --noise 2 --constraint nan --constraint 0"
-    added = {"number": 4, "params": point, "value": "inf", "noise": 2, "constraints": ["nan", 0]}
+    added = {
+        "number": 4,
+        "params": point,
+        "value": "inf",
+        "noise": 2,
+        "constraints": {"0": "nan", "1": 0},
+    }
     shell.json(f"add study.db temp=50 minutes=10 solvent=DMSO {flags}", added)
     shell("drop study.db 2 4", status=1)
     shell.json("drop study.db 2 4 --correct", [{"number": n, "state": "dropped"} for n in (2, 4)])

@@ -73,7 +73,7 @@ def test_a_saved_model_loads_whole_and_saves_again(name, copy_of, tmp_path):
 def test_a_learned_model_inside_a_study_outlasts_a_write(copy_of):
     path = copy_of("learned.db")
     assert_same_model(bo.Study.open(path).model, SAVED["shared"])
-    bo.Study.open(path).drop(0)
+    bo.Study.open(path).drop(0, correct=True)
     assert_same_model(bo.Study.open(path).model, SAVED["shared"])
 
 

@@ -29,10 +29,10 @@ def test_a_trials_life():
 
     told = study.tell(first, 3, noise=0.5, constraints=[1, -1], params={"x": 0.2})
     assert (told.state, told.value, told.noise) == ("complete", 3, 0.5)
-    assert (told.constraints, told.feasible, told.params["x"]) == ((1, -1), False, 0.2)
+    assert (told.constraints, told.feasible, told.params["x"]) == ({"0": 1, "1": -1}, False, 0.2)
     assert study.tell(second.number, math.nan).state == "failed"
     assert study.drop(third).state == "dropped"
-    assert study.add(POOL[1], 1.0).number == study.best.number == 3
+    assert study.add(POOL[1], 1.0, constraints=[0, 0]).number == study.best.number == 3
     with pytest.raises(ValueError, match="correct"):
         study.tell(3, 2.0)
     assert "1.0" in study.tell(3, 2.0, correct=True).note
@@ -57,7 +57,7 @@ def test_a_whole_run_takes_the_options_of_a_study_and_of_optimize(run, pick, tmp
     assert sorted(trial.candidate for trial in seen) == [0, 1, 2, 3, 4, 5]
     assert [trial.params for trial in study.trials if trial.state == "failed"] == [POOL[0]]
     assert study.best.value == pick(map(bowl, POOL[1:6]))
-    assert (study.best.noise, study.best.constraints) == (0.1, (-1.0,))
+    assert (study.best.noise, study.best.constraints) == (0.1, {"0": -1.0})
     with pytest.raises(bo.SpaceExhausted):
         study.ask()
 

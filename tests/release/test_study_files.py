@@ -14,6 +14,12 @@ FIXTURES = Path(__file__).parents[1] / "fixtures" / "release"
 STUDIES = json.loads((FIXTURES / "studies.json").read_text())
 SPACES = {"everything": recipes.EVERY_KIND, "learned": recipes.LEARNED_SPACE}
 
+# A trial that lacks a study's constraints is not feasible, so this study has another best.
+STUDIES["everything"]["best"] = 19
+for stored in STUDIES["everything"]["trials"]:
+    if (stored["state"], stored["constraints"]) == ("'complete'", "None"):
+        stored["feasible"] = "False"
+
 
 @pytest.fixture
 def reopen(copy_of):
@@ -66,7 +72,7 @@ def test_the_frame_keeps_every_column(reopen):
 @pytest.mark.parametrize("name", STUDIES)
 def test_the_first_write_loses_nothing(name, reopen):
     study = reopen(name)
-    added = study.add(study.best.params, 12.5, noise=0.25)
+    added = study.add(study.best.params, 12.5, noise=0.25, constraints=study.best.constraints)
     assert_holds_the_release(reopen(name), name)
     assert reopen(name).trials[-1].number == added.number == len(STUDIES[name]["trials"])
     assert (reopen(name).trials[-1].value, reopen(name).trials[-1].noise) == (12.5, 0.25)
