@@ -1,15 +1,16 @@
-"""Which trial a table's row is, and what the row says that the trial does not hold yet."""
+"""A table's row against a trial: whether they agree, and what only the row says."""
 
 import math
 import zlib
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeGuard
 
 from bayeszoo.bo.space import Choice, Float, Levels, Parameter, Params, Space
-from bayeszoo.bo.space.labels import blaming, identity
-from bayeszoo.bo.study.recording import OPEN, Transaction
+from bayeszoo.bo.space.labels import identity
+from bayeszoo.bo.study.recording import Transaction
 from bayeszoo.bo.study.results import Result
 from bayeszoo.bo.tables import Row, noise_headers
 from bayeszoo.bo.trial import Trial, is_numeric
@@ -21,10 +22,16 @@ _ROUNDING = 1e-6
 class Index:
     """Trials in order of one number from their point and results, which rounding barely moves."""
 
-    def __init__(self, space: Space, trials: Iterable[Trial]) -> None:
+    def __init__(self, space: Space, trials: Iterable[Trial], by_results: bool = True) -> None:
         self._space, self._reach = space, 2 * _ROUNDING * (len(space) + 1)
-        places = ((self._place(t.params, t.values.values()), t.number, t) for t in trials)
-        self._entries = sorted(places)
+        self._entries = sorted(
+            (
+                self._place(trial.params, trial.values.values() if by_results else ()),
+                trial.number,
+                trial,
+            )
+            for trial in trials
+        )
 
     def take(
         self, point: Params, values: Iterable[float | None], fits: Callable[[Trial], bool]
@@ -64,89 +71,119 @@ def _is_rounded(parameter: Parameter, value: Any) -> TypeGuard[Float | Levels]:
 
 
 def result_of(writer: Transaction, row: Row) -> Result:
+    """All that the row says but its conditions. An empty cell says nothing."""
     objectives = writer.recorder.region.settings.objectives
     values = [math.nan if value is None else value for value in row.values]
-    cells = ((name, row.extra.get(header)) for header, name in noise_headers(objectives).items())
-    noise = {name: cell for name, cell in cells if cell is not None}
-    told = dict(zip(objectives, values, strict=True))
-    found = Result(told, noise or None, _constraints(row), row.info or {})
+    filled = {header: cell for header, cell in row.extra.items() if cell is not None}
+    noise = {
+        n: filled[header] for header, n in noise_headers(objectives).items() if header in filled
+    }
+    constraints = {
+        header.removeprefix("constraint_"): cell
+        for header, cell in filled.items()
+        if header.startswith("constraint_")
+    }
     times = row.times or {}
-    found = found._replace(started=times.get("started"), finished=times.get("finished"))
-    return found._replace(curve=row.curve, is_stopped=row.status == "stopped")
+    return Result(
+        dict(zip(objectives, values, strict=True)),
+        noise or None,
+        constraints or None,
+        row.info or {},
+        started=times.get("started"),
+        finished=times.get("finished"),
+        curve=row.curve,
+        is_stopped=row.status == "stopped",
+        is_past="finished" in times,  # if the cell cannot be read, the time is unknown
+    )
 
 
-def _constraints(row: Row) -> dict[str, float] | None:
-    """An empty cell was not measured."""
-    prefix = "constraint_"
-    cells = {n.removeprefix(prefix): cell for n, cell in row.extra.items() if n.startswith(prefix)}
-    return {name: cell for name, cell in cells.items() if cell is not None} or None
-
-
-def is_recorded(writer: Transaction, trial: Trial, row: Row) -> bool:
-    """Whether the trial already holds all that the row says."""
-    told = result_of(writer, row)
-    said, held = told.constraints or {}, trial.constraints or {}
+def agrees(writer: Transaction, trial: Trial, row: Row) -> bool:
+    """Whether the row differs in nothing that the trial holds. It may say more."""
+    told, margins = result_of(writer, row), _measured(trial)
     return (
-        trial.state == row.status
-        and all(_close(trial.values.get(n, math.nan), value) for n, value in told.value.items())
-        and (
-            trial.state == "failed"
-            or all(_close(trial.noises.get(n), sd) for n, sd in (told.noise or {}).items())
-        )
-        and all(_close(held.get(name), value) for name, value in said.items())
-        and all(_same_info(trial.info.get(name), cell) for name, cell in told.info.items())
+        all(_close(trial.values.get(name, math.nan), value) for name, value in told.value.items())
+        and (trial.state == row.status or _was_dropped_since(trial, row))
+        and all(_close(trial.noises.get(name, sd), sd) for name, sd in (told.noise or {}).items())
+        and all(_close(margins.get(n, cell), cell) for n, cell in (told.constraints or {}).items())
+        and all(_same_info(trial.info.get(name, cell), cell) for name, cell in told.info.items())
         and not edits_of(writer.space, trial, row)
     )
 
 
-def pairs(writer: Transaction, rows: list[Row]) -> list[tuple[Row, Trial | None]]:
-    """Each row with its trial, or with None if it is an experiment that someone added."""
-    trials = writer.trials
-    owners: dict[int, Row] = {}
-    added: list[Row] = []
-
-    @cache
-    def free(is_open: bool) -> Index:  # made once the rows with numbers have taken their trials
-        left = (t for t in trials if t.number not in owners and (t.state in OPEN) == is_open)
-        return Index(writer.space, left)
-
-    for row in sorted(rows, key=lambda row: row.extra.get("number") is None):
-        with blaming(row.where):
-            number = row.extra.get("number")
-            if number is None:
-                number = _by_conditions(writer, free(False), free(True), row)
-            if number is None:
-                added.append(row)
-                continue
-            if not float(number).is_integer():
-                raise ValueError(f"A trial's number is a whole number, but this one is {number}.")
-            number = writer.find(int(number)).number
-            if owners.setdefault(number, row) is not row:
-                raise ValueError(
-                    f"Trial {number} is also in {owners[number].where}. To record a repeat, "
-                    "leave its number empty."
-                )
-    return [*((row, trials[k]) for k, row in owners.items()), *((row, None) for row in added)]
-
-
-def _by_conditions(writer: Transaction, ended: Index, waiting: Index, row: Row) -> int | None:
-    space = writer.space
-    point = space.clean(row.params) if row.status != "blank" else row.params
-
-    def is_there(trial: Trial) -> bool:
-        return trial.params.keys() == point.keys() and not edits_of(space, trial, row)
-
-    found = ended.take(point, row.values, lambda t: is_there(t) and is_recorded(writer, t, row))
-    found = found or waiting.take(point, (), is_there)
-    if not found and "number" not in row.extra and row.status != "blank":
-        raise ValueError(
-            "There is no column 'number', and no pending trial has these conditions. For results "
-            "that were not asked for, use add_table."
+def says_more(writer: Transaction, trial: Trial, row: Row) -> bool:
+    """Whether the row has a constraint, a noise or an entry of `info` that the trial lacks."""
+    told, held = result_of(writer, row), trial.constraints or {}
+    return (
+        any(
+            n not in held or not _close(held[n], cell)
+            for n, cell in (told.constraints or {}).items()
         )
-    return found.number if found else None
+        or (
+            trial.state == "complete" and any(name not in trial.noises for name in told.noise or ())
+        )
+        or any(name not in trial.info for name in told.info)
+    )
+
+
+def _measured(trial: Trial) -> dict[str, float]:
+    return {n: margin for n, margin in (trial.constraints or {}).items() if not math.isnan(margin)}
+
+
+def _was_dropped_since(trial: Trial, row: Row) -> bool:
+    """Reading its row again does not bring a dropped result back, unless the row names it."""
+    was_told = bool(trial.values) or trial.started is None
+    is_named = row.extra.get("number") is not None and not row.overruled
+    return trial.state == "dropped" and was_told and not is_named
+
+
+def recognised(
+    writer: Transaction, rows: Sequence[Row], trials: Iterable[Trial]
+) -> list[Trial | None]:
+    """For each row, the one of those trials that has its conditions and results, if any is left."""
+    index = Index(writer.space, trials)
+    found: list[Trial | None] = [None] * len(rows)
+
+    def fits(trial: Trial, row: Row, is_exact: bool) -> bool:
+        if not (_has_same_parameters(writer.space, trial, row) and agrees(writer, trial, row)):
+            return False
+        return not (is_exact and says_more(writer, trial, row))
+
+    # Among replicates, the row that says most chooses first, so that none takes another's trial.
+    order = sorted(range(len(rows)), key=lambda k: _filled_cells(rows[k]), reverse=True)
+    for is_exact in (True, False):
+        for k in order:
+            if found[k] is None and (row := rows[k]).status != "blank":
+                test = partial(fits, row=row, is_exact=is_exact)
+                found[k] = index.take(row.params, row.values, test)
+    return found
+
+
+def _filled_cells(row: Row) -> int:
+    return sum(cell is not None for cell in row.extra.values()) + len(row.info or ())
+
+
+def by_conditions(space: Space, trials: Iterable[Trial]) -> Callable[[Row], Trial | None]:
+    """A function that gives a row one of the trials with its conditions, and no trial twice."""
+    index = Index(space, trials, by_results=False)
+
+    def take(row: Row) -> Trial | None:
+        return index.take(
+            row.params,
+            (),
+            lambda trial: (
+                _has_same_parameters(space, trial, row) and not edits_of(space, trial, row)
+            ),
+        )
+
+    return take
+
+
+def _has_same_parameters(space: Space, trial: Trial, row: Row) -> bool:
+    return trial.params.keys() & space.keys() == row.params.keys()
 
 
 def edits_of(space: Space, trial: Trial, row: Row) -> Params:
+    """The row's conditions that differ from the trial's."""
     return {
         name: value
         for name, value in row.params.items()
@@ -166,10 +203,13 @@ def _same(parameter: Parameter, stored: Any, read: Any) -> bool:
 def _same_info(stored: Any, read: Any) -> bool:
     if is_numeric(stored) and is_numeric(read):
         return _close(float(stored), float(read))
+    if is_numeric(stored) and isinstance(read, str):  # its column has gained text since
+        with suppress(ValueError):
+            return _close(float(stored), float(read))
     return identity(stored) == identity(read) or str(stored) == str(read)
 
 
-def _close(stored: Any, read: Any) -> bool:
-    if stored is None or math.isnan(stored):
-        return stored is not None and math.isnan(read)
+def _close(stored: float, read: float) -> bool:
+    if math.isnan(stored):
+        return math.isnan(read)
     return math.isclose(stored, read, rel_tol=1e-14)  # a workbook's 15 digits

@@ -54,7 +54,7 @@ def test_a_masked_number_is_no_zero():
 def test_a_noise_of_nan_is_not_known_by_either_route():
     study = bo.Study(LINE)
     study.add({"x": 0.5}, 1, noise=np.nan)
-    study.add_table(pd.DataFrame({"x": [0.5], "value": [1], "noise": [np.nan]}))
+    study.add_table(pd.DataFrame({"x": [0.5], "value": [2], "noise": [np.nan]}))
     assert [trial.noise for trial in study.trials] == [None, None]
 
 

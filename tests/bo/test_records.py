@@ -35,9 +35,8 @@ def facts(study):
 @pytest.mark.parametrize("route", ["frame", "csv", "xlsx", "study", "file"])
 def test_every_field_comes_back(route, tmp_path):
     study = bo.Study(LINE, objectives=TRADE, path=tmp_path / "study.db")
-    study.add(
-        {"x": 0.25}, {"yield": 71, "cost": 3.5}, constraints={"memory": -1.5}, info={"by": "A"}
-    )
+    margins = {"memory": -1.5, "Heat": 0.0}
+    study.add({"x": 0.25}, {"yield": 71, "cost": 3.5}, constraints=margins, info={"by": "A"})
     study.add(
         {"x": 0.5},
         {"yield": 9, "cost": math.nan},
@@ -45,7 +44,7 @@ def test_every_field_comes_back(route, tmp_path):
         constraints={"Heat": math.nan},
     )
     study.tell(study.ask(fixed={"x": 0.75}), math.nan, info={"by": "=1+1", "runs": 3})
-    assert study.trials[0].constraints == {"memory": -1.5}
+    assert study.trials[0].constraints == margins
     assert study.trials[2].started <= study.trials[2].finished <= datetime.now(UTC)
     source = {"frame": study.to_frame(), "study": study, "file": tmp_path / "study.db"}.get(route)
     if route == "csv":
@@ -65,7 +64,7 @@ def test_a_header_is_mapped_to_a_constraint_that_no_trial_has_yet():
     study = bo.Study(LINE)
     table = pd.DataFrame({"x": [0.5], "value": [1.0], "Heat": [2.0], "Who": ["A"]})
     study.add_table(table, columns={"Heat": "constraint_0", "Who": "info_by"})
-    assert (study.trials[0].constraints, study.trials[0].info) == ((2.0,), {"by": "A"})
+    assert (study.trials[0].constraints, study.trials[0].info) == ({"0": 2.0}, {"by": "A"})
 
 
 def test_a_column_that_may_be_a_constraint_is_never_taken_in_silence():
@@ -75,7 +74,7 @@ def test_a_column_that_may_be_a_constraint_is_never_taken_in_silence():
     study.add_table(table, columns={"Constraint violation": None})
     assert study.best.value == 1
     report = study.add_table(table.rename(columns={"Constraint violation": "constraint_heat"}))
-    assert "is read as a constraint" in str(report) and not study.trials[1].feasible
+    assert "is read as a constraint" in str(report) and not study.trials[0].feasible
 
 
 def test_a_blank_in_a_sheet_says_nothing():
@@ -95,7 +94,7 @@ def test_a_constraint_that_is_left_out_is_not_forgotten():
     study.add({"x": 0.5}, 1, constraints={"a": -1, "b": 1})
     assert study.tell(0, 1, constraints={"a": -2}, correct=True).constraints == {"a": -2, "b": 1}
     sheet = study.to_sheet([study.ask()]).assign(value=2, constraint_a=-1)
-    with pytest.warns(UserWarning, match="'constraint_b' is empty, so it counts as met"):
+    with pytest.warns(UserWarning, match="'constraint_b' is empty. It was not measured"):
         study.tell_table(sheet)
 
 

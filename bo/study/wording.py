@@ -1,0 +1,67 @@
+"""A study's numbers and counts in words, the same in reports, in the shell and on the page."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bayeszoo.bo.space import Number, Space
+from bayeszoo.bo.space.digits import number_format
+from bayeszoo.bo.trial import Recommendation, Trial
+
+_EXAMPLES = 3
+
+
+class Digits:
+    """Writes a parameter's value with enough digits for its range, and a result for its rivals."""
+
+    def __init__(self, space: Space, trials: Sequence[Trial]) -> None:
+        among = {name: [p.low, p.high] for name, p in space.items() if isinstance(p, Number)}
+        self._parameters = {name: number_format(bounds) for name, bounds in among.items()}
+        self._results = {
+            name: number_format(trial.values[name] for trial in trials if name in trial.values)
+            for name in {name for trial in trials for name in trial.values}
+        }
+
+    def parameter(self, name: str, value: Any) -> str:
+        """An option is written in full."""
+        is_rounded = isinstance(value, float) and name in self._parameters
+        return self._parameters[name](value) if is_rounded else str(value)
+
+    def result(self, objective: str, value: float) -> str:
+        """One of the trials' results."""
+        return self._results[objective](value)
+
+
+def expectation(advice: Recommendation) -> str:
+    """Its mean and its interval."""
+    write = number_format([advice.lower, advice.upper], digits=4)
+    return f"{write(advice.mean)} (95%: {write(advice.lower)} to {write(advice.upper)})"
+
+
+def tally(trials: Sequence[Trial]) -> str:
+    """How many are in each state; empty if there is none."""
+    counts = Counter(trial.state for trial in trials)
+    return ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
+
+
+def count_faults(faults: Mapping[str, str]) -> list[str]:
+    """A sentence for each cause that keeps results from being the best, the commonest first.
+
+    Args:
+        faults: `Region.fault` of each such result, by its place, such as "trial 3".
+    """
+    groups: dict[str, list[str]] = {}
+    for place, fault in faults.items():
+        groups.setdefault(fault, []).append(place)
+    sentences = []
+    for fault, places in sorted(groups.items(), key=lambda group: -len(group[1])):
+        rest = len(places) - _EXAMPLES
+        some = "; ".join(places[:_EXAMPLES]) + (f"; and {rest:,} more" if rest > 0 else "")
+        which = "1 result" if len(places) == 1 else f"{len(places):,} results"
+        sentences.append(f"{which} cannot be the best: {fault} ({some}).")
+    return sentences
+
+
+def trial_faults(faults: Mapping[int, str]) -> list[str]:
+    """`count_faults`, for faults by trial number."""
+    return count_faults({f"trial {number}": fault for number, fault in faults.items()})
