@@ -4,6 +4,7 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache, partial
 from traceback import print_exc
 
 import click
@@ -54,7 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # a label need not suit its encoding
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: complain("Warning", message)
+        show_once = cache(partial(complain, "Warning"))
+        warnings.showwarning = lambda message, *_, **__: show_once(str(message))
         try:
             return _bayeszoo.main(arguments, "bayeszoo", standalone_mode=False, obj=shared) or 0
         except click.exceptions.NoArgsIsHelpError as error:

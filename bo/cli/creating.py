@@ -1,6 +1,8 @@
 """`init` and `learn`: the commands that make a study and a model."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,13 @@ import click
 from bayeszoo import bo
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.cli.space_file import Problem, read_problem
-from bayeszoo.bo.objective import aims
+from bayeszoo.bo.objective import Objective, Objectives, aims
 from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, MODELS, SCALINGS
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.labels import blaming, did_you_mean
 
 
-@click.command(short_help="Create a study from a space in TOML.")
+@options.command(short_help="Create a study from a space in TOML.")
 @options.study_file
 @click.argument("space_path", metavar="[SPACE]", type=options.FILE, required=False)
 @click.option(
@@ -87,11 +89,12 @@ def init(
         problem = Problem(learned.space, [], {})
     else:
         raise click.UsageError("Missing argument 'SPACE'.")
-    space, wanted = problem.space, problem.objectives | options.objectives(objectives)
-    pool = _pool(candidates, space, given) if candidates else None
+    space, wanted = problem.space, _joined(problem.objectives, options.objectives(objectives))
+    rules = (*problem.rules, *rules)
+    pool = _pool(candidates, space, rules, given) if candidates else None
     names = ("direction", "seed", "acquisition", "scaling", "initial_trials", "repeats")
     arguments = {name: given[name] for name in names} | {"model": built_in or learned}
-    arguments |= {"objectives": wanted or None, "rules": [*problem.rules, *rules]}
+    arguments |= {"objectives": wanted or None, "rules": list(rules)}
     study = _create(path.expanduser(), space, candidates=pool, **arguments)
     if as_json:
         facts = {
@@ -102,6 +105,17 @@ def init(
     else:
         among = f", among {len(pool):,} candidates" if pool else ""
         click.echo(f"Created {path}, to {aims(study.objectives)} over {', '.join(space)}{among}.")
+
+
+def _joined(stated: Objectives, given: Objectives) -> dict[str, Objective]:
+    """The file's objectives and the flags'. A flag adds an aim, and never replaces one."""
+    found = dict(stated)
+    for name, flag in given.items():
+        own = found.get(name, flag)
+        if (own.direction, own.target) not in ((None, None), (flag.direction, flag.target)):
+            raise ValueError(f"The file and --objective differ on {name!r}. State it in one place.")
+        found[name] = replace(own, direction=flag.direction, target=flag.target)
+    return found
 
 
 def _built_in(name: str) -> str | None:
@@ -120,12 +134,12 @@ def _learned(name: str) -> Any:
     return bo.load_model(name)
 
 
-def _pool(path: Path, space: Space, given: dict[str, Any]) -> list[Params]:
+def _pool(path: Path, space: Space, rules: Sequence[str], given: dict[str, Any]) -> list[Params]:
     from bayeszoo.bo.tables import read_results
 
-    found = read_results(path, space, **options.reader_options(space, given))
-    if found.report.num_dropped:
-        output.complain("Warning", found.report)
+    found = read_results(path, space, rules=rules, **options.reader_options(space, given))
+    for remark in output.report_lines(found.report)[1:]:
+        output.complain("Warning", remark.strip())
     points = []
     for row in found.rows:
         with blaming(row.where):
@@ -143,7 +157,7 @@ def _create(path: Path, space: Space, **arguments: Any) -> bo.Study:
         raise
 
 
-@click.command(short_help="Learn a model from past runs.")
+@options.command(short_help="Learn a model from past runs.")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("-o", "--output", "target", type=options.FILE, required=True, help="The model file.")
 @click.option("--space", "space_path", type=options.FILE, help="The parameters, in TOML.")
@@ -186,11 +200,13 @@ def learn(
     problem = read_problem(space_path) if space_path else None
     space, wanted = (problem.space, problem.objectives) if problem else (None, {})
     reading = options.reader_options(space or {}, given)
+    reading["rules"] = problem.rules if problem else ()
     if any(
         word.rpartition("=")[2].lower() in options.DIRECTION.choices and "=" in word
         for word in named
     ):
-        reading["objectives"] = options.objectives(named)
+        flags = options.objectives(named)
+        reading["objectives"] = _joined({n: wanted[n] for n in flags if n in wanted}, flags)
     elif len(named) > 1:
         raise click.UsageError("Give several objectives their directions: --objective a=maximize.")
     elif named and named[0] in wanted:
@@ -201,7 +217,9 @@ def learn(
         list(sources), space, direction=given["direction"], task=given["task"] or None, **reading
     )
     if not as_json:
-        click.echo(f"Tasks: {len(history.tasks):,}. {output.in_shell_terms(str(history.report))}")
+        click.echo(
+            f"Tasks: {len(history.tasks):,}. " + "\n".join(output.report_lines(history.report))
+        )
     training = None if steps is None else inference.TrainingSettings(steps=steps)
     model = bo.learn(history, kind=given["kind"], seed=given["seed"], settings=training)
     model.save(target)

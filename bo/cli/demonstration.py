@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 
 from bayeszoo import bo
-from bayeszoo.bo.cli import files, output
+from bayeszoo.bo.cli import files, options, output
 
 _PROBLEMS = ("three_hartmann3", "styblinski_tang", "transformed_styblinski_tang", "michalewicz")
 
 
-@click.command(short_help="Optimise a built-in test function.")
+@options.command(short_help="Optimise a built-in test function.")
 @click.option(
     "--problem", type=click.Choice(_PROBLEMS), default="three_hartmann3", show_default=True
 )

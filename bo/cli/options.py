@@ -1,17 +1,23 @@
 """The arguments that several commands share, and the user's text as values."""
 
 import json
+import math
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
+from bayeszoo.bo.cli.output import complain
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.space import Choice, Parameter, Params
 from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.space.spelling import caseless
+from bayeszoo.bo.trial import Trial, is_numeric
 
 Command = Callable[..., None]
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
@@ -20,6 +26,21 @@ DIRECTION = click.Choice(["minimize", "maximize", "minimise", "maximise"], case_
 study_file = click.argument("path", metavar="STUDY", type=FILE)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 force = click.option("--force", is_flag=True, help="Replace the output file, unless it is a study.")
+
+
+class _StrictCommand(click.Command):
+    """It refuses a second value for an option that takes one. Click would keep the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if count > 1 and takes_one:
+                raise click.UsageError(f"Give {option.opts[-1]} only once.", ctx)
+        return super().parse_args(ctx, args)
+
+
+command = partial(click.command, cls=_StrictCommand)
 
 
 def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -77,6 +98,8 @@ table = _together(
 
 def reader_options(space: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
     """The options of `table`, as the reader's keyword arguments."""
+    _check_once([header for header, _ in given["column"]] + [*given["ignore"]], "The header")
+    _check_once([(name, text) for name, text, _ in given["label"]], "The label")
     values: dict[str, dict[str, Any]] = {}
     for name, text, value in given["label"]:
         if name in space:
@@ -88,6 +111,12 @@ def reader_options(space: Mapping[str, Parameter], given: Mapping[str, Any]) -> 
     columns = dict(given["column"]) | dict.fromkeys(given["ignore"])
     plain = {n: given[n] for n in ("objective", "sheet", "decimal", "encoding") if n in given}
     return plain | {"columns": columns, "values": values}
+
+
+def _check_once(names: Sequence[object], what: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{what} {name!r} is given twice.")
 
 
 def number(text: str, what: str) -> float:
@@ -109,19 +138,30 @@ def numbers(words: Sequence[str], what: str, read: Callable[[str, str], float] =
     return found
 
 
+def by_objective(
+    words: Sequence[str], what: str, read: Callable[[str, str], float] = number
+) -> Any:
+    """One plain number, or `NAME=NUMBER` words as a dictionary; None if there is none."""
+    found = numbers(words, what, read)
+    if not isinstance(found, list):
+        return found
+    if len(found) > 1:
+        raise ValueError(
+            f"{what} is given more than once, as {' and '.join(words)}. Give it once, or as "
+            "NAME=VALUE for each of several objectives."
+        )
+    return found[0]
+
+
 def measured(
-    noise: Sequence[str], constraints: Sequence[str], words: Sequence[str]
+    noise: Sequence[str], constraints: Sequence[str], words: Sequence[str], trials: Sequence[Trial]
 ) -> dict[str, Any]:
     """The options of `measurements`, as the keyword arguments of `tell`."""
     try:
-        sds, limits = numbers(noise, "The noise"), numbers(constraints, "The constraint")
+        sds, limits = by_objective(noise, "The noise"), numbers(constraints, "The constraint")
     except ValueError as error:
         raise click.UsageError(str(error), click.get_current_context()) from None
-    return {
-        "noise": sds[-1] if isinstance(sds, list) else sds,
-        "constraints": limits,
-        "info": info(words),
-    }
+    return {"noise": sds, "constraints": limits, "info": info(words, trials)}
 
 
 def objectives(words: Sequence[str]) -> dict[str, Objective]:
@@ -145,27 +185,41 @@ def setting(parameter: Parameter, name: str, text: str) -> object:
     if not isinstance(parameter, Choice):
         is_long = re.fullmatch(r"\s*[+-]?\d{16,300}\s*", text)  # too long for a float
         return parameter.clean(int(text) if is_long else number(text, what), what)
+    printed = [option for option in parameter.options if str(option) == text]
     with suppress(ValueError, RecursionError):
-        return parameter.clean(json.loads(text), what)
-    for fold in (str, str.casefold):
-        matches = [option for option in parameter.options if fold(str(option)) == fold(text)]
-        if len(matches) == 1:
-            return matches[0]
+        value = json.loads(text)
+        if json.dumps(value) == text or not printed:  # the label "1.10" is not the option 1.1
+            return parameter.clean(value, what)
+    if len(printed) == 1:
+        return printed[0]
+    alike = [option for option in parameter.options if caseless(str(option)) == caseless(text)]
+    if len(alike) == 1:  # but letter case may matter, as in Co and CO
+        complain("Warning", f"{what}: {text!r} is read as its option {alike[0]!r}.")
+        return alike[0]
     return parameter.clean(text, what)
 
 
-def info(pairs: Sequence[str]) -> dict[str, Any] | None:
-    """`NAME=VALUE` words. A value is a number or a boolean if JSON reads it so, and else text."""
+def info(pairs: Sequence[str], trials: Sequence[Trial]) -> dict[str, Any] | None:
+    """`NAME=VALUE` words, in the light of what the trials hold under those names."""
+    _check_once([pair.partition("=")[0] for pair in pairs], "--info")
     found: dict[str, Any] = {}
     for name, equals, text in (pair.partition("=") for pair in pairs):
         if not equals:
             raise ValueError(f"Expected NAME=VALUE, but got {name!r}.")
-        found[name] = text
-        with suppress(ValueError, RecursionError):
-            found[name] = (
-                value if isinstance(value := json.loads(text.lower()), int | float) else text
-            )
+        found[name] = _info_value(text, [t.info[name] for t in trials if name in t.info])
     return found or None
+
+
+def _info_value(text: str, earlier: Sequence[object]) -> object:
+    """The lot 1.10 is not 1.1. Such a spelling is a number only among numbers."""
+    try:
+        value = json.loads(text.lower())
+    except (ValueError, RecursionError):
+        return text
+    if not isinstance(value, int | float) or (isinstance(value, float) and math.isinf(value)):
+        return text
+    is_among_numbers = bool(earlier) and all(map(is_numeric, earlier))
+    return value if json.dumps(value) == text.lower() or is_among_numbers else text
 
 
 def settings(space: Mapping[str, Parameter], pairs: Sequence[str]) -> Params:

@@ -4,13 +4,19 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from bayeszoo.bo.space import Params
 from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.study.wording import Digits
 from bayeszoo.bo.trial import Trial
+
+if TYPE_CHECKING:
+    from bayeszoo.bo.tables import Report
 
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 # The library's messages name keyword arguments as the way out. Here those are options.
@@ -22,6 +28,8 @@ _AS_OPTIONS = {
     r"\bvalues=": "--label",
     r"\b(correct|again)=True": r"--\1",
     rf"info=\{{{_QUOTED}: \.\.\.\}}": r"--info \1=VALUE",
+    r"\bwith params=": "with --set",
+    r"`add`": "'bayeszoo add'",
     r"\buse add_table\b": "use 'bayeszoo add'",
     r"\b(objective|sheet|task|decimal|encoding|direction)=(?=['\"])": r"--\1 ",
     r"\b(objective|sheet|task|decimal|encoding|direction)=(?=[\s.]|$)": r"--\1",
@@ -42,6 +50,11 @@ def in_shell_terms(text: str) -> str:
     return text
 
 
+def report_lines(report: "Report") -> list[str]:
+    """Its totals and then its remarks, without the warnings, which are on standard error."""
+    return in_shell_terms(str(replace(report, warnings=[]))).splitlines()
+
+
 def print_json(content: Any) -> None:
     click.echo(as_json(content))
 
@@ -53,7 +66,8 @@ def as_json(content: Any) -> str:
 def _strict(content: Any) -> Any:
     """JSON has no infinity or NaN, so they become the text "inf", "-inf" and "nan"."""
     if isinstance(content, Trial):
-        content = vars(content)
+        fields = {name: field for name, field in vars(content).items() if name != "noises"}
+        content = fields | {n: getattr(content, n) for n in ("value", "noise", "feasible")}
     if isinstance(content, datetime):
         return content.isoformat()
     if isinstance(content, dict):
@@ -72,32 +86,38 @@ def problem(study: Study) -> dict[str, Any]:
     return {"space": study.space.to_json(), "rules": study.rules, "objectives": objectives}
 
 
-def shown(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).splitlines())
-
-
-def print_table(rows: Sequence[Sequence[Any]], indent: str = "") -> None:
-    cells = [[shown(cell) for cell in row] for row in rows]
+def print_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+    cells = [[" ".join(cell.splitlines()) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         click.echo(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+def print_point(digits: Digits, params: Params) -> None:
+    print_table([[name, digits.parameter(name, value)] for name, value in params.items()], "  ")
+
+
 def print_trials(study: Study, trials: Sequence[Trial], *, results: bool = False) -> None:
-    rows: list[list[Any]] = [["number", *study.space, *(study.objectives if results else [])]]
+    digits, faults = Digits(study.space, study.trials), study.ineligible if results else {}
+    rows = [["number", *study.space, *(study.objectives if results else []), ""]]
     for trial in trials:
-        params = [trial.params.get(name, "") for name in study.space]
-        told = [shown(trial.values.get(name, trial.state)) for name in study.objectives]
-        told[-1] += _remark(trial)
-        rows.append([str(trial.number), *params, *(told if results else [])])
+        row = [str(trial.number)]
+        row += [digits.parameter(name, trial.params.get(name, "")) for name in study.space]
+        if results:
+            told = {name: digits.result(name, value) for name, value in trial.values.items()}
+            row += [told.get(name, trial.state) for name in study.objectives]
+            row[-1] += _remark(trial)
+        row.append(f"cannot be best: {faults[trial.number]}" if trial.number in faults else "")
+        rows.append(row)
     print_table(rows)
 
 
-def result(trial: Trial) -> str:
+def result(digits: Digits, trial: Trial) -> str:
     if trial.state != "complete":
         return trial.state
-    named = ", ".join(f"{name} = {shown(value)}" for name, value in trial.values.items())
-    return (named if trial.value is None else shown(trial.value)) + _remark(trial)
+    told = {name: digits.result(name, value) for name, value in trial.values.items()}
+    texts = [f"{name} = {text}" for name, text in told.items()] if len(told) > 1 else told.values()
+    return ", ".join(texts) + _remark(trial)
 
 
 def _remark(trial: Trial) -> str:
@@ -112,7 +132,8 @@ def print_best(study: Study) -> None:
         if front:
             print_trials(study, sorted(front, key=lambda trial: trial.values[name]), results=True)
     elif best := study.best:
-        click.echo(f"Best: {result(best)}, in trial {best.number}")
-        print_table(list(best.params.items()), indent="  ")
+        digits = Digits(study.space, study.trials)
+        click.echo(f"Best: {result(digits, best)}, in trial {best.number}")
+        print_point(digits, best.params)
     else:
         click.echo("Best: none yet.")

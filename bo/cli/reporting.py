@@ -9,7 +9,9 @@ import numpy as np
 
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.objective import aims
+from bayeszoo.bo.study.front import Front
 from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.study.wording import Digits, expectation, tally, trial_faults
 
 _LATEST = 10
 _PICTURES = (
@@ -31,7 +33,7 @@ def _open(path: Path, objective: str | None) -> Study:
     return study if objective is None else study.only(objective)
 
 
-@click.command(short_help="Show the best, the latest and the pending trials.")
+@options.command(short_help="Show the best, the latest and the pending trials.")
 @options.study_file
 @click.option("--recommend", is_flag=True, help="Also ask the model which trial is really best.")
 @click.option("--importance", is_flag=True, help="Also say which parameters matter.")
@@ -63,25 +65,30 @@ def status(
     if as_json:
         states = ("complete", "failed", "pending", "queued", "dropped")
         standing = {"direction": study.direction, "best": study.best} if is_one else {}
+        front = Front(study.objectives, study.eligible)
+        reference = front.reference()
         output.print_json(
             {"direction": None, "best": None, **standing, **output.problem(study), "model": model}
             | {"counts": dict.fromkeys(states, 0) | counts, "pending": pending}
-            | {"pareto": study.pareto, "hypervolume": study.hypervolume()}
+            | {"pareto": front.members, "hypervolume": front.volume(reference)}
+            | {"hypervolume_is_estimate": front.is_estimated(reference)}
+            | {"ineligible": study.ineligible}
             | ({"recommended": advice and vars(advice)} if recommend else {})
             | ({} if shares is None else {"importance": shares.to_dict("index")})
             | ({"headroom": vars(room)} if room else {})
         )
         return
-    tally = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
-    click.echo(f"{path}: {aims(study.objectives)} with {model}; {tally or 'no trials yet'}.")
+    click.echo(
+        f"{path}: {aims(study.objectives)} with {model}; {tally(trials) or 'no trials yet'}."
+    )
     if not (advice and study.has_objective_site):
         output.print_best(study)
+    for sentence in trial_faults(study.ineligible):
+        click.echo(sentence)
     if advice:
-        interval = f"{output.shown(advice.lower)} to {output.shown(advice.upper)}"
-        expected = f"expected to give {output.shown(advice.mean)} (95%: {interval})"
         which = "an untried point" if advice.number is None else f"trial {advice.number}"
-        click.echo(f"Recommended: {which}, {expected}")
-        output.print_table(list(advice.params.items()), indent="  ")
+        click.echo(f"Recommended: {which}, expected to give {expectation(advice)}")
+        output.print_point(Digits(study.space, ()), advice.params)
     if room:
         click.echo(room)
     if shares is not None:
@@ -101,7 +108,7 @@ def status(
         output.print_trials(study, pending)
 
 
-@click.command(short_help="Write the trials as CSV, xlsx or JSON.")
+@options.command(short_help="Write the trials as CSV, xlsx or JSON.")
 @options.study_file
 @click.option("-o", "--output", "target", type=options.FILE, help="Write a new CSV or xlsx file.")
 @click.option("--pending", is_flag=True, help="Only the pending trials, as a sheet to fill in.")
@@ -126,7 +133,7 @@ def export(path: Path, target: Path | None, pending: bool, force: bool, as_json:
         click.echo(f"Saved {target}.")
 
 
-@click.command(short_help="Write one page to share.")
+@options.command(short_help="Write one page to share.")
 @options.study_file
 @click.option(
     "-o", "--output", "target", type=options.FILE, help="[default: STUDY's name, with .html]"
@@ -142,7 +149,7 @@ def html(path: Path, target: Path | None, full_fit: bool) -> None:
     click.echo(f"Saved {target}.")
 
 
-@click.command(short_help="Draw what the study has found.")
+@options.command(short_help="Draw what the study has found.")
 @options.study_file
 @click.option(
     "-o",

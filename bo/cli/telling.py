@@ -3,7 +3,8 @@
 import difflib
 import math
 import re
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,14 @@ from typing import Any
 import click
 
 from bayeszoo.bo.cli import files, options, output
-from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.space.rules import Rules
 from bayeszoo.bo.study.recording import is_ended_by_report
 from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.study.wording import Digits, trial_faults
 from bayeszoo.bo.trial import Trial
 
 
 # Unknown options are let through so that -0.5 is a value; the command refuses the others itself.
-@click.command(short_help="Record results.", context_settings={"ignore_unknown_options": True})
+@options.command(short_help="Record results.", context_settings={"ignore_unknown_options": True})
 @options.study_file
 @click.argument("words", metavar="NUMBER VALUE... | FILE", nargs=-1, required=True)
 @options.measurements
@@ -43,7 +43,7 @@ def tell(
     VALUE is a number, or "failed"; for several objectives, write NAME=VALUE for each.
 
     A FILE is recorded whole or not at all: a blank result stays pending, edited conditions replace
-    the suggested ones, and rows told before are passed over.
+    the suggested ones, and rows told before are passed over, but for cells that were empty then.
     """
     known = [name for option in tell.params for name in option.opts]
     for word in words:
@@ -60,13 +60,15 @@ def tell(
         )
     study = files.open_study(path)
     if is_number:
+        before = study.ineligible
         trial = study.tell(
             int(words[0]),
             _results(words[1:]),
-            **options.measured(noise, constraints, info),
+            **options.measured(noise, constraints, info, study.trials),
             params=options.settings(study.space, used) or None,
             correct=correct,
         )
+        _warn_if_ineligible(study, trial, before)
         _acknowledge(study, trial, as_json)
     else:
         _tell_sheet(study, Path(words[0]), reading, correct, as_json)
@@ -78,26 +80,28 @@ def _tell_sheet(
     summary = study.tell_table(
         sheet, correct=correct, **options.reader_options(study.space, reading)
     )
-    _warn_if_outside(study, [*summary.edited, *summary.added])
-    report = replace(summary.report, partial={}, warnings=[])  # an empty condition is as suggested
+    report = replace(summary.report, partial={})  # an empty condition is as suggested
     if as_json:
         done = {name: value for name, value in vars(summary).items() if name != "report"}
-        output.print_json(done | {"skipped": report.dropped, "notes": report.notes})
+        output.print_json(
+            done | {"skipped": report.dropped, "notes": report.notes + report.warnings}
+        )
         return
     click.echo(
         f"Told {len(summary.told)}, added {len(summary.added)}, already known "
         f"{len(summary.unchanged)}, still pending {len(summary.pending)}."
     )
+    digits = Digits(study.space, ())
     for number, edits in summary.edited.items():
-        changes = ", ".join(f"{name} = {output.shown(value)}" for name, value in edits.items())
+        changes = ", ".join(f"{n} = {digits.parameter(n, value)}" for n, value in edits.items())
         click.echo(f"  Trial {number} now has {changes}.")
-    for remark in str(report).splitlines()[1:]:
-        click.echo(output.in_shell_terms(remark))
+    for remark in output.report_lines(report)[1:]:
+        click.echo(remark)
     if not study.has_objective_site:
         output.print_best(study)
 
 
-@click.command(
+@options.command(
     short_help="Record a point of a learning curve, and say whether to go on.",
     context_settings={"ignore_unknown_options": True},
 )
@@ -119,7 +123,7 @@ def report(path: Path, number: int, step: str, value: str, as_json: bool) -> Non
         click.echo("continue" if goes_on else "stop")
 
 
-@click.command(short_help="Add results that were not asked for.")
+@options.command(short_help="Add results that were not asked for.")
 @options.study_file
 @click.argument("words", metavar="FILE... | NAME=VALUE...", nargs=-1, required=True)
 @click.option(
@@ -129,7 +133,7 @@ def report(path: Path, number: int, step: str, value: str, as_json: bool) -> Non
     help='The result at NAME=VALUE..., or "failed".',
 )
 @options.measurements
-@click.option("--again", is_flag=True, help="Add a table whose results are in the study already.")
+@click.option("--again", is_flag=True, help="Also add the rows that the study holds already.")
 @options.table
 @options.as_json
 def add(
@@ -146,12 +150,13 @@ def add(
     """Add this task's earlier results: from tables, all or none, or one with --value."""
     study = files.open_study(path)
     if value:
-        point = options.settings(study.space, words)
+        point, before = options.settings(study.space, words), study.ineligible
         trial = study.add(
             point,
             _results(value),
-            **options.measured(noise, constraints, info),
+            **options.measured(noise, constraints, info, study.trials),
         )
+        _warn_if_ineligible(study, trial, before)
         _acknowledge(study, trial, as_json)
     elif noise or constraints or info or ("=" in words[0] and not Path(words[0]).exists()):
         raise click.UsageError("Give the result with --value.")
@@ -166,15 +171,17 @@ def _add_tables(
     report = study.add_table(sources, again=again, **options.reader_options(study.space, reading))
     if not report.kept:
         raise ValueError(f"No row of {', '.join(sources)} has a result.")
-    _warn_if_outside(study, range(first, first + report.kept))
     if as_json:
-        facts = {"added": report.kept, "skipped": report.dropped, "partial": report.partial}
-        output.print_json(facts | {"notes": report.notes})
+        faults = {number: fault for number, fault in study.ineligible.items() if number >= first}
+        facts = {"added": len(study.trials) - first, "skipped": report.dropped}
+        output.print_json(
+            facts | {"partial": report.partial, "notes": report.notes, "ineligible": faults}
+        )
     else:
-        click.echo(output.in_shell_terms(str(report)))
+        click.echo("\n".join(output.report_lines(report)))
 
 
-@click.command(short_help="Forget trials without blaming their region.")
+@options.command(short_help="Forget trials without blaming their region.")
 @options.study_file
 @click.argument("numbers", metavar="NUMBER...", type=int, nargs=-1, required=True)
 @click.option("--correct", is_flag=True, help="Drop a trial that has a result, on purpose.")
@@ -189,8 +196,7 @@ def drop(path: Path, numbers: tuple[int, ...], correct: bool, as_json: bool) -> 
 
 
 def _results(words: Sequence[str]) -> Any:
-    found = options.numbers(words, "The result", _value)
-    return found[-1] if isinstance(found, list) else found
+    return options.by_objective(words, "The result", _value)
 
 
 def _value(text: str, what: str) -> float:
@@ -199,38 +205,30 @@ def _value(text: str, what: str) -> float:
     return options.number(text, f'{what}, unless it is "failed",')
 
 
-def _warn_if_outside(study: Study, numbers: Iterable[int]) -> None:
-    """It is allowed, but it may be 800 typed for 80."""
-    trials, space, outside = study.trials, study.space, {}
-    rules, encoding = Rules(space, study.rules), Encoding(space)
-    for number in numbers:
-        for rule in rules.broken_by(encoding.codes([trials[number].params])[0]) if rules else ():
-            outside[number] = f"breaks the rule {rule!r}"
-        for name, value in trials[number].params.items():
-            if name in space and not space[name].contains(value):
-                outside[number] = f"({name} = {output.shown(value)}) lies outside the bounds"
-    if outside:
-        first = min(outside)
-        others = f", as do {len(outside) - 1} more" if len(outside) > 1 else ""
-        output.complain(
-            "Warning",
-            f"Trial {first} {outside[first]}{others}. Such a trial "
-            "informs the model, but never counts as the best.",
-        )
+def _warn_if_ineligible(study: Study, trial: Trial, before: Container[int]) -> None:
+    """It is allowed, but it may be 800 typed for 80. A new constraint rules out other trials."""
+    faults = study.ineligible
+    fault = faults.pop(trial.number, None)
+    # A cheap run and a broken constraint are a part of the search, and no surprise.
+    is_broken = any(margin > 0 for margin in (trial.constraints or {}).values())
+    if fault and study.space.is_top(trial.params) and not is_broken:
+        remark = f"Trial {trial.number} is kept, but cannot be the best, because {fault}."
+        warnings.warn(remark, stacklevel=1)  # if the study has said so too, it is shown once
+    for sentence in trial_faults({k: cause for k, cause in faults.items() if k not in before}):
+        output.complain("Warning", sentence)
 
 
 def _acknowledge(study: Study, trial: Trial, as_json: bool) -> None:
-    _warn_if_outside(study, [trial.number])
     if as_json:
         output.print_json(trial)
         return
-    standing = ""
     if is_ended_by_report(trial):
         advice = "It takes a result only with --correct."
         click.echo(f"Trial {trial.number} has {trial.state} on a report. {advice}")
         return
+    standing, digits = "", Digits(study.space, study.trials)
     if len(study.objectives) > 1:
         standing = " It is on the front." if trial in study.pareto else ""
     elif not study.has_objective_site and (best := study.best):  # the most successes mean little
-        standing = f" The best is {output.result(best)}, in trial {best.number}."
-    click.echo(f"Trial {trial.number}: {output.result(trial)}.{standing}")
+        standing = f" The best is {output.result(digits, best)}, in trial {best.number}."
+    click.echo(f"Trial {trial.number}: {output.result(digits, trial)}.{standing}")

@@ -4,11 +4,10 @@ import io
 import math
 import re
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from html import escape
 from importlib.resources import files
-from itertools import combinations
 from string import Template
 from typing import Any
 
@@ -17,8 +16,11 @@ from matplotlib.figure import Figure
 
 from bayeszoo.bo.objective import aims
 from bayeszoo.bo.plots import canvas, fronts, pairs, predictions, runs, sections, shares, timeline
+from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.storage.files import PathLike, write_atomically
 from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.study.wording import Digits, expectation, tally, trial_faults
+from bayeszoo.bo.tables import parameter_header
 from bayeszoo.bo.trial import Trial, constraint_names
 
 _MOST_SLICES = 12
@@ -45,9 +47,10 @@ def write_page(study: Study, path: PathLike, health: Callable[[str], str]) -> No
 
 
 def _summary(study: Study) -> str:
-    counts = Counter(trial.state for trial in study.trials)
-    tally = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
-    lines = [_paragraph(f"Trials: {tally or 'none yet'}. Model: {study.model_name}.")]
+    trials = study.trials
+    digits = Digits(study.space, trials)
+    lines = [_paragraph(f"Trials: {tally(trials) or 'none yet'}. Model: {study.model_name}.")]
+    lines += map(_paragraph, trial_faults(study.ineligible))
     if study.rules:
         lines.append(_paragraph(f"Rules: {'; '.join(study.rules)}."))
     if len(study.objectives) > 1:
@@ -56,13 +59,14 @@ def _summary(study: Study) -> str:
         return _section("The best trade-offs", *lines, _table(study, front) if front else "")
     advice = study.recommend() if _has_model(study) else None
     if advice and study.has_objective_site:
-        text = f"Trial {advice.number} is expected to be best, at {_interval(advice)}, with:"
-        lines += [_paragraph(text), _settings(advice.params)]
+        text = f"Trial {advice.number} is expected to be best, at {expectation(advice)}, with:"
+        lines += [_paragraph(text), _settings(digits, advice.params)]
     elif best := study.best:
-        text = f"The best result is {_shown(best.value)}, in trial {best.number}, with:"
-        lines += [_paragraph(text), _settings(best.params)]
+        ((name, value),) = best.values.items()
+        text = f"The best result is {digits.result(name, value)}, in trial {best.number}, with:"
+        lines += [_paragraph(text), _settings(digits, best.params)]
         if advice and advice.number != best.number:
-            text = f"The model expects trial {advice.number} to do best: {_interval(advice)}."
+            text = f"The model expects trial {advice.number} to do best: {expectation(advice)}."
             lines.append(_paragraph(text))
     else:
         lines.append(_paragraph("No trial has an eligible result yet."))
@@ -74,8 +78,10 @@ def _summary(study: Study) -> str:
 def _progress(study: Study) -> Iterator[str]:
     yield _picture(lambda ax: timeline.progress(study, ax=ax))
     names = list(study.objectives)
-    for pair in combinations(names, 2):
-        yield _picture(lambda ax, pair=pair: fronts.front(study, pair, ax=ax))
+    if count := math.comb(len(names), 2):  # in one call, which fits each model once
+        yield from _pictures(
+            lambda axes: fronts.front(study, ax=axes), count if study.pareto else 1
+        )
     if len(names) == 1 and any(trial.curve for trial in study.trials):
         yield _picture(lambda ax: runs.curves(study, ax=ax))
 
@@ -117,55 +123,71 @@ def _has_model(study: Study) -> bool:
 
 
 def _picture(draw: Callable[..., Any], width: float = 5.2, height: float = 4) -> str:
-    """Text stays text in the SVG, so the browser's fonts draw any script."""
-    figure, content = Figure(figsize=(width, height), layout="constrained"), io.StringIO()
+    return _pictures(lambda axes: draw(*axes), 1, width, height)[0]
+
+
+def _pictures(
+    draw: Callable[..., Any], count: int, width: float = 5.2, height: float = 4
+) -> list[str]:
+    """Each axes that `draw` gets is a picture. Text stays text, for the browser's fonts to draw."""
+    figures = [Figure(figsize=(width, height), layout="constrained") for _ in range(count)]
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        draw(figure.add_subplot())
-        figure.savefig(content, format="svg")
+        draw([figure.add_subplot() for figure in figures])
+        return list(map(_inline, figures))
+
+
+def _inline(figure: Figure) -> str:
+    figure.savefig(content := io.StringIO(), format="svg")
     svg = re.sub(r"<metadata>.*?</metadata>", "", content.getvalue(), flags=re.DOTALL)
     size, body = re.split(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', svg, maxsplit=1)[1:]
     body = re.sub(r'<g id="[^"]*"', "<g", body)  # every picture would repeat them
     return f"<figure><svg {size}>{body}</figure>"
 
 
-def _table(study: Study, trials: Iterable[Trial] | None = None) -> str:
-    trials = study.trials if trials is None else list(trials)
+def _table(study: Study, trials: Sequence[Trial] | None = None) -> str:
+    """Its headers are those of a sheet, where a constraint may have an objective's name."""
+    everything = study.trials
+    trials = everything if trials is None else trials
+    digits, faults = Digits(study.space, everything), study.ineligible
     limits = constraint_names(trials)
     info = dict.fromkeys(name for trial in trials for name in trial.info)
-    header = ["trial", "state", *study.objectives, *study.space, *limits, *info, "note"]
-    head, rows = "".join(f"<th><button>{escape(name)}</button></th>" for name in header), []
+    before = ["number", "state", *study.objectives]
+    after = [*(f"constraint_{name}" for name in limits), *(f"info_{name}" for name in info), "note"]
+    parameters = [parameter_header(name, {*before, *after}, study.space) for name in study.space]
+    head = "".join(f"<th><button>{escape(n)}</button></th>" for n in [*before, *parameters, *after])
+    rows = []
     for trial in trials:
         state = f"stopped at {max(trial.curve)}" if trial.state == "stopped" else trial.state
-        cells = [trial.number, state + ("" if trial.feasible else ", infeasible")]
-        cells += [trial.values.get(name, "") for name in study.objectives]
-        cells += [trial.params.get(name, "") for name in study.space]
-        cells += [(trial.constraints or {}).get(name, "") for name in limits]
-        cells += [trial.info.get(name, "") for name in info]
-        rows.append(f"<tr>{''.join(map(_cell, [*cells, trial.note or '']))}</tr>")
+        notes = [trial.note or ""]
+        if trial.number in faults:
+            state += ", cannot be best" if trial.feasible else ", infeasible"
+            notes.append(f"It cannot be the best, because {faults[trial.number]}.")
+        margins = dict.fromkeys(trial.unmeasured, "not measured") | (trial.constraints or {})
+        cells = [_cell(trial.number), _cell(state)]
+        cells += [
+            _cell(trial.values.get(n, ""), partial(digits.result, n)) for n in study.objectives
+        ]
+        cells += [_cell(trial.params.get(n, ""), partial(digits.parameter, n)) for n in study.space]
+        cells += [_cell(margins.get(name, ""), number_format()) for name in limits]
+        cells += [_cell(trial.info.get(name, ""), number_format()) for name in info]
+        rows.append(f"<tr>{''.join(cells)}{_cell(' '.join(notes).strip())}</tr>")
     table = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
     return f'<div class="scroll">{table}</div>'
 
 
-def _cell(value: Any) -> str:
-    """A number is sorted by all of its digits."""
+def _cell(value: Any, write: Callable[[float], str] = str) -> str:
+    """A float is shown by `write`, and sorted by all of its digits."""
+    text = escape(write(value) if isinstance(value, float) else str(value))
     if type(value) in (int, float) and not math.isnan(value):
-        key = str(value).replace("inf", "Infinity")
-        return f'<td data-number="{key}">{_shown(value)}</td>'
-    return f"<td>{escape(_shown(value))}</td>"
+        return f'<td data-number="{str(value).replace("inf", "Infinity")}">{text}</td>'
+    return f"<td>{text}</td>"
 
 
-def _settings(params: Mapping[str, Any]) -> str:
-    items = (f"<dt>{escape(n)}</dt><dd>{escape(_shown(value))}</dd>" for n, value in params.items())
+def _settings(digits: Digits, params: Mapping[str, Any]) -> str:
+    texts = {name: digits.parameter(name, value) for name, value in params.items()}
+    items = (f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in texts.items())
     return f"<dl>{''.join(items)}</dl>"
-
-
-def _interval(advice: Any) -> str:
-    return f"{advice.mean:.4g} (95%: {advice.lower:.4g} to {advice.upper:.4g})"
-
-
-def _shown(value: Any) -> str:
-    return f"{value:.5g}" if isinstance(value, float) else str(value)
 
 
 def _paragraph(text: str) -> str:

@@ -5,7 +5,7 @@ import io
 import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TextIO
@@ -13,6 +13,7 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
+from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.space.frames import is_missing
 from bayeszoo.bo.storage.files import write_atomically
 from bayeszoo.bo.tables.cells import BREAK, FORMULA, GUARD, NOTHING, bare, folded, readings
@@ -27,6 +28,9 @@ _INNER_FORMULA = re.compile(BREAK + FORMULA)
 _OTHER_FORMATS = (".xls", ".xlsm", ".xlsb", ".ods", ".json", ".jsonl", ".parquet", ".gz")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _LONGEST_CELL = 32_767  # characters, in Excel
+# Excel rounds a number to its column's width, and in the format "General" to 11 characters.
+_COLUMN_WIDTH = 18
+_LONGEST_GENERAL = 11
 
 
 def write_table(frame: pd.DataFrame, target: Path | TextIO) -> None:
@@ -63,8 +67,12 @@ def write_csv(
     buffer = io.StringIO()
     plain = csv.writer(buffer, delimiter=delimiter, lineterminator="\n")
     quoted = csv.writer(buffer, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    for row in _rows(frame):
-        cells = [_INNER_FORMULA.sub(GUARD, _text(cell)) for cell in row]
+    mixed = [_mixes_text_and_numbers(column) for _, column in frame.items()]
+    for number, row in enumerate(_rows(frame)):
+        texts = (
+            _text(cell, number > 0 and is_mixed) for cell, is_mixed in zip(row, mixed, strict=True)
+        )
+        cells = [_INNER_FORMULA.sub(GUARD, text) for text in texts]
         (quoted if _OTHER_SEPARATORS.search("".join(cells)) else plain).writerow(cells)
     text = buffer.getvalue()
     # Without a byte-order mark, Excel takes UTF-8 for the local code page, and our reader takes a
@@ -77,6 +85,13 @@ def write_csv(
     else:
         target.flush()
         target.buffer.write(content)
+
+
+def _mixes_text_and_numbers(column: pd.Series) -> bool:
+    """Beside bare text, the reader takes the numbers of an `info_` column for labels."""
+    if not str(column.name).startswith("info_"):
+        return False
+    return {isinstance(cell, str) for cell in column if not is_missing(cell)} == {True, False}
 
 
 def _can_hold(stream: TextIO, text: str) -> bool:
@@ -93,8 +108,10 @@ def _rows(frame: pd.DataFrame) -> Iterator[Sequence[object]]:
 def _workbook(frame: pd.DataFrame) -> bytes:
     """A cell holds what it would in CSV. The guard is the workbook's own, which does not show."""
     from openpyxl import Workbook
+    from openpyxl.utils import get_column_letter
 
     book, content = Workbook(), io.BytesIO()
+    writers = [_digits_of(column) for _, column in frame.items()]
     for number, row in enumerate(_rows(frame), start=1):
         for place, value in enumerate(row, start=1):
             if not (text := _text(value)):
@@ -112,16 +129,34 @@ def _workbook(frame: pd.DataFrame) -> bytes:
             cell.data_type = "n" if is_number else "s"
             if text.startswith(GUARD):
                 cell.quotePrefix = True
+            if type(value) is float:
+                cell.number_format = _number_format(writers[place - 1](value))
+    for place, header in enumerate(frame.columns, start=1):
+        width = max(len(str(header)) + 2, _COLUMN_WIDTH)
+        book.active.column_dimensions[get_column_letter(place)].width = width
     book.active.title, book.active.freeze_panes = "trials", "A2"
     book.save(content)
     return content.getvalue()
 
 
-def _text(cell: object) -> str:
+def _digits_of(column: pd.Series) -> Callable[[float], str]:
+    """Enough for the column's spread. A lone number is taken to have a spread of 1."""
+    numbers = {cell for cell in column.tolist() if type(cell) is float and math.isfinite(cell)}
+    return number_format(numbers if len(numbers) != 1 else [*numbers, max(numbers) + 1])
+
+
+def _number_format(text: str) -> str:
+    """The format under which a spreadsheet shows at least the digits of that text."""
+    if len(text) <= _LONGEST_GENERAL or "e" in text:
+        return "General"
+    return f"0.{'0' * len(text.partition('.')[2])}".rstrip(".")
+
+
+def _text(cell: object, guards_text: bool = False) -> str:
     if is_missing(cell):
         return ""
     if isinstance(cell, str):
-        return GUARD + cell if _needs_guard(cell) else cell
+        return GUARD + cell if guards_text or _needs_guard(cell) else cell
     if isinstance(cell, datetime):  # in this form, a spreadsheet leaves it alone
         return cell.isoformat() + ("" if cell.tzinfo else "Z")
     text = str(cell)

@@ -38,7 +38,8 @@ def test_the_shell_and_python_suggest_the_same_points(shell, study):
 def test_noise_constraints_and_conditions_as_used(shell, study):
     shell("ask s.db")
     told = shell.json("tell s.db 0 7 --noise 0.5 --constraint -1 --constraint 2 --set temp=33")
-    assert (told["noise"], told["constraints"], told["params"]["temp"]) == (0.5, [-1, 2], 33)
+    assert (told["noise"], told["params"]["temp"]) == (0.5, 33)
+    assert told["constraints"] == {"0": -1, "1": 2}
     assert "7 (infeasible)" in shell("status s.db")
 
 
@@ -63,7 +64,7 @@ def test_add_one_result(shell, study):
     added = shell.json("add s.db temp=30 time=10 solvent=dmso --value -2")
     assert (added["params"], added["value"]) == ({"temp": 30, "time": 10, "solvent": "DMSO"}, -2)
     outcome = shell.run("add s.db temp=800 time=10 solvent==1+1 --value 5")
-    assert outcome.status == 0 and "Trial 1 (temp = 800) lies outside the bounds" in outcome.err
+    assert outcome.status == 0 and "best, because 'temp' lies outside the bounds" in outcome.err
     assert bo.Study.open(study).best.number == 0
 
 

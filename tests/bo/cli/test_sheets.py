@@ -130,7 +130,7 @@ def test_without_the_number_column_rows_go_by_their_conditions(shell, rows):
 def test_noise_and_constraints_are_columns(shell, rows):
     save([rows[0] | {"value": "1", "noise": "0.1", "constraint_0": "-2"}])
     shell("tell s.db batch.csv")
-    assert (trials()[0].noise, trials()[0].constraints) == (0.1, (-2,))
+    assert (trials()[0].noise, trials()[0].constraints) == (0.1, {"0": -2})
     assert shell("ask s.db --csv").splitlines()[0].endswith("value,constraint_0,noise")
 
 
