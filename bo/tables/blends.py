@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeszoo.bo.space import Choice
 from bayeszoo.bo.space.rules import Rules
-from bayeszoo.bo.tables.cells import EMPTY, Fault
+from bayeszoo.bo.tables.cells import EMPTY, is_value
 
 
 def forced_zeros(rules: Rules, cells: Mapping[str, object]) -> set[str]:
@@ -18,7 +18,7 @@ def forced_zeros(rules: Rules, cells: Mapping[str, object]) -> set[str]:
     codes, is_empty, is_amount = [], [], []
     for name, parameter in rules.space.items():
         cell = cells.get(name, EMPTY)
-        is_empty.append(cell is EMPTY or isinstance(cell, Fault))
+        is_empty.append(not is_value(cell))
         codes.append(0.0 if is_empty[-1] else parameter.code(cell))
         is_number = cell is EMPTY and not isinstance(parameter, Choice)
         is_amount.append(is_number and parameter.low >= 0 and not parameter.log)

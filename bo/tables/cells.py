@@ -33,7 +33,7 @@ _SPELLINGS = str.maketrans(
 )
 _INFINITY = re.compile(r"([+-]?)(inf|infinity|\N{INFINITY})")
 # Most cells are like this, and never ambiguous, as 1.234 is.
-_PLAIN = re.compile(r"-?(?![1-9]\d{0,2}\.\d{3}(?!\d))\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
+_PLAIN = re.compile(r"-?+(?![1-9]\d?\d?\.\d\d\d(?!\d))[0-9]++(?:\.[0-9]++)?+(?:[eE][+-]?\d+)?+")
 _DIGITS = re.compile(r"-?\d+(?:[.,]\d+)?")
 # For each decimal mark: digits, perhaps grouped by the other mark, a space or an apostrophe.
 _PATTERNS = {
@@ -107,6 +107,11 @@ def is_blank(cell: object) -> bool:
     return not cell.strip() if isinstance(cell, str) else cell is None or is_missing(cell)
 
 
+def is_value(cell: object) -> bool:
+    """Whether a cell that has been read gave a value."""
+    return cell is not EMPTY and not isinstance(cell, Fault)
+
+
 def is_word(cell: object) -> bool:
     """Whether it is text that is no number."""
     return isinstance(cell, str) and cell != "" and not is_digits(cell) and not readings(cell)
@@ -167,9 +172,9 @@ class NumberColumn:
 
     def __init__(self, cells: list[object], parameter: Number | None) -> None:
         self.cells, self._parameter, self.note = cells, parameter, ""
-        texts = {cell for cell in cells if isinstance(cell, str)}
+        texts = [cell for cell in cells if isinstance(cell, str)]
         # Plain numbers, which are nearly all, need no more than `float`.
-        self._unusual = {text: readings(text) for text in filterfalse(_PLAIN.fullmatch, texts)}
+        self._unusual = {text: readings(text) for text in set(filterfalse(_PLAIN.fullmatch, texts))}
         self.marks = {next(iter(found)) for found in self._unusual.values() if len(found) == 1}
         self.has_points = any("." in text and found for text, found in self._unusual.items())
         if any("." in text and text not in self._unusual for text in texts):
@@ -255,8 +260,8 @@ def _exactly(cell: object, number: float) -> float:
 def are_labels(cells: Iterable[object]) -> bool:
     """Whether a column is one of text, so that 1E5 and 1.10 in it are names, as A17 and 007 are."""
     for text in {cell.strip() for cell in cells if isinstance(cell, str)}:
-        is_value = folded(text) in ("none", "null", "true", "false") or is_unmeasured(text)
-        is_name = is_word(text) and not is_value and not text.startswith((GUARD, *"[({"))
+        is_special = folded(text) in ("none", "null", "true", "false") or is_unmeasured(text)
+        is_name = is_word(text) and not is_special and not text.startswith((GUARD, *"[({"))
         if is_name or re.fullmatch(r"0\d+", text):
             return True
     return False

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from operator import itemgetter
 
 import numpy as np
 
@@ -50,12 +51,13 @@ def below_header(
     # Other cells show whether a row is a total, and whether a decimal comma has split a result.
     beside_results = (p + 1 for p in used if request.may_be_result(header[p]))
     held = sorted({0, *used, *(p for p in (*beside_results, width - 1) if 0 <= p < width)})
+    pick = itemgetter(*held) if len(held) > 1 else itemgetter(slice(1))
     numbers, lengths = array("i"), array("i")
 
-    def held_cells() -> Iterator[list[object]]:
+    def held_cells() -> Iterator[Cells]:
         for number, row in enumerate(chain(first[top + 1 :], rows), start=top + 2):
             length = len(row)
-            if all(map(is_blank, row)):
+            if not length or (is_blank(row[0]) and all(map(is_blank, row))):
                 continue
             if length > width and delimiter and has_names and not all(map(is_blank, row[width:])):
                 if str(row[0]).startswith("#"):
@@ -66,7 +68,7 @@ def below_header(
                 )
             numbers.append(number)
             lengths.append(length)
-            yield [row[position] if position < length else "" for position in held]
+            yield pick(row) if length > held[-1] else [row[p] if p < length else "" for p in held]
 
     body, blocks = held_cells(), []
     while block := list(islice(body, _PACKED_ROWS)):

@@ -12,7 +12,7 @@ from typing import Literal
 from bayeszoo.bo.space import Choice, Params
 from bayeszoo.bo.space.labels import shown
 from bayeszoo.bo.tables.blends import forced_zeros
-from bayeszoo.bo.tables.cells import EMPTY, Fault, readings
+from bayeszoo.bo.tables.cells import EMPTY, Fault, is_value, readings
 from bayeszoo.bo.tables.header import Layout, Request
 from bayeszoo.bo.tables.options import OptionFinder
 from bayeszoo.bo.tables.report import Report, listed
@@ -123,6 +123,10 @@ class RowReader(ABC):
         return found
 
     @cached_property
+    def _has_fidelities(self) -> bool:
+        return any(map(is_value, self._params.get(self.request.space.fidelity or "", ())))
+
+    @cached_property
     def _fidelity_lookalikes(self) -> list[str]:
         """The headers of the ignored columns whose numbers could be those of the fidelity."""
         fidelity, found = self.request.space.fidelity_parameter, []
@@ -136,7 +140,7 @@ class RowReader(ABC):
     def _check_fidelity(self, index: int) -> None:
         """A result that names no fidelity has the top one, unless the source suggests otherwise."""
         name = self.request.space.fidelity
-        if name and name not in self.layout.positions["parameter"] and self._fidelity_lookalikes:
+        if name and not self._has_fidelities and self._fidelity_lookalikes:
             first, *others = self._fidelity_lookalikes
             raise ValueError(
                 f"{self.where(index)} names no fidelity {name!r}, but the column {first!r} may "
@@ -161,9 +165,9 @@ class RowReader(ABC):
 
     def _point(self, index: int, may_be_none: Container[str] = ()) -> Params:
         """The row's active parameters. For those in `may_be_none`, an empty cell is an option."""
-        space, columns = self.request.space, self._params
         if self._is_flat and index not in self._gaps:
-            return {name: cells[index] for name, cells in columns.items()}
+            return {name: cells[index] for name, cells in self._params.items()}
+        space, columns = self.request.space, self._params
         point: Params = {}
         inactive: set[str] = set()
         zeros: set[str] = set()

@@ -19,6 +19,7 @@ from bayeszoo.bo.tables.cells import (
     bare,
     folded,
     is_blank,
+    is_value,
     number_value,
     plain_value,
 )
@@ -113,9 +114,20 @@ class TableReader(RowReader):
         complete: dict[TaskLabels, list[int]] = {}
         times, curves = self._times(), self._curves()
         has_budgets, has_fidelity = self.layout.positions["budget"], self.request.space.fidelity
+        # Of a table of millions, nearly every row is a whole point with a result, and nothing more.
+        has_more = self._extra or times or curves or has_budgets or len(self._objectives) > 1
+        is_plain = self._is_flat and not has_more
+        summary = len(self) - 1 if self._ends_in_summary() else None
         lines = zip(results, self._states(), tasks, strict=True)
         for index, (cells, state, task) in enumerate(lines):
+            if index == summary:
+                self.report.drop("it is a summary of other rows", self.where(index))
+                continue
             result = cells[0] if len(cells) == 1 else min(cells, key=precedence)
+            is_result = type(result) is float and not math.isnan(result) and not state
+            if is_plain and is_result and index not in self._gaps and all(task):
+                yield Row(self._point(index), [result], "complete", {}, self.where(index), task)
+                continue
             curve, overruled = curves.get(index, {}), ""
             status = self._status_of_stopped(index, state, result, curve) if state else None
             if state and not status and self._denies(state, result):
@@ -171,10 +183,6 @@ class TableReader(RowReader):
             fault = Fault("the fidelity is empty, although other rows have one", way_out)
             raise self._error(index, self._positions[name], fault)
         super()._check_fidelity(index)
-
-    @cached_property
-    def _has_fidelities(self) -> bool:
-        return any(map(_is_value, self._params[self.request.space.fidelity or ""]))
 
     def _missing_column(self) -> str | None:
         layout, request = self.layout, self.request
@@ -381,14 +389,12 @@ class TableReader(RowReader):
         return bool(unconditional) and unconditional <= nones
 
     def _why_no_trial(self, index: int, result: Numeral, nones: set[str]) -> str | None:
-        """Why the row is no trial, but a total, a repeated header, units or a remark; or None."""
-        if index == len(self._table.numbers) - 1 and self._ends_in_summary():
-            return "it is a summary of other rows"
+        """Why the row is no trial, but a repeated header, units or a remark; or None."""
         if self._params and index not in self._gaps:
             return None
         cells = [column[index] for column in self._params.values()]
         extras = (column[index] for column in self._extra.values())
-        if any(map(_is_value, cells)) or any(_is_value(c) and c is not math.nan for c in extras):
+        if any(map(is_value, cells)) or any(is_value(c) and c is not math.nan for c in extras):
             return None
         row = {position: column[index] for position, column in self._as_written.items()}
         header = self._table.header
@@ -417,16 +423,11 @@ class TableReader(RowReader):
 
     def _ends_in_summary(self) -> bool:
         """Whether the last row starts with a word such as "Total", which no other row does."""
+        firsts = (self._params[name] for name, position in self._positions.items() if position == 0)
+        if len(self) < 3 or any(is_value(cells[-1]) for cells in firsts):
+            return False
         *others, last = self._table.cells(0)
-        is_option = any(
-            p == 0 and _is_value(self._params[n][-1]) for n, p in self._positions.items()
-        )
-        return (
-            len(others) > 1
-            and not is_option
-            and folded(last).rstrip(":") in _SUMMARIES
-            and bare(last) not in map(bare, others)
-        )
+        return folded(last).rstrip(":") in _SUMMARIES and bare(last) not in map(bare, others)
 
     def _check_budgets(self, complete: dict[TaskLabels, list[int]]) -> None:
         for position in self.layout.positions["budget"].values():
@@ -444,10 +445,6 @@ class TableReader(RowReader):
                     if not self.request.for_history:  # a result that was cut short could be best
                         raise ValueError(problem)
                     self.report.warnings.append(problem)
-
-
-def _is_value(cell: object) -> bool:
-    return cell is not EMPTY and not isinstance(cell, Fault)
 
 
 def _task_text(cell: object) -> str:
