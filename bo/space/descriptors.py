@@ -5,7 +5,7 @@ A learned model's columns depend on all that is computed here, so it is part of 
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -154,10 +154,21 @@ def _places(labels: Sequence[Any], options: Sequence[Any]) -> dict[str, int]:
             f"`descriptors` must be indexed by option, but its labels are {labels[:3]} and so on. "
             "Use `table.set_index(...)` on the column that names the options."
         )
+    warn_of_spellings((labels[places[identity(o)]], o) for o in options if identity(o) in places)
     if missing := [option for option in options if identity(option) not in places]:
         message = f"These options have no row of descriptors, and count as typical: {missing[:5]}."
         warnings.warn(message, stacklevel=5)
     return places
+
+
+def warn_of_spellings(rows: Iterable[tuple[object, object]]) -> None:
+    """Name the rows, each a label and its option, whose label is spelled in another way."""
+    if pairs := [f"{label!r} as {o!r}" for label, o in rows if _differ(label, o)]:
+        warnings.warn(f"Among the descriptors, read {', '.join(pairs)}.", stacklevel=6)
+
+
+def _differ(label: object, option: object) -> bool:
+    return isinstance(label, str) and isinstance(option, str) and label.strip() != option
 
 
 def _numbers(name: Any, cells: Sequence[Any]) -> list[float | None] | None:

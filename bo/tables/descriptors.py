@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.bo.space import Choice, Space
+from bayeszoo.bo.space.descriptors import warn_of_spellings
 from bayeszoo.bo.space.spelling import first_amount
 from bayeszoo.bo.tables.cells import EMPTY, NOTHING, Fault, NumberColumn, bare, folded, number_value
 from bayeszoo.bo.tables.formats import TableFile, read_tables
@@ -34,7 +35,9 @@ def read_descriptors(path: Path, name: str, choice: Choice) -> pd.DataFrame:
     if not any(counts.values()):
         raise ValueError(f"No column of {table.origin} names the options of {name!r}.")
     labelled = max(counts, key=counts.__getitem__)
-    rows = _rows(choice, columns.pop(labelled).cells, found[labelled], finder.spellings)
+    written = list(map(bare, columns.pop(labelled).cells))
+    rows = _rows(choice, written, found[labelled], finder.spellings)
+    warn_of_spellings((written[row], found[labelled][row]) for row in rows)
     marks = {mark for column in columns.values() for mark in column.marks}
     read = {p: _numbers(table, p, c, marks) for p, c in columns.items() if bare(table.header[p])}
     kept = {place: cells for place, cells in read.items() if cells is not None}
@@ -44,12 +47,12 @@ def read_descriptors(path: Path, name: str, choice: Choice) -> pd.DataFrame:
 
 
 def _rows(
-    choice: Choice, cells: list[object], options: list[object], inexact: Container[str]
+    choice: Choice, labels: list[str], options: list[object], inexact: Container[str]
 ) -> list[int]:
     """The options' rows. If one has a row that spells it exactly, Co is not another row for CO."""
     codes = {row: choice.code(o) for row, o in enumerate(options) if choice.contains(o)}
-    exact = {code for row, code in codes.items() if bare(cells[row]) not in inexact}
-    return [r for r, code in codes.items() if code not in exact or bare(cells[r]) not in inexact]
+    exact = {code for row, code in codes.items() if labels[row] not in inexact}
+    return [r for r, code in codes.items() if code not in exact or labels[r] not in inexact]
 
 
 def _numbers(table: Table, place: int, column: NumberColumn, marks: set[str]) -> list[float] | None:

@@ -135,6 +135,14 @@ def test_an_option_does_not_get_the_descriptors_of_another(options):
         bo.Choice([*options, "water"], descriptors=table)
 
 
+def test_descriptors_in_another_letter_case_are_named(csv):
+    path, options = csv("name,mass", "Co,59", "Ni,58"), ["CO", "Ni"]
+    with pytest.warns(UserWarning, match="read 'Co' as 'CO'"):
+        read_descriptors(path, "s", bo.Choice(options))
+    with pytest.warns(UserWarning, match="read 'Co' as 'CO'"):
+        bo.Choice(options, descriptors=pd.read_csv(path, index_col=0))
+
+
 def test_a_file_of_descriptors_may_hold_other_compounds(csv):
     path = csv("name,mass", "Co,59", "CO,28", f"{BENZENE},78", f"{CYCLOHEXANE},84")
     found = read_descriptors(path, "s", bo.Choice(["CO", CYCLOHEXANE]))
