@@ -1,26 +1,28 @@
 """Where the next point may lie. This loads no JAX, since `Study.best` asks it too."""
 
 import copy
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.eligibility import impossible_result, outside_space, unmet_constraint
 from bayeszoo.bo.driver.listing import Listing, best_shared, list_points
-from bayeszoo.bo.objective import Objectives
 from bayeszoo.bo.settings import Settings
-from bayeszoo.bo.space import Choice, Floats, Params, Space, SpaceExhausted
+from bayeszoo.bo.space import Choice, Floats, Params, SpaceExhausted
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import listed, shown
 from bayeszoo.bo.trial import Trial
 
 if TYPE_CHECKING:
     from bayeszoo.bo.driver.polytope import Polytope
+
+# To see whether a batch fits, so many random points are tried for each one that it needs.
+_TRIES_FOR_ROOM = 8
 
 
 class Point(NamedTuple):
@@ -42,7 +44,6 @@ class Region:
         partial: Whether a past result counts as inside though it lacks a parameter.
 
     Attributes:
-        declared: The user's space, if `covering` has widened it.
         level: The fidelity's name and the value that every point has; by default the top one.
         fixed: The held values that every point must have exactly.
         box: The lowest and the highest unit positions to look at first. It is only a preference.
@@ -55,7 +56,6 @@ class Region:
         self.feasible, self.repeats = settings.feasible, settings.repeats
         self.encoding, self.taken = Encoding(self.space), frozenset[bytes]()
         held = self._given = self.space.top | (held or {})
-        self.declared, self._own_encoding = self.space, self.encoding
         self.level = {name: held[name] for name in self.space.top}
         codes = self.encoding.codes([held])
         unknown = np.array([isinstance(p, Choice) for p in self.space.values()]) & (codes < 0)
@@ -74,7 +74,7 @@ class Region:
         for name in fixed.keys() & self.fixed.keys():
             if self.space[name].code(fixed[name]) != self.space[name].code(self.fixed[name]):
                 raise ValueError(f"Parameter {name!r} cannot be fixed at two values.")
-        return self._anew(self.settings, fixed, self.fixed | fixed)
+        return self._anew(fixed, self.fixed | fixed)
 
     def fixing(self, values: Mapping[str, Any] | None) -> "Region":
         """As `holding`, but it raises a ValueError if there is no such point."""
@@ -93,23 +93,11 @@ class Region:
     def at(self, level: float) -> "Region":
         """The region at that fidelity. Results at it or above count as eligible there."""
         fixed = {name: value for name, value in self.fixed.items() if name not in self.level}
-        return self._anew(self.settings, dict.fromkeys(self.level, level), fixed)
+        return self._anew(dict.fromkeys(self.level, level), fixed)
 
-    def covering(self, trials: Sequence[Trial]) -> "Region":
-        """A constant that results have had other values of becomes a parameter that is fixed."""
-        results = [trial.params for trial in trials if trial.state in ("complete", "stopped")]
-        if (space := self.space.covering(results)) is self.space:
-            return self
-        held = {
-            name: value for name, value in self.space.constants.items() if space[name].count > 1
-        }
-        fixed = {name: value for name, value in held.items() if not space.conditions[name]}
-        return self._anew(replace(self.settings, space=space), held, self.fixed | fixed)
-
-    def _anew(self, settings: Settings, held: Params, fixed: Params) -> "Region":
-        region = Region(settings, self._given | held, self.partial)
+    def _anew(self, held: Params, fixed: Params) -> "Region":
+        region = Region(self.settings, self._given | held, self.partial)
         region.fixed, region.batch, region.taken = fixed, self.batch, self.taken
-        region.declared, region._own_encoding = self.declared, self._own_encoding
         return region
 
     def sharing(self, names: Sequence[str], count: int) -> "Region":
@@ -178,22 +166,56 @@ class Region:
         if not self.space.reaches(trial.params, self.level):
             ((name, level),) = self.level.items()
             return f"its fidelity {name!r} is below {level!r}"
-        if fault := _outside(self.declared, trial.params, self.partial):
+        if fault := outside_space(self.space, trial.params, self.partial):
             return fault
         if broken := self.broken_rules(trial.params):
             return f"it breaks the rule {shown(broken[0])}"
-        if fault := _unmet(trial) or _impossible(trial, self.settings.objectives):
+        if fault := unmet_constraint(trial) or impossible_result(trial, self.settings.objectives):
             return fault
         if self.feasible is not None and not self.feasible(dict(trial.params)):
             return "the `feasible` function rejects it"
         return None
 
     def allows(self, codes: Floats) -> bool:
-        """Whether one projected point keeps every condition, and is not taken."""
+        """Whether one projected point keeps every condition, and is not taken.
+
+        The first point of a batch must also leave room for the others, which a corner may not.
+        """
         if self.rules and not self.rules.keeps(codes[None])[0]:
             return False
         is_new = self.encoding.keys(codes[None])[0] not in self.taken
-        return is_new and bool(self.has_fixed(codes[None])[0]) and self._is_feasible(codes)
+        if not (is_new and self.has_fixed(codes[None])[0] and self._is_feasible(codes)):
+            return False
+        return self.batch is None or self._room(codes) >= self._usual_room
+
+    def _room(self, codes: Floats) -> int:
+        """How many of the batch's points can be found that have this one's shared values."""
+        assert self.batch is not None
+        places, count = self.batch
+        if (key := codes[places].tobytes()) not in self._rooms:
+            point = self.encoding.params(codes)
+            shared = {n: value for n, value in point.items() if self.encoding.position[n] in places}
+            rest = self._anew(shared, self.fixed)
+            rest.batch = None
+            sample = rest.sample(_TRIES_FOR_ROOM * count)
+            distinct = dict(zip(self.encoding.keys(sample), sample, strict=True)).values()
+            self._rooms[key] = len(list(islice(filter(rest.allows, distinct), count)))
+        return self._rooms[key]
+
+    @cached_property
+    def _rooms(self) -> dict[bytes, int]:
+        """The answers of `_room` so far."""
+        return {}
+
+    @cached_property
+    def _usual_room(self) -> int:
+        """The most room that some random shared values leave, which may be less than a batch."""
+        return max(map(self._room, self.sample(_TRIES_FOR_ROOM)))
+
+    def sample(self, count: int) -> Floats:
+        """The codes of scattered points, the same each time."""
+        rng = np.random.default_rng(0)
+        return self.project(self.spread(rng.random((count, len(self.space))), rng, faces=False))
 
     def has_fixed(self, codes: Floats) -> NDArray[np.bool_]:
         """Which of the points have the fixed values."""
@@ -248,7 +270,7 @@ class Region:
 
     def point(self, codes: Floats) -> Point:
         """The point with those codes, in the user's units."""
-        params = self._own_encoding.params(codes)
+        params = self.encoding.params(codes)
         return Point({n: self.fixed.get(n, value) for n, value in params.items()} | self.level)
 
     @cached_property
@@ -320,42 +342,8 @@ class Region:
         assert self.listing is not None
         if not self.listing.is_kept[row]:
             return False
-        is_inside = self.pool is None or self.declared.contains(self.pool[row] | self.level)
+        is_inside = self.pool is None or self.space.contains(self.pool[row] | self.level)
         return is_inside and self._is_feasible(self.listing.codes[row])
 
     def _is_feasible(self, codes: Floats) -> bool:
         return self.feasible is None or bool(self.feasible(self.point(codes).params))
-
-
-def _outside(space: Space, params: Params, partial: bool) -> str | None:
-    """What keeps a point that was told out of the space. A `partial` one may lack a parameter."""
-    params = space.top | params
-    for name in params if partial else space.active(params):
-        if name not in params:
-            return f"it has no value of {name!r}"
-        if not (parameter := space[name]).admits(params[name]):
-            if isinstance(parameter, Choice):
-                return f"{name!r} is {shown(params[name])}, which is not among its options"
-            return f"{name!r} lies outside the bounds, {parameter.low!r} to {parameter.high!r}"
-    return None
-
-
-def _unmet(trial: Trial) -> str | None:
-    """The first constraint that the trial breaks, or that was not measured."""
-    for name, margin in (trial.constraints or {}).items():
-        if margin > 0:
-            return f"it breaks the constraint {name!r}"
-        if math.isnan(margin):
-            return f"the constraint {name!r} was not measured"
-    return f"the constraint {trial.unmeasured[0]!r} was not measured" if trial.unmeasured else None
-
-
-def _impossible(trial: Trial, objectives: Objectives) -> str | None:
-    """The first result that lies beyond its objective's bounds, by more than float32's rounding."""
-    for name, objective in objectives.items():
-        if objective.bounds is not None:
-            (low, high), value = objective.limits, trial.values.get(name, math.nan)
-            slack = 1e-6 * (high - low) if math.isfinite(high - low) else 0
-            if value < low - slack or value > high + slack:
-                return f"the result {name!r} lies outside its bounds, {low:.15g} to {high:.15g}"
-    return None

@@ -14,6 +14,7 @@ from bayeszoo.bo.driver.scaling import typical_loss
 from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.objective import Objective, sole
 from bayeszoo.bo.space import Floats
+from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import sign
 
@@ -88,7 +89,7 @@ def result_name(study: Study) -> str:
 
 def better(objective: Objective) -> str:
     if objective.target is not None:
-        return f"nearer {objective.target:g} is better"
+        return f"nearer {number_format()(objective.target)} is better"
     return f"{'lower' if objective.sense == 'minimize' else 'higher'} is better"
 
 

@@ -133,3 +133,13 @@ def _draw(
         set_limits(
             canvas.padded([*values, *marks, *(canvas.ordinary_range(study.only(name)) or ())])
         )
+    _mark_off_scale(ax, places(complete).T)
+
+
+def _mark_off_scale(ax: Axes, points: Floats) -> None:
+    """A triangle on the edge for each result beyond it."""
+    inside = np.clip(points, *np.transpose([ax.get_xlim(), ax.get_ylim()]))
+    is_beyond = np.any(inside != points, axis=1) & ~np.isnan(points).any(axis=1)
+    if is_beyond.any():
+        x, y = inside[is_beyond].T
+        ax.plot(x, y, "^", ms=4, color=canvas.RESULT, clip_on=False, label="off the scale")

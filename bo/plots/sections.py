@@ -1,7 +1,6 @@
 """What does each parameter do? Predictions along one parameter, with the others held."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, MaxNLocator, NullFormatter
 
+from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Floats, Int, Parameter, Params, Space
+from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.space.rules import Rules
@@ -27,8 +29,9 @@ def slices(
 ) -> np.ndarray:
     """The predicted objective along each parameter through the best trial, with a 95% interval.
 
-    A parameter that the best trial lacks is shown with its condition switched on. Returns an array
-    of axes.
+    A parameter that the best trial lacks is shown with its condition switched on. Under an
+    equality, as in a mixture, the others make up for the one that changes. Returns an array of
+    axes.
 
     Args:
         study: The study to show.
@@ -40,7 +43,8 @@ def slices(
         return np.array([canvas.say(canvas.many_axes(ax, 1)[0], HEADING, reason)])
     best, loss = _star(study), canvas.objective_of(study).loss
     through = best[0] if best else _best_guess(study)
-    lines = {name: line(study.space, through, name) for name in names}
+    rules = Rules(study.space, study.rules)
+    lines = {name: _balanced(rules, name, line(study.space, through, name)) for name in names}
     tables = {name: study.predict(lines[name], noisy=False) for name in names}
     if parameters is None:
         largest = sorted(names, key=lambda name: -np.ptp(tables[name]["mean"]))[:MOST_PANELS]
@@ -64,7 +68,7 @@ def slices(
         if best and (x := positions(parameter, name, [best[0]])).size:
             panel.plot(x, [best[1]], "*", ms=11, color=canvas.BEST)
         if study.rules and not isinstance(parameter, Choice):
-            _shade_broken(panel, study, name, points)
+            _show_rules(panel, rules, name, points)
         if name not in through:
             panel.set_xlabel(f"{panel.get_xlabel()}\n{_condition(study.space, name, points[0])}")
         panel.set_ylim(limits)
@@ -115,9 +119,8 @@ def line(
 
 def positions(parameter: Parameter, name: str, points: Sequence[Params]) -> Floats:
     """Where points lie along a panel; those that are not on it are left out."""
-    codes = Encoding(Space({name: replace(parameter, when=None)})).codes(points)[:, 0]
-    unit = parameter.to_unit(codes)
-    return np.asarray(codes[(unit > -1e-9) & (unit < 1 + 1e-9)])
+    values = [point[name] for point in points if name in point]
+    return np.array([parameter.code(value) for value in values if parameter.admits(value)], float)
 
 
 def draw_line(
@@ -168,17 +171,36 @@ def label_left_edge(axes: Sequence[Axes], label: str = "value") -> None:
 class _OneTwoFive(LogFormatter):
     def __call__(self, x: float, pos: int | None = None) -> str:
         low, high = self.axis.get_view_interval() if self.axis else (1, 10)
-        return f"{x:g}" if high < 5 * low or f"{x:e}"[:3] in ("1.0", "2.0", "5.0") else ""
+        is_labelled = high < 5 * low or f"{x:e}"[:3] in ("1.0", "2.0", "5.0")
+        return number_format((low, high))(x) if is_labelled else ""
 
 
-def _shade_broken(ax: Axes, study: Study, name: str, points: Sequence[Params]) -> None:
-    """Grey where a rule is broken, which under an equality is nearly everywhere."""
-    codes = Encoding(study.space).codes(points)
-    is_broken = ~Rules(study.space, study.rules).keeps(codes, told=True)
-    x, where = codes[:, list(study.space).index(name)], ax.get_xaxis_transform()
-    if is_broken.any():
+def _is_in_equality(rules: Rules, name: str) -> bool:
+    return bool(rules.matrix[rules.is_equality, list(rules.space).index(name)].any())
+
+
+def _balanced(rules: Rules, name: str, points: list[Params]) -> list[Params]:
+    """If the parameter is in an equality, move the others as little as keeps the rules."""
+    if not _is_in_equality(rules, name):
+        return points
+    settings, found = Settings(space=rules.space, rule_texts=rules.texts), []
+    for point in points:
+        region = Region(settings, {name: point[name]})
+        unit = np.nan_to_num(region.encoding.to_unit(region.encoding.codes([point])), nan=0.5)
+        found.append(region.encoding.params(region.project(unit)[0]))
+    return found
+
+
+def _show_rules(ax: Axes, rules: Rules, name: str, points: Sequence[Params]) -> None:
+    """Grey where a rule is broken, and a word if the other parameters have moved."""
+    codes, notes = Encoding(rules.space).codes(points), []
+    if _is_in_equality(rules, name):
+        notes.append("the others make up for it")
+    if (is_broken := ~rules.keeps(codes, told=True)).any():
+        x, where = codes[:, list(rules.space).index(name)], ax.get_xaxis_transform()
         ax.fill_between(x, 0, 1, is_broken.tolist(), color="0.93", lw=0, transform=where, zorder=0)
-        canvas.title(ax, "grey breaks a rule")
+        notes.append("grey breaks a rule")
+    canvas.title(ax, "\n".join(notes))
 
 
 def _star(study: Study) -> tuple[Params, float] | None:
@@ -192,9 +214,8 @@ def _star(study: Study) -> tuple[Params, float] | None:
 
 def _best_guess(study: Study) -> Params:
     """The best prediction among random points."""
-    encoding = Encoding(study.space)
-    unit = np.random.default_rng(0).random((256, len(study.space)))
-    points = [encoding.params(codes) | study.space.top for codes in encoding.from_unit(unit)]
+    region = Region(Settings(space=study.space, rule_texts=study.rules))
+    points = [region.point(codes).params for codes in region.sample(256)]
     means = study.predict(points)["mean"].to_numpy()
     return points[int(np.argmin(canvas.objective_of(study).loss(means)))]
 

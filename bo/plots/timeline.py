@@ -6,6 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayeszoo.bo.plots import canvas, fronts
 from bayeszoo.bo.space import Floats
+from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Recommendation, sign
 
@@ -84,7 +85,8 @@ def _inferred(study: Study, advice: Recommendation, ax: Axes) -> Axes:
     ax.set(xlabel="trial", ylabel=f"objective ({canvas.better(canvas.objective_of(study))})")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.legend(fontsize="small", loc="best")
-    expected = f"Expected: {advice.mean:.3g} ({advice.lower:.3g} to {advice.upper:.3g})"
+    write = number_format((advice.lower, advice.upper), digits=3)
+    expected = f"Expected: {write(advice.mean)} ({write(advice.lower)} to {write(advice.upper)})"
     canvas.title(ax, f"What is best? Trial {advice.number} is recommended\n{expected}")
     return ax
 
@@ -92,7 +94,8 @@ def _inferred(study: Study, advice: Recommendation, ax: Axes) -> Axes:
 def _verdict(numbers: Floats, best: Floats) -> str:
     if np.isnan(best[-1]):
         return "What is best?\nNo feasible result yet"
-    heading = f"What is best? {best[-1]:.5g}, in trial {numbers[np.argmax(best == best[-1])]:.0f}"
+    value = number_format(best, digits=5)(best[-1])
+    heading = f"What is best? {value}, in trial {numbers[np.argmax(best == best[-1])]:.0f}"
     recent = max(len(best) // 4, 3)
     if len(best) <= recent or np.isnan(before := best[-recent - 1]):
         return f"{heading}\nToo early to say whether it is levelling off"

@@ -2,7 +2,7 @@
 
 import graphlib
 import math
-from collections.abc import Container, ItemsView, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, ItemsView, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,6 @@ Params = dict[str, Any]
 KINDS: dict[str, type[Parameter]] = {
     kind.__name__.lower(): kind for kind in (Float, Int, Levels, Choice, Fidelity)
 }
-_MOST_PAST = 50  # of a constant's earlier options, so many are told apart
 _LEAST_VALUES = 2**20  # a range of huge integers must keep so many as floats
 
 
@@ -199,21 +198,6 @@ class Space(Mapping[str, Parameter]):
                         "apart. Search an offset instead, or list them in a Choice."
                     )
 
-    def covering(self, points: Sequence[Params]) -> "Space":
-        """With each constant widened to the values that it has in those points."""
-        wider: dict[str, Parameter] = {}
-        for name, p in self.items():
-            told = [at[name] for at in points if name in at] if p.count == 1 else []
-            others = [value for value in told if not p.contains(value)]
-            if isinstance(p, Choice) and others:
-                wider[name] = Choice(
-                    labels.distinct([*p.options, *others])[:_MOST_PAST], when=p.when
-                )
-            elif isinstance(p, Number) and (numbers := list(filter(_is_finite, others))):
-                ends = min(p.low, *numbers), max(p.low, *numbers)
-                wider[name] = Levels(sorted({p.low, *ends}), log=p.log and ends[0] > 0, when=p.when)
-        return Space({**self, **wider}) if wider else self
-
     def check_shares_parents(self, names: Iterable[str], shared: Container[str]) -> None:
         """Raise if points could not share those parameters, because some might lack them."""
         for name in names:
@@ -281,7 +265,3 @@ class Space(Mapping[str, Parameter]):
                 raise ValueError(f"{where} never takes any of the values {cleaned}.")
             codes[parent] = frozenset(self[parent].code(value) for value in cleaned)
         return codes
-
-
-def _is_finite(value: object) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)

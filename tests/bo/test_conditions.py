@@ -144,6 +144,14 @@ def test_a_guess_holds_under_rules(sign):
         assert point["a"] == pytest.approx(0.7) and sum(point.values()) < 1 + 1e-9
 
 
+def test_a_shared_value_leaves_room_for_the_batch():
+    for seed in range(6):
+        study = bo.Study(SHARES, rules=["a + b + c == 1", "c <= b"], seed=seed)
+        assert len(study.ask_batch(3, shared=["a"])) == 3
+        space = {"kind": bo.Choice(["flat", "tree"]), "x": bo.Float(0, 1, when={"kind": ["tree"]})}
+        assert len(bo.Study(space, seed=seed).ask_batch(3, shared=["kind"])) == 3
+
+
 def test_a_shared_batch_that_comes_short_says_why():
     study = bo.Study(dict.fromkeys("abc", bo.Float(0, 1)), rules=["a + b + c == 1"])
     study.enqueue({"a": 1.0})

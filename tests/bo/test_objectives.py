@@ -160,6 +160,14 @@ def test_bad_objectives_are_refused(make, cause):
         make()
 
 
+def test_the_front_plot_marks_a_result_beyond_its_edge():
+    study = told(TRADE, *[(60 + k, 1 + k) for k in range(9)], (62, 1e9))
+    (ax,) = bo.plots.front(study)
+    (line,) = (line for line in ax.lines if line.get_label() == "off the scale")
+    assert line.get_xydata().tolist() == [[62, ax.get_ylim()[1]]]
+    pyplot.close("all")
+
+
 def test_the_plots_show_the_front_and_one_reference():
     study = bo.Study(SQUARE, objectives=TRADE, seed=0).optimize(trade, 10)
     (ax,) = bo.plots.front(study)

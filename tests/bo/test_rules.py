@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from scipy.optimize import minimize
 
 from bayeszoo import bo
@@ -223,6 +224,18 @@ def test_a_result_that_breaks_a_rule_informs_but_is_never_best(quadratic):
     assert list(study.leave_one_out().index) == [0, 1]
     with pytest.raises(ValueError, match=re.escape(SUM[0])):
         study.enqueue(dict.fromkeys("abc", 0.9))
+
+
+def test_a_slice_of_a_mixture_runs_through_possible_blends(quadratic, monkeypatch):
+    study, asked = bo.Study(SHARES, rules=SUM, model=quadratic, seed=0), []
+    study.add({"a": 0.2, "b": 0.3, "c": 0.5}, 1.0)
+    study.add({"a": 0.6, "b": 0.3, "c": 0.1}, 2.0)
+    predict = study.predict
+    monkeypatch.setattr(study, "predict", lambda at, **k: asked.extend(at) or predict(at, **k))
+    (ax,) = bo.plots.slices(study, ["a"], ax=Figure().add_subplot())
+    assert [point["a"] for point in asked] == pytest.approx(np.linspace(0, 1, 64))
+    assert [sum(point.values()) for point in asked] == pytest.approx([1] * 64)
+    assert ax.get_title("left") == "the others make up for it"
 
 
 def test_a_pool_offers_only_the_rows_that_keep_the_rules():

@@ -138,3 +138,10 @@ def test_a_nested_conditional_space_is_counted_exactly():
 def test_a_wrong_space_is_refused_with_its_cause(build, message):
     with pytest.raises((TypeError, ValueError), match=message):
         build()
+
+
+def test_a_space_joins_a_dictionary_as_one_would():
+    first, second = {"a": bo.Float(0, 1), "b": bo.Int(0, 3)}, {"b": bo.Int(0, 9)}
+    space = bo.Study(first).space
+    assert bo.Study(space | second).space == first | second
+    assert second | space == second | first

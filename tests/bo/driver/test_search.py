@@ -38,13 +38,15 @@ def test_a_smooth_peak_is_found_to_many_digits_however_flat(seed, units):
 
 
 @pytest.mark.parametrize(("numbers", "reached"), [(4, 0.3), (3, 0.9)])
-def test_a_search_near_a_point_holds_many_numbers_and_no_choice(seed, numbers, reached):
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_a_search_near_a_point_holds_many_numbers_and_no_choice(seed, numbers, reached, is_apart):
     where = region(cube(numbers) | {"kind": bo.Choice(["a", "b", "c"])})
     known, peak = np.array([[0.2] * numbers + [0]]), [0.15, *[0.9] * (numbers - 1), 2]
     search = Search(where, bowl(peak), np.random.default_rng(seed))
     near = search.near(known[0]) or search
-    found = near.run(known, [[index] for index in range(numbers + 1)])
-    np.testing.assert_allclose(found, [0.15, *[reached] * (numbers - 1), 2], atol=0.005)
+    groups = [[index] for index in range(numbers + 1)] if is_apart else [[0, 1], [numbers]]
+    found = near.run(known, groups)
+    np.testing.assert_allclose(found, [0.15, *[reached] * (numbers - 1), 2], atol=1e-4)
 
 
 def test_groups_find_narrow_peaks_that_scattered_points_miss(seed):
@@ -91,6 +93,12 @@ def test_a_held_value_stays_and_the_rest_is_chosen_for_it(seed):
     found = search(where, lambda codes: codes[:, 0] - (codes[:, 1] - codes[:, 0]) ** 2, seed)
     np.testing.assert_allclose(found, [0.25, 0.25], atol=1e-4)
     assert design_point(where, seed, 3).params["x0"] == 0.25
+
+
+def test_the_first_of_a_batch_stops_short_of_a_corner_where_no_other_fits(seed):
+    where = region(cube(3), rule_texts=["x0 + x1 + x2 == 1"])
+    assert search(where, bowl([2, 0, 0]), seed)[0] == 1
+    assert 0.95 < search(where.sharing(["x0"], 4), bowl([2, 0, 0]), seed)[0] < 1 - 1e-7
 
 
 def test_a_taken_point_gives_way_to_the_next_best(seed):
