@@ -10,8 +10,9 @@ from scipy.special import logsumexp
 from bayeszoo.inference.diagnostics import arviz_calls
 from bayeszoo.inference.posterior import Fit
 
-_PARETO_K = 0.7
-_MEMORISED = 0.4  # effective latents for each result; passing through every one gives about 0.5
+# A model that passes through every result has about 0.5 effective latents for each. With more than
+# this many, it may have memorised them.
+_MEMORISED = 0.4
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
@@ -20,8 +21,9 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     `elpd` is the summed log density of the left-out points, and `se` its standard error.
     `elpd_diff` is the distance to the best, and `dse` that distance's standard error: a gap
     under about twice `dse` decides nothing. `reliable` is False, and a warning says so, where
-    some point's Pareto k exceeds 0.7, because leaving that point out changes the fit too much;
-    or where `p_loo`, the effective number of latents, shows that a model has memorised the results.
+    some point's Pareto k is unknown or above ArviZ's limit (0.7, and less with few draws); or
+    where `p_loo`, the effective number of latents, shows that a model has memorised the results.
+    A row that any of the models masks is scored for none.
 
     Args:
         fits: Fits to the same results, by name.
@@ -41,12 +43,21 @@ def rank(fits: Mapping[str, Fit], log_slopes: Mapping[str, np.ndarray]) -> pd.Da
     """The table of `compare`. A fit to rescaled results has that map's log slope at each."""
     if any(len(fit.y) < 2 for fit in fits.values()):
         raise ValueError("Comparing models needs at least two results.")
-    densities = {name: np.asarray(fit.to_arviz().log_likelihood["y"]) for name, fit in fits.items()}
-    if len({np.all(each == 0, axis=(0, 1)).tobytes() for each in densities.values()}) > 1:
+    data = {name: fit.to_arviz() for name, fit in fits.items()}
+    densities = {name: np.asarray(each.log_likelihood["y"]) for name, each in data.items()}
+    unmasked = np.array([np.any(each != 0, axis=(0, 1)) for each in densities.values()])
+    shared = unmasked.all(axis=0)
+    if shared.sum() < 2:
+        raise ValueError("Comparing models needs at least two results that none of them masks.")
+    if np.any(unmasked != shared):
         warnings.warn(
-            "The models mask different rows, so their scores do not compare.", stacklevel=3
+            f"The models mask different rows, so all are scored on the {shared.sum()} in common.",
+            stacklevel=3,
         )
-    scored = {name: _loo(each + log_slopes.get(name, 0.0)) for name, each in densities.items()}
+    scored = {
+        name: _loo((each + log_slopes.get(name, 0.0))[..., shared], "log_prior" in data[name])
+        for name, each in densities.items()
+    }
     best = max((points for points, *_ in scored.values()), key=np.sum)
     table = pd.DataFrame(
         [
@@ -56,10 +67,10 @@ def rank(fits: Mapping[str, Fit], log_slopes: Mapping[str, np.ndarray]) -> pd.Da
                 "elpd_diff": np.sum(points - best),
                 "dse": np.sqrt(len(points) * np.var(points - best)),
                 "p_loo": absorbed,
-                "high_pareto_k": int(np.sum(k > _PARETO_K)),
-                "reliable": not np.any(k > _PARETO_K) and not _has_memorised(absorbed, len(points)),
+                "high_pareto_k": int(np.sum(~trusted)),
+                "reliable": trusted.all() and not _has_memorised(absorbed, len(points)),
             }
-            for points, k, absorbed in scored.values()
+            for points, trusted, absorbed in scored.values()
         ],
         index=pd.Index(list(scored), name="model"),
     ).sort_values("elpd", ascending=False)
@@ -77,8 +88,8 @@ def _warning(table: pd.DataFrame, results: int) -> str:
     sentences = []
     if counts:
         sentences.append(
-            f"LOO is unreliable at points whose Pareto k is above {_PARETO_K} ({counts}), and "
-            "tends to flatter those models."
+            "LOO is unreliable at points whose Pareto k is unknown, or too high for this number "
+            f"of draws ({counts}), and tends to flatter those models. More draws may help."
         )
     sentences += [
         f"{name!r} fits about {absorbed:.0f} latents to {results} results, so it may have "
@@ -89,11 +100,13 @@ def _warning(table: pd.DataFrame, results: int) -> str:
     return " ".join(sentences)
 
 
-def _loo(density: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """Each point's log density and Pareto k, and the effective number of latents."""
-    points, k = density[0, 0].copy(), np.zeros(density.shape[-1])
+def _loo(density: np.ndarray, has_latents: bool) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each point's log density, whether to trust that, and the effective number of latents."""
+    points = density[0, 0].copy()
     varies = np.any(density != points, axis=(0, 1))  # elsewhere there is nothing to reweight
+    # Draws that are all the same cannot show what leaving a point out would change.
+    trusted = np.full(len(points), varies.any() or not has_latents)
     if varies.any():
-        points[varies], k[varies] = arviz_calls.loo(density[..., varies])
+        points[varies], trusted[varies] = arviz_calls.loo(density[..., varies])
     within = logsumexp(density, axis=(0, 1), b=1 / density[..., 0].size)
-    return points, k, float(np.sum(within - points))
+    return points, trusted, float(np.sum(within - points))

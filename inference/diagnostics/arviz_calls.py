@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
 
 def from_groups(
@@ -54,15 +55,25 @@ def rhat_and_ess(draws: np.ndarray) -> tuple[float, float]:
 
 
 def loo(density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's leave-one-out log density by Pareto-smoothed importance sampling, and its k.
+    """Each point's leave-one-out log density, and whether its Pareto k is within ArviZ's limit.
 
     `density` is `(chains, draws, points)`. Its own autocorrelation sets the length of the tail.
+    Where no tail can be fitted, the weights are left unsmoothed and the point is not trusted.
     """
     import arviz
 
     data = from_groups({"posterior": {"y": density}, "log_likelihood": {"y": density}}, {}, {})
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the caller reports k itself
-        result = arviz.loo(data, pointwise=True)
-    pointwise = result.loo_i if arviz.__version__.startswith("0.") else result.elpd_i
-    return np.asarray(pointwise), np.asarray(result.pareto_k)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the caller reports k itself
+            if arviz.__version__.startswith("0."):
+                result = arviz.loo(data, pointwise=True, scale="log")
+                pointwise = result.loo_i
+            else:
+                result = arviz.loo(data, pointwise=True)
+                pointwise = result.elpd_i
+    except ValueError:  # too few draws, or some point's largest weights are all equal
+        if density.shape[-1] == 1:
+            return -logsumexp(-density, axis=(0, 1), b=1 / density.size), np.array([False])
+        points, trusted = zip(*map(loo, np.split(density, density.shape[-1], -1)), strict=True)
+        return np.concatenate(points), np.concatenate(trusted)
+    return np.asarray(pointwise), np.asarray(result.pareto_k <= result.good_k)  # NaN is not

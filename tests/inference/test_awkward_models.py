@@ -114,6 +114,8 @@ def test_leave_one_out_scores_y_alone_and_takes_masked_rows():
         table = inference.compare({"plain": fit(plain), "masked": fit(masked)})
     kept = norm.logpdf(NOISE[0], X[:, 0])[NOISE[1] > -1]
     assert table.loc["masked", "elpd"] == pytest.approx(kept.sum())
+    same_rows = norm.logpdf(NOISE[0])[NOISE[1] > -1].sum()  # the slope is near zero
+    assert table.loc["plain", "elpd"] == pytest.approx(same_rows, abs=1)
 
 
 def test_a_study_compares_models_of_different_units_in_the_users():
