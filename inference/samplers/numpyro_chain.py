@@ -16,6 +16,7 @@ import numpy as np
 from jax import Array
 from numpyro.infer import HMC, MCMC, NUTS, DiscreteGibbs, Gibbs
 from numpyro.infer.mcmc import MCMCKernel
+from numpyro.infer.util import unconstrain_fn
 
 from bayeszoo.inference.data import Data, take
 from bayeszoo.inference.keys import as_key
@@ -65,6 +66,8 @@ class NumPyroSampler:
 
         It tries `first`, and then the strategy: by default the median of three prior draws.
         """
+        # A kernel that the user's function makes may have a strategy of its own.
+        is_own = strategy is None and bool(self.kernel) and not inspect.isclass(self.kernel)
         for attempt in range(TRIES):
             if first is not None and attempt == 0:
                 draw = first
@@ -72,10 +75,8 @@ class NumPyroSampler:
                 draw = middle(prior_draws(target, data, 3, rng))
             else:
                 draw = take(prior_draws(target, data, 1, rng, strategy), 0)
-            # A kernel that the user's function makes has a strategy of its own.
-            is_own = strategy is None and self.kernel and not inspect.isclass(self.kernel)
             key = rng.integers(2**32, size=2, dtype=np.uint32)
-            state = _settled(_init(target, data, self, key, None if is_own else draw))
+            state = _settled((_own_init if is_own else _init)(target, data, self, key, draw))
             last = _last_block(state)
             found = [getattr(last, name, 0.0) for name in ("potential_energy", "z_grad")]
             if all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(found)):
@@ -154,13 +155,24 @@ def _last_block(state: Any) -> Any:
     return getattr(state, "block_states", (state,))[-1]
 
 
+def _reads_the_model(kernel: MCMCKernel) -> bool:
+    """Whether it maps its samples to the sites' values. If not, it only knows a potential."""
+    return type(kernel).postprocess_fn is not MCMCKernel.postprocess_fn
+
+
 @rare_program
-def _init(
-    target: Target, data: Data, sampler: NumPyroSampler, key: Array, draw: Draw | None
-) -> Any:
+def _init(target: Target, data: Data, sampler: NumPyroSampler, key: Array, draw: Draw) -> Any:
     model = PlainModel(target, data)
-    start = None if draw is None else model.values_of(draw)
-    return sampler.build(model).init(as_key(key), sampler.num_warmup, start, (), {})
+    return sampler.build(model).init(as_key(key), sampler.num_warmup, model.values_of(draw), (), {})
+
+
+@rare_program
+def _own_init(target: Target, data: Data, sampler: NumPyroSampler, key: Array, draw: Draw) -> Any:
+    """The same, but `draw` is only for a kernel that cannot find a start."""
+    model = PlainModel(target, data)
+    kernel = sampler.build(model)
+    start = None if _reads_the_model(kernel) else model.values_of(draw)
+    return kernel.init(as_key(key), sampler.num_warmup, start, (), {})
 
 
 @Program
@@ -173,14 +185,24 @@ def _advance(target: Target, data: Data, sampler: NumPyroSampler, state: Any) ->
         except AttributeError:  # not every kernel has it
             continue
         fields[name] = block + path
+    kernel = sampler.build(model)
+    is_translated = sampler.kernel and not target.sites.discrete and _reads_the_model(kernel)
+
+    def draw_of(sample: Any) -> Draw:
+        if is_translated:  # a user's kernel may hold its sample in any form
+            values = kernel.postprocess_fn((), {})(sample)
+            sample = unconstrain_fn(model, (), {}, {n: values[n] for n in target.sites.smooth})
+        return model.draw_of(sample)
+
     mcmc = MCMC(
-        sampler.build(model),
+        kernel,
         num_warmup=sampler.num_warmup,
         num_samples=_STEPS_AT_ONCE,
-        postprocess_fn=model.draw_of,
+        postprocess_fn=draw_of,
         progress_bar=False,
     )
     mcmc.post_warmup_state = state  # the kernel counts its own steps, and tunes while they are few
-    mcmc.run(state.rng_key, extra_fields=tuple(fields.values()), init_params=state.z)
+    start = None if is_translated else getattr(state, kernel.sample_field)  # it only gives shapes
+    mcmc.run(state.rng_key, extra_fields=tuple(fields.values()), init_params=start)
     extra = mcmc.get_extra_fields()
     return mcmc.last_state, (mcmc.get_samples(), {name: extra[f] for name, f in fields.items()})

@@ -2,6 +2,7 @@
 
 import gc
 import warnings
+from collections import namedtuple
 from functools import partial
 
 import jax
@@ -11,6 +12,8 @@ import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from numpyro.infer import AIES, NUTS, BarkerMH, init_to_value
+from numpyro.infer.mcmc import MCMCKernel
+from numpyro.infer.util import potential_energy
 
 from bayeszoo import bo, inference, models
 
@@ -64,6 +67,50 @@ def test_a_kernel_of_numpyros_gives_the_closed_form(options):
 def test_a_kernel_that_cannot_serve_is_refused(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         inference.fit(collinear, X, Y, **options)
+
+
+class RandomWalk(MCMCKernel):
+    """As in NumPyro's manual: it knows a potential, and is given its start."""
+
+    sample_field = "u"
+    State = namedtuple("State", "u rng_key")
+
+    def __init__(self, model):
+        self.model, self.potential = model, partial(potential_energy, model, (), {})
+
+    def init(self, rng_key, num_warmup, init_params, model_args, model_kwargs):
+        return self.State(init_params, rng_key)
+
+    def sample(self, state, model_args, model_kwargs):
+        key, step, choice = jax.random.split(state.rng_key, 3)
+        new = jax.tree.map(lambda u: u + 0.5 * jax.random.normal(step), state.u)
+        takes = -jax.random.exponential(choice) < self.potential(state.u) - self.potential(new)
+        return self.State(jax.tree.map(partial(jax.numpy.where, takes), new, state.u), key)
+
+
+class ExactDraws(RandomWalk):
+    """It holds a bare number, in the site's own units."""
+
+    def init(self, rng_key, *_, **__):
+        return self.State(jax.numpy.ones(()), rng_key)
+
+    def sample(self, state, model_args, model_kwargs):
+        key, draw = jax.random.split(state.rng_key)
+        return self.State(jax.random.gamma(draw, 14.0) / 4, key)
+
+    def postprocess_fn(self, model_args, model_kwargs):
+        return lambda u: {"rate": u}
+
+
+@pytest.mark.parametrize("kernel", [lambda model: RandomWalk(model), ExactDraws])
+def test_a_users_kernel_may_hold_its_sample_in_any_field_and_form(kernel):
+    def model(x, y=None):
+        numpyro.sample("y", dist.Poisson(numpyro.sample("rate", dist.Gamma(2, 1))), obs=y)
+
+    rate = inference.fit(model, np.eye(3), [3, 4, 5], kernel=kernel, num_samples=1000).samples[
+        "rate"
+    ]
+    assert (rate.mean(), rate.std()) == pytest.approx((14 / 4, 14**0.5 / 4), abs=0.12)
 
 
 def two_modes(x, y=None):
