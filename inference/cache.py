@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jaxlib
+import jaxlib.version
 import numpy as np
 from platformdirs import user_cache_path
 
@@ -88,7 +88,7 @@ def _path(key: object, device: Any) -> Path | None:
         if jax.config.values["jax_enable_compilation_cache"] and (folder := _private_folder()):
             # A cache may be moved, so the settings that say where it is are left out.
             settings = sorted(pair for pair in jax.config.values.items() if "cache" not in pair[0])
-            versions = sys.version, jax.__version__, jaxlib.__version__, np.__version__
+            versions = sys.version, jax.__version__, jaxlib.version.__version__, np.__version__
             text = repr([key, settings, os.environ.get("XLA_FLAGS"), versions, _processor(device)])
             return folder / f"{hashlib.sha256(text.encode()).hexdigest()}.entry"
     return None
@@ -126,9 +126,3 @@ def _evict(folder: Path) -> None:
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
         if (total := total + status.st_size) > _MOST_BYTES:
             path.unlink(missing_ok=True)
-
-
-def is_ours(structure: Any) -> bool:
-    """Whether a target's structure holds a model of the zoo."""
-    node = structure.children()[0].node_data()
-    return bool(node) and node[0].__module__.startswith("bayeszoo.models")

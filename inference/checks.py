@@ -15,18 +15,18 @@ from bayeszoo.inference import probes
 from bayeszoo.inference.coupling import reads
 from bayeszoo.inference.data import Rows, as_data, take
 from bayeszoo.inference.frames import Info, Layout, Points
-from bayeszoo.inference.programs import release_all
 from bayeszoo.inference.progress import progress
 from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.sites import Sites
 from bayeszoo.inference.starts import outside_support, prior_draws
 from bayeszoo.inference.structure import (
+    FEW,
     at_true_size,
-    fingerprint,
     read_structure,
     with_made_up_info,
 )
 from bayeszoo.inference.target import Model, Target
+from bayeszoo.inference.versions import Version
 from bayeszoo.models.multi_fidelity import MultiFidelity
 
 R = TypeVar("R")
@@ -74,8 +74,8 @@ def check_model(
 
 
 def prepare(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
-    """`model` as a target for data that are like `rows`, of which there is at least one."""
-    target = _wrap(model, rows, columns)
+    """`model`, as it is now, as a target for data that are like `rows` (at least one)."""
+    target = _as_it_is_now(_wrap(model, rows, columns), rows)
 
     def check(points: Rows) -> Sites:
         known = replace(target, sites=read_structure(target, points))
@@ -85,25 +85,12 @@ def prepare(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
 
 
 def prepare_afresh(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
-    """The same for just those rows, and for the model as it is now."""
-    target = prepare(model, rows, columns)
-    if forget_if_changed(target, rows):
-        target = prepare(model, rows, columns)
-    return at_true_size(target, rows)
+    """The same for just those rows."""
+    return at_true_size(prepare(model, rows, columns), rows)
 
 
-def forget_if_changed(target: Target, rows: Rows) -> bool:
-    """Drop every verdict and program if a variable that the model reads has changed since last."""
-    if is_proven(target):
-        return False
-    now = fingerprint(target, rows)
-    first_seen = partial(_once, "code", lambda _: now, replace(target, sites=Sites()), rows)
-    if first_seen() == now:
-        return False
-    _verdicts.clear()
-    release_all()
-    first_seen()
-    return True
+def forget_if_changed(target: Target, rows: Rows) -> None:
+    """To be removed."""
 
 
 def outline(model: Model, rows: Rows, columns: Sequence[int]) -> tuple[Target, Rows]:
@@ -114,6 +101,9 @@ def outline(model: Model, rows: Rows, columns: Sequence[int]) -> tuple[Target, R
     target = _wrap(model, rows, columns)
     if "info" not in target.takes:
         return prepare(model, rows, columns), target.needed(rows)
+    # The version can only be told with the columns that some version is known to read.
+    _, info = _once("outline", partial(with_made_up_info, target), target, rows)
+    target = _as_it_is_now(target, rows._replace(info=info))
     sites, info = _once("outline", partial(with_made_up_info, target), target, rows)
     return replace(target, sites=sites), target.needed(rows._replace(info=info))
 
@@ -122,7 +112,7 @@ def can_yield(target: Target, row: Rows) -> bool:
     """False if the row's result is outside a discrete support that no latent can move."""
     if not target.sites.counts:
         return True
-    data = as_data(row)
+    target, data = _as_it_is_now(target, row), as_data(row)  # a study keeps its target for long
     draw = take(prior_draws(target, data, 1, np.random.default_rng(0)), 0)
     is_outside = bool(np.asarray(outside_support(target, data, draw))[0])
     return not is_outside or reads(
@@ -143,6 +133,14 @@ def _wrap(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
     if "params" in target.takes and not rows.params:
         raise ValueError("The model takes `params`, so x must be a DataFrame with their names.")
     return target
+
+
+def _as_it_is_now(target: Target, rows: Rows) -> Target:
+    """With its version. The zoo's models read no variables, so they are spared the trace."""
+    if is_proven(target):
+        return target
+    examples = target.needed(take(rows, np.zeros(FEW, int))._replace(y=np.zeros(FEW)))
+    return replace(target, version=Version.of(target, examples))
 
 
 def may_pad(target: Target, rows: Rows) -> bool:

@@ -14,6 +14,7 @@ import jax
 from bayeszoo.inference.cache import compiled
 from bayeszoo.inference.data import Data
 from bayeszoo.inference.progress import progress
+from bayeszoo.inference.versions import tracing
 
 R = TypeVar("R")
 
@@ -65,7 +66,8 @@ class Program(Generic[R]):
             return self.function(*head.unflatten(first), *tail.unflatten(rest))
 
         flat.__name__ = self.function.__name__
-        traced = jax.jit(flat, keep_unused=True).trace(*examples)
+        with tracing(head.unflatten(examples[: head.num_leaves])[0]):
+            traced = jax.jit(flat, keep_unused=True).trace(*examples)
         # Beyond level 1, LLVM takes a third longer, and the code runs no faster.
         level = 0 if jax.config.values.get(_UNOPTIMISED) else self.optimisation
         return compiled(traced, {"xla_backend_optimization_level": level}, examples)
@@ -91,9 +93,3 @@ def release_other_sizes(target: Any, data: Data) -> None:
     with _lock:
         for key in [key for key in _shapes if key[0] == model and key[1] != shape]:
             del _shapes[key]
-
-
-def release_all() -> None:
-    """Let go of every program."""
-    with _lock:
-        _shapes.clear()

@@ -15,9 +15,6 @@ from threadpoolctl import ThreadpoolController
 from bayeszoo.inference.forking import refuse_if_forked
 from bayeszoo.inference.handler_stack import no_outer_handlers
 
-# NumPyro's handler stack is global, so only one thread may trace a model at a time.
-TRACING = threading.RLock()
-
 # A user may have set any of these for their own code. Ours is written for these values: it
 # broadcasts, mixes types, passes NumPy arrays, and takes a density of NaN for a rejection.
 _JAX_SETTINGS: dict[Any, Any] = {

@@ -1,0 +1,98 @@
+"""Which version of a model is in use, since a model may read variables that its author changes.
+
+Checks and compiled code are kept by version, so an old version never stands in for a new one.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from bayeszoo.inference.data import Rows
+from bayeszoo.inference.sites import Site
+from bayeszoo.inference.target import Target
+from bayeszoo.inference.variables import as_bytes, digest_of_variables
+
+_MEMORY = jax.make_user_context()  # JAX keeps its traces apart for each value of this
+
+
+@dataclass(frozen=True)
+class Version:
+    """A digest of what a model computes, with every number that it reads from outside."""
+
+    digest: bytes
+    rows: Rows = field(compare=False, repr=False)  # those on which the digest was taken
+
+    @classmethod
+    def of(cls, target: Target, rows: Rows) -> "Version":
+        """The model as it is now. Nothing is computed, and the rows only give shapes."""
+        try:
+            with _afresh(target), jax.disable_jit(False):
+                # JAX would remember the trace of `_terms` itself, but not that of a new `partial`.
+                jaxpr = jax.make_jaxpr(partial(_terms))(target, rows, 1.0)
+        except Exception as error:  # the checks will meet it too, and explain it
+            return cls(type(error).__name__.encode(), rows)
+        digest = hashlib.sha256(re.sub("0x[0-9a-f]+", "", str(jaxpr)).encode())  # less addresses
+        for constant in _constants(jaxpr):
+            digest.update(as_bytes(constant))
+        return cls(digest.digest(), rows)
+
+
+def tracing(target: Target) -> AbstractContextManager[Any]:
+    """A context in which the model traces as the target's version. It raises if it would not."""
+    if not isinstance(version := target.version, Version):
+        return nullcontext()
+    if Version.of(target, version.rows) != version:
+        raise ValueError(
+            "The model no longer computes what it did when it was fitted: a variable that it reads "
+            "has changed, or it draws random numbers outside `numpyro.sample`. Set the variable "
+            "back, or fit again. To keep several versions, bind each with `functools.partial`."
+        )
+    return _afresh(target)
+
+
+def _afresh(target: Target) -> AbstractContextManager[Any]:
+    """A context in which JAX remembers no inner `jit`, `scan` or `odeint` with outdated variables.
+
+    A new one for every trace would be simpler, but JAX never frees what it remembers.
+    """
+    context: AbstractContextManager[Any] = _MEMORY(digest_of_variables(target.model))
+    return context
+
+
+def _terms(target: Target, rows: Rows, anything: Array) -> list[Any]:
+    """Each site's density, at stand-ins for the latents, which trace far sooner than draws."""
+
+    def stand_in(site: Site) -> Array:
+        shape = site["fn"].shape(site["kwargs"].get("sample_shape", ()))
+        return jnp.broadcast_to(_in_type_of(site, anything), shape)
+
+    terms = []
+    for site in target.prior_trace(jax.random.key(0), rows, stand_in).values():
+        if site["type"] == "sample":
+            terms += [site["fn"].log_prob(_in_type_of(site, site["value"])), site["scale"]]
+        elif site["type"] == "deterministic":
+            terms.append(site["value"])
+    return terms
+
+
+def _in_type_of(site: Site, value: Array) -> Array:
+    return jnp.asarray(value, int if site["fn"].support.is_discrete else float)
+
+
+def _constants(jaxpr: Any) -> Iterator[Any]:
+    """Those of a jaxpr and of all that are nested in it. Its text shows only the scalars."""
+    yield from getattr(jaxpr, "consts", ())
+    jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
+    atoms = [*jaxpr.outvars, *(atom for equation in jaxpr.eqns for atom in equation.invars)]
+    yield from (atom.val for atom in atoms if hasattr(atom, "val"))
+    for parameter in jax.tree.leaves([equation.params for equation in jaxpr.eqns]):
+        if hasattr(parameter, "eqns"):
+            yield from _constants(parameter)

@@ -1,0 +1,115 @@
+"""A model may read variables. Each call uses the values that they have when it is made."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pytest
+from jax.experimental.ode import odeint
+
+from bayeszoo import bo, inference, models
+from bayeszoo.inference.checks import prepare
+from bayeszoo.inference.data import Rows
+from bayeszoo.inference.runtime import numerics
+
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
+X = np.linspace(0, 1, 4)[:, None]
+outside = {}
+
+
+@jax.jit
+def remembered_by_jax(u):
+    return u * jnp.sum(outside["array"])
+
+
+def growth(size, time):
+    return jnp.sum(outside["array"] * jnp.ones_like(size), keepdims=True)
+
+
+class Kernel(models.Kernel):
+    def __call__(self, a, b):
+        return outside["number"] * (a @ b.T)
+
+
+class Plant:
+    def growth(self, size, time):
+        return self.settings["number"] * jnp.ones_like(size)
+
+
+plant = Plant()
+plant.settings = outside
+
+
+def weighted(u):
+    with numpyro.handlers.scale(scale=outside["number"]):
+        numpyro.factor("penalty", -u.sum())
+    return u
+
+
+READERS = {
+    "number": lambda u: outside["number"] * u,
+    "array": lambda u: jnp.sum(outside["array"] * u[:, None], axis=1),
+    "jit": remembered_by_jax,
+    "new jit": lambda u: jax.jit(lambda v: v * jnp.sum(outside["array"]))(u),
+    "odeint": lambda u: u * odeint(growth, jnp.zeros(1), jnp.arange(2.0))[1],
+    "method": lambda u: u * odeint(plant.growth, jnp.zeros(1), jnp.arange(2.0))[1],
+    "scale": weighted,
+    "kernel": lambda u: u * models.GaussianProcess(Kernel(), u[:, None], noise=1.0).log_prob(u),
+}
+
+
+def through(reader):
+    def model(x, y=None, *, params):
+        gain = numpyro.sample("gain", dist.Normal(1, 1e-4))
+        numpyro.sample("y", dist.Normal(gain * reader(x[:, 0]), 10), obs=y)
+
+    return model
+
+
+def set_to(value):
+    outside.update(number=value, array=np.array([0.25, value - 0.25]))
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_version_follows_the_numbers_that_the_model_reads(reader, monkeypatch):
+    def version(value):
+        set_to(value)
+        with numerics():
+            return prepare(model, Rows(X, None, {"x": X[:, 0]}, {}), None).version
+
+    monkeypatch.setattr("bayeszoo.inference.probes.probe", lambda target, *_: target.sites)
+    model = through(READERS[reader])
+    assert version(1.0) != version(1 + 1e-12) and version(1.0) == version(1.0)
+
+
+def test_a_study_follows_a_change_whatever_other_studies_do():
+    def study():
+        made = bo.Study({"x": bo.Float(0, 1)}, model=model, seed=0)
+        made.add({"x": 0.5}, 1.0)
+        return made
+
+    def at_one(study):
+        return study.predict([{"x": 1.0}])["mean"].item()
+
+    set_to(1.0)
+    model = through(remembered_by_jax)
+    first = study()
+    assert at_one(first) == pytest.approx(1, abs=0.01)
+    set_to(3.0)
+    assert [at_one(first), at_one(study()), at_one(first)] == pytest.approx([3] * 3, abs=0.01)
+
+
+def test_a_fit_never_mixes_its_draws_with_another_version():
+    def model(x, y=None):
+        level = numpyro.sample("level", dist.Normal())
+        numpyro.sample("y", dist.Normal(outside["number"] * level), obs=y)
+
+    set_to(2.0)
+    fit = inference.from_samples(model, X, X[:, 0], {"level": np.ones(1)})
+    set_to(5.0)
+    with pytest.raises(ValueError, match="Set the variable back, or fit again"):
+        fit.predict(X)
+    set_to(2.0)
+    assert fit.predict(X).mean == pytest.approx(2)
