@@ -27,20 +27,21 @@ _NODES, _REACH = 49, 6  # along a line, and how many standard deviations they co
 
 
 class LeftOut(NamedTuple):
-    """One entry a row."""
+    """One entry a row, along the last axis."""
 
     mean: Array
     variance: Array
     log_density: Array
-    replicate: Array  # a draw from that predictive
+    replicates: Array  # draws from that predictive, one for each key
 
 
-def leave_one_out(target: Target, data: Data, draw: Draw, key: Array) -> LeftOut:
+def leave_one_out(target: Target, data: Data, draw: Draw, keys: Array) -> LeftOut:
     """With a latent GP, its value at the row is integrated out too."""
     trace = target.trace(draw, data)
     if data.guides:
-        return _along_lines(target, data, draw, trace, key)
-    return LeftOut(*_given_latents(target, data, trace), _replicate(target, data, trace, key))
+        return _along_lines(target, data, draw, trace, keys)
+    replicates = jax.vmap(partial(_replicate, target, data, trace))(keys)
+    return LeftOut(*_given_latents(target, data, trace), replicates)
 
 
 def summed_terms(target: Target, data: Data, draw: Draw) -> list[str]:
@@ -71,7 +72,7 @@ def _replicate(target: Target, data: Data, trace: Trace, key: Array) -> Array:
     return sample(target.observed(trace).leave_one_out(data), data.size, key)
 
 
-def _along_lines(target: Target, data: Data, draw: Draw, trace: Trace, key: Array) -> LeftOut:
+def _along_lines(target: Target, data: Data, draw: Draw, trace: Trace, keys: Array) -> LeftOut:
     """For row i, integrate over t in f + t * S e_i / S_ii, with S the guide's covariance of f.
 
     That is exact along any line. This one is how f moves when y_i is left out, so under a Normal
@@ -95,8 +96,10 @@ def _along_lines(target: Target, data: Data, draw: Draw, trace: Trace, key: Arra
     shift = jnp.abs(mode - wide * (linear - precision * mode) - drawn)
     # The nodes are dense near the draw, for the likelihood's peak, and spread out like sinh.
     ends = jnp.arcsinh((_REACH * jnp.sqrt(wide) + shift) / jnp.sqrt(narrow))
-    choice_key, result_key = jax.random.split(key)
-    uniforms = jax.random.uniform(choice_key, (data.size, 2))
+    choice_keys, result_keys = jax.vmap(jax.random.split, out_axes=1)(keys)
+    uniforms = jax.vmap(lambda key: jax.random.uniform(key, (data.size, 2)), out_axes=2)(
+        choice_keys
+    )
 
     def row(i: Array) -> tuple[Array, ...]:
         def at(angle: Array) -> tuple[Array, ...]:
@@ -112,11 +115,13 @@ def _along_lines(target: Target, data: Data, draw: Draw, trace: Trace, key: Arra
         weights = jax.nn.softmax(logits)
         mean, variance, density = (jnp.where(weights > 0, values, 0.0) for values in found)
         centre = weights @ mean
-        chosen = angles[jnp.sum(jnp.cumsum(weights)[:-1] <= uniforms[i, 0])]
+        chosen = angles[jnp.sum(jnp.cumsum(weights)[:-1, None] <= uniforms[i, 0], axis=0)]
         angle = chosen + (uniforms[i, 1] - 0.5) * (angles[1] - angles[0])
         spread = weights @ (variance + (mean - centre) ** 2)
         return centre, spread, logsumexp(density, b=weights), jnp.sqrt(narrow[i]) * jnp.sinh(angle)
 
+    def replicate(move: Array, key: Array) -> Array:
+        return _replicate(target, data, trace_with(drawn + move), key)
+
     mean, variance, density, moves = lax.map(row, jnp.arange(data.size))
-    replicate = _replicate(target, data, trace_with(drawn + moves), result_key)
-    return LeftOut(mean, variance, density, replicate)
+    return LeftOut(mean, variance, density, jax.vmap(replicate)(moves.T, result_keys))

@@ -1,4 +1,4 @@
-"""Moments and draws of a distribution of one number, also where NumPyro gives none."""
+"""Moments, bounds and draws of a distribution of one number, also where NumPyro gives none."""
 
 from contextlib import suppress
 
@@ -8,6 +8,7 @@ import numpy as np
 import numpyro.distributions as dist
 from jax import Array
 from numpy.polynomial.hermite_e import hermegauss
+from numpyro.distributions.transforms import AffineTransform, ComposeTransform, SigmoidTransform
 from scipy.special import ndtr
 
 _CENSORED = (
@@ -28,11 +29,54 @@ def moments(fn: dist.Distribution) -> tuple[Array, Array]:
         return fn.loc, jnp.where(fn.df > 2, fn.variance, jnp.inf)
     if isinstance(fn, dist.CategoricalProbs | dist.CategoricalLogits):
         return _weighted(jnp.arange(fn.probs.shape[-1]), fn.probs)
+    if _is_transformed(fn) and all(isinstance(each, AffineTransform) for each in fn.transforms):
+        mean, variance = moments(fn.base_dist)
+        for transform in fn.transforms:
+            mean, variance = transform(mean), variance * transform.scale**2
+        return mean, variance
     with suppress(NotImplementedError):
         return fn.mean, fn.variance
-    nodes, weights = hermegauss(16)  # E g(Y) = E g(icdf(Phi(Z))), by Gauss-Hermite
+    return moments_from_quantiles(fn)
+
+
+def moments_from_quantiles(fn: dist.Distribution) -> tuple[Array, Array]:
+    """E g(Y) = E g(icdf(Phi(Z))), by Gauss-Hermite quadrature."""
+    nodes, weights = hermegauss(16)
     levels = ndtr(nodes).reshape(-1, *[1] * len(fn.batch_shape))
     return _weighted(jnp.moveaxis(fn.icdf(levels), 0, -1), weights / np.sum(weights))
+
+
+def bounds(fn: dist.Distribution) -> tuple[Array, Array]:
+    """The least and the greatest value, which may be infinite.
+
+    NumPyro gives a transformed distribution the range of its last transform, whatever went into
+    that. So the base's ends are taken through them all.
+    """
+    if isinstance(fn, (*_CENSORED, dist.ExpandedDistribution)):
+        return bounds(fn.base_dist)
+    if isinstance(fn, dist.MixtureSameFamily):
+        low, high = map(jnp.atleast_1d, bounds(fn.component_distribution))
+        return low.min(axis=-1), high.max(axis=-1)
+    if _is_transformed(fn):
+        low, high = bounds(fn.base_dist)
+        for transform in fn.transforms:
+            # NumPyro's sigmoid stops just short of 0 and of 1.
+            step = jax.nn.sigmoid if isinstance(transform, SigmoidTransform) else transform
+            low, high = jnp.minimum(step(low), step(high)), jnp.maximum(step(low), step(high))
+        return low, high
+    low = getattr(fn.support, "lower_bound", -jnp.inf)
+    return jnp.asarray(low, float), jnp.asarray(getattr(fn.support, "upper_bound", jnp.inf), float)
+
+
+def log_density_where(fn: dist.Distribution, y: Array, keep: Array) -> Array:
+    """The log density of the kept rows, and 0 with a finite gradient at the others.
+
+    NumPyro's mask takes a stand-in for those from the support, which is too wide after a transform.
+    """
+    if not _is_transformed(fn):
+        return jnp.asarray(fn.mask(keep).log_prob(y))
+    inside = ComposeTransform(fn.transforms)(fn.base_dist.support.feasible_like(y))
+    return jnp.where(keep, fn.log_prob(jnp.where(keep, y, inside)), 0.0)
 
 
 def sample(fn: dist.Distribution, rows: int, key: Array) -> Array:
@@ -41,6 +85,11 @@ def sample(fn: dist.Distribution, rows: int, key: Array) -> Array:
         return jnp.asarray(fn.expand((rows,)).sample(key))
     mean, variance = moments(fn)
     return mean + jnp.sqrt(variance) * jax.random.normal(key, (rows,))
+
+
+def _is_transformed(fn: dist.Distribution) -> bool:
+    """Whether it is a transformed distribution that states no support of its own."""
+    return type(fn).support is dist.TransformedDistribution.support
 
 
 def _weighted(values: Array, weights: Array | np.ndarray) -> tuple[Array, Array]:

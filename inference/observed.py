@@ -15,7 +15,8 @@ from jax import Array
 from jax.scipy.linalg import solve_triangular
 
 from bayeszoo.inference.data import Data, Rows, join
-from bayeszoo.inference.moments import moments, sample
+from bayeszoo.inference.moments import bounds, log_density_where, moments, sample
+from bayeszoo.inference.truncated import with_exact_tails
 from bayeszoo.models.gaussian_process import GaussianProcess, masked, normal_log_density, with_noise
 
 Distribution: TypeAlias = dist.Distribution
@@ -93,6 +94,21 @@ class Observed(ABC):
     def draw(self, data: Data, key: Array) -> Array:
         """Results at the data's rows, given the latents alone."""
 
+    def impossible(self, data: Data) -> Array:
+        """Which real, unmasked results lie outside the support, or on an end with no density.
+
+        The density on an end can also be infinite, as a Beta's is. No sampler can start there.
+        """
+        if self.gaussian:
+            return jnp.zeros(data.size, bool)
+        fn, y, (low, high) = self.fn, data.rows.y, bounds(self.fn)
+        found = ~fn.support(y) | (y < low) | (y > high)
+        if not fn.support.is_discrete:
+            # If the mean has no density either, the fault lies with the draw and not the result.
+            is_sound = jnp.isfinite(fn.log_prob(moments(fn)[0]))
+            found |= ((y == low) | (y == high)) & is_sound & ~jnp.isfinite(fn.log_prob(y))
+        return jnp.asarray(data.observed & self.mask & found)
+
     def kernel_blocks(self) -> tuple[Array, Array] | None:
         """One block of the kernel computed in two ways, which must agree; None with no kernel."""
         return None
@@ -104,8 +120,7 @@ class Pointwise(Observed):
     joint, gaussian = False, False
 
     def log_density(self, data: Data) -> Array:
-        counted = self.leave_one_out(data).mask(data.observed & self.mask)
-        return jnp.asarray(counted.log_prob(data.rows.y))
+        return log_density_where(self.leave_one_out(data), data.rows.y, data.observed & self.mask)
 
     def condition(self, data: Data) -> tuple[Factor, Array]:
         return Factor(), moments(self.fn)[0] + jnp.zeros(data.size)
@@ -218,15 +233,20 @@ _KINDS: dict[type, type[Observed]] = {
 
 def observe(fn: Distribution) -> Observed:
     """The site with that distribution, as an object of its kind."""
+    fn, mask = _unwrapped(fn)
+    kind = next((kind for base, kind in _KINDS.items() if isinstance(fn, base)), Pointwise)
+    return kind(with_exact_tails(fn) if kind is Pointwise else fn, mask)
+
+
+def unwrap(fn: Distribution) -> Distribution:
+    """The distribution inside what plates, masks, `expand` and `to_event` put around it."""
+    return _unwrapped(fn)[0]
+
+
+def _unwrapped(fn: Distribution) -> tuple[Distribution, Any]:
     mask: Any = True
     while isinstance(fn, dist.Independent | dist.ExpandedDistribution | dist.MaskedDistribution):
         if isinstance(fn, dist.MaskedDistribution):
             mask = mask & fn._mask  # noqa: SLF001  (NumPyro has no public name for it)
         fn = fn.base_dist
-    kind = next((kind for base, kind in _KINDS.items() if isinstance(fn, base)), Pointwise)
-    return kind(fn, mask)
-
-
-def unwrap(fn: Distribution) -> Distribution:
-    """The distribution inside what plates, masks, `expand` and `to_event` put around it."""
-    return observe(fn).fn
+    return fn, mask

@@ -89,11 +89,20 @@ class Fit:
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each result's predictive mean and standard deviation, had it been left out."""
-        mean, variance, density, _ = self._left_out
-        weights = softmax(-density, axis=0)
-        weights = np.minimum(weights, len(weights) ** -0.5)  # truncated importance sampling
+        (mean, variance, *_), weights = self._left_out, self._left_out_weights
         centre = np.average(mean, 0, weights)
         return centre, np.sqrt(np.average(variance + (mean - centre) ** 2, 0, weights))
+
+    def leave_one_out_interval(self) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of each result's central 95% interval, had it been left out.
+
+        They are quantiles of draws, so they lie within the support of "y", and follow its skew.
+        """
+        replicates = self._left_out.replicates
+        weights = np.broadcast_to(self._left_out_weights[:, None], replicates.shape)
+        pooled, weights = np.concatenate(replicates), np.concatenate(weights)
+        ends = np.quantile(pooled, [0.025, 0.975], axis=0, weights=weights, method="inverted_cdf")
+        return ends[0], ends[1]
 
     @cached_property
     def health(self) -> Health:
@@ -123,7 +132,7 @@ class Fit:
             "sample_stats": self._sample_stats,
             "log_prior": self._by_chain(self._replay.log_prior),
             "log_likelihood": {"y": self._by_chain(self._left_out.log_density)},
-            "posterior_predictive": {"y": self._by_chain(self._left_out.replicate)},
+            "posterior_predictive": {"y": self._by_chain(self._left_out.replicates[:, 0])},
             **self._prior_groups(),
             "observed_data": {"y": self.y},
             "constant_data": {"x": rows.x, **given},
@@ -186,7 +195,13 @@ class Fit:
                 "takes no account of them. Give `numpyro.factor` its terms unsummed.",
                 stacklevel=2,
             )
-        return LeftOut(*(part[:, self._data.observed] for part in self._run(replays.left_out)))
+        return LeftOut(*(part[..., self._data.observed] for part in self._run(replays.left_out)))
+
+    @property
+    def _left_out_weights(self) -> np.ndarray:
+        """Of each draw for each result, by truncated importance sampling (Ionides 2008)."""
+        weights = softmax(-self._left_out.log_density, axis=0)
+        return np.asarray(np.minimum(weights, len(weights) ** -0.5))
 
     @numerics()
     def _run(self, program: Program[T]) -> T:

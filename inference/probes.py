@@ -19,7 +19,7 @@ from bayeszoo.inference.coupling import (
 )
 from bayeszoo.inference.data import Data, Rows, as_data, take
 from bayeszoo.inference.forecasting import Forecaster, condition
-from bayeszoo.inference.moments import moments
+from bayeszoo.inference.moments import bounds, moments
 from bayeszoo.inference.programs import Program, rare_program
 from bayeszoo.inference.sites import Coupling, Sites
 from bayeszoo.inference.starts import prior_draws
@@ -49,7 +49,7 @@ def _probe(target: Target, rows: Rows) -> Sites:
     data = as_data(rows)
     draws = prior_draws(target, data, _TRIES, np.random.default_rng(0))
     found = list(_each(_numbers, target, data, draws))
-    if not target.sites.natural and all(each["lowest"] >= 0 for each in found):
+    if _is_bounded([each["bounds"] for each in found]):
         target = replace(target, sites=target.sites._replace(natural=True))
     # A vague prior may overflow in most draws. Then the others are the ones to judge by.
     judged = [each for each in found if not np.isinf(each["moments"]).any()] or found
@@ -57,6 +57,12 @@ def _probe(target: Target, rows: Rows) -> Sites:
     if len(faults) > len(judged) // 3:
         raise ValueError(faults[0])
     return target.sites._replace(coupling=_coupling(target, data, draws))
+
+
+def _is_bounded(ends: list[np.ndarray]) -> bool:
+    """Whether "y" is never negative, or has an end that no draw moves, as in a user's units."""
+    is_fixed = np.all(np.equal(ends, ends[0]), axis=0) & np.isfinite(ends[0])
+    return bool(is_fixed.any()) or all(low >= 0 for low, _ in ends)
 
 
 def _coupling(target: Target, data: Data, draws: Draw) -> Coupling:
@@ -154,12 +160,15 @@ def _each(
 def _numbers(target: Target, data: Data, draw: Draw) -> dict[str, Any]:
     trace = target.trace(draw, data)
     site, terms = target.observed(trace), target.log_terms(trace, data)
+    low, high = bounds(site.fn)
+    # A made-up result may lie outside the support, which is no fault of the model's.
+    terms[target.sites.y] = jnp.where(site.impossible(data), 0.0, terms[target.sites.y])
     return {
         "terms": {name: jnp.sum(terms[name]) for name in (*target.sites.latent, target.sites.y)},
         "moments": jnp.stack(jnp.broadcast_arrays(*moments(site.fn))),
         "used": jnp.all(jnp.where(site.mask, trace[target.sites.y]["value"] == data.rows.y, True)),
         "blocks": site.kernel_blocks(),
-        "lowest": jnp.min(jnp.asarray(getattr(site.fn.support, "lower_bound", -jnp.inf))),
+        "bounds": jnp.stack([jnp.min(low), jnp.max(high)]),
     }
 
 

@@ -12,6 +12,9 @@ from bayeszoo.inference.programs import Program, rare_program
 from bayeszoo.inference.sites import Trace, is_latent
 from bayeszoo.inference.target import Draw, Target
 
+# A left-out result is drawn at least so often, which leaves 50 beyond each end of its interval.
+_LEAST_REPLICATES = 2000
+
 
 class Replay(NamedTuple):
     """One entry a draw."""
@@ -44,7 +47,8 @@ def log_densities(target: Target, data: Data, draws: Draw) -> Array:
 @Program
 def left_out(target: Target, data: Data, draws: Draw) -> LeftOut:
     """`leave_one_out` for each draw."""
-    keys = jax.random.split(jax.random.key(0), len(draws.position))
+    count = len(draws.position)
+    keys = jax.random.split(jax.random.key(0), (count, -(-_LEAST_REPLICATES // count)))
     found: LeftOut = lax.map(lambda pair: leave_one_out(target, data, *pair), (draws, keys))
     return found
 

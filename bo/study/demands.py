@@ -10,7 +10,7 @@ import numpy as np
 from bayeszoo.bo.settings import GAUSSIAN_MODELS, Settings
 from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, MissingFunction, ModelRecord
 from bayeszoo.bo.study import stored_model
-from bayeszoo.bo.trial import Trial, is_numeric, with_only
+from bayeszoo.bo.trial import UNNAMED, Trial, is_numeric, with_only
 
 if TYPE_CHECKING:
     from bayeszoo.bo.driver.surrogate import Surrogate
@@ -58,12 +58,18 @@ class Demands:
                     f"The model needs a number {name!r} with each result, but {told}. Pass "
                     f"info={{{name!r}: ...}}."
                 )
-        if trial.value is not None and math.isfinite(trial.value):
-            x = surrogate.encoding.columns(surrogate.encoding.codes([trial.params]))
-            info = {name: trial.info[name] for name in self.info}
-            if not surrogate.can_yield(x, trial.value, {n: np.array([v]) for n, v in info.items()}):
-                raise ValueError(
-                    f"The model cannot give the result {trial.value:g}"
-                    + "".join(f" with {name} = {value:g}" for name, value in info.items())
-                    + '. It takes a whole number within the range of its site "y".'
-                )
+        if trial.value is None or not math.isfinite(trial.value):
+            return
+        x = surrogate.encoding.columns(surrogate.encoding.codes([trial.params]))
+        info = {name: trial.info[name] for name in self.info}
+        columns = {name: np.array([value]) for name, value in info.items()}
+        if surrogate.units.keeps_sign and not surrogate.can_yield(x, trial.value, columns):
+            raise ValueError(
+                f"The model cannot give the result {trial.value:.15g}"
+                + ("" if self.objective == UNNAMED else f" for {self.objective!r}")
+                + "".join(f" with {name} = {value:g}" for name, value in info.items())
+                + '. Its site "y" has no finite density there: a count must be a whole number '
+                "within its range, a Beta excludes 0 and 1, and a LogNormal or a Gamma excludes 0. "
+                "If the result is right, choose a distribution that allows it, such as a "
+                "TruncatedNormal."
+            )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.optimize.elementwise import find_root
 from scipy.special import ndtr, ndtri
 
 from bayeszoo.bo.driver.outcomes import Outcome
@@ -13,7 +14,11 @@ _NODES = ndtri((np.arange(32) + 0.5) / 32)  # evenly weighted, so that no far ta
 
 
 def summarise(
-    outcome: Outcome, means: Floats, sds: Floats, samples: Floats | None = None
+    outcome: Outcome,
+    means: Floats,
+    sds: Floats,
+    samples: Floats | None = None,
+    interval: tuple[Floats, ...] | None = None,
 ) -> pd.DataFrame:
     """The draws' predictives for `y`, taken back through the scaling.
 
@@ -22,13 +27,26 @@ def summarise(
         means: `(draws, points)`.
         sds: Likewise.
         samples: `(draws, many, points)`. If given, the interval is theirs, and not that of normals.
+        interval: Its two ends, if they are known already.
     """
     if samples is not None:  # they also stand in for the variance that a heavy tail lacks
         sds = np.where(np.isfinite(sds), sds, samples.std(axis=1))
+        interval = tuple(np.quantile(samples, _LEVELS, axis=(0, 1)))
     means, sds = outcome.orientation * means, np.maximum(sds, 1e-300)
 
+    if interval is None:
+        scores = [_quantile(means, sds, level) for level in _LEVELS]
+    else:
+        scores = [outcome.orientation * end for end in interval]
+    ends = np.sort([outcome.scaling.inverse(score) for score in scores], axis=0)
+    low, high = outcome.bounds
+    # Normals stand in for the predictive below. If it keeps the bounds itself, to clip them would
+    # only move its mean.
+    keeps_bounds = (interval is not None) & (low <= ends[0]) & (ends[1] <= high)
+
     def inverse(scores: Floats) -> Floats:
-        return np.clip(outcome.scaling.inverse(scores), *outcome.bounds)
+        losses = outcome.scaling.inverse(scores)
+        return np.where(keeps_bounds, losses, np.clip(losses, low, high))
 
     first, second = np.zeros((2, means.shape[1]))
     centre = inverse(means.mean(axis=0))  # keeps the variance's digits
@@ -37,14 +55,10 @@ def summarise(
         offsets = (inverse(means + node * sds) - centre) / unit
         first += offsets.mean(axis=0) / len(_NODES)
         second += np.mean(offsets**2, axis=0) / len(_NODES)
-    if samples is None:
-        scores = [_quantile(means, sds, level) for level in _LEVELS]
-    else:
-        scores = list(outcome.orientation * np.quantile(samples, _LEVELS, axis=(0, 1)))
-    ends = [outcome.sign * inverse(score) + 0.0 for score in scores]  # no -0.0
+    ends = outcome.sign * np.clip(ends, low, high) + 0.0  # no -0.0
     return pd.DataFrame(
         {
-            "mean": outcome.sign * (centre + unit * first),
+            "mean": outcome.sign * np.clip(centre + unit * first, low, high),
             "sd": unit * np.sqrt(np.maximum(second - first**2, 0)),
             "lower": np.minimum(*ends),
             "upper": np.maximum(*ends),
@@ -53,12 +67,16 @@ def summarise(
 
 
 def _quantile(means: Floats, sds: Floats, level: float) -> Floats:
-    """By bisection, between the lowest and the highest of the draws' own quantiles."""
+    """That of the mixture of the draws' normals, which lies among the draws' own quantiles."""
     each = means + ndtri(level) * sds
-    low, high = each.min(axis=0), each.max(axis=0)
-    for _ in range(30):
-        middle = (low + high) / 2
+    low, width = each.min(axis=0), np.ptp(each, axis=0)
+
+    def excess(share: Floats, point: np.ndarray) -> Floats:
+        at = low[point] + share * width[point]
         with np.errstate(over="ignore"):
-            below = np.mean(ndtr((middle - means) / sds), axis=0) < level
-        low, high = np.where(below, middle, low), np.where(below, high, middle)
-    return np.asarray((low + high) / 2)
+            below = ndtr((at - means[:, point]) / sds[:, point])
+        return np.asarray(below.mean(axis=0) - level)
+
+    # The bracket is wider than the draws' range, so that rounding cannot hide a root at its end.
+    found = find_root(excess, (-1.0, 2.0), args=(np.arange(len(low)),), tolerances={"xatol": 1e-9})
+    return np.asarray(low + np.where(found.success, found.x, 0.5) * width)

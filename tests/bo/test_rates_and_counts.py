@@ -137,6 +137,9 @@ def test_counts_get_intervals_of_whole_numbers_from_zero():
     table = study.predict(GRID.iloc[[0, 20]])
     assert table["mean"].tolist() == pytest.approx([0.3, 12.3], rel=0.3, abs=0.4)
     assert table["lower"].iloc[0] == 0 and table["upper"].iloc[1] in range(16, 30)
+    left_out = study.leave_one_out()
+    assert left_out["lower"].min() == 0
+    assert left_out.eval("lower <= value <= upper").all()
 
 
 def test_an_outlier_does_not_bend_the_robust_model():
@@ -148,8 +151,8 @@ def test_an_outlier_does_not_bend_the_robust_model():
 
 
 def test_a_model_that_fails_warns_once_with_the_cause():
-    def positive(x, y=None):
-        numpyro.sample("y", dist.LogNormal(numpyro.sample("level", dist.Normal()), 1), obs=y)
+    def positive(x, y=None):  # a latent moves its support, so no result is refused when told
+        numpyro.sample("y", dist.Pareto(numpyro.sample("least", dist.Uniform(0, 0.1)), 3), obs=y)
 
     with pytest.warns(UserWarning, match="model failed.*cannot take the value -2 of row") as caught:
         study = bo.minimize(lambda p: 1 if p["x"] < 0.5 else -2, LINE, 8, model=positive)
