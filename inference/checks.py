@@ -89,10 +89,6 @@ def prepare_afresh(model: Model, rows: Rows, columns: Sequence[int] | None) -> T
     return at_true_size(prepare(model, rows, columns), rows)
 
 
-def forget_if_changed(target: Target, rows: Rows) -> None:
-    """To be removed."""
-
-
 def outline(model: Model, rows: Rows, columns: Sequence[int]) -> tuple[Target, Rows]:
     """A target before any result, and the rows with a made-up column for all `info` that it reads.
 

@@ -59,9 +59,12 @@ class Predictive:
         """Whether the model depends on the order of its rows. Then it is run on each alone."""
         return self.target.sites.coupling is Coupling.ORDER
 
-    def moments(self, points: Rows, *, apart: bool = False) -> Prediction:
-        """The predictive at the points, under each draw."""
-        if apart and (found := self._to_first_order(points)):
+    def moments(self, points: Rows, *, by_slopes: bool = False) -> Prediction:
+        """The predictive at the points, under each draw.
+
+        With `by_slopes`, a search's finite differences may be answered from a gradient.
+        """
+        if by_slopes and (found := self._to_first_order(points)):
             return found
         return Prediction(*self._by_parts(_moments, points))
 
@@ -76,7 +79,7 @@ class Predictive:
         if is_plain or not len(kept):
             return np.asarray(self._fitted)[:, kept]
         points = take(self.data.rows, kept)._replace(y=None, info={})
-        return np.asarray(self.moments(points, apart=True).mean)
+        return np.asarray(self.moments(points).mean)
 
     def misfit(self, others: np.ndarray) -> np.ndarray:
         """For each row of other results, `(y - m)' C^-1 (y - m)` under a joint site N(m, C).

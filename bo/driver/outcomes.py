@@ -142,7 +142,7 @@ class Forecast:
 
     def moments(self, x: Floats) -> tuple[Floats, Floats]:
         """The noise-free mean and variance at the rows of `x`, each `(draws, points)`."""
-        mean, variance, _ = self.predictive.moments(self.outcome.surrogate.rows(x), apart=True)
+        mean, variance, _ = self.predictive.moments(self.outcome.surrogate.rows(x), by_slopes=True)
         return self.outcome.orientation * mean, variance
 
     @cached_property
@@ -165,11 +165,6 @@ class Forecast:
             "results or other rows. So it runs at its true size, and compiles again for each new "
             "result, which is slower."
         )
-        if self.predictive.is_ordered:
-            remark += (
-                " It also depends on the order of its rows, and a new point comes after the "
-                "results. If it needs sorted times, it must sort them itself, with `jnp.argsort`."
-            )
         return {"unpadded": remark}
 
     def log_chance(self, codes: Floats) -> Floats:

@@ -20,6 +20,7 @@ from bayeszoo.inference import checks
 from bayeszoo.inference.comparison import rank
 from bayeszoo.inference.data import Rows, as_data, bucket
 from bayeszoo.inference.frames import Layout
+from bayeszoo.inference.possible import can_yield
 from bayeszoo.inference.posterior import Fit
 from bayeszoo.inference.predictive import Predictive
 from bayeszoo.inference.programs import release_other_sizes
@@ -185,10 +186,14 @@ class Surrogate:
         params = self.encoding.values(x) if "params" in self._outline[0].takes else {}
         return self._outline[0].needed(Rows(x, y, params, dict(info or {})))
 
-    @numerics()
     def check(self) -> None:
         """Raise an error that explains the model's fault, before any evaluation is spent."""
-        checks.forget_if_changed(*self._outline)
+        self._outline[0].check_any_order()
+
+    @property
+    def is_current(self) -> bool:
+        """False if a variable that the model reads has changed since this object first used it."""
+        return self._outline[0].version == replace(self)._outline[0].version  # noqa: SLF001
 
     def check_takes_noise(self) -> None:
         """Raise unless known noise can take the place of the model's."""
@@ -201,8 +206,8 @@ class Surrogate:
 
     @numerics()
     def can_yield(self, x: Floats, value: float, info: Info) -> bool:
-        """False for a count that the model could not give at that one point, such as 7 of 5."""
-        return checks.can_yield(self._outline[0], self.rows(x, np.array([value]), info))
+        """False for a result that the model could not give at that one point, such as 7 of 5."""
+        return can_yield(self._outline[0], self.rows(x, np.array([value]), info))
 
     @numerics()
     def condition(
@@ -232,6 +237,7 @@ class Surrogate:
             thorough: Whether the draws are for a user to read, and not for one decision.
         """
         (target, examples), count = self._checked(info), len(y)
+        target.check_any_order()
         rows = self.rows(x, y, info) if count else self._without_results()
         noise = noise if count else None
         if checks.may_pad(target, examples):

@@ -141,7 +141,8 @@ class Insight:
     def leave_one_out(self) -> pd.DataFrame:
         """Each result's `value`, beside the prediction from all the others; by trial number."""
         mean, sd = self.quick.leave_one_out()
-        table = summarise(self.outcome, mean[None], sd[None])
+        ends = None if self.forecast.predictive.is_gaussian else self.quick.leave_one_out_interval()
+        table = summarise(self.outcome, mean[None], sd[None], interval=ends)
         trials = list(self.results)
         others = self._unseen({trial.number for trial in self.evidence.results})
         if others.trials and not others.surrogate.has_objective_site:

@@ -605,7 +605,8 @@ class Study:
         name, trials = pick(self.objectives, objective), self._ledger.trials()
         if isinstance(model := self._loaded()[name], MissingFunction):
             model()
-        if name not in self._insights or self._insights[name].trials != trials:
+        last = self._insights.get(name)
+        if last is None or last.trials != trials or not last.outcome.surrogate.is_current:
             warm = chains.unpack(self._ledger.attachment("chains"))
             self._insights[name] = Insight(self._settings, name, model, trials, warm)
         return self._insights[name]
