@@ -283,7 +283,7 @@ def _widened(space: Space, trials: Sequence["FrozenTrial"]) -> Space:
 
 def _is_text_of(value: object, parameter: Parameter) -> bool:
     """Optuna has an option such as a tuple as text."""
-    return isinstance(parameter, Choice) and value in map(str, parameter.options)
+    return isinstance(parameter, Choice) and any(value == str(o) for o in parameter.options)
 
 
 def from_optuna_storage(storage: "BaseStorage", origin: str) -> list[PastStudy]:
