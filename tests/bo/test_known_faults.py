@@ -254,7 +254,6 @@ def test_an_additive_kernel_takes_a_users_base_or_says_what_it_needs():
 # Pictures
 
 
-@fault("A result beyond the axes of the front is neither drawn nor mentioned.")
 def test_the_front_marks_a_result_that_is_off_its_scale(monkeypatch):
     monkeypatch.setattr(canvas, "why_no_model", lambda *arguments: "None is needed.")
     study = bo.Study(LINE, objectives={"cost": "minimize", "time": "minimize"})
@@ -266,7 +265,6 @@ def test_the_front_marks_a_result_that_is_off_its_scale(monkeypatch):
     assert ax.get_xlim()[1] >= 1000 or re.search("off the scale|left out|not shown", texts)
 
 
-@fault("A slice moves one ingredient alone, so no point but the best one is a blend.")
 def test_a_slice_of_a_mixture_shows_blends(monkeypatch):
     study, asked = bo.Study(SQUARE, rules=["a + b == 1"]), []
     for a in np.linspace(0.1, 0.9, 8):
