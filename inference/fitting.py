@@ -20,6 +20,7 @@ from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.samplers.numpyro_chain import KernelMaker, NumPyroSampler, Stats
 from bayeszoo.inference.starts import guided, middle, prior_draws
 from bayeszoo.inference.target import Draw, Model, Strategy, Target
+from bayeszoo.inference.unit_cube import check_scaled
 from bayeszoo.inference.warm_start import FromChain
 
 _PADDED_TO = 8
@@ -51,6 +52,7 @@ def fit(
 ) -> Fit:
     """Sample the posterior of `model(x, y)` with NumPyro's `MCMC`. The data are used as given.
 
+    So a built-in model needs x in the unit cube and y standardised, and other data are refused.
     Partition sites get Metropolis-Hastings moves, other discrete sites Gibbs, and the rest
     NUTS. A `ConvergenceWarning` says if the chains cannot be believed.
 
@@ -100,6 +102,8 @@ def fit(
     )
     with numerics():
         target, data, layout = _prepared(model, x, y, noise, info, columns)
+        if not isinstance(x, Rows):  # a study's rows are as the study has chosen to scale them
+            check_scaled(target, data, layout)
         starts: list[Draw | None] = [None] * num_chains
         if isinstance(init_strategy, FromChain):
             starts, init_strategy = init_strategy.starts(target, num_chains), None

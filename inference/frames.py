@@ -1,6 +1,5 @@
 """A user's `x`, `y` and `info` as rows. A DataFrame's columns are the model's `params`."""
 
-import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -67,15 +66,14 @@ class Layout:
         own = {str(name).strip().casefold(): name for name in self.names if name not in x.columns}
         strange = (name for name in x.columns if name not in self.names)
         x = x.rename(columns={n: own.get(str(n).strip().casefold(), n) for n in strange})
-        if not self.names or (not self.labels and not set(self.names) & set(x.columns)):
-            if any(isinstance(name, str) for name in x.columns) and self.names:
-                message = (
-                    f"x has none of the columns {list(self.names)}, so it is read by position."
-                )
-                warnings.warn(message, stacklevel=2)
+        has_no_names = not any(isinstance(name, str) or name in self.names for name in x.columns)
+        if not self.names or (has_no_names and not self.labels):
             return x
         if missing := [name for name in self.names if name not in x.columns]:
-            raise ValueError(f"x lacks the columns {missing}, which the model was fitted with.")
+            raise ValueError(
+                f"x lacks the columns {missing}, which the model was fitted with. Rename its "
+                "columns, or pass `x.to_numpy()` to have them read by position."
+            )
         x = x[list(self.names)].copy()
         for name, options in self.labels.items():
             codes = options.get_indexer(x[name])

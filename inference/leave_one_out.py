@@ -15,7 +15,7 @@ from jax.scipy.special import logsumexp
 from numpyro.distributions import Unit
 
 from bayeszoo.inference.coupling import reads
-from bayeszoo.inference.data import Data, Rows
+from bayeszoo.inference.data import Data
 from bayeszoo.inference.guides import approximation
 from bayeszoo.inference.moments import moments, sample
 from bayeszoo.inference.observed import unwrap
@@ -45,14 +45,14 @@ def leave_one_out(target: Target, data: Data, draw: Draw, keys: Array) -> LeftOu
 
 
 def summed_terms(target: Target, data: Data, draw: Draw) -> list[str]:
-    """The factors that depend on the rows, but cannot be shared out among them."""
+    """The factors that read the results, but cannot be shared out among them."""
     draw, rows = jax.device_put((draw, data.rows))
 
-    def term(name: str, rows: Rows) -> Array:
-        site = target.trace_at(draw, rows, None)[name]
+    def term(name: str, y: Array) -> Array:
+        site = target.trace_at(draw, rows._replace(y=y), None)[name]
         return jnp.asarray(site["fn"].log_prob(site["value"]))
 
-    return [name for name in target.sites.other_terms if reads(partial(term, name), rows)]
+    return [name for name in target.sites.other_terms if reads(partial(term, name), rows.y)]
 
 
 def _given_latents(target: Target, data: Data, trace: Trace) -> tuple[Array, Array, Array]:

@@ -1,6 +1,5 @@
 """The result of a fit: draws, their predictions, and their way into ArviZ."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -131,8 +130,7 @@ class Fit:
             "posterior": self._posterior(),
             "sample_stats": self._sample_stats,
             "log_prior": self._by_chain(self._replay.log_prior),
-            "log_likelihood": {"y": self._by_chain(self._left_out.log_density)},
-            "posterior_predictive": {"y": self._by_chain(self._left_out.replicates[:, 0])},
+            **self._left_out_groups(),
             **self._prior_groups(),
             "observed_data": {"y": self.y},
             "constant_data": {"x": rows.x, **given},
@@ -145,6 +143,15 @@ class Fit:
         if self.samples:
             data.posterior.attrs["health"] = str(self.health)
         return data
+
+    def _left_out_groups(self) -> dict[str, dict[str, np.ndarray]]:
+        """None if a result cannot be left out, since ArviZ would then score the model wrongly."""
+        if self._summed_terms:
+            return {}
+        return {
+            "log_likelihood": {"y": self._by_chain(self._left_out.log_density)},
+            "posterior_predictive": {"y": self._by_chain(self._left_out.replicates[:, 0])},
+        }
 
     def _prior_groups(self) -> dict[str, dict[str, np.ndarray]]:
         """As many draws as the posterior has; none if some prior cannot be drawn from."""
@@ -188,12 +195,15 @@ class Fit:
 
     @cached_property
     @numerics()
+    def _summed_terms(self) -> list[str]:
+        return summed_terms(self._target, self._data, take(self._draws, 0))
+
+    @cached_property
     def _left_out(self) -> LeftOut:
-        if summed := summed_terms(self._target, self._data, take(self._draws, 0)):
-            warnings.warn(
-                f"Sites {summed} read the rows but do not have one term a row, so leave-one-out "
-                "takes no account of them. Give `numpyro.factor` its terms unsummed.",
-                stacklevel=2,
+        if self._summed_terms:
+            raise ValueError(
+                f"Sites {self._summed_terms} read the results but do not have one term a row, so "
+                "no result can be left out of them. Give `numpyro.factor` its terms unsummed."
             )
         return LeftOut(*(part[..., self._data.observed] for part in self._run(replays.left_out)))
 

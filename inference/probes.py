@@ -227,7 +227,8 @@ def _describe_fault(sites: Sites, found: dict[str, Any]) -> str | None:
     if not found["used"]:
         return (
             'Site "y" must observe y unchanged: write `obs=y`. To model a function of y, use a '
-            "distribution such as `LogNormal`, or a `TransformedDistribution`."
+            "distribution such as `LogNormal`. For a GP on log y, write `dist.LogNormal(f, noise)` "
+            "with f from `models.latent_gp`."
         )
     if found["blocks"] and not _agree(*(block[None] for block in found["blocks"])):
         return (

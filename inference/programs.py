@@ -3,7 +3,6 @@
 A model at one size takes about 30 MB, which is freed with the last reference to its programs.
 """
 
-import re
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -80,11 +79,6 @@ def rare_program(function: Callable[..., R]) -> Program[R]:
 
 def _kind(leaf: Any) -> object:
     return (leaf.shape, leaf.dtype) if hasattr(leaf, "dtype") else type(leaf)
-
-
-def steps_of(jaxpr: Any) -> str:
-    """Its text, without the addresses that differ from one process to the next."""
-    return re.sub("0x[0-9a-f]+", "", str(jaxpr))
 
 
 def release_other_sizes(target: Any, data: Data) -> None:

@@ -9,6 +9,7 @@ from numpyro.distributions import Distribution, biject_to
 from bayeszoo.inference.observed import Observed, Pointwise, observe, unwrap
 from bayeszoo.models.latent import Whitened
 from bayeszoo.models.partitions import PartitionPrior
+from bayeszoo.models.parts import UNIT_CUBE
 
 Site = dict[str, Any]
 Trace = dict[str, Site]
@@ -33,6 +34,7 @@ class Sites(NamedTuple):
     observed: type[Observed] = Pointwise  # its kind
     counts: bool = False  # whether its values are whole numbers
     natural: bool = False  # whether it wants results in the user's units and sign
+    unit_cube: bool = False  # whether it says that its priors are for scaled data
     objective: str | None = None  # the site to predict, in the place of y's mean
     row_terms: tuple[str, ...] = ()  # factors and other observed sites with one term a row
     other_terms: tuple[str, ...] = ()  # and those with any other shape
@@ -97,5 +99,6 @@ def sort_sites(trace: Trace, y: str, rows: int) -> Sites:
         y=y,
         observed=type(observed),
         counts=bool(observed.fn.support.is_discrete),
+        unit_cube=UNIT_CUBE in trace[y]["infer"],
         proper=all(type(unwrap(fn)).sample is not Distribution.sample for fn in latent),
     )

@@ -1,6 +1,5 @@
 """What a model's traces show, with nothing computed: its sites, and the faults in their shapes."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -12,9 +11,9 @@ import numpy as np
 from bayeszoo.inference.data import Rows, take
 from bayeszoo.inference.moments import moments
 from bayeszoo.inference.observed import observe
-from bayeszoo.inference.programs import steps_of
 from bayeszoo.inference.sites import Sites, Trace, find, is_latent, sort_sites
 from bayeszoo.inference.target import Target
+from bayeszoo.models.latent import WHITE
 
 R = TypeVar("R")
 Shapes = dict[str, tuple[int, ...]]
@@ -97,6 +96,11 @@ def read_structure(target: Target, rows: Rows) -> Sites:
             "row through `info`."
         ) from error
     for name in many.keys() - sites.processes:
+        if few.get(name) != many[name] and name.endswith(WHITE):
+            raise ValueError(
+                f"The latent GP {name.removesuffix(WHITE)!r} must have one input for each row of "
+                "x, and lie outside any plate. For several functions, draw each under its own name."
+            )
         if few.get(name) != many[name]:
             raise ValueError(
                 f"Site {name!r} has one latent for each data point, which says nothing about new "
@@ -121,22 +125,6 @@ def at_true_size(target: Target, rows: Rows) -> Target:
         return target
     listed = look(target, rows, len(rows.x), read).enumerable
     return replace(target, sites=target.sites._replace(enumerable=listed))
-
-
-def fingerprint(target: Target, rows: Rows) -> bytes:
-    """A digest of what the model computes, with every number that it reads from outside."""
-    rows = target.needed(take(rows, np.zeros(FEW, int))._replace(y=np.zeros(FEW)))
-
-    def terms(target: Target, rows: Rows) -> list[Any]:
-        sites = target.prior_trace(jax.random.key(0), rows).values()
-        return [site["fn"].log_prob(site["value"]) for site in sites if site["type"] == "sample"]
-
-    program = jax.make_jaxpr(terms)(target, rows)
-    digest = hashlib.sha256(steps_of(program).encode())
-    for constant in program.consts:
-        if not jnp.issubdtype(constant.dtype, jax.dtypes.prng_key):
-            digest.update(np.asarray(constant).tobytes())
-    return digest.digest()
 
 
 def with_made_up_info(target: Target, rows: Rows) -> tuple[Sites, dict[str, np.ndarray]]:
@@ -182,7 +170,16 @@ def _check_observed(trace: Trace, rows: int) -> str:
         )
     for name, site in trace.items():
         if site["type"] == "param":
-            raise ValueError(f"Site {name!r} is a `numpyro.param`; give it a prior, or a value.")
+            raise ValueError(
+                f"Site {name!r} is a `numpyro.param`, which nothing here would fit. Sample it from "
+                "a prior, or write its value. If sampled weights replace it, as in "
+                f"`random_flax_module`, hide it with `handlers.block(hide=[{name!r}])`."
+            )
+        if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
+            raise ValueError(
+                f"Plate {name!r} subsamples, but MCMC needs every row at every step. Leave its "
+                "`subsample_size` out."
+            )
     site = trace[y]
     if not site["is_observed"]:
         raise ValueError('Site "y" is not observed. Give it `obs=y`.')

@@ -12,7 +12,7 @@ from jax.tree_util import register_static
 
 from bayeszoo.models import parts
 from bayeszoo.models.gaussian_process import GaussianProcess
-from bayeszoo.models.kernels import Additive, Blend, QuickAdditive, Stationary
+from bayeszoo.models.kernels import Additive, Blend, Stationary
 from bayeszoo.models.partitions import (
     BalancedPartition,
     ChineseRestaurant,
@@ -68,13 +68,14 @@ class AdditiveGP:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
-        partition = self._sample_partition(parts.count_parameters(x, columns))
-        kernel = sample_additive_kernel(partition, columns, parts.KERNELS[self.kernel])
+        with parts.ByParameter():
+            partition = self._sample_partition(parts.count_parameters(x, columns))
+            kernel = sample_additive_kernel(partition, columns, parts.KERNELS[self.kernel])
         noise = parts.sample_noise()
 
         # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
         inputs = parts.warped(x, columns) if self.warp else x
-        numpyro.sample("y", GaussianProcess(kernel + 1.0, inputs, noise=noise), obs=y)
+        parts.observe(GaussianProcess(kernel + 1.0, inputs, noise=noise), x, y)
 
     def _sample_partition(self, d: int) -> Array:
         if self.partition is None:
@@ -109,4 +110,4 @@ def sample_additive_kernel(
     size = group_sizes(partition)[partition]
     lengthscale = numpyro.deterministic("lengthscale", reach * stretch * jnp.sqrt(size))
     lengthscale = parts.by_column(lengthscale, columns)
-    return QuickAdditive(partition, lengthscale, share, base, columns)
+    return Additive(partition, lengthscale, share, base, columns)

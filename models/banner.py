@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpyro
 from jax import Array
 
 from bayeszoo.models.banner_parts import (
@@ -18,7 +17,7 @@ from bayeszoo.models.banner_parts import (
 )
 from bayeszoo.models.gaussian_process import GaussianProcess
 from bayeszoo.models.network import Network
-from bayeszoo.models.parts import AnyArray, Columns, Scalar
+from bayeszoo.models.parts import AnyArray, Columns, Scalar, observe
 from bayeszoo.models.past_tasks import PastTasks
 from bayeszoo.models.terms import add_terms
 
@@ -90,7 +89,7 @@ class Banner:
         level = Level.sample() if self.own_level else None
         if self.drifts and residual is not None:
             level = Level.sample_drifted(residual.doubt)
-        numpyro.sample("y", self._process(x, columns, z, head, residual, level, noise), obs=y)
+        observe(self._process(x, columns, z, head, residual, level, noise), x, y)
 
     def process(
         self,

@@ -12,10 +12,10 @@ import numpyro
 import numpyro.distributions as dist
 from jax import Array
 
-from bayeszoo.models.kernels import RBF, KernelFunction, Linear, Matern52, QuickAdditive
+from bayeszoo.models.kernels import RBF, Additive, KernelFunction, Linear, Matern52
 from bayeszoo.models.network import Outputs
 from bayeszoo.models.partitions import AffinityPartition
-from bayeszoo.models.parts import AnyArray, Columns, Scalar, by_column
+from bayeszoo.models.parts import AnyArray, ByParameter, Columns, Scalar, by_column
 from bayeszoo.models.terms import Term
 
 # Part of model format 1. These numbers were tuned, but a model's file does not hold them, so a
@@ -114,10 +114,11 @@ class Residual(NamedTuple):
         past = (error / amplitude) ** 2
         reach = lengthscale**past * (COLD_LENGTHSCALE * len(lengthscale) ** 0.5) ** (1 - past)
         amplitude *= _sample_log_normal("residual", 1.0, RESIDUAL_SPREAD)
-        stretch = _sample_log_normal("stretch", jnp.ones_like(reach), STRETCH_SPREAD)
-        partition = None
-        if affinity is not None:
-            partition = numpyro.sample("partition", AffinityPartition(affinity))
+        with ByParameter():
+            stretch = _sample_log_normal("stretch", jnp.ones_like(reach), STRETCH_SPREAD)
+            partition = None
+            if affinity is not None:
+                partition = numpyro.sample("partition", AffinityPartition(affinity))
         return cls(amplitude, reach * stretch, partition, doubt)
 
     def cap_noise(self, noise: Array, typical: Scalar) -> Array:
@@ -144,7 +145,7 @@ class Residual(NamedTuple):
         correlation: KernelFunction = Matern52(lengthscale)
         if self.partition is not None:
             share = 1 / len(self.partition)
-            correlation = QuickAdditive(self.partition, lengthscale, share, RBF, columns)
+            correlation = Additive(self.partition, lengthscale, share, RBF, columns)
 
         def kernel(a: Array, b: Array) -> Array:
             variance = self.amplitude**2 + jnp.outer(a[:, -1], b[:, -1])

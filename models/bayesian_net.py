@@ -52,4 +52,4 @@ class BayesianNet:
         noise = 0.01 + parts.sample_noise()  # a few dozen units cannot fit any closer
 
         kernel = Linear(variance / self.width) + 1.0
-        numpyro.sample("y", GaussianProcess(kernel, hidden, noise=noise), obs=y)
+        parts.observe(GaussianProcess(kernel, hidden, noise=noise), x, y)

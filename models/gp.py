@@ -48,4 +48,4 @@ class GP:
         # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
         kernel = parts.KERNELS[self.kernel](parts.by_column(lengthscale, columns), variance) + 1.0
         inputs = parts.warped(x, columns) if self.warp else x
-        numpyro.sample("y", GaussianProcess(kernel, inputs, noise=noise), obs=y)
+        parts.observe(GaussianProcess(kernel, inputs, noise=noise), x, y)

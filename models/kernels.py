@@ -194,11 +194,15 @@ class Additive(Kernel):
 
         sum over groups g of (sum of variance_i over g) * base(a_g, b_g)
 
+    With one of our own bases it does no work for an empty group. A large matrix of that kind is
+    differentiated in reverse mode only, which is what NUTS and SVI use.
+
     Args:
         partition: One group label for each parameter.
         lengthscale: One, or one a column.
         variance: One, or one a parameter. A group's variance is the sum of its members'.
-        base: The kernel within a group.
+        base: The kernel within a group: `RBF`, `Matern32`, `Matern52`, or a class with a static
+            method `profile`, from the squared distance in lengthscales to the correlation.
         columns: The parameter of each column, if some parameters have several.
     """
 
@@ -208,10 +212,21 @@ class Additive(Kernel):
     base: type[Stationary] | Blend = RBF
     columns: Sequence[int] | None = None
 
+    def __post_init__(self) -> None:
+        base: Any = self.base
+        is_stationary = isinstance(base, type) and issubclass(base, Stationary)
+        is_overridden = is_stationary and base.__call__ is not Stationary.__call__
+        if not hasattr(base, "profile") or isinstance(base, Stationary) or is_overridden:
+            raise ValueError(
+                f"Additive uses only the `profile` of its base, so it cannot use {base!r}. Pass a "
+                "class such as `models.Matern52`, with no arguments; or a subclass that overrides "
+                "the static method `profile(squared_distance)`, and not `__call__`."
+            )
+
     def __call__(self, a: Array, b: Array) -> Array:
         is_folded = a is b and len(a) % 2 == 0
         a, b = _scaled(a, self.lengthscale), _scaled(b, self.lengthscale)
-        labels = self._labels()
+        labels = canonical(jnp.asarray(self.partition))
         is_plain = self.columns is None or list(self.columns) == list(range(len(labels)))
         owners = labels if is_plain else labels[jnp.array(self.columns)]
         if len(owners) != a.shape[1]:
@@ -225,33 +240,18 @@ class Additive(Kernel):
         found = self._sum(owners, mask, variances, sides)
         return _unfold(found) if is_folded else found
 
-    def _labels(self) -> Array:
-        return canonical(jnp.asarray(self.partition))
-
     def _sum(self, owners: Array, mask: np.ndarray, variances: Array, sides: Sides) -> Array:
-        return in_one_piece(
-            lambda _, r2: self.base.profile(r2), owners, mask, None, variances, sides
-        )
-
-
-class QuickAdditive(Additive):
-    """The zoo's form of `Additive`, which does no work for an empty group.
-
-    It takes only our own bases and numbered partitions, and if large has only a first gradient.
-    """
-
-    def _labels(self) -> Array:
-        return jnp.asarray(self.partition)
-
-    def _sum(self, owners: Array, mask: np.ndarray, variances: Array, sides: Sides) -> Array:
-        base, smoothness = self.base, None
+        """A user's profile may close over latents, which a written-out gradient would miss."""
+        base = self.base
         if isinstance(base, Blend):
-            base, smoothness = Blend, jnp.asarray(base.smoothness, variances.dtype)  # type: ignore[assignment]
-        return by_groups(partial(_profile, base), owners, mask, smoothness, variances, sides)
+            smoothness = jnp.asarray(base.smoothness, variances.dtype)
+            return by_groups(_blended, owners, mask, smoothness, variances, sides)
+        total = by_groups if base in (RBF, Matern32, Matern52) else in_one_piece
+        return total(lambda _, squares: base.profile(squares), owners, mask, None, variances, sides)
 
 
-def _profile(base: Any, smoothness: Array | None, squared_distance: Array) -> Array:
-    return jnp.asarray((base if smoothness is None else base(smoothness)).profile(squared_distance))
+def _blended(smoothness: Array, squared_distance: Array) -> Array:
+    return Blend(smoothness).profile(squared_distance)
 
 
 def _rows(x: Array) -> Array:

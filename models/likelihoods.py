@@ -69,7 +69,7 @@ class RateGP(_Latent):
         f = self.function(x, columns, spread=1.0, level=3.0)
         numpyro.deterministic("objective", jax.nn.sigmoid(f))
         attempts = 1 if self.total is None else info[self.total]
-        numpyro.sample("y", dist.Binomial(attempts, logits=f), obs=y)
+        parts.observe(dist.Binomial(attempts, logits=f), x, y)
 
 
 @register_static
@@ -96,7 +96,7 @@ class CountGP(_Latent):
         """
         f = self.function(x, columns, spread=1.0, level=4.0)
         dispersion = 1e-3 + numpyro.sample("dispersion", dist.LogNormal(math.log(0.1), 1.0))
-        numpyro.sample("y", dist.NegativeBinomial2(jnp.exp(f), dispersion**-2), obs=y)
+        parts.observe(dist.NegativeBinomial2(jnp.exp(f), dispersion**-2), x, y)
 
 
 @register_static
@@ -120,4 +120,4 @@ class RobustGP(_Latent):
         """
         f = self.function(x, columns, spread=1.0, level=1.0)
         noise = 0.01 + numpyro.sample("noise", dist.LogNormal(math.log(0.05), 1.0))
-        numpyro.sample("y", dist.StudentT(3.0, f, noise), obs=y)
+        parts.observe(dist.StudentT(3.0, f, noise), x, y)

@@ -63,4 +63,4 @@ class NearlyAdditiveGP:
         quadratic = Term(Linear() * (3 * trend / d), jnp.hstack([slopes, curves]))
 
         kernel, inputs = add_terms([Term(local, bent), quadratic])
-        numpyro.sample("y", GaussianProcess(kernel, inputs, noise=noise), obs=y)
+        parts.observe(GaussianProcess(kernel, inputs, noise=noise), x, y)

@@ -1,10 +1,13 @@
 """Pieces that several surrogates share: the layout of columns, common priors, and warping."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jax import Array
+from numpyro.primitives import Messenger
 
 from bayeszoo.models.kernels import RBF, Matern32, Matern52, Stationary
 
@@ -19,6 +22,9 @@ NOISE_FLOOR = 1e-4
 
 # A choice's lengthscale over a number's. Part of model format 1: a saved `Banner` depends on it.
 CHOICE_STRETCH = 3.5
+
+# The key under which `observe` notes its inputs.
+UNIT_CUBE = "unit_cube"
 
 
 def check_option(what: str, value: object, known: tuple[str, ...]) -> None:
@@ -52,6 +58,24 @@ def sample_each(name: str, prior: dist.Distribution, count: int) -> Array:
         count: The vector's length.
     """
     return jnp.asarray(numpyro.sample(name, prior.expand([count]).to_event(1)))
+
+
+def observe(fn: dist.Distribution, x: Array, y: Array | None) -> None:
+    """The site "y" of a model whose priors are for scaled data, so that a fit can refuse others.
+
+    Args:
+        fn: The distribution of the results.
+        x: The points, which should lie in the unit cube.
+        y: The results, which should be standardised unless they are counts.
+    """
+    numpyro.sample("y", fn, obs=y, infer={UNIT_CUBE: x})
+
+
+class ByParameter(Messenger):
+    """Inside it, the one axis of any vector site runs over the parameters, and ArviZ is told so."""
+
+    def process_message(self, msg: dict[str, Any]) -> None:
+        msg["infer"] = {"event_dims": ["parameter"], **(msg.get("infer") or {})}
 
 
 def owners(columns: Columns) -> np.ndarray | slice:
@@ -100,7 +124,8 @@ def warped(x: Array, columns: Columns) -> Array:
         columns: The parameter of each column; None if each has one.
     """
     count, owner = count_parameters(x, columns), owners(columns)
-    low = sample_each("warp_low", dist.LogNormal(0.0, 0.5), count)[owner]
-    high = sample_each("warp_high", dist.LogNormal(0.0, 0.5), count)[owner]
+    with ByParameter():
+        low = sample_each("warp_low", dist.LogNormal(0.0, 0.5), count)[owner]
+        high = sample_each("warp_high", dist.LogNormal(0.0, 0.5), count)[owner]
     inside = jnp.clip(x, 1e-4, 1 - 1e-4)  # the slope can be infinite at the ends
     return 1 - _power(1 - _power(inside, low), high) + (x - inside)

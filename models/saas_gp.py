@@ -51,4 +51,4 @@ class SaasGP:
 
         kernel = parts.KERNELS[self.kernel](parts.by_column(lengthscale, columns), variance) + 1.0
         inputs = parts.warped(x, columns) if self.warp else x
-        numpyro.sample("y", GaussianProcess(kernel, inputs, noise=noise), obs=y)
+        parts.observe(GaussianProcess(kernel, inputs, noise=noise), x, y)

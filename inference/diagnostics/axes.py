@@ -14,9 +14,8 @@ from bayeszoo.inference.target import Target
 def name_axes(target: Target, rows: Rows, columns: tuple[int, ...]) -> dict[str, list[str]]:
     """An axis is "point", "parameter" or "column" if it grows when the model gets more of them.
 
-    Sizes alone would mislead: three coefficients are not three parameters. They decide only for
-    a model that takes no other width. A site can name its own axes, with NumPyro's
-    `infer={"event_dims": [...]}`.
+    Sizes alone would mislead: three coefficients are not three parameters. So a model that takes
+    no other width must name its own axes, with NumPyro's `infer={"event_dims": [...]}`.
     """
     count = max(columns) + 1
     column = "parameter" if len(columns) == count else "column"
@@ -28,14 +27,13 @@ def name_axes(target: Target, rows: Rows, columns: tuple[int, ...]) -> dict[str,
     except (TypeError, ValueError, IndexError, AssertionError):
         grown = {}
     growth = {(count, count + 1): "parameter", (len(columns), len(wider)): column}
-    by_size = {len(columns): column, count: "parameter"}
 
     named = {}
     for site, shape in shapes.items():
         if len(grown.get(site, ())) == len(shape):
             axes = [growth.get(sizes) for sizes in zip(shape, grown.get(site, ()), strict=True)]
         else:
-            axes = [by_size.get(size) for size in shape]
+            axes = [None] * len(shape)
         for index, sizes in enumerate(zip(shape, fewer.get(site, ()), strict=False)):
             axes[index] = "point" if sizes == (MANY, FEW) else axes[index]
         named[site] = [

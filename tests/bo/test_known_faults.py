@@ -189,7 +189,6 @@ def kernel():
 
 
 @pytest.mark.slow
-@fault("The advice is a `TransformedDistribution`, which is refused around a GP.")
 def test_the_advice_for_a_gp_on_log_y_works():
     def on_logs(x, y=None):
         process = models.GaussianProcess(kernel(), x, noise=0.1)
@@ -203,7 +202,6 @@ def test_the_advice_for_a_gp_on_log_y_works():
     assert "TransformedDistribution" not in refusal(on_logs) or not refusal(as_advised)
 
 
-@fault("The advice is to use `latent_gp`, which the model does.")
 def test_a_latent_gp_on_stacked_inputs_is_not_told_to_use_latent_gp():
     def stacked(x, y=None):
         both = models.latent_gp("f", kernel(), jnp.vstack([x, x + 1]))
@@ -214,7 +212,6 @@ def test_a_latent_gp_on_stacked_inputs_is_not_told_to_use_latent_gp():
     assert not re.search("as `models.latent_gp`|[Uu]se `models.latent_gp`", said), said
 
 
-@fault("Any `numpyro.param` is refused, even one that sampled weights replace.")
 def test_a_network_whose_weights_have_a_prior_is_not_told_to_give_them_one():
     def network(x, y=None):  # the sites that NumPyro's `random_flax_module` makes
         weights = numpyro.param("net$params", {"kernel": jnp.zeros(x.shape[1])})
@@ -225,7 +222,6 @@ def test_a_network_whose_weights_have_a_prior_is_not_told_to_give_them_one():
     assert "give it a prior" not in said, said
 
 
-@fault("The error is about the site's shape.")
 def test_a_subsampled_y_is_told_of_subsampling():
     def subsampled(x, y=None):
         slope = numpyro.sample("slope", dist.Normal())
@@ -236,7 +232,6 @@ def test_a_subsampled_y_is_told_of_subsampling():
     assert "subsampl" in said, said
 
 
-@fault("`Additive` reads the base's `profile`, which only our own kernels have.", AttributeError)
 def test_an_additive_kernel_takes_a_users_base_or_says_what_it_needs():
     class Laplace(models.Kernel):
         def __call__(self, a, b):

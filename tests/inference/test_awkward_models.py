@@ -8,12 +8,16 @@ import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
-from numpyro import deterministic, handlers, sample
+from numpyro import deterministic, handlers, plate, sample
 from numpyro.contrib.control_flow import scan
 from scipy.stats import multivariate_normal, norm
 
 from bayeszoo import bo, inference, models
 from bayeszoo.bo.driver.facts import facts_of
+from bayeszoo.inference.data import Rows
+from bayeszoo.inference.diagnostics.axes import name_axes
+from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.target import Target
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -152,8 +156,37 @@ def test_new_points_are_matched_whatever_the_case_of_their_names():
     frame = pd.DataFrame({"hours": X[:, 0], "heat": X[::-1, 0]})
     fit = inference.from_samples(through(lambda u, y: u), frame, X[:, 0], {"b": [1.0]})
     assert fit.predict(pd.DataFrame({"Heat ": [300.0], "Hours": [2.0]})).mean.item() == 2
-    with pytest.warns(UserWarning, match="by position"):
-        assert fit.predict(pd.DataFrame({"a": [300.0], "b": [2.0]})).mean.item() == 300
+    strange = pd.DataFrame({"a": [300.0], "b": [2.0]})
+    with pytest.raises(ValueError, match=r"lacks the columns.*to_numpy"):
+        fit.predict(strange)
+    assert fit.predict(strange.to_numpy()).mean.item() == 300
+
+
+def two_powers(x, y=None):
+    heat, hours = x.T
+    with plate("powers", 2):
+        c = sample("c", dist.Normal())
+    sample("y", dist.Normal(c[0] + c[1] * heat**2 + hours), obs=y)
+
+
+def a_slope_each(x, y=None):
+    with plate("slopes", x.shape[1]):
+        c = sample("c", dist.Normal())
+    sample("y", dist.Normal(x @ c), obs=y)
+
+
+@pytest.mark.parametrize(
+    ("model", "site", "axis"),
+    [
+        (two_powers, "c", "c_dim_0"),
+        (a_slope_each, "c", "parameter"),
+        (models.AdditiveGP(partition=(0, 1)), "lengthscale", "parameter"),
+    ],
+)
+def test_an_axis_is_not_labelled_for_its_length_alone(model, site, axis):
+    rows = Rows(np.hstack([X, X]), X[:, 0], {}, {})
+    with numerics():
+        assert name_axes(Target.wrap(model, None), rows, (0, 1))[site] == [axis]
 
 
 def test_a_site_with_the_name_of_an_axis_is_kept():

@@ -178,14 +178,17 @@ def test_a_model_at_its_true_size_says_so_once_and_lets_go_of_old_programs():
     assert counts[1] <= counts[0]
 
 
-def test_a_summed_factor_is_said_to_be_missing_from_loo():
+def test_no_result_is_left_out_of_a_summed_factor():
     def model(x, y=None):
         level = numpyro.sample("level", dist.Normal())
         numpyro.factor("summed", -((level - y) ** 2).sum())
         numpyro.sample("y", dist.Normal(level), obs=y)
 
-    with pytest.warns(UserWarning, match="'summed'.*unsummed"):
-        inference.from_samples(model, np.eye(3), [1, 2, 3], {"level": [1.0, 2.0]}).leave_one_out()
+    fit = inference.from_samples(model, np.eye(3), [1, 2, 3], {"level": [1.0, 2.0]})
+    for score in (fit.leave_one_out, lambda: inference.compare({"summed": fit})):
+        with pytest.raises(ValueError, match=r"'summed'.*unsummed"):
+            score()
+    assert "log_likelihood" not in fit.to_arviz()
 
 
 def test_a_centred_latent_gp_drawn_in_float32_keeps_its_function():

@@ -6,7 +6,7 @@ from sklearn.gaussian_process import kernels as reference
 
 from bayeszoo import models
 from bayeszoo.models.gaussian_process import masked, normal_log_density
-from bayeszoo.models.kernels import Blend, QuickAdditive, Roughened
+from bayeszoo.models.kernels import Blend, Roughened
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -44,15 +44,19 @@ def test_a_rough_kernel_gives_equal_points_the_same_covariance_wherever_they_lie
     assert variances[0] == pytest.approx(1, abs=2e-7)
 
 
+class OwnMatern(models.Matern52):
+    """A user's base, which takes the plain path."""
+
+
 @pytest.mark.parametrize(
-    ("kind", "width"), [(models.Additive, 5), (QuickAdditive, 5), (QuickAdditive, 20)]
+    ("base", "width"), [(OwnMatern, 5), (models.Matern52, 5), (models.Matern52, 20)]
 )
-def test_an_additive_kernel_is_the_sum_over_its_groups(kind, width):
+def test_an_additive_kernel_is_the_sum_over_its_groups(base, width):
     rng = np.random.default_rng(1)
     a, lengths, shares = rng.random((6, width)), 0.5 + rng.random(width), rng.random(width - 1)
     columns = np.array([0, *range(width - 1)])  # the first parameter has two columns
     labels = np.arange(width - 1) % 3
-    kernel = kind(labels, lengths, shares, models.Matern52, tuple(columns))
+    kernel = models.Additive(labels, lengths, shares, base, tuple(columns))
     expected = 0
     for group in range(3):
         own = labels[columns] == group
@@ -121,7 +125,7 @@ def test_an_additive_kernels_gradient_is_that_of_its_formula(columns, others):
     labels, weights = rng.integers(4, size=columns), rng.standard_normal((6, others or 6))
 
     def ours(x, lengths, shares, smoothness):
-        kernel = QuickAdditive(labels, lengths, shares, Blend(smoothness))
+        kernel = models.Additive(labels, lengths, shares, Blend(smoothness))
         return (weights * kernel(x, x[:others] + 0.1 if others else x)).sum()
 
     def formula(x, lengths, shares, smoothness):
@@ -156,3 +160,19 @@ def test_an_additive_kernel_takes_any_base_and_has_every_derivative():
 
     assert jax.jit(jax.jacfwd(between))(1.0) == pytest.approx(-20 / 4)
     assert jax.jit(jax.grad(jax.grad(between)))(1.0) == pytest.approx(40 / 8)
+
+
+class Product(models.Kernel):
+    def __call__(self, a, b):
+        return a @ b.T
+
+
+class Doubled(models.RBF):
+    def __call__(self, a, b):
+        return 2 * super().__call__(a, b)
+
+
+@pytest.mark.parametrize("base", [Product, Product(), Doubled, models.RBF(0.3)])
+def test_a_base_that_is_more_than_its_profile_is_refused(base):
+    with pytest.raises(ValueError, match=r"subclass that overrides.*profile"):
+        models.Additive(np.arange(3), base=base)
