@@ -17,7 +17,7 @@ class TrainingSettings:
         steps: Optimiser steps; by default as many as still help on held-out tasks.
         batch_size: Rows in a step.
         schedule: How the learning rate falls: "polynomial" or "exponential".
-        exponent: The polynomial schedule's power.
+        exponent: The polynomial schedule's power; None is 1. The exponential schedule has none.
         learning_rate: At the start.
         final_ratio: The last learning rate over the first.
         latent_dim: The length of a task vector; by default from the history's size.
@@ -38,7 +38,8 @@ class TrainingSettings:
         additive: Whether that GP is additive, with groups learned from the past tasks.
         scaling: "shared" by all tasks, or each task's own "ranks" or "standard" scores.
         num_leapfrog: Infer a new task by plain HMC with this many steps, in place of NUTS.
-        step_size: Where the sampler's step size starts.
+        step_size: Where the step size of NUTS or HMC starts. NUTS draws in full fits, and in asks
+            beyond 16 results. Before that a population does, which has no step size.
         target_accept_prob: What it is tuned towards.
     """
 
@@ -90,10 +91,19 @@ class TrainingSettings:
         Args:
             progress: The share of the steps that is done, from 0 to 1.
         """
-        if self.schedule == "exponential":
-            return np.asarray(self.learning_rate * self.final_ratio**progress)
-        left = (1 - progress) ** (self.exponent or 1.0)
-        return np.asarray(self.learning_rate * (self.final_ratio + (1 - self.final_ratio) * left))
+        import optax  # only training needs it, and it is slow to import
+
+        first, ratio = self.learning_rate, self.final_ratio
+        if self.schedule == "polynomial":
+            schedule = optax.polynomial_schedule(first, first * ratio, self.exponent or 1.0, 1)
+        elif self.exponent in (None, TrainingSettings.exponent):
+            schedule = optax.exponential_decay(first, 1, ratio)
+        else:  # refused here and not when made, since a saved model's settings may hold both
+            raise ValueError(
+                f"The exponential schedule has no `exponent`, but it is {self.exponent}. Leave it "
+                'out, or use schedule="polynomial".'
+            )
+        return np.asarray(schedule(progress))
 
     @property
     def sampler_options(self) -> dict[str, Any]:

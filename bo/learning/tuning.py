@@ -56,7 +56,7 @@ def tune_learner(
         if not trainer.corpus.held_out:
             raise ValueError(
                 f"Tuning needs at least {policy.LEAST_TASKS} past tasks, and one with "
-                f"{policy.LEAST_HELD_OUT_ROWS} rows to hold out."
+                f"{policy.LEAST_HELD_OUT_ROWS} distinct settings to hold out."
             )
         given = choose_architecture(trainer.corpus, "banner", settings or TrainingSettings())
         start = choose_network(trainer, given).settings
@@ -87,11 +87,23 @@ def tune_learner(
 
 def _propose(trial: "OptunaTrial", start: TrainingSettings) -> TrainingSettings:
     """Sizes come from short lists, since each new shape must be compiled."""
-    fixed_length = trial.suggest_categorical("fixed_length", [False, True])
+    schedule = trial.suggest_categorical("schedule", ["polynomial", "exponential"])
+    exponent = None
+    if schedule == "polynomial":
+        exponent = trial.suggest_float("exponent", 0.1, 5, log=True)
+    start = replace(start, num_leapfrog=None)
+    # Otherwise a population draws from the few rows that are shown, and it has no step size.
+    if trial.suggest_categorical("fixed_length", [False, True]):
+        start = replace(
+            start,
+            num_leapfrog=trial.suggest_int("num_leapfrog", 1, 32, log=True),
+            step_size=trial.suggest_float("step_size", 1e-3, 0.3, log=True),
+            target_accept_prob=trial.suggest_float("target_accept_prob", 0.5, 0.9),
+        )
     return replace(
         start,
-        schedule=trial.suggest_categorical("schedule", ["polynomial", "exponential"]),
-        exponent=trial.suggest_float("exponent", 0.1, 5, log=True),
+        schedule=schedule,
+        exponent=exponent,
         learning_rate=trial.suggest_float("learning_rate", 1e-4, 3e-2, log=True),
         final_ratio=trial.suggest_float("final_ratio", 1e-4, 1, log=True),
         latent_dim=trial.suggest_categorical("latent_dim", [2, 4, 6, 10, 16]),
@@ -103,9 +115,6 @@ def _propose(trial: "OptunaTrial", start: TrainingSettings) -> TrainingSettings:
         width=trial.suggest_categorical("width", [16, 32, 64, 128]),
         num_features=trial.suggest_categorical("num_features", [16, 32, 64]),
         activation=trial.suggest_categorical("activation", list(ACTIVATIONS)),
-        num_leapfrog=trial.suggest_int("num_leapfrog", 1, 32, log=True) if fixed_length else None,
-        step_size=trial.suggest_float("step_size", 1e-3, 0.3, log=True),
-        target_accept_prob=trial.suggest_float("target_accept_prob", 0.5, 0.9),
     )
 
 

@@ -187,11 +187,14 @@ def test_the_split_keeps_the_prior():
     assert rotation[0, 1] + 0.7 * rotation[1, 1] == pytest.approx(0, abs=1e-6)
 
 
+@pytest.mark.usefixtures("float64")
 def test_the_schedules_and_wrong_settings():
     progress, ends = np.array([0, 0.5, 1]), {"learning_rate": 1.0, "final_ratio": 0.04}
     np.testing.assert_allclose(TrainingSettings(**ends).rate(progress), [1, 0.28, 0.04])
     exponential = TrainingSettings(schedule="exponential", **ends)
     np.testing.assert_allclose(exponential.rate(progress), [1, 0.2, 0.04])
+    with pytest.raises(ValueError, match="exponential schedule has no `exponent`"):
+        TrainingSettings(schedule="exponential", exponent=3.0).rate(progress)
     with pytest.raises(ValueError, match="`width` must be positive"):
         TrainingSettings(width=0)
     with pytest.raises(ValueError, match="activation must be one of"):
