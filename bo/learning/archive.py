@@ -19,15 +19,14 @@ FORMAT_VERSION = 2
 _FORMAT = "bayeszoo learned model"
 
 
-def pack(header: Header, arrays: Mapping[str, ArrayLike], version: int) -> bytes:
+def pack(header: Header, arrays: Mapping[str, ArrayLike]) -> bytes:
     """The bytes of an archive. Equal contents give equal bytes.
 
     Args:
         header: What `model.json` holds besides the format's name and version.
         arrays: Each is stored as `name.npy`, in float64.
-        version: The oldest format that can hold them.
     """
-    header = {"format": _FORMAT, "version": version, **header}
+    header = {"format": _FORMAT, "version": FORMAT_VERSION, **header}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         text = json.dumps(header, indent=1, default=np.generic.item)

@@ -70,9 +70,9 @@ class Trainer:
         """
         corpus, kind = self.corpus, str(settings.scaling)
         scaled = corpus.scaled(kind)
-        tasks, held = list(scaled.training), HeldOut.of(scaled.held_out)
+        tasks, held = list(scaled.training), HeldOut.of(scaled.held_out, corpus.hidden)
         # Fixed seeds give every attempt the same tasks and noise, so only the settings differ.
-        used = np.setdiff1d(np.arange(len(tasks)), corpus.held_out)
+        used = np.flatnonzero([len(task.y) for task in tasks])
         for index in np.random.default_rng(0).permutation(used)[max(int(share * len(used)), 2) :]:
             tasks[index] = tasks[index].first(0)
         noise = np.random.default_rng(0).standard_normal((len(held.y), settings.latent_dim or 0))

@@ -9,10 +9,12 @@ from bayeszoo.bo.driver import scaling
 from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.scaling import TAIL, LearnedScaling
+from bayeszoo.bo.learning.splits import split_tasks
 from bayeszoo.bo.objective import sole
-from bayeszoo.bo.space import Floats
+from bayeszoo.bo.space import Choice, Floats, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.tables import History
+from bayeszoo.bo.tables.tasks import find_duplicates
 from bayeszoo.bo.trial import sign
 
 _GOLDEN_RATIO = 0.618034  # its multiples, modulo 1, fill the unit interval evenly from the start
@@ -44,7 +46,7 @@ class ScaledCorpus(NamedTuple):
     Args:
         scaling: That scaling.
         tasks: Every task.
-        training: The same, with the held-out tasks left empty.
+        training: The same, with the held-out tasks and their copies left empty.
         held_out: The held-out tasks, each cut to `policy.MOST_HELD_OUT_ROWS` rows.
     """
 
@@ -70,6 +72,9 @@ class Corpus:
         x: Each task's points in the unit cube.
         losses: Each task's results, with lower better.
         held_out: The positions of the held-out tasks.
+        hidden: Which rows of each of those are hidden.
+        withheld: The positions of the held-out tasks and of their copies.
+        unseen: For a choice, the positions of the options that none of the tasks has tried.
         notes: What was left out, for the report.
         scaled: Gives the `ScaledCorpus` for "shared", "ranks" or "standard".
     """
@@ -88,7 +93,7 @@ class Corpus:
             raise ValueError("Every parameter is a constant, so there is nothing to learn.")
         self.x: list[Floats] = []
         self.losses: list[Floats] = []
-        flat = []
+        flat, kept = [], {}
         for name, task in history.tasks.items():
             order = rng.permutation(len(task.values))
             losses = sign(history.direction) * np.asarray(task.values, float)[order]
@@ -96,6 +101,7 @@ class Corpus:
             if len(np.unique(ordinary)) < 2:
                 flat.append(name)
                 continue
+            kept[name] = task
             self.x.append(encoding.columns(encoding.codes(task.params))[order])
             self.losses.append(np.clip(losses, ordinary.min(), ordinary.max()))
         if not self.x:
@@ -105,7 +111,14 @@ class Corpus:
         self.notes: list[str] = []
         if flat:
             self.notes.append(f"Left out {len(flat)} with no two different results: {flat[:5]}.")
-        self.held_out = self._pick_held_out(rng)
+        places = {name: place for place, name in enumerate(kept)}
+        originals = {places[b]: places[a] for a, b in find_duplicates(history.space, kept)}
+        is_setting = [encoding.sources[owner] != self.space.fidelity for owner in self.columns]
+        settings = [x * is_setting for x in self.x]
+        self.held_out, self.hidden, self.withheld = split_tasks(
+            settings, self.losses, originals, rng
+        )
+        self.unseen = _unseen(self.space, [p for task in kept.values() for p in task.params])
         self.scaled = cache(self._scaled)
 
     @property
@@ -130,13 +143,6 @@ class Corpus:
         unlike = max(np.std(levels) / np.median(spreads), np.std(np.log(spreads)))
         return self.num_tasks >= policy.ALIKE_TASKS and bool(unlike < policy.ALIKE)
 
-    def _pick_held_out(self, rng: np.random.Generator) -> list[int]:
-        order = rng.permutation(self.num_tasks)
-        if self.num_tasks < policy.LEAST_TASKS:
-            return []
-        large = [int(i) for i in order if len(self.losses[i]) >= policy.LEAST_HELD_OUT_ROWS]
-        return large[: min(max(self.num_tasks // policy.HOLD_OUT_ONE_IN, 1), policy.MOST_HELD_OUT)]
-
     def _scaled(self, kind: str) -> ScaledCorpus:
         spread = float(np.median([np.std(losses) for losses in self.losses]))
         learned = LearnedScaling(kind, self._pooled(kind), spread)
@@ -144,7 +150,7 @@ class Corpus:
             ScaledTask(x, learned(losses).forward(losses))
             for x, losses in zip(self.x, self.losses, strict=True)
         ]
-        training = [task.first(0) if i in self.held_out else task for i, task in enumerate(tasks)]
+        training = [task.first(0) if i in self.withheld else task for i, task in enumerate(tasks)]
         held_out = [tasks[i].first(policy.MOST_HELD_OUT_ROWS) for i in self.held_out]
         return ScaledCorpus(learned, tasks, training, held_out)
 
@@ -159,3 +165,12 @@ class Corpus:
         losses = losses[np.argsort(np.arange(len(losses)) * _GOLDEN_RATIO % 1)]
         # Keep the map linear for all but outliers: tasks that differ linearly then still do.
         return scaling.standard(losses, TAIL._replace(ordinary=policy.POOLED_ORDINARY))
+
+
+def _unseen(space: Space, points: list[Params]) -> dict[str, list[int]]:
+    found = {}
+    for name, choice in space.items():
+        if isinstance(choice, Choice):
+            tried = {choice.code(point[name]) for point in points if name in point}
+            found[name] = sorted(set(range(len(choice.options))) - tried)
+    return {name: places for name, places in found.items() if places}

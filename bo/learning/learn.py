@@ -16,8 +16,8 @@ from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.several import LearnedModels
 from bayeszoo.bo.learning.surfaces import fit_surfaces
 from bayeszoo.bo.learning.training import Weights, train
-from bayeszoo.bo.learning.validation import first_pick, unexplained_share
-from bayeszoo.bo.space import Choice, Floats
+from bayeszoo.bo.learning.validation import explained_shares, first_pick
+from bayeszoo.bo.space import Floats
 from bayeszoo.bo.tables import History
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.inference.progress import progress
@@ -67,18 +67,18 @@ def _learn(
     used = replace(used, additive=banner.affinity is not None)
     report = replace(report, notes=(*corpus.notes, _describe(used, banner)))
     scaling = corpus.scaled(used.scaling).scaling
+    (objective,) = history.objectives.values()
     return LearnedModel(
-        banner, corpus.space, history.direction, scaling, used, embeddings, report, _unseen(history)
+        surrogate=banner,
+        space=corpus.space,
+        direction=history.direction,
+        scaling=scaling,
+        settings=used,
+        embeddings=embeddings,
+        report=report,
+        unseen=corpus.unseen,
+        bounds=objective.bounds,
     )
-
-
-def _unseen(history: History) -> dict[str, list[int]]:
-    points, found = [point for task in history.tasks.values() for point in task.params], {}
-    for name, choice in history.space.items():
-        if isinstance(choice, Choice):
-            tried = {choice.code(point[name]) for point in points if name in point}
-            found[name] = sorted(set(range(len(choice.options))) - tried)
-    return {name: places for name, places in found.items() if places}
 
 
 def _fit_validated(
@@ -99,7 +99,7 @@ def _fit_validated(
             banner = replace(banner, past=fit_surfaces(tasks, corpus.columns, rng))
     else:
         network, embeddings = attempt.weights
-        weights = Weights(network, np.delete(embeddings, corpus.held_out, axis=0))
+        weights = Weights(network, np.delete(embeddings, sorted(corpus.withheld), axis=0))
     banner, report = (
         replace(banner, network=weights.network),
         _measure(corpus, attempt, predictions),
@@ -129,14 +129,13 @@ def _fit_unvalidated(
 
 def _measure(corpus: Corpus, attempt: Attempt, predictions: Floats) -> LearningReport:
     """The report's figures, from the predictions before and after a task's shown rows."""
-    before = unexplained_share(corpus, attempt.scaling, attempt.before, any_level=True)
-    after = unexplained_share(corpus, attempt.scaling, predictions)
+    before, after = explained_shares(corpus, attempt.scaling, attempt.before, predictions)
     return LearningReport(
         tasks=corpus.num_tasks,
         held_out=len(corpus.held_out),
         first_pick=first_pick(corpus, attempt.before),
-        explained_before=max(1 - before, 0),
-        explained_after=max(1 - after, 0),
+        explained_before=before,
+        explained_after=after,
         notes=(),
     )
 

@@ -12,7 +12,8 @@ from bayeszoo.bo.driver.scaling import Scaling
 from bayeszoo.bo.learning import archive
 from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.scaling import LearnedScaling
-from bayeszoo.bo.space import Fidelity, Floats, Levels, Space
+from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.storage.files import write_atomically
 from bayeszoo.bo.trial import Direction, parse_direction
@@ -37,6 +38,7 @@ class LearnedModel:
         embeddings: The past tasks' vectors, `(tasks, latent_dim)`.
         report: How much the history helps; print it.
         unseen: For a choice, the positions of the options that no past task has tried.
+        bounds: Those that the history's objective stated. A study that states none takes them.
     """
 
     surrogate: Banner
@@ -47,6 +49,7 @@ class LearnedModel:
     embeddings: Floats
     report: LearningReport
     unseen: dict[str, list[int]] = field(default_factory=dict)
+    bounds: tuple[float | None, float | None] | None = None
 
     def __call__(self, x: Array, y: Array | None = None) -> None:
         """The NumPyro model.
@@ -68,7 +71,6 @@ class LearnedModel:
             space=self.space,
             unseen=self.unseen,
             direction=self.direction,
-            bounds=self.scaling.bounds,
             informed=True,
             has_modes=True,
             sampler=self.settings.sampler_options,
@@ -89,17 +91,7 @@ def to_bytes(model: LearnedModel) -> bytes:
     Args:
         model: The model to write.
     """
-    header, arrays = contents(model)
-    return archive.pack(header, arrays, version=2 if _needs_format_2(model) else 1)
-
-
-def _needs_format_2(model: LearnedModel) -> bool:
-    is_new = (
-        isinstance(p, Levels | Fidelity) or p.guess is not None or getattr(p, "descriptors", None)
-        for p in model.space.values()
-    )
-    banner = model.surrogate
-    return banner.past is not None or banner.drifts or bool(model.unseen) or any(is_new)
+    return archive.pack(*contents(model))
 
 
 def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
@@ -115,6 +107,7 @@ def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
         "spread": model.scaling.spread,
         "settings": asdict(model.settings),
         "report": asdict(model.report),
+        "drifts": banner.drifts,
     }
     arrays = {
         **{f"layer_{index}": layer for index, layer in enumerate(banner.network.layers)},
@@ -125,8 +118,9 @@ def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
         "embeddings": model.embeddings,
     }
     header |= {"unseen": model.unseen} if model.unseen else {}
+    header |= {"bounds": model.bounds} if model.bounds else {}
     arrays |= dict(zip(_PAST, banner.past, strict=True)) if banner.past else {}
-    return header | ({"drifts": banner.drifts} if _needs_format_2(model) else {}), arrays
+    return header, arrays
 
 
 def from_bytes(content: bytes, name: str) -> LearnedModel:
@@ -177,6 +171,7 @@ def build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
     report = LearningReport(**header["report"] | {"notes": tuple(header["report"]["notes"])})
     direction = parse_direction(header["direction"])
     unseen = {name: list(map(int, places)) for name, places in header.get("unseen", {}).items()}
+    bounds = Objective(bounds=header.get("bounds")).bounds
     return LearnedModel(
-        banner, space, direction, scaling, settings, arrays["embeddings"], report, unseen
+        banner, space, direction, scaling, settings, arrays["embeddings"], report, unseen, bounds
     )

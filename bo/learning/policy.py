@@ -15,11 +15,11 @@ rows. A "ratio" is the u of an alternative over that of the choice so far.
 
 LEAST_TASKS = 3  # with fewer tasks, none is held out
 HOLD_OUT_ONE_IN, MOST_HELD_OUT = 4, 24  # otherwise one in so many, up to this many
-LEAST_HELD_OUT_ROWS = 6  # a task with fewer rows is never held out
+LEAST_HELD_OUT_ROWS = 6  # a task with fewer distinct settings is never held out
 MOST_HELD_OUT_ROWS = 96  # the rows of a held-out task that are used
-HIDE_ONE_IN = 3  # one in so many of them is hidden, and predicted from the rest
+HIDE_ONE_IN = 3  # one in so many of their settings is hidden, and predicted from the rest
 MOST_UNEXPLAINED = 4.0  # one task's u counts as at most this
-DROP_WORST_ONE_IN = 12  # the worst one in so many tasks is left out of u, and of the report's
+DROP_WORST_ONE_IN = 12  # the worst one in so many tasks is left out of u
 
 # The scaling
 

@@ -7,16 +7,14 @@ from dataclasses import dataclass
 class LearningReport:
     """How much the history helps, measured on tasks that were held out of training.
 
-    The two explained shares leave out the worst twelfth of those tasks, rounded down.
-
     Args:
         tasks: How many past tasks were used.
         held_out: How many of them gave the figures; with 0, the figures are None.
         first_pick: The share of a held-out task's rows that beat the row which the model
             would try first. A random pick has about 0.5.
-        explained_before: The share of a held-out task's variance that the model explains
-            before any of its results, given its level.
-        explained_after: The same for a third of its rows, after seeing the others.
+        explained_before: The share of its variance that the model explains for the median
+            held-out task, before any of its results, given its level.
+        explained_after: The same for a third of its settings, after seeing the others.
         notes: What was chosen, and what was left out.
     """
 
@@ -36,7 +34,7 @@ class LearningReport:
             lines.append(
                 f"On {self.held_out} held out, its first pick is beaten by {self.first_pick:.0%} "
                 f"of a task's rows (a random one by about 50%). It explains "
-                f"{self.explained_before:.0%} of a task's variance before any result, and "
-                f"{self.explained_after:.0%} after seeing some."
+                f"{self.explained_before:.0%} of a typical task's variance before any result, "
+                f"and {self.explained_after:.0%} after seeing some."
             )
         return "\n".join([*lines, *self.notes])

@@ -46,21 +46,6 @@ class LearnedScaling:
         own = ranks(losses) if self.kind == "ranks" else standard(losses, TAIL)
         return self._widened(own, len(losses))
 
-    @property
-    def bounds(self) -> tuple[float, float]:
-        """What the history suggests is possible.
-
-        Results of one sign keep it. If the largest is also over half of 1 or of 100, and not
-        beyond it, they are taken for shares or for percentages.
-        """
-        low, high = self.pooled.losses[[0, -1]]
-        if low < 0 < high:
-            return -np.inf, np.inf
-        cap = next(
-            (whole for whole in (1.0, 100.0) if whole / 2 < max(-low, high) <= whole), np.inf
-        )
-        return (0.0, cap) if high > 0 else (-cap, 0.0)
-
     def _widened(self, own: Scaling, count: int) -> Scaling:
         """Extend a task's own scaling beyond its first few results, which may nearly tie.
 

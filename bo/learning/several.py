@@ -52,7 +52,7 @@ class LearnedModels(Mapping[str, LearnedModel]):
             header, own = contents(model)
             entries[name] = vars(self.objectives[name]) | {"model": header}
             arrays |= {f"{index}/{key}": array for key, array in own.items()}
-        write_atomically(path, archive.pack({"objectives": entries}, arrays, version=2))
+        write_atomically(path, archive.pack({"objectives": entries}, arrays))
 
 
 def load_model(path: str | os.PathLike[str]) -> LearnedModel | LearnedModels:
@@ -70,7 +70,7 @@ def _build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel | 
     models, objectives = {}, {}
     for index, (name, entry) in enumerate(header["objectives"].items()):
         own = {key.split("/")[1]: a for key, a in arrays.items() if key.startswith(f"{index}/")}
-        models[name] = build(entry.pop("model"), own)
+        models[name] = build({"bounds": entry["bounds"]} | entry.pop("model"), own)
         objectives[name] = Objective(**entry)
     if not models:
         raise ValueError("it holds no model")

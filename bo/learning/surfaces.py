@@ -19,6 +19,9 @@ from bayeszoo.models.kernels import Matern52
 from bayeszoo.models.parts import AnyArray, by_column
 from bayeszoo.models.past_tasks import PastTasks
 
+# The lengthscale of a column that no task has varied, along which the fits must not fade.
+_ENDLESS = 1e6
+
 
 def fit_surfaces(
     tasks: Sequence[ScaledTask], columns: tuple[int, ...], rng: np.random.Generator
@@ -38,6 +41,7 @@ def fit_surfaces(
     used = [task.first(policy.SURFACE_ROWS) for task in largest[: policy.SURFACE_TASKS]]
     lengthscale, variance, noise = _fit_kernel(used, columns)
     points = rng.permutation(np.unique(np.vstack([x for x, _ in used]), axis=0))
+    lengthscale = np.where(np.ptp(points, axis=0) > 0, lengthscale, _ENDLESS)
     points = points[: policy.SURFACE_POINTS]
 
     def kernel(x: Floats) -> Floats:  # `Matern52`, which would compile for each task's size
@@ -101,4 +105,4 @@ def _log_likelihood(logs: Array, rows: HeldOut, columns: tuple[int, ...]) -> Arr
         covariance = with_noise(kernel(jnp.asarray(x), jnp.asarray(x)), scales[-1])
         return normal_log_density(masked(covariance, real), jnp.where(real, y, 0.0))
 
-    return jnp.sum(jax.vmap(one)(rows.x, rows.y, rows.shown | rows.hidden))
+    return jnp.sum(jax.vmap(one)(rows.x, rows.y, rows.shown))

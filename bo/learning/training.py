@@ -15,10 +15,13 @@ from jax.scipy.special import ndtr
 
 from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.corpus import ScaledTask
+from bayeszoo.bo.space import Floats
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.models.gaussian_process import normal_log_density
-from bayeszoo.models.network import Network
+from bayeszoo.models.network import X_GAIN, X_SHIFT, Network
 from bayeszoo.models.parts import AnyArray
+
+_ROUNDING_VARIANCE = 1e-12  # points in float32 vary by less than this through rounding alone
 
 
 class Weights(NamedTuple):
@@ -102,7 +105,26 @@ def train(
         ranks[sizes > 0] = 1 + embeddings[sizes > 0].argsort(0).argsort(0)
         state = _run_block(state, batches, ranks)
         progress(block)
-    return Weights(*jax.tree.map(lambda leaf: np.asarray(leaf, float), state.weights))
+    network, embeddings = jax.tree.map(lambda leaf: np.asarray(leaf, float), state.weights)
+    if settings.residual:  # without one, these weights are the head's only way to a new effect
+        network = _without_untrained_weights(network, x.astype(float))
+    return Weights(network, embeddings)
+
+
+def _without_untrained_weights(network: Network, x: Floats) -> Network:
+    """The same network at the rows `x`, and flat in each direction in which they do not vary.
+
+    No gradient reaches the weights of such a direction, so they are still random. They would invent
+    an effect for a parameter that the history held at one value, or for an option that it lacks.
+    """
+    first, columns = np.array(network.layers[0]), x.shape[1]
+    centre = x.mean(axis=0)
+    variances, directions = np.linalg.eigh((x - centre).T @ (x - centre) / len(x))
+    unvaried = directions[:, variances < _ROUNDING_VARIANCE]
+    untrained = unvaried @ unvaried.T @ first[:columns]
+    first[:columns] -= untrained
+    first[-1] += (X_GAIN * centre + X_SHIFT) @ untrained
+    return replace(network, layers=(first, *network.layers[1:]))
 
 
 def split(embedding: AnyArray, noise: AnyArray, blur: AnyArray) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """Treat held-out tasks as new: find their vectors, predict their hidden rows, and score that."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -41,11 +41,12 @@ class HeldOut(NamedTuple):
     hidden: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, tasks: Sequence[ScaledTask]) -> "HeldOut":
-        """Pad each task with copies of its first row, and hide one in `policy.HIDE_ONE_IN` rows.
+    def of(cls, tasks: Sequence[ScaledTask], masks: Sequence[NDArray[np.bool_]] = ()) -> "HeldOut":
+        """Pad each task with copies of its first row.
 
         Args:
             tasks: At least one, none of them empty.
+            masks: The hidden rows of each; by default all rows are shown.
         """
         sizes = np.array([len(task.y) for task in tasks])
         index = np.arange(_ROW_MULTIPLE * -(-sizes.max() // _ROW_MULTIPLE))
@@ -53,7 +54,9 @@ class HeldOut(NamedTuple):
         rows = np.where(real, index, 0)
         x = np.stack([task.x[own] for task, own in zip(tasks, rows, strict=True)])
         y = np.stack([task.y[own] for task, own in zip(tasks, rows, strict=True)])
-        hidden = real & (index % policy.HIDE_ONE_IN == 1)
+        hidden = np.zeros_like(real)
+        for row, mask in zip(hidden, masks, strict=False):
+            row[: len(mask)] = mask
         return cls(x, y, real & ~hidden, hidden)
 
     def without_hidden(self) -> "HeldOut":
@@ -112,12 +115,7 @@ def adapt(network: Network, held: HeldOut, noise: Floats) -> tuple[Array, Array,
 
 
 def unexplained_share(
-    corpus: Corpus,
-    kind: str,
-    predictions: Floats,
-    *,
-    any_level: bool = False,
-    comparable: bool = False,
+    corpus: Corpus, kind: str, predictions: Floats, *, comparable: bool = False
 ) -> float:
     """The share of a held-out task's variance that is left on its hidden rows.
 
@@ -130,19 +128,53 @@ def unexplained_share(
         corpus: Holds the tasks.
         kind: The scaling that the predictions were made under.
         predictions: One row a held-out task, as in `HeldOut`.
-        any_level: Whether to subtract each task's mean error first.
         comparable: Whether to use standard scores under ranks too, to compare with other scalings.
     """
-    scaled, shares = corpus.scaled(kind), []
-    masks = HeldOut.of(scaled.held_out).hidden
-    for index, predicted, hidden in zip(corpus.held_out, predictions, masks, strict=True):
-        losses = corpus.losses[index]
-        own = scaled.scaling(losses)
-        score = (own if kind == "ranks" and not comparable else standard(losses, TAIL)).forward
-        errors = score(own.inverse(predicted[hidden])) - score(losses[np.flatnonzero(hidden)])
-        shares.append(np.var(errors) if any_level else np.mean(errors**2))
+    tasks = _scores(corpus, kind, predictions, comparable)
+    shares = [np.mean((found - true)[hidden] ** 2) for found, true, hidden in tasks]
     ordered = np.sort(np.fmin(shares, policy.MOST_UNEXPLAINED))  # NaN counts as the cap
     return float(np.mean(ordered[: len(shares) - len(shares) // policy.DROP_WORST_ONE_IN]))
+
+
+def explained_shares(
+    corpus: Corpus, kind: str, before: Floats, after: Floats
+) -> tuple[float, float]:
+    """The shares of the median task's variance that are explained, before and after its results.
+
+    Each is one minus the squared error over that of guessing the task's mean, on the same rows.
+
+    Args:
+        corpus: Holds the tasks.
+        kind: The scaling that the predictions were made under.
+        before: Those made before any result. All rows judge them, and the level is given.
+        after: Those made from the shown rows. The hidden rows judge them.
+    """
+
+    def share(errors_and_baselines: list[tuple[float, float]]) -> float:
+        errors, baselines = np.transpose(errors_and_baselines)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            left = np.fmin(errors / baselines, policy.MOST_UNEXPLAINED)  # NaN counts as the cap
+        return max(1 - float(np.median(left)), 0.0)
+
+    first = [
+        (np.var(found - true), np.var(true)) for found, true, _ in _scores(corpus, kind, before)
+    ]
+    later = [
+        (np.mean((found - true)[hidden] ** 2), np.mean((true.mean() - true)[hidden] ** 2))
+        for found, true, hidden in _scores(corpus, kind, after)
+    ]
+    return share(first), share(later)
+
+
+def _scores(
+    corpus: Corpus, kind: str, predictions: Floats, comparable: bool = False
+) -> Iterator[tuple[Floats, Floats, NDArray[np.bool_]]]:
+    """For each held-out task: its rows' predicted and true scores, and which are hidden."""
+    for index, predicted, hidden in zip(corpus.held_out, predictions, corpus.hidden, strict=True):
+        losses, rows = corpus.losses[index], len(hidden)
+        own = corpus.scaled(kind).scaling(losses)
+        score = (own if kind == "ranks" and not comparable else standard(losses, TAIL)).forward
+        yield score(own.inverse(predicted[:rows])), score(losses[:rows]), hidden
 
 
 def first_pick(corpus: Corpus, predictions: Floats) -> float:

@@ -49,6 +49,12 @@ def test_the_first_format_opens_whole(tmp_path):
     assert trial.params["kind"] is None  # the best option in every past task
 
 
+def test_a_model_of_the_first_format_is_saved_in_the_present_one(tmp_path):
+    bo.load_model(FIXTURE).save(tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        assert json.loads(archive.read("model.json"))["version"] == 2
+
+
 @pytest.mark.usefixtures("float64")
 def test_the_second_format_keeps_its_density():
     model = bo.load_model(FIXTURE.with_name("model-v2.zip"))

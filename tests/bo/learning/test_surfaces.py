@@ -1,4 +1,4 @@
-"""The past tasks' own surfaces, and what a learned model takes to be possible."""
+"""The past tasks' own surfaces, and the bounds and the level of a new task."""
 
 import numpy as np
 import pandas as pd
@@ -6,9 +6,7 @@ import pytest
 
 from bayeszoo import bo
 from bayeszoo.bo.driver.facts import Facts
-from bayeszoo.bo.driver.scaling import Scaling
 from bayeszoo.bo.learning.corpus import ScaledTask
-from bayeszoo.bo.learning.scaling import LearnedScaling
 from bayeszoo.bo.learning.surfaces import fit_surfaces
 from bayeszoo.models import Banner, Matern52
 from bayeszoo.models.banner import Scales
@@ -42,15 +40,13 @@ def yields(learn):
     return learn(frame, "maximize", steps=400, scaling="ranks")
 
 
-def test_a_yield_is_predicted_within_0_and_100_until_one_lies_beyond(yields):
+def test_no_bounds_are_guessed_from_the_past_results(yields):
     study, points = bo.Study(yields.space, model=yields, seed=0), [{"x0": x} for x in GRID]
     for x, value in {0.1: 5, 0.4: 60, 0.55: 97}.items():
         study.add({"x0": x}, value)
     table = study.predict(points)
-    assert (table["lower"].min(), table["upper"].max()) == (0, 100)
-    assert table["mean"].between(0, 100).all()
-    study.add({"x0": 0.6}, 120)
-    assert study.predict(points)["upper"].max() > 120
+    assert table["lower"].min() < 0
+    assert table["upper"].max() > 100
 
 
 def test_the_surfaces_are_saved_with_the_model(yields, tmp_path):
@@ -61,20 +57,6 @@ def test_the_surfaces_are_saved_with_the_model(yields, tmp_path):
     assert bo.Study(loaded.space, model=loaded, seed=0).ask().params["x0"] == pytest.approx(
         0.7, abs=0.1
     )
-
-
-@pytest.mark.parametrize(
-    ("seen", "possible"),
-    [
-        ((0.2, 0.9), (0, 1)),
-        ((-100, -3), (-100, 0)),
-        ((0.01, 0.3), (0, np.inf)),
-        ((-300, -2), (-np.inf, 0)),
-        ((-1, 1), (-np.inf, np.inf)),
-    ],
-)
-def test_what_a_history_suggests_is_possible(seen, possible):
-    assert LearnedScaling("ranks", Scaling(np.array(seen), np.arange(2.0)), 1).bounds == possible
 
 
 class Declared:
