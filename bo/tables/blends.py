@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bayeszoo.bo.space import Choice
+from bayeszoo.bo.space import Number
 from bayeszoo.bo.space.rules import Rules
 from bayeszoo.bo.tables.cells import EMPTY, is_value
 
@@ -20,8 +20,8 @@ def forced_zeros(rules: Rules, cells: Mapping[str, object]) -> set[str]:
         cell = cells.get(name, EMPTY)
         is_empty.append(not is_value(cell))
         codes.append(0.0 if is_empty[-1] else parameter.code(cell))
-        is_number = cell is EMPTY and not isinstance(parameter, Choice)
-        is_amount.append(is_number and parameter.low >= 0 and not parameter.log)
+        may_be_zero = isinstance(parameter, Number) and parameter.low >= 0 and not parameter.log
+        is_amount.append(cell is EMPTY and may_be_zero)
     point = np.array([codes], dtype=float)
     broken = rules.owners[rules.breaches(point, told=True)[0]]
     is_full = rules.is_equality | (point @ rules.matrix.T >= rules.bounds - rules.slack(point))[0]

@@ -107,8 +107,8 @@ class Request:
         self._usable_keys = self._keys_of([*chain(*self.wanted.values()), UNNAMED, TASK])
 
     def is_named(self, header: str) -> bool:
-        """Whether the header is exactly one of the wanted names."""
-        return header in self._names
+        """Whether the header is exactly one of the wanted names, or is to be ignored."""
+        return header in self._names or header in self.aliases.get(None, [])
 
     def count_names(self, row: Iterable[object]) -> int:
         """How many of the wanted names a row holds. The header is the row with the most."""

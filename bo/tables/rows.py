@@ -124,8 +124,8 @@ class TableReader(RowReader):
                 self.report.drop("it is a summary of other rows", self.where(index))
                 continue
             result = cells[0] if len(cells) == 1 else min(cells, key=precedence)
-            is_result = type(result) is float and not math.isnan(result) and not state
-            if is_plain and is_result and index not in self._gaps and all(task):
+            is_whole = is_plain and not state and index not in self._gaps and all(task)
+            if is_whole and isinstance(result, float) and not math.isnan(result):
                 yield Row(self._point(index), [result], "complete", {}, self.where(index), task)
                 continue
             curve, overruled = curves.get(index, {}), ""

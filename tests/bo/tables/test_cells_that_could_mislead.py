@@ -75,6 +75,7 @@ def test_spellings_of_a_known_constraint(csv, header):
 def test_constraints_in_one_cell(cell, read):
     rows = [{"x": 0.1, "value": 1, "constraints": cell}]
     assert added(rows)[0].constraints == added(pd.DataFrame(rows))[0].constraints == read
+    assert added(pd.DataFrame(rows), columns={"constraints": None})[0].constraints is None
 
 
 @pytest.mark.parametrize("header", ["COST", "Cost (USD)", "cost_constraint", "Constraint (cost)"])
