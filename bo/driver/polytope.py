@@ -5,7 +5,7 @@ parameters that some rule names, in the user's units, where the rules are linear
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -24,6 +24,8 @@ Places = NDArray[np.intp]
 _RESOLUTION = 1e-6
 # A parameter with more steps than this is moved as if it had none, until the others are rounded.
 _FINE_STEPS = 1000
+# Points are handled in parts of about so many numbers, which bounds the memory under many rules.
+_CELLS_AT_ONCE = 2**20
 
 
 class Polytope:
@@ -54,7 +56,7 @@ class Polytope:
         # Coarse steps come first, so that fine ones can make up for them in one long move.
         has_fine = np.any(stepped & self.is_fine)
         stages = [stepped & ~self.is_fine, stepped] if has_fine else [stepped]
-        for part in self.rules.in_parts(len(unit), len(self.places)):
+        for part in _in_parts(len(unit), self.matrix.size + len(self.places) ** 2):
             values = self._nearest(self._values(unit[part]).clip(self.low, self.high), self.is_free)
             for stage in filter(np.any, stages):
                 nearest_steps = self._values(self._units(values, unit[part]), stage)
@@ -97,7 +99,7 @@ class Polytope:
         is_open = ~np.isin(self.places, decided)
         rows, found = np.flatnonzero(self.rules.matrix[:, decided[-1]]), np.ones(len(codes), bool)
         room = (self.bounds - self._least(is_open))[rows]
-        for part in self.rules.in_parts(len(codes)):
+        for part in _in_parts(len(codes), len(rows) + len(self.places)):
             known = np.nan_to_num(codes[part, self.places]) * ~is_open
             excess = known @ self.matrix[rows].T - room
             found[part] = np.all(excess <= self.rules.slack(codes[part], rows), axis=1)
@@ -222,6 +224,12 @@ class Polytope:
             options={"time_limit": policy.PROOF_SECONDS, "presolve": False},
         )
         return bool(found.status != 2)  # only a proof refuses
+
+
+def _in_parts(points: int, cells: int) -> Iterator[slice]:
+    """Slices of so many points, each of which takes so many numbers."""
+    size = max(_CELLS_AT_ONCE // cells, 1)
+    return (slice(start, start + size) for start in range(0, points, size))
 
 
 def _unknowns(parameter: Number, span: float) -> tuple[list[float], float, bool]:

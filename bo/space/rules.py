@@ -20,8 +20,10 @@ from bayeszoo.bo.space.space import Space
 _PROJECTED = 1e-11
 # and by this share of the size of the rule's terms, which is a few of a float's last digits.
 _LAST_DIGITS = 2**-47
-# So many points times rows are compared at once, which bounds the memory that a pool takes.
-_CELLS_AT_ONCE = 2**20
+# A pool is checked against so many rows at once, and a point that breaks one goes no further.
+_ROWS_AT_ONCE = 64
+# It is checked so many points at a time, which bounds the memory.
+_POINTS_AT_ONCE = 2048
 _WORD = re.compile(r"`(?P<quoted>[^`]+)`|[\d.]+(?:[eE][-+]?\d+)?|(?P<name>[^\W\d][\w.]*)")
 _SIGNS = str.maketrans(
     {"≤": "<=", "≥": ">=", "\N{MINUS SIGN}": "-", "\N{MULTIPLICATION SIGN}": "*"}
@@ -57,7 +59,7 @@ class Rules:
         forms = np.array([row.form for row in rows]).reshape(len(rows), len(space) + 1)
         self.matrix, self.bounds = forms[:, :-1], -forms[:, -1] - [row.sliver for row in rows]
         self._most_slack = np.array([row.sliver / 2 or math.inf for row in rows])
-        self._weights = np.abs(self.matrix)
+        self._weights, self._squares = np.abs(self.matrix), self.matrix**2
         self._named = {
             place: p
             for place, p in enumerate(space.values())
@@ -85,8 +87,10 @@ class Rules:
     def keeps(self, codes: Floats, *, told: bool = False) -> NDArray[np.bool_]:
         """Which points keep every rule. A point that is `told` may be rounded, as 0.333 is."""
         found = np.ones(len(codes), bool)
-        for part in self.in_parts(len(codes)):
-            found[part] = ~self.breaches(codes[part], told=told).any(axis=1)
+        for start in range(0, len(self.bounds), _ROWS_AT_ONCE):
+            rows, left = slice(start, start + _ROWS_AT_ONCE), np.flatnonzero(found)
+            for part in np.array_split(left, 1 + len(left) // _POINTS_AT_ONCE):
+                found[part] = ~self.breaches(codes[part], rows, told=told).any(axis=1)
         return found
 
     def broken_by(self, codes: Floats) -> list[str]:
@@ -94,22 +98,19 @@ class Rules:
         owners = self.owners[self.breaches(codes[None], told=True)[0]]
         return [self.texts[owner] for owner in dict.fromkeys(owners.tolist())]
 
-    def in_parts(self, points: int, width: int = 1) -> Iterator[slice]:
-        """Slices of so many points, small enough for `width` numbers a point and a row."""
-        size = max(_CELLS_AT_ONCE // (width * (len(self.bounds) + 1)), 1)
-        return (slice(start, start + size) for start in range(0, points, size))
-
-    def breaches(self, codes: Floats, *, told: bool) -> NDArray[np.bool_]:
-        """Which points break which rows."""
+    def breaches(
+        self, codes: Floats, rows: slice = slice(None), *, told: bool
+    ) -> NDArray[np.bool_]:
+        """Which points break which of those rows."""
         is_absent = np.isnan(codes)
         known = np.where(is_absent, 0.0, codes)
-        excess = known @ self.matrix.T - self.bounds
+        excess = known @ self.matrix[rows].T - self.bounds[rows]
         found = excess > 0
-        if len(rows := np.flatnonzero(found.any(axis=0))):
+        if len(past := np.flatnonzero(found.any(axis=1))):  # only these need a closer look
+            known = known[past]
             allowed = self.slack(known, rows) + (self._leeway(known, rows) if told else 0)
-            applies = is_absent.astype(float) @ self._weights[rows].T == 0
-            allowed = np.minimum(allowed, self._most_slack[rows])
-            found[:, rows] = applies & (excess[:, rows] > allowed)
+            applies = is_absent[past].astype(float) @ self._weights[rows].T == 0
+            found[past] = applies & (excess[past] > np.minimum(allowed, self._most_slack[rows]))
         return np.asarray(found)
 
     def _leeway(self, codes: Floats, rows: Rows) -> Floats:
@@ -120,7 +121,7 @@ class Rules:
         each = np.zeros_like(codes)
         for place, parameter in self._named.items():
             each[:, place] = parameter.leeway(codes[:, place])
-        leeway = np.sqrt(each**2 @ self._weights[rows].T ** 2)
+        leeway = np.sqrt(each**2 @ self._squares[rows].T)
         return np.asarray(np.minimum(leeway, self._most_leeway[rows]))
 
 
