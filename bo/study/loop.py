@@ -3,12 +3,18 @@
 import contextvars
 import inspect
 import math
-import re
 import threading
 import time
 import warnings
 from collections.abc import Callable, Mapping
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
@@ -19,16 +25,14 @@ from threadpoolctl import threadpool_limits
 from bayeszoo.bo.objective import sole
 from bayeszoo.bo.settings import whole_number
 from bayeszoo.bo.space import SpaceExhausted, as_number
-from bayeszoo.bo.study.recording import OPEN, STARTED
-from bayeszoo.bo.study.reporting import Reported, Reporter
+from bayeszoo.bo.study.recording import OPEN, STARTED, is_ended_by_report
+from bayeszoo.bo.study.reporting import RemoteRun, Reporter, go_on
 from bayeszoo.bo.trial import Headroom, State, Trial
 from bayeszoo.inference.progress import progress
 
 Evaluation = Callable[..., Any]  # of the parameters, and perhaps of the keyword `report`
 
 _KEYS = ("value", "noise", "constraints", "info", "params", "correct")  # those of `tell`
-# A process pool raises whatever pickling did, so only the traceback that it attaches can tell.
-_PICKLING = re.compile(r'reduction\.py", line \d+, in dumps?\n')
 
 
 class Optimiser(Protocol):
@@ -73,11 +77,16 @@ class Run:
             raise TypeError(f"`catch` takes exception types, but got {catch!r}.")
         self.study, self.objective, self.callback = study, objective, callback
         self.reporter, self.recorder = reporter, reporter.recorder
-        self.reports, self.tolerance, self.unchecked = _takes_report(objective), tolerance, 0
+        self.tolerance, self.unchecked = tolerance, 0
+        self.reports = _takes_report(objective)
+        self.is_judged = self.reports and reporter.takes_reports()
         if tolerance is not None:
             sole(self.recorder.region.settings.objectives, "`tolerance` is for one.")
-        self.started, self.returned = list[Trial](), dict[int, Any]()  # the second until it is told
-        self.is_remote, self.shortfall = False, ""
+        self.started = list[Trial]()
+        self.returned = dict[int, Any]()  # by trial number, until it is told
+        self.is_remote = False  # whether evaluations run in other processes
+        self.is_wrapped = False  # whether each comes back as a `RemoteRun`
+        self.shortfall = ""
         self.left = whole_number(budget, "budget", 0)
         self.deadline = math.inf if timeout is None else time.monotonic() + float(timeout)
 
@@ -85,8 +94,12 @@ class Run:
         try:
             with progress("", self.left, unit="trial", leave=True) as self.bar:
                 self._work(executor, workers)
-        except (KeyboardInterrupt, SystemExit):
-            self._settle()
+        except (KeyboardInterrupt, SystemExit) as error:
+            try:
+                self._settle()
+            finally:
+                for number, result in self.returned.items():
+                    error.add_note(_untold(number, result))
             raise
         if self.shortfall:
             warnings.warn(self.shortfall, stacklevel=3)
@@ -101,6 +114,8 @@ class Run:
                     "number of evaluations to keep running."
                 )
             self.is_remote = not isinstance(executor, ThreadPoolExecutor)
+            is_process_pool = isinstance(executor, ProcessPoolExecutor)
+            self.is_wrapped = is_process_pool or (self.is_remote and self.reports)
             import scipy.linalg  # noqa: F401  (it has a BLAS of its own)
 
             # Threads that set limits on BLAS at the same time would leave it with the lowest.
@@ -117,12 +132,15 @@ class Run:
         trials = self.recorder.ledger.trials()
         for trial in self.started:
             found = trials[trial.number] if trial.number < len(trials) else None
-            if found and found.state == "pending" and found.started == trial.started:
-                if trial.number in self.returned:
-                    with suppress(Exception):  # a result that is no number
-                        self._tell(trial, self.returned[trial.number])
-                else:
-                    self.end(trial, "dropped", "Interrupted")
+            if not found or found.started != trial.started:
+                continue
+            if not _may_be_told(found):
+                self.returned.pop(trial.number, None)
+            elif trial.number in self.returned:
+                with suppress(Exception):  # it stays in `returned`, and so is shown
+                    self._tell(trial, self.returned[trial.number])
+            elif found.state == "pending":
+                self.end(trial, "dropped", "Interrupted")
 
     def next(self) -> Trial | None:
         if self.left <= 0 or time.monotonic() >= self.deadline:
@@ -139,16 +157,20 @@ class Run:
         return trial
 
     def job(self, trial: Trial) -> "partial[Any]":
-        """Another process gets the objective and a plain dictionary, so it needs none of our code.
+        """What a worker runs.
 
-        If the objective reports, it also gets a copy of the curves so far, to judge its run by.
+        A process pool shares our installation. Any other worker may lack it, and so gets only the
+        objective and a plain dictionary, unless it needs the curves so far to judge its run by.
         """
         call = partial(self.objective, trial.copy().params)
-        if not self.reports:
-            return call
-        if not self.is_remote:
-            return partial(call, report=partial(self.reporter.report, trial.number))
-        return partial(Reported.of, call, self.reporter.judge(trial))
+        judge = None
+        if self.is_judged and self.is_remote:
+            judge = self.reporter.judge(trial, self.recorder.ledger.trials())
+        elif self.is_judged:
+            call = partial(call, report=partial(self.reporter.report, trial.number))
+        elif self.reports:
+            call = partial(call, report=go_on)
+        return partial(RemoteRun.of, call, judge) if self.is_wrapped else call
 
     def finish(self, trial: Trial, evaluate: Callable[[], Any]) -> None:
         try:
@@ -158,10 +180,16 @@ class Run:
                 self.end(trial, "dropped", f"Interrupted: {error!r}")  # not the point's fault
             raise
         except Exception as error:
+            if self.is_wrapped:  # the objective's own errors come back inside its `RemoteRun`
+                self.end(trial, "dropped", f"Could not be sent: {error!r}")
+                error.add_note(
+                    "The objective, its point and its result travel between processes, so they "
+                    "must pickle. Define the objective with `def`, at the top level of a module."
+                )
+                raise
             trial = self._fail(trial, error)
         else:
             trial = self._tell(trial, result)
-            del self.returned[trial.number]
         self.bar.update()
         if not self.bar.disable and (front := self.study.pareto):
             best = front[0].value
@@ -185,47 +213,62 @@ class Run:
         return ratio < 1
 
     def _fail(self, trial: Trial, error: Exception) -> Trial:
-        if self.is_remote and _PICKLING.search(str(error.__cause__)):
-            self.end(trial, "dropped", f"Could not be sent: {error!r}")
-            error.add_note(
-                "The objective, its point and its result travel between processes, so they must "
-                "pickle. Define the objective with `def`, at the top level of a module."
-            )
-            raise error
         trial = self.end(trial, "failed", repr(error))
         if not isinstance(error, self.catch):
             raise error
         return trial
 
-    def _tell(self, trial: Trial, result: Any) -> Trial:
-        if isinstance(result, Reported):
-            self.reporter.record(trial, result)
-            if result.error is not None:
-                return self._fail(trial, result.error)
-            result = result.result
+    def _tell(self, trial: Trial, returned: Any) -> Trial:
+        run = returned if isinstance(returned, RemoteRun) else RemoteRun(result=returned)
+        if run.error is not None:
+            self.reporter.record(trial, run)
+            del self.returned[trial.number]
+            return self._fail(trial, run.error)
         try:
-            if isinstance(result, Mapping) and "value" in result:
-                if unknown := [key for key in result if key not in _KEYS]:
-                    raise ValueError(
-                        f"The objective's dictionary has the key {unknown[0]!r}, and may have only "
-                        f'{list(_KEYS[:4])}. Put anything else under "info".'
-                    )
-                return self.study.tell(trial, **result)
-            return self.study.tell(trial, result)
-        except (TypeError, ValueError, OSError) as error:
+            self.reporter.record(trial, run)
+            arguments = _arguments(run.result)
+            told = self.study.tell(trial, arguments.pop("value"), **arguments)
+        except Exception as error:
             # The evaluation has been paid for, so its result must not vanish with the error.
-            error.add_note(f"Trial {trial.number} stays pending. It returned {result!r}.")
+            error.add_note(_untold(trial.number, run))
+            with suppress(OSError, ValueError), self.recorder.transaction() as writer:
+                writer.note(trial.number, f"It returned {run.result!r}, which was refused: {error}")
             raise
+        del self.returned[trial.number]
+        return told
+
+
+def _arguments(result: Any) -> dict[str, Any]:
+    """What an objective has returned, as arguments of `tell`."""
+    if not isinstance(result, Mapping) or "value" not in result:
+        return {"value": result}
+    if unknown := [key for key in result if key not in _KEYS]:
+        raise ValueError(
+            f"The objective's dictionary has the key {unknown[0]!r}, and may have only "
+            f'{list(_KEYS[:4])}. Put anything else under "info".'
+        )
+    return dict(result)
+
+
+def _may_be_told(trial: Trial) -> bool:
+    """A run that a report has ended may have gone on to a result."""
+    return trial.state == "pending" or is_ended_by_report(trial)
+
+
+def _untold(number: int, returned: Any) -> str:
+    result = returned.result if isinstance(returned, RemoteRun) else returned
+    return f"Trial {number} stays pending. It returned {result!r}."
 
 
 def _takes_report(objective: Evaluation) -> bool:
-    """Whether it has a later argument `report`, whose default, if any, is None or callable."""
+    """Whether it takes the keyword `report`, after the parameters."""
     try:
         later = list(inspect.signature(objective).parameters.values())[1:]
     except ValueError:  # some built-in functions have no signature
         return False
-    defaults = [p.default for p in later if p.name == "report"]  # `p.empty` is callable too
-    return any(default is None or callable(default) for default in defaults)
+    return any(
+        p.name == "report" and p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in later
+    )
 
 
 class _Pool:
@@ -288,7 +331,7 @@ class _Pool:
         for future in self.running:
             future.cancel()
         for future, trial in self.running.items():
-            if self.run.recorder.ledger.trials()[trial.number].state != "pending":
+            if not _may_be_told(self.run.recorder.ledger.trials()[trial.number]):
                 continue
             if future.done():
                 with suppress(Exception, KeyboardInterrupt, SystemExit):  # noted on the trial

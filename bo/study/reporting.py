@@ -2,17 +2,23 @@
 
 import math
 import traceback
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-import numpy as np
-
 from bayeszoo.bo.driver.curves import Curves
-from bayeszoo.bo.objective import sole
+from bayeszoo.bo.limits import MAX_CURVE_POINTS, check_limit
+from bayeszoo.bo.study import stopping
 from bayeszoo.bo.study.recording import Recorder
 from bayeszoo.bo.study.results import checked_point
 from bayeszoo.bo.trial import Trial
+
+Judge = Callable[[dict[float, float]], bool]  # from a run's curve to whether the run goes on
+
+# A verdict reads the whole curve, so a long one gets only about so many each time that it doubles.
+_VERDICTS = 32
 
 
 class Reporter:
@@ -22,73 +28,100 @@ class Reporter:
         self.recorder = recorder
         self._fitted: tuple[list[Trial], Curves] | None = None
 
+    def takes_reports(self) -> bool:
+        """False, with a warning, if the study has several objectives."""
+        if len(self.recorder.region.settings.objectives) > 1:
+            warnings.warn(
+                "A learning curve is for one objective, and this study has several. So `report` "
+                "records nothing, and every run goes on to its end.",
+                stacklevel=4,
+            )
+            return False
+        return True
+
     def report(self, trial: Trial | int, step: float, value: float) -> bool:
         """As `Study.report`."""
-        sole(self.recorder.region.settings.objectives, "A learning curve is for one.")
+        if not self.takes_reports():
+            return True
         points = dict([checked_point(step, value)])
         with self.recorder.transaction() as writer:
             found = writer.extend(trial, points)
             if found.state != "pending":
                 return False
-            curves = self._curves(found, writer.trials)
-            if not (goes_on := curves is None or curves.goes_on(found.curve)):
+            if _is_due(found.curve) and not self.judge(found, writer.trials)(found.curve):
                 writer.end(found.number, "stopped")
-            return goes_on
+                return False
+            return True
 
-    def judge(self, trial: Trial) -> Curves | None:
-        """What decides on that trial's run; None if it is never stopped."""
-        sole(self.recorder.region.settings.objectives, "A learning curve is for one.")
-        return self._curves(trial, self.recorder.ledger.trials())
-
-    def record(self, trial: Trial, reported: "Reported") -> None:
-        """Store what a run has reported in another process."""
-        with self.recorder.transaction() as writer:
-            if writer.extend(trial, reported.curve).state == "pending" and reported.is_ended:
-                writer.end(trial, "stopped")
-
-    def _curves(self, trial: Trial, trials: Sequence[Trial]) -> Curves | None:
+    def judge(self, trial: Trial, trials: Sequence[Trial]) -> Judge:
+        """What decides on that trial's run. It can be sent to another process."""
         region = self.recorder.region
         if not region.space.is_top(trial.params):  # it was meant to be cheap
-            return None
-        given = [name for name in trial.fixed if name != region.space.fidelity]
-        finished = [
-            each
-            for each in trials
-            if each.state in ("complete", "stopped")
-            and all(each.params.get(name) == trial.params.get(name) for name in given)
-        ]
-        if self._fitted is None or self._fitted[0] != finished:
-            ((name, objective),) = region.settings.objectives.items()
-            results = (each.values[name] for each in filter(region.admits, finished))
-            best = min(filter(np.isfinite, results), key=objective.loss, default=None)
-            self._fitted = finished, Curves(finished, region.space, name, objective, best)
-        return self._fitted[1]
+            return go_on
+        peers = stopping.peers(region, trials, trial)
+        if self._fitted is None or self._fitted[0] != peers:
+            self._fitted = peers, stopping.fit(region, peers)
+        return partial(self._fitted[1].goes_on, params=trial.params)
+
+    def record(self, trial: Trial, run: "RemoteRun") -> None:
+        """Store what a run has reported in another process."""
+        if not run.curve:
+            return
+        with self.recorder.transaction() as writer:
+            if writer.extend(trial, run.curve).state == "pending" and run.is_stopped:
+                writer.end(trial.number, "stopped")
+            if run.later:
+                writer.extend(trial.number, run.later)
+
+
+def go_on(*_: Any, **__: Any) -> bool:
+    """A judge, or a `report`, that stops no run."""
+    return True
+
+
+def _is_due(curve: dict[float, float]) -> bool:
+    """Whether a curve is judged at its present length. A short one always is."""
+    doublings = (len(curve) // (2 * _VERDICTS)).bit_length()
+    return len(curve) % 2**doublings == 0
 
 
 @dataclass
-class Reported:
-    """A run in another process. It is judged there, by the curves known when it started."""
+class RemoteRun:
+    """A run in another process. It is judged there, by the curves known when it started.
 
-    judge: Curves | None
+    Attributes:
+        curve: What it reported until it was stopped.
+        later: What it reported after that.
+        is_stopped: Whether a report has returned False.
+        result: What the objective returned.
+        error: What the objective raised.
+    """
+
     curve: dict[float, float] = field(default_factory=dict)
-    is_ended: bool = False
+    later: dict[float, float] = field(default_factory=dict)
+    is_stopped: bool = False
     result: Any = None
     error: Exception | None = None
 
     @classmethod
-    def of(cls, evaluate: Callable[..., Any], judge: Curves | None) -> "Reported":
-        run = cls(judge)
+    def of(cls, evaluate: Callable[..., Any], judge: Judge | None) -> "RemoteRun":
+        """Run the objective. With a judge, it gets `report`."""
+        run = cls()
         try:
-            run.result = evaluate(report=run.report)
+            run.result = evaluate(report=partial(run._report, judge)) if judge else evaluate()
         except Exception as error:  # it travels back with the curve
             error.add_note(traceback.format_exc())
             run.error = error
         return run
 
-    def report(self, step: float, value: float) -> bool:
-        if not self.is_ended:
-            step, value = checked_point(step, value)
-            self.curve = dict(sorted((self.curve | {step: value}).items()))
-            goes_on = math.isfinite(value) and (not self.judge or self.judge.goes_on(self.curve))
-            self.is_ended = not goes_on
-        return not self.is_ended
+    def _report(self, judge: Judge, step: float, value: float) -> bool:
+        step, value = checked_point(step, value)
+        points = self.later if self.is_stopped else self.curve
+        count = len(self.curve) + len(self.later) + (step not in points)
+        check_limit(count, MAX_CURVE_POINTS, "points on the curve")
+        points[step] = value
+        if not math.isfinite(value):
+            self.is_stopped = True
+        if not self.is_stopped and _is_due(self.curve):
+            self.is_stopped = not judge(dict(sorted(self.curve.items())))
+        return not self.is_stopped

@@ -98,17 +98,17 @@ def test_steps_may_repeat_and_come_in_any_order(tmp_path):
 def test_a_run_that_diverges_ends_and_harms_no_other(bad):
     study = experienced()
     ended = run(study, 0.31, lambda x, step: loss(x, step) if step < 2 else bad)
-    assert ended.state == ("stopped" if math.isfinite(bad) else "failed") and len(ended.curve) == 2
+    # A finite value may be one bad reading, so it takes a second.
+    assert (ended.state, len(ended.curve)) == (("stopped", 3) if bad == 1e30 else ("failed", 2))
     assert [run(study, x).state for x in (1.0, 0.3)] == ["stopped", "complete"]
 
 
 def test_a_stopped_run_stays_stopped_unless_it_is_corrected():
     study = experienced()
     trial = run(study, 1.0)
-    assert not study.report(trial, 9, -5) and study.tell(trial, None, info={"a": 1}).info == {
-        "a": 1
-    }
-    assert study.trials[-1].curve == trial.curve
+    assert not study.report(trial, 1, -5)
+    assert study.tell(trial, None, info={"a": 1}).info == {"a": 1}
+    assert (study.trials[-1].state, study.trials[-1].curve) == ("stopped", trial.curve)
     assert study.tell(trial, -5, correct=True) == study.best
     with pytest.raises(ValueError, match="is complete, so it takes no report"):
         study.report(trial, 9, 1)
@@ -192,7 +192,7 @@ def test_steps_and_reports_may_be_in_other_units(space, step_of, factor):
                         writer.extend(trial, {step_of(step): factor * loss(x, step)})
                 elif not study.report(trial, step_of(step), factor * loss(x, step)):
                     break
-            study.tell(trial, loss(x, LAST))
+            study.tell(trial, loss(x, step))
         return [len(trial.curve) for trial in study.trials]
 
     assert lengths(step_of, factor) == lengths(lambda step: step, 1) != [LAST] * 8

@@ -125,13 +125,36 @@ def test_any_other_error_is_recorded_and_raised(study, optimize):
 
 def test_a_result_may_bring_its_noise_and_constraints(study, optimize):
     optimize(lambda params: {"value": 1, "noise": 0.5, "constraints": [-2]}, 1)
-    assert [(t.value, t.noise, t.constraints) for t in study.trials] == [(1, 0.5, (-2,))]
+    assert [(t.value, t.noise, t.constraints) for t in study.trials] == [(1, 0.5, {"0": -2})]
 
 
 def test_a_result_that_is_no_number_is_shown_and_can_still_be_told(study, optimize):
     with pytest.raises(TypeError, match=r"Trial 0 stays pending. It returned \(1, 2\)"):
         optimize(lambda params: (1, 2), 3)
     assert study.tell(0, 1).state == "complete"
+
+
+def test_a_refused_result_is_kept_in_the_note(tmp_path):
+    study = bo.Study({"x": bo.Float(0, 1)}, path=tmp_path / "s.db")
+    study.add({"x": 0.5}, 1, constraints={"cost": -1})
+    with pytest.raises(ValueError, match="no constraint 'cots'"):
+        study.optimize(lambda params: {"value": 7.25, "constraints": {"cots": -3.5}}, 3)
+    _, refused = bo.Study.open(tmp_path / "s.db").trials
+    assert refused.state == "pending" and "7.25" in refused.note and "-3.5" in refused.note
+    assert study.tell(1, 7.25, constraints={"cost": -3.5}).feasible
+
+
+def test_a_refused_result_costs_no_result_that_is_on_its_way(study):
+    def script(futures):
+        if len(futures) == 3:
+            futures[0].set_result("seven")
+            threading.Timer(0.05, futures[1].set_result, [2.0]).start()
+            threading.Timer(0.1, futures[2].set_result, ["eight"]).start()
+
+    with pytest.raises((TypeError, ValueError), match="seven"):
+        study.optimize(identity, 10, executor=Scripted(script), workers=3)
+    assert states(study) == ["pending", "complete", "pending"]
+    assert "'seven'" in study.trials[0].note and "'eight'" in study.trials[2].note
 
 
 def test_nothing_starts_after_the_timeout(study, optimize, monkeypatch):
@@ -296,6 +319,14 @@ def test_what_cannot_be_sent_to_a_process_blames_no_point():
     ):
         study.optimize(lambda params: 0.0, 9, executor=pool, catch=Exception)
     assert {trial.state for trial in study.trials} == {"dropped"}
+
+
+def test_a_process_tells_a_bad_point_from_a_result_that_cannot_be_sent(study):
+    for x in (0.0, 1.0):
+        study.enqueue({"x": x})
+    with spawned(1) as pool, pytest.raises(Exception, match="must pickle"):
+        study.optimize(in_a_worker("(1 / x, lambda: 0)"), 2, executor=pool, catch=Exception)
+    assert states(study) == ["failed", "dropped"]
 
 
 def test_a_run_that_ends_before_its_budget_says_why():
