@@ -105,7 +105,10 @@ def _of_the_model(study: Study, suffix: str, health: Callable[[str], str]) -> li
         )
         for name in names
     )
-    legend = "Predictions through the best trial (★), with 95% intervals. The others are held."
+    legend = (
+        "Predictions through the best trial (★), with 95% intervals. The other parameters are "
+        "held, unless an equality ties them."
+    )
     check = _picture(lambda ax: predictions.leave_one_out(study, ax=ax))
     return [
         _section(f"What matters{suffix}", _grid(matters)),

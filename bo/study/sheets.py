@@ -1,6 +1,7 @@
 """A table's rows as trials: earlier results to add, and a batch back from a spreadsheet."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -59,6 +60,8 @@ def add_table(recorder: Recorder, source: Any, options: Mapping[str, Any], again
     for row in found.rows:
         if row.status == "blank":
             report.drop("it has no result", row.where)
+    if not again:
+        rows = _without_overlap(rows, report)
     places: dict[int, str] = {}  # of the rows that are recorded, by trial
     with recorder.transaction() as writer:
         limits = constraint_names(writer.trials)
@@ -147,6 +150,26 @@ def _read(recorder: Recorder, source: Any, options: Mapping[str, Any], *extra: s
                 f"says {theirs.direction}."
             )
     return found
+
+
+def _without_overlap(rows: Sequence[Row], report: Report) -> list[Row]:
+    """Tables read together give what they would one by one. Within one, rows may repeat."""
+    kept, places, origin = [], set[str](), ""
+    earlier, own = Counter[str](), Counter[str]()
+    for row in rows:
+        table = row.where.rpartition(", ")[0]
+        if table != origin or row.where in places:  # the same file may be named twice
+            origin, places, own = table, set(), Counter()
+        places.add(row.where)
+        cells = {name: cell for name, cell in row.extra.items() if cell is not None}
+        content = repr((row.params, row.values, row.status, cells, row.info))
+        own[content] += 1
+        if own[content] > earlier[content]:
+            earlier[content] += 1
+            kept.append(row)
+        else:
+            report.drop(_HELD, row.where)
+    return kept
 
 
 def _known(writer: Transaction, rows: Sequence[Row], trials: Sequence[Trial]) -> list[Trial | None]:

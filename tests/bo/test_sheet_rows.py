@@ -181,6 +181,14 @@ def test_last_weeks_table_with_new_rows_below_adds_only_those():
     assert study.add_table(sheet(*rows, columns=columns), again=True).kept == 5
 
 
+def test_tables_that_overlap_are_added_once_in_one_call_too(tmp_path):
+    (old := tmp_path / "old.csv").write_text("temp,value\n30,1\n30,1\n")
+    (new := tmp_path / "new.csv").write_text("temp,value\n30,1\n30,1\n40,2\n")
+    with pytest.warns(UserWarning, match="holds 4 of the rows already"):
+        (study := designed()).add_table([old, old, new])
+    assert [trial.value for trial in study.trials] == [1, 1, 2]
+
+
 def test_a_table_that_has_gained_a_column_fills_in_its_trials():
     table = pd.DataFrame({"temp": [30, 40], "value": [1, 2]})
     (study := designed()).add_table(table)

@@ -6,7 +6,9 @@ import signal
 from html import unescape
 from pathlib import Path
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 from bayeszoo import bo
@@ -125,6 +127,16 @@ def test_what_cannot_be_best_is_marked_everywhere(shell):
             assert text.count(cause) == 2  # and in the trial's row
     headers = re.findall("<th><button>(.*?)<", page)
     assert "constraint_impurity" in headers and len(set(headers)) == len(headers)
+
+
+def test_the_status_of_many_objectives_says_that_its_volume_is_an_estimate(shell):
+    objectives = {f"o{k}": "minimize" for k in range(12)}
+    study = bo.Study({"x": bo.Float(0, 1)}, objectives=objectives, path="s.db")
+    study.add_table(
+        pd.DataFrame(np.random.default_rng(0).random((60, 13)), columns=["x", *objectives])
+    )
+    status = shell.json("status s.db")
+    assert status["hypervolume"] > 0 and status["hypervolume_is_estimate"]
 
 
 def test_a_first_constraint_says_which_trials_it_rules_out(shell, study):
