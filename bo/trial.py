@@ -73,7 +73,8 @@ class Trial:
 
     def copy(self) -> "Trial":
         """A snapshot whose dictionaries can be changed without harm."""
-        return replace(self, **{n: fresh(v) for n, v in vars(self).items() if type(v) is dict})
+        nested = {n: fresh(v) for n, v in vars(self).items() if type(v) is dict and n != "curve"}
+        return replace(self, curve=self.curve.copy(), **nested)  # a curve is flat, and may be long
 
 
 def with_only(trial: Trial, objective: str) -> Trial:

@@ -90,7 +90,8 @@ def final_values(space: Space, name: str, objective: Objective, runs: Sequence[T
         whole = values[~is_short & np.isfinite(values)]
         best = whole[np.argmin(objective.loss(whole))] if len(whole) else None
         curves = [curve_of(run, space, name) for run in compress(runs, is_short)]
-        values[is_short] = Curves(runs, space, name, objective, best).expected(curves)
+        points = [run.params for run in compress(runs, is_short)]
+        values[is_short] = Curves(runs, space, name, objective, best).expected(curves, points)
     return values
 
 

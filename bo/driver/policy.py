@@ -111,20 +111,8 @@ LEAST_SPAN = 0.5  # there, an objective's best lies at least this many scores be
 TOP_IN_DESIGN = 6  # one design point in so many repeats the one before it, at the top fidelity
 MOST_LEVELS = 5  # of those listed, so many are weighed in an ask
 
-# Learning curves. Heights are above the best result, in units of a typical run's first height.
+# Asks while runs are being stopped
 
-MOST_DOUBLINGS = 6  # no run is judged before 1 / 2^this of its steps
-WINDOW = 0.75  # a rung's value is the mean of the steps from this share of it on
-CURVE_TAIL = 2.0  # heights beyond this are drawn in by a logarithm
-CURVE_WEIGHTS, CURVE_SPREADS = (0.0, 0.7, 0.0), (1.0, 0.5, 0.9)  # the prior of a, b and c
-CURVE_SIGMA, CURVE_PRIOR_RUNS = 1.2, 3  # that of sigma, which counts as so many runs
-CURVE_FLOOR = 0.6  # of a typical change: the scatter of a curve that has been flat
-CURVE_DRAWS, MOST_RIVALS = 128, 128  # of a final value; the latest runs that one is ranked among
-WORTHY_GAIN = 0.02  # a run goes on if its chance of this gain
-GOOD_CHANCE = (0.12, 0.4)  # is this at its start, rising to this halfway;
-NO_CHANCE, LATE = 0.08, 0.1  # it stops with this chance of any, past this share of its steps
-HOPEFUL_QUANTILE = 0.15  # otherwise it is ranked by this quantile of its final loss,
-THINNING = 1.2  # and each doubling keeps 1 / 2^this of the runs
 PER_REPEAT, RECENT_RUNS = 2, 12  # the design gets so many times the twins' share of so many runs,
 MOST_DESIGN_SHARE = 0.8  # up to this share of the asks
 FINISHED_WITHIN = 0.3  # an ask expects a run to finish if it is within so many scores of the best,

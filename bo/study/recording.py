@@ -15,6 +15,7 @@ from bayeszoo.bo.limits import MAX_CONSTRAINTS, MAX_CURVE_POINTS, MAX_TRIALS, ch
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.space.labels import did_you_mean, identity
 from bayeszoo.bo.storage.ledger import Change, Ledger
+from bayeszoo.bo.study import stopping
 from bayeszoo.bo.study.demands import Demands
 from bayeszoo.bo.study.results import (
     Result,
@@ -122,9 +123,12 @@ class Transaction:
     ) -> Trial:
         """A trial gets its result; with `correct`, in the place of an earlier one."""
         found = self.find(trial)
-        if is_ended_by_report(found) and not correct:  # its last value is no result
-            return self._put(self._annotated(found, result, correct))
-        if found.state not in OPEN:
+        if is_ended_by_report(found) and not correct:
+            if not stopping.is_result(self.recorder.region, self.trials, found, result.value):
+                found = _noted(found, stopping.unused(found, result.value))
+                return self._put(self._annotated(found, result, correct))
+            found = _noted(replace(found, finished=None), stopping.WENT_ON)
+        elif found.state not in OPEN:
             was = found.state + (f", with value {told(found)!r}" if found.values else "")
             if not correct:
                 raise ValueError(
@@ -157,17 +161,28 @@ class Transaction:
         return self._put(queued) if queued else self.end(found.number, "dropped")
 
     def extend(self, trial: Trial | int, points: Mapping[float, float]) -> Trial:
-        """A running trial's curve gets those points. One that is not finite fails the trial."""
+        """A trial's curve gets those points. One that is not finite fails the trial.
+
+        A run that a report has ended may go on regardless. Its later steps are then kept.
+        """
         found = self.find(trial)
         if is_ended_by_report(found):
-            return found.copy()
-        if found.state != "pending":
+            last = next(reversed(found.curve), -1)
+            if not (points := {step: value for step, value in points.items() if step > last}):
+                return found.copy()
+            found = _noted(found, stopping.WENT_ON)
+        elif found.state != "pending":
             raise ValueError(f"Trial {found.number} is {found.state}, so it takes no report.")
         found = self._put(replace(found, curve=_merged(found.curve, points)))
         for step, value in points.items():
-            if not math.isfinite(value):
-                return self.end(found.number, "failed", f"It reported {value} at step {step}.")
+            if not math.isfinite(value) and found.state != "failed":
+                self.note(found.number, f"It reported {value} at step {step}.")
+                return self.end(found.number, "failed")
         return found
+
+    def note(self, trial: Trial | int, sentence: str) -> Trial:
+        """A trial's note gets one more sentence."""
+        return self._put(_noted(self.find(trial), sentence))
 
     def move(self, trial: Trial | int, params: Mapping[str, Any]) -> Trial:
         """A trial runs under other conditions than those suggested."""
@@ -257,8 +272,15 @@ def is_ended_by_report(trial: Trial) -> bool:
     return diverged or trial.state == "stopped"
 
 
-def _merged(curve: Mapping[float, float], points: Mapping[float, float]) -> dict[float, float]:
-    merged = dict(sorted({**curve, **points}.items()))
+def _noted(trial: Trial, sentence: str) -> Trial:
+    note = trial.note or ""
+    return trial if sentence in note else replace(trial, note=f"{note} {sentence}".strip())
+
+
+def _merged(curve: dict[float, float], points: Mapping[float, float]) -> dict[float, float]:
+    merged = curve | dict(sorted(points.items()))
+    if min(points, default=math.inf) < next(reversed(curve), 0):  # steps nearly always rise
+        merged = {step: merged[step] for step in sorted(merged)}
     check_limit(len(merged), MAX_CURVE_POINTS, "points on the curve")
     return merged
 

@@ -328,7 +328,7 @@ class Study:
         """Record a point of a learning curve, and say whether the run is worth going on with.
 
         After False the trial is "stopped", or "failed" if the value is not finite. It needs no
-        `tell`, and one changes nothing but its `info` and constraints.
+        `tell`. If the run goes on to its end all the same, `tell` keeps its result.
 
         Args:
             trial: A trial from `ask`, or its number.
