@@ -1,6 +1,5 @@
 """What a model declares about itself."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,7 +21,7 @@ class Facts:
         space: The space whose bounds, options and order define its columns, if it has its own.
         unseen: For a choice of that space, the positions of the options that it knows nothing of.
         direction: Which way results get better, if it knows.
-        bounds: The least and the greatest loss that it takes to be possible.
+        bounds: Those that its history stated for the results, as in an `Objective`.
         informed: Whether it knows the space before any result, and so needs no design.
         has_modes: Whether its posterior has many modes. Its draws then come from a population,
             unless its `sampler` asks for plain HMC.
@@ -34,7 +33,7 @@ class Facts:
     space: Mapping[str, Parameter] | None = None
     unseen: Mapping[str, Sequence[int]] = field(default_factory=dict)
     direction: Direction | None = None
-    bounds: tuple[float, float] = (-math.inf, math.inf)
+    bounds: tuple[float | None, float | None] | None = None
     informed: bool = False
     has_modes: bool = False
     sampler: Mapping[str, Any] = field(default_factory=dict)

@@ -97,18 +97,9 @@ class Outcome:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The losses that are possible: the user's bounds, or else those that the model guesses.
-
-        A guess lapses once a result has passed it.
-        """
-        if self.objective.bounds or self.target is not None:
-            low, high = sorted(self.sign * end for end in self.objective.limits)
-            return low, high
-        low, high = self.surrogate.facts.bounds
-        return (
-            low if np.all(self.losses >= low) else -np.inf,
-            high if np.all(self.losses <= high) else np.inf,
-        )
+        """The least and the greatest loss that the objective's bounds allow."""
+        low, high = sorted(self.sign * end for end in self.objective.limits)
+        return low, high
 
     def data(self, scaling: Scaling | None = None) -> tuple[Floats, Floats, Floats]:
         """The model's `x`, `y` and known noise; by default under the outcome's own scaling."""

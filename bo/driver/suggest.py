@@ -15,6 +15,7 @@ from bayeszoo.bo.driver.curves import opening_of
 from bayeszoo.bo.driver.design import around_guess, design_point, with_new_option
 from bayeszoo.bo.driver.evidence import Evidence, gather, thin
 from bayeszoo.bo.driver.fidelity import per_run_cost, revealed
+from bayeszoo.bo.driver.learned_space import check_tells_apart
 from bayeszoo.bo.driver.outcomes import Forecast, limits_of, objective_of
 from bayeszoo.bo.driver.region import Point, Region
 from bayeszoo.bo.driver.scoring import Score
@@ -101,6 +102,7 @@ def modelled(
     space = covering(region.space, results)
     surrogates = [Surrogate.of(model, region.space, settings.scaling, space) for model in models]
     for surrogate in surrogates:
+        check_tells_apart(surrogate.facts, region.space)
         trials = [t for t in trials if surrogate.can_see(t.params, partial=region.partial)]
     left_out = len(results) - sum(trial.state in _ENDED for trial in trials)
     return surrogates, gather(settings, trials, space)._replace(left_out=left_out)

@@ -71,6 +71,7 @@ class LearnedModel:
             space=self.space,
             unseen=self.unseen,
             direction=self.direction,
+            bounds=self.bounds,
             informed=True,
             has_modes=True,
             sampler=self.settings.sampler_options,

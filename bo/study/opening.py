@@ -104,7 +104,7 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
         # One of ours with no arguments suits any space, so JAX can stay unloaded.
         is_plain = isinstance(model, BuiltInRecord) and not model.settings
         if given and not is_plain and not isinstance(model, MissingFunction):
-            objectives[name] = _fit_to_model(settings, objectives[name], model, bool(stored))
+            objectives[name] = _fit_to_model(settings, objectives[name], model, stored)
     settings = replace(
         settings, objectives={n: directed(o, "minimize") for n, o in objectives.items()}
     )
@@ -134,17 +134,21 @@ def _settings(arguments: dict[str, Any]) -> Settings:
 
 
 def _fit_to_model(
-    settings: Settings, objective: Objective, record: ModelRecord, is_stored: bool
+    settings: Settings, objective: Objective, record: ModelRecord, stored: Mapping[str, Any]
 ) -> Objective:
-    """Check the objective's model, and take its direction if none was stated."""
+    """Check the objective's model, and take its direction and bounds if none are stated."""
+    from bayeszoo.bo.driver.learned_space import check_tells_apart
     from bayeszoo.bo.driver.surrogate import Surrogate
 
     surrogate = Surrogate.of(stored_model.load(record), settings.space, settings.scaling)
+    if settings.space != stored.get("space"):  # a stored study must open, to be read and told
+        check_tells_apart(surrogate.facts, settings.space)
     if objective.direction:
-        source = "the stored study" if is_stored else "the argument"
+        source = "the stored study" if stored else "the argument"
         surrogate.facts.check_direction(objective.sense, source)
     if surrogate.encoding.modelled:
         surrogate.check()
+    objective = replace(objective, bounds=objective.bounds or surrogate.facts.bounds)
     return directed(objective, surrogate.facts.direction)
 
 
