@@ -112,11 +112,11 @@ def _private_folder() -> Path | None:
 
 
 @cache
-def _processor(device: Any) -> bytes:
-    """The processor and its instructions, as XLA describes them to JAX's own cache."""
+def _processor(device: Any) -> int:
+    """XLA's digest of the processor and its instructions, by which JAX's own cache goes too."""
     from jaxlib.xla_client import get_topology_for_devices
 
-    return bytes(get_topology_for_devices([device]).serialize())
+    return int(get_topology_for_devices([device]).fingerprint())
 
 
 def _evict(folder: Path) -> None:

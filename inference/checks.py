@@ -12,13 +12,11 @@ import numpy as np
 
 from bayeszoo import models
 from bayeszoo.inference import probes
-from bayeszoo.inference.coupling import reads
-from bayeszoo.inference.data import Rows, as_data, take
+from bayeszoo.inference.data import Rows, take
 from bayeszoo.inference.frames import Info, Layout, Points
 from bayeszoo.inference.progress import progress
 from bayeszoo.inference.runtime import numerics
 from bayeszoo.inference.sites import Sites
-from bayeszoo.inference.starts import outside_support, prior_draws
 from bayeszoo.inference.structure import (
     FEW,
     at_true_size,
@@ -102,18 +100,6 @@ def outline(model: Model, rows: Rows, columns: Sequence[int]) -> tuple[Target, R
     target = _as_it_is_now(target, rows._replace(info=info))
     sites, info = _once("outline", partial(with_made_up_info, target), target, rows)
     return replace(target, sites=sites), target.needed(rows._replace(info=info))
-
-
-def can_yield(target: Target, row: Rows) -> bool:
-    """False if the row's result is outside a discrete support that no latent can move."""
-    if not target.sites.counts:
-        return True
-    target, data = _as_it_is_now(target, row), as_data(row)  # a study keeps its target for long
-    draw = take(prior_draws(target, data, 1, np.random.default_rng(0)), 0)
-    is_outside = bool(np.asarray(outside_support(target, data, draw))[0])
-    return not is_outside or reads(
-        partial(outside_support.function, *jax.device_put((target, data))), draw
-    )
 
 
 def _wrap(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:

@@ -43,6 +43,8 @@ def rank(fits: Mapping[str, Fit], log_slopes: Mapping[str, np.ndarray]) -> pd.Da
     """The table of `compare`. A fit to rescaled results has that map's log slope at each."""
     if any(len(fit.y) < 2 for fit in fits.values()):
         raise ValueError("Comparing models needs at least two results.")
+    for fit in fits.values():
+        fit.leave_one_out()  # it raises if a result cannot be left out
     data = {name: fit.to_arviz() for name, fit in fits.items()}
     densities = {name: np.asarray(each.log_likelihood["y"]) for name, each in data.items()}
     unmasked = np.array([np.any(each != 0, axis=(0, 1)) for each in densities.values()])

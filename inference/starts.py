@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpyro.infer import init_to_sample
@@ -89,7 +88,7 @@ def no_start(target: Target, data: Data, draw: Draw) -> FloatingPointError:
     if len(outside):
         return FloatingPointError(
             f'Site "y" cannot take the value {data.rows.y[outside[0]]:g} of row {outside[0]}, '
-            f"which is outside its support ({len(outside)} of {np.sum(data.observed)} results are)."
+            f"at which it has no finite density ({len(outside)} of {np.sum(data.observed)} results are)."
         )
     return FloatingPointError(
         f"The model gives these results no finite density or gradient at any of {TRIES} starting "
@@ -100,5 +99,4 @@ def no_start(target: Target, data: Data, draw: Draw) -> FloatingPointError:
 @rare_program
 def outside_support(target: Target, data: Data, draw: Draw) -> Array:
     """Which of the real, unmasked rows have a result that site "y" cannot take."""
-    site = target.observed(target.trace(draw, data))
-    return jnp.asarray(data.observed & site.mask & ~site.fn.support(data.rows.y))
+    return target.observed(target.trace(draw, data)).impossible(data)

@@ -169,7 +169,6 @@ def test_on_windows_only_the_users_own_folder_is_used(folder, tmp_path, monkeypa
 
 
 def test_code_for_another_processor_is_not_used(folder, monkeypatch):
-    assert len(cache._processor(jax.devices("cpu")[0])) > 100  # it lists the instructions
-    remembered("key", b"1")
-    monkeypatch.setattr(cache, "_processor", lambda device: b"apple-m4")
+    assert [remembered("key", made) for made in (b"1", b"2")] == [b"1", b"1"]
+    monkeypatch.setattr(cache, "_processor", lambda device: 4)
     assert remembered("key", b"2") == b"2"
