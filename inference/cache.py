@@ -7,6 +7,7 @@ be writable by its owner alone.
 
 import hashlib
 import os
+import re
 import secrets
 import sys
 from collections.abc import Callable
@@ -27,7 +28,6 @@ _MOST_BYTES = 500_000_000
 def compiled(traced: jax.stages.Traced, options: dict[str, Any], examples: list[Any]) -> Any:
     """The traced function as compiled with those options, by this process or by an earlier one.
 
-    It must keep its unused arguments, since its code would not say which ones it reads otherwise.
     `examples` are arguments that it can be tried on.
     """
     lowered, device = traced.lower(), jax.config.values["jax_default_device"] or jax.devices()[0]
@@ -50,8 +50,14 @@ def compiled(traced: jax.stages.Traced, options: dict[str, Any], examples: list[
             jax.block_until_ready(load(stored)(*examples))
         return stored
 
-    key = [code, traced.jaxpr.in_avals, traced.jaxpr.out_avals, options]
+    # The lowered code has the constants, but only the jaxpr says which arguments it reads.
+    key = [code, steps_of(traced.jaxpr), traced.jaxpr.in_avals, traced.jaxpr.out_avals, options]
     return _remembered(key, device, lambda: lowered.compile(options), dump, load)
+
+
+def steps_of(jaxpr: Any) -> str:
+    """Its text, without the addresses that differ from one process to the next."""
+    return re.sub("0x[0-9a-f]+", "", str(jaxpr))
 
 
 def _remembered(

@@ -66,7 +66,7 @@ class Program(Generic[R]):
 
         flat.__name__ = self.function.__name__
         with tracing(head.unflatten(examples[: head.num_leaves])[0]):
-            traced = jax.jit(flat, keep_unused=True).trace(*examples)
+            traced = jax.jit(flat).trace(*examples)
         # Beyond level 1, LLVM takes a third longer, and the code runs no faster.
         level = 0 if jax.config.values.get(_UNOPTIMISED) else self.optimisation
         return compiled(traced, {"xla_backend_optimization_level": level}, examples)

@@ -88,7 +88,8 @@ def no_start(target: Target, data: Data, draw: Draw) -> FloatingPointError:
     if len(outside):
         return FloatingPointError(
             f'Site "y" cannot take the value {data.rows.y[outside[0]]:g} of row {outside[0]}, '
-            f"at which it has no finite density ({len(outside)} of {np.sum(data.observed)} results are)."
+            f"at which it has no finite density ({len(outside)} of {np.sum(data.observed)} results "
+            "are like that)."
         )
     return FloatingPointError(
         f"The model gives these results no finite density or gradient at any of {TRIES} starting "

@@ -4,10 +4,9 @@ Checks and compiled code are kept by version, so an old version never stands in 
 """
 
 import hashlib
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -15,12 +14,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from bayeszoo.inference.cache import steps_of
 from bayeszoo.inference.data import Rows
 from bayeszoo.inference.sites import Site
 from bayeszoo.inference.target import Target
 from bayeszoo.inference.variables import as_bytes, digest_of_variables
 
-_MEMORY = jax.make_user_context()  # JAX keeps its traces apart for each value of this
+# JAX remembers the trace of an inner `jit`, `scan` or `odeint`, with the variables that it read,
+# but apart for each value of this context. So it is set to a digest of the model's variables. A new
+# value for every trace would be simpler, but JAX never frees what it remembers.
+_MEMORY = jax.make_user_context()
 
 
 @dataclass(frozen=True)
@@ -29,42 +32,44 @@ class Version:
 
     digest: bytes
     rows: Rows = field(compare=False, repr=False)  # those on which the digest was taken
+    variables: bytes = field(compare=False, repr=False)  # a far quicker digest, and a rougher one
 
     @classmethod
     def of(cls, target: Target, rows: Rows) -> "Version":
         """The model as it is now. Nothing is computed, and the rows only give shapes."""
+        variables = digest_of_variables(target.model)
         try:
-            with _afresh(target), jax.disable_jit(False):
+            with _MEMORY(variables), jax.disable_jit(False):
                 # JAX would remember the trace of `_terms` itself, but not that of a new `partial`.
                 jaxpr = jax.make_jaxpr(partial(_terms))(target, rows, 1.0)
         except Exception as error:  # the checks will meet it too, and explain it
-            return cls(type(error).__name__.encode(), rows)
-        digest = hashlib.sha256(re.sub("0x[0-9a-f]+", "", str(jaxpr)).encode())  # less addresses
+            return cls(type(error).__name__.encode(), rows, variables)
+        digest = hashlib.sha256(steps_of(jaxpr).encode())
         for constant in _constants(jaxpr):
             digest.update(as_bytes(constant))
-        return cls(digest.digest(), rows)
+        return cls(digest.digest(), rows, variables)
 
 
 def tracing(target: Target) -> AbstractContextManager[Any]:
     """A context in which the model traces as the target's version. It raises if it would not."""
     if not isinstance(version := target.version, Version):
         return nullcontext()
-    if Version.of(target, version.rows) != version:
+    if (now := Version.of(target, version.rows)) != version:
         raise ValueError(
             "The model no longer computes what it did when it was fitted: a variable that it reads "
             "has changed, or it draws random numbers outside `numpyro.sample`. Set the variable "
             "back, or fit again. To keep several versions, bind each with `functools.partial`."
         )
-    return _afresh(target)
-
-
-def _afresh(target: Target) -> AbstractContextManager[Any]:
-    """A context in which JAX remembers no inner `jit`, `scan` or `odeint` with outdated variables.
-
-    A new one for every trace would be simpler, but JAX never frees what it remembers.
-    """
-    context: AbstractContextManager[Any] = _MEMORY(digest_of_variables(target.model))
+    context: AbstractContextManager[Any] = _MEMORY(now.variables)
     return context
+
+
+def renewed(target: Target) -> Target:
+    """With the version that the model has now. It is quick enough to call for every result."""
+    version = target.version
+    if not isinstance(version, Version) or digest_of_variables(target.model) == version.variables:
+        return target
+    return replace(target, version=Version.of(target, version.rows))
 
 
 def _terms(target: Target, rows: Rows, anything: Array) -> list[Any]:

@@ -113,3 +113,16 @@ def test_a_fit_never_mixes_its_draws_with_another_version():
         fit.predict(X)
     set_to(2.0)
     assert fit.predict(X).mean == pytest.approx(2)
+
+
+def test_a_result_is_judged_by_the_model_as_it_is_when_it_is_told():
+    def model(x, y=None):
+        chance = numpyro.sample("chance", dist.Uniform())
+        numpyro.sample("y", dist.Binomial(int(outside["number"]), chance), obs=y)
+
+    set_to(5.0)
+    study = bo.Study({"x": bo.Float(0, 1)}, model=model)
+    with pytest.raises(ValueError, match="cannot give the result 7"):
+        study.add({"x": 0.5}, 7)
+    set_to(10.0)
+    assert study.add({"x": 0.5}, 7).value == 7
