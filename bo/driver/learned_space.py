@@ -41,7 +41,7 @@ def _fault(name: str, learned: Parameter, encoding: Encoding) -> str | None:
             return None
         columns = encoding.columns(encoding.codes([{name: each} for each in searched.options]))
         _, kinds, counts = np.unique(columns, axis=0, return_inverse=True, return_counts=True)
-        places = np.flatnonzero(kinds == np.argmax(counts))
+        places = np.flatnonzero(kinds == np.argmax(counts)).tolist()
         alike = [searched.options[place] for place in places]
         return f"it takes the options {alike[:5]} for one" if len(alike) > 1 else None
     assert not isinstance(learned, Choice) and not isinstance(searched, Choice)

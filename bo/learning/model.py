@@ -102,7 +102,7 @@ def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
         model: The model to write.
     """
     banner = model.surrogate
-    header = {
+    header: archive.Header = {
         "space": model.space.to_json(),
         "direction": model.direction,
         "spread": model.scaling.spread,

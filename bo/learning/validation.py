@@ -150,7 +150,7 @@ def explained_shares(
         after: Those made from the shown rows. The hidden rows judge them.
     """
 
-    def share(errors_and_baselines: list[tuple[float, float]]) -> float:
+    def share(errors_and_baselines: Sequence[tuple[float, float]]) -> float:
         errors, baselines = np.transpose(errors_and_baselines)
         with np.errstate(divide="ignore", invalid="ignore"):
             left = np.fmin(errors / baselines, policy.MOST_UNEXPLAINED)  # NaN counts as the cap

@@ -3,12 +3,14 @@
 import arviz as az
 import jax
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 from numpyro import handlers
 
 from bayeszoo import bo, inference, models
 from bayeszoo.bo.learning.training import regulariser, split
+from bayeszoo.bo.learning.tuning import _propose
 from bayeszoo.inference import TrainingSettings
 
 GRID = [{"x0": x} for x in np.linspace(0, 1, 101)]
@@ -228,3 +230,12 @@ def test_an_option_that_no_past_task_has_is_tried_early(family, tmp_path):
     study = bo.Study(space, model=bo.load_model(tmp_path / "model"), seed=0)
     study.add_table(frame[:3])
     assert study.ask().params["kind"] == "c"
+
+
+def test_the_tuner_proposes_only_settings_that_have_an_effect():
+    search = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    for trial in (search.ask() for _ in range(12)):
+        settings = _propose(trial, TrainingSettings())
+        assert ("exponent" in trial.params) == (settings.schedule == "polynomial")
+        assert ("step_size" in trial.params) == (settings.num_leapfrog is not None)
+        assert settings.rate(np.zeros(50))[0] == pytest.approx(settings.learning_rate)
