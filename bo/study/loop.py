@@ -26,7 +26,7 @@ from bayeszoo.bo.objective import sole
 from bayeszoo.bo.settings import whole_number
 from bayeszoo.bo.space import SpaceExhausted, as_number
 from bayeszoo.bo.study.recording import OPEN, STARTED, is_ended_by_report
-from bayeszoo.bo.study.reporting import RemoteRun, Reporter, go_on
+from bayeszoo.bo.study.reporting import LocalRun, RemoteRun, Reporter, go_on
 from bayeszoo.bo.trial import Headroom, State, Trial
 from bayeszoo.inference.progress import progress
 
@@ -167,7 +167,7 @@ class Run:
         if self.is_judged and self.is_remote:
             judge = self.reporter.judge(trial, self.recorder.ledger.trials())
         elif self.is_judged:
-            call = partial(call, report=partial(self.reporter.report, trial.number))
+            call = partial(LocalRun(self.reporter, trial).of, call)
         elif self.reports:
             call = partial(call, report=go_on)
         return partial(RemoteRun.of, call, judge) if self.is_wrapped else call

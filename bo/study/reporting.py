@@ -1,9 +1,11 @@
 """Reports from a run: recording each, and stopping the run that is not worth finishing."""
 
 import math
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -19,6 +21,8 @@ Judge = Callable[[dict[float, float]], bool]  # from a run's curve to whether th
 
 # A verdict reads the whole curve, so a long one gets only about so many each time that it doubles.
 _VERDICTS = 32
+# Under `optimize`, the reports between two verdicts share a commit if they come within this time.
+_BATCH_SECONDS = 1.0
 
 
 class Reporter:
@@ -43,15 +47,16 @@ class Reporter:
         """As `Study.report`."""
         if not self.takes_reports():
             return True
-        points = dict([checked_point(step, value)])
+        return self.extend(trial, dict([checked_point(step, value)])).state == "pending"
+
+    def extend(self, trial: Trial | int, points: dict[float, float]) -> Trial:
+        """Record those points, and stop the run if it is not worth finishing."""
         with self.recorder.transaction() as writer:
             found = writer.extend(trial, points)
-            if found.state != "pending":
-                return False
-            if _is_due(found.curve) and not self.judge(found, writer.trials)(found.curve):
-                writer.end(found.number, "stopped")
-                return False
-            return True
+            is_judged = found.state == "pending" and _is_due(len(found.curve))
+            if is_judged and not self.judge(found, writer.trials)(found.curve):
+                return writer.end(found.number, "stopped")
+            return found
 
     def judge(self, trial: Trial, trials: Sequence[Trial]) -> Judge:
         """What decides on that trial's run. It can be sent to another process."""
@@ -79,10 +84,43 @@ def go_on(*_: Any, **__: Any) -> bool:
     return True
 
 
-def _is_due(curve: dict[float, float]) -> bool:
-    """Whether a curve is judged at its present length. A short one always is."""
-    doublings = (len(curve) // (2 * _VERDICTS)).bit_length()
-    return len(curve) % 2**doublings == 0
+def _is_due(points: int) -> bool:
+    """Whether a curve of so many points is judged. A short one always is."""
+    doublings = (points // (2 * _VERDICTS)).bit_length()
+    return points % (1 << doublings) == 0
+
+
+class LocalRun:
+    """A run in this process. A commit rewrites its whole curve, so quick reports share one."""
+
+    def __init__(self, reporter: Reporter, trial: Trial) -> None:
+        self._reporter, self._stored = reporter, trial
+        self._held: dict[float, float] = {}
+        self._deadline = 0.0
+
+    def of(self, evaluate: Callable[..., Any]) -> Any:
+        """Run the objective, with `report`."""
+        try:
+            return evaluate(report=self._report)
+        finally:
+            if self._held:
+                with suppress(OSError, ValueError):  # the result matters more, and is told next
+                    self._commit()
+
+    def _report(self, step: float, value: float) -> bool:
+        step, value = checked_point(step, value)
+        is_next = step > next(reversed(self._held or self._stored.curve), -1)
+        self._held[step] = value
+        count = len(self._stored.curve) + len(self._held)
+        may_wait = is_next and math.isfinite(value) and count < MAX_CURVE_POINTS
+        if not may_wait or _is_due(count) or time.monotonic() > self._deadline:
+            self._commit()
+        return self._stored.state == "pending"
+
+    def _commit(self) -> None:
+        points, self._held = self._held, {}
+        self._stored = self._reporter.extend(self._stored.number, points)
+        self._deadline = time.monotonic() + _BATCH_SECONDS
 
 
 @dataclass
@@ -122,6 +160,6 @@ class RemoteRun:
         points[step] = value
         if not math.isfinite(value):
             self.is_stopped = True
-        if not self.is_stopped and _is_due(self.curve):
+        if not self.is_stopped and _is_due(len(self.curve)):
             self.is_stopped = not judge(dict(sorted(self.curve.items())))
         return not self.is_stopped

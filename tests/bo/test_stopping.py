@@ -10,6 +10,7 @@ import pytest
 from bayeszoo import bo
 from bayeszoo.bo.driver.curves import Curves
 from bayeszoo.bo.driver.evidence import final_values
+from bayeszoo.bo.study.reporting import Reporter
 
 LAST = 20
 STEPS = range(1, LAST + 1)
@@ -205,6 +206,20 @@ def test_a_long_curve_is_judged_seldom_and_still_stopped(monkeypatch):
     monkeypatch.setattr(Curves, "goes_on", lambda *a, **k: verdicts.append(1) or goes_on(*a, **k))
     trial = run(study, falling(-0.1, steps) | dict.fromkeys(steps[800:], 9.0), x=1)
     assert trial.state == "stopped" and 800 < len(trial.curve) <= 1100 and len(verdicts) < 250
+
+
+def test_quick_reports_share_commits_and_none_is_lost(monkeypatch):
+    commits, extend = [], Reporter.extend
+    monkeypatch.setattr(Reporter, "extend", lambda *a: commits.append(1) or extend(*a))
+    monkeypatch.setattr("bayeszoo.bo.study.reporting._BATCH_SECONDS", math.inf)
+    curve = falling(0, range(1, 3000))
+
+    def objective(params, report):
+        assert all(report(step, value) for step, value in curve.items())
+        raise LookupError
+
+    (trial,) = new_study(LINE).optimize(objective, 1, catch=LookupError).trials
+    assert trial.curve == curve and len(commits) < 300
 
 
 def two_objectives(params, report):
