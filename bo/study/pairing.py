@@ -107,7 +107,9 @@ def _check_no_edit(
 ) -> None:
     """Raise for a row with the conditions of a trial `at`, or the results of one in `scoring`."""
     take = by_conditions(writer.space, at)
-    by_results = {tuple(trial.values.values()): trial for trial in scoring}
+    by_results: dict[tuple[float | None, ...], Trial] = {
+        tuple(trial.values.values()): trial for trial in scoring
+    }
     for row in rows:
         if trial := take(row):
             raise _ask(row, trial, "the conditions")

@@ -112,8 +112,8 @@ def test_a_campaign(problem, shell):
     batch = shell.json("ask p.db -n 3 --shared heat --fixed ligand=xphos")
     assert len({(trial["params"]["heat"], trial["params"]["ligand"]) for trial in batch}) == 1
     assert "on the front" in shell("tell p.db 0 yield=60 cost=2 --constraint memory=-1")
-    shell("tell p.db 1 cost=4 yield=80 --noise cost=0.1")
-    shell("tell p.db 2 yield=99 cost=failed")
+    shell("tell p.db 1 cost=4 yield=80 --noise cost=0.1 --constraint memory=-2")
+    shell("tell p.db 2 yield=99 cost=failed --constraint memory=-2")
     added = shell.run("add p.db a=1 b=1 heat=60 ligand=dppf --value yield=99 --value cost=1")
     assert "breaks the rule 'a + b == 1'" in added.err
     status = shell.json("status p.db")
