@@ -64,8 +64,9 @@ def bounds(fn: dist.Distribution) -> tuple[Array, Array]:
             step = jax.nn.sigmoid if isinstance(transform, SigmoidTransform) else transform
             low, high = jnp.minimum(step(low), step(high)), jnp.maximum(step(low), step(high))
         return low, high
-    low = getattr(fn.support, "lower_bound", -jnp.inf)
-    return jnp.asarray(low, float), jnp.asarray(getattr(fn.support, "upper_bound", jnp.inf), float)
+    least = getattr(fn.support, "lower_bound", -jnp.inf)
+    greatest = getattr(fn.support, "upper_bound", jnp.inf)
+    return jnp.asarray(least, float), jnp.asarray(greatest, float)
 
 
 def log_density_where(fn: dist.Distribution, y: Array, keep: Array) -> Array:

@@ -13,6 +13,7 @@ from bayeszoo.inference.moments import bounds
 from bayeszoo.inference.programs import rare_program
 from bayeszoo.inference.starts import prior_draws
 from bayeszoo.inference.target import Draw, Target
+from bayeszoo.inference.versions import renewed
 
 # A result is tried under at most so many draws from the prior.
 _TRIES = 8
@@ -22,6 +23,7 @@ def can_yield(target: Target, row: Rows) -> bool:
     """False if the row's result has no finite density, and no latent can move the support."""
     if target.sites.observed.gaussian:
         return True
+    target = renewed(target)  # a study keeps this one for as long as it is open
     data, rng, is_ruled_out = as_data(row), np.random.default_rng(0), False
     for _ in range(_TRIES):
         draw = take(prior_draws(target, data, 1, rng), 0)

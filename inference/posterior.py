@@ -144,8 +144,8 @@ class Fit:
             data.posterior.attrs["health"] = str(self.health)
         return data
 
-    def _left_out_groups(self) -> dict[str, dict[str, np.ndarray]]:
-        """None if a result cannot be left out, since ArviZ would then score the model wrongly."""
+    def _left_out_groups(self) -> dict[str, dict[str, Any]]:
+        """Empty if a result cannot be left out, since ArviZ would then score the model wrongly."""
         if self._summed_terms:
             return {}
         return {

@@ -38,7 +38,8 @@ def with_exact_tails(fn: dist.Distribution) -> dist.Distribution:
     parts, structure = jax.tree.flatten(fn, is_leaf=is_fragile)
     if not any(map(is_fragile, parts)):
         return fn
-    return structure.unflatten(Truncated(part) if is_fragile(part) else part for part in parts)
+    exact = [Truncated(part) if is_fragile(part) else part for part in parts]
+    return jax.tree.unflatten(structure, exact)
 
 
 class Truncated(dist.Distribution):
