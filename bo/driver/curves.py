@@ -96,19 +96,22 @@ class _Twins:
     """
 
     def __init__(self, runs: Sequence[_Run]) -> None:
-        self._by_opening: dict[tuple[float, ...], list[Curve]] = {}
-        for _, curve, _ in runs:
-            if opening := opening_of(curve):
-                self._by_opening.setdefault(opening, []).append(curve)
-        pairs = [sorted(p, key=len) for twins in self._by_opening.values() for p in pairwise(twins)]
+        self._by_opening: dict[tuple[float, ...], list[_Run]] = {}
+        for run in runs:
+            if opening := opening_of(run.curve):
+                self._by_opening.setdefault(opening, []).append(run)
+        groups = ([run.curve for run in twins] for twins in self._by_opening.values())
+        pairs = [sorted(pair, key=len) for curves in groups for pair in pairwise(curves)]
         stay_alike = all(short.items() <= long.items() for short, long in pairs)
         is_telling = stay_alike and len(self._by_opening) > 2
         self._alike_for = max((len(short) for short, _ in pairs if is_telling), default=0)
 
-    def __contains__(self, curve: Curve) -> bool:
+    def of(self, curve: Curve) -> list[_Run]:
+        """The earlier runs that this one is known to repeat."""
         twins = self._by_opening.get(opening_of(curve), [])
-        is_twin = any(curve.items() <= twin.items() for twin in twins)
-        return is_twin and max(map(len, twins)) <= self._alike_for
+        if any(len(twin.curve) > self._alike_for for twin in twins):
+            return []
+        return [twin for twin in twins if curve.items() <= twin.curve.items()]
 
 
 def opening_of(curve: Curve) -> tuple[float, ...]:
@@ -179,12 +182,10 @@ class Curves:
             return True
         step, length = max(curve) + self._shift, self._length(params)
         rung = int(np.searchsorted(self.rungs, step, side="right")) - 1
-        may_end = 0 < length.least <= step or (
-            not length.least and max(curve) in self._lengths.ends
-        )
+        may_end = step >= length.least if length.least else max(curve) in self._lengths.ends
         if may_end or not self.rungs[0] <= step < length.most <= self.rungs[-1]:
             return True
-        if curve in self._twins:
+        if any(self._length(twin.params).likely >= length.most for twin in self._twins.of(curve)):
             return False
         steps, losses = self._losses(curve)
         if not self._leader.is_ahead_of(steps, losses, _WINDOW * step):
@@ -225,16 +226,16 @@ class Curves:
             value: What is told.
             went_on: Whether it has reported again after it was stopped.
         """
-        loss = self._objective.loss(value)
-        best = loss if self._best is None else self._objective.loss(self._best)
+        loss = float(self._objective.loss(value))
+        best = loss if self._best is None else float(self._objective.loss(self._best))
         least = self._lengths.of(params).least if self._lengths else 0
         if went_on and (max(curve) >= least or loss < best):
             return True
         losses = self._losses(curve)[1]
-        shown = np.min(losses[np.isfinite(losses)], initial=math.inf)
+        shown = float(np.min(losses[np.isfinite(losses)], initial=math.inf))
         if shown <= best or math.isinf(shown):
-            return bool(loss < shown)
-        return bool(loss < max(shown - self._slack - _NEW_RESULT * (shown - best), best))
+            return loss < min(shown, best)
+        return loss < max(shown - self._slack - _NEW_RESULT * (shown - best), best)
 
     def expected(self, curves: Sequence[Curve], points: Sequence[Params] = ()) -> Floats:
         """The final value that each is likeliest to reach, but no better than the best; or NaN.
@@ -254,7 +255,8 @@ class Curves:
         if not self._steps or self._objective.target is not None or not len(rows):
             return last
         runs = self._squashed(np.array([self._at_rungs(curves[row]) for row in rows.tolist()]))
-        lengths = np.array([self._length(points[row] if points else {}).likely for row in rows])
+        lengths = np.array([self._length(point).likely for point in points or [{}] * len(curves)])
+        lengths = lengths[rows]
         ends = np.maximum(self._ends(runs, lengths, lengths, 0)[:, 0], 0)
         excess = np.clip(ends - _TAIL, 0, 50)
         losses = self._origin + self._unit * (ends - excess + np.expm1(excess))

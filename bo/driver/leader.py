@@ -75,11 +75,11 @@ def without_spikes(losses: Floats) -> Floats:
         return losses
     before = np.append(np.inf, losses[:-1])  # the first reading of a falling curve is no spike
     after = np.append(losses[1:], -np.inf)
-    return np.minimum(losses, np.maximum(before, after))
+    return np.asarray(np.minimum(losses, np.maximum(before, after)))
 
 
 def _noise_so_far(losses: Floats) -> Floats:
     """The standard deviation up to each reading. A curve that never turns has none."""
     medians = np.median([losses[:-2], losses[1:-1], losses[2:]], axis=0)
     residuals = np.abs(losses[1:-1] - medians) / _MEDIAN_RESIDUAL
-    return np.cumsum(residuals) / np.arange(1, len(residuals) + 1)
+    return np.asarray(np.cumsum(residuals) / np.arange(1, len(residuals) + 1))

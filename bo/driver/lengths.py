@@ -65,8 +65,7 @@ class Lengths:
     def of(self, params: Params) -> Length:
         """The length of a run with those parameters, under every cause that is still possible."""
         if not self._causes:
-            least = self._longest if len(self.ends) == 1 else 0
-            return Length(least, self._longest, self._bound)
+            return Length(self._longest if len(self.ends) == 1 else 0, self._longest, self._bound)
         found = [self._under(table, params.get(name)) for name, table in self._causes.items()]
         least, likely, most = zip(*found, strict=True)
         if not self._is_trusted:
@@ -79,7 +78,7 @@ class Lengths:
         if _are_numbers([key, *table]) and min(table) < key < max(table):
             values, ends = list(table), list(table.values())
             above = int(np.searchsorted(values, key))
-            between = float(np.interp(key, values, ends))
+            between = float(np.interp(value, values, ends))
             return Length(min(ends[above - 1], ends[above]), between, between)
         return Length(0, self._longest, math.inf)
 

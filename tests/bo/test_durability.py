@@ -201,6 +201,7 @@ def test_an_interrupted_run_does_not_wait_again_to_tidy_up(tmp_path, rival, monk
     monkeypatch.setattr(transactions, "_WAIT_AFTER_INTERRUPT_SECONDS", 0)
     study = bo.Study({"x": bo.Float(0, 1)}, path=tmp_path / "study.db")
     study.enqueue({"x": 0.5})
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as raised:
         study.optimize(lambda params: rival.execute("BEGIN IMMEDIATE") and 7.25, 1)
+    assert "7.25" in raised.value.__notes__[0]
     assert [trial.state for trial in study.trials] == ["pending"]

@@ -40,7 +40,7 @@ class Campaign(RuleBasedStateMachine):
         self.studies = [
             bo.Study(SPACE, seed=0, initial_trials=999, path=path) for path in (None, self.path)
         ]
-        self.curves = {}
+        self.curves, self.went_on = {}, set()
 
     def teardown(self):
         self.folder.cleanup()
@@ -69,9 +69,11 @@ class Campaign(RuleBasedStateMachine):
     @rule(position=positions, value=values, correct=st.booleans())
     def tell(self, position, value, correct):
         number = position % len(self.expected)
-        if self.ended_by_report(number) and not correct:  # a last value is no result
-            for study in self.studies:
-                study.tell(number, value)
+        if self.ended_by_report(number) and not correct:
+            (state,) = {study.tell(number, value).state for study in self.studies}
+            if state == "complete":  # only if the run went on: a value that it showed is no result
+                assert number in self.went_on or value not in self.curves[number].values()
+                self.expected[number][1:] = outcome(value)
             return
         if self.expected[number][1] not in ("pending", "queued") and not correct:
             self.refused(ValueError, lambda study: study.tell(number, value))
@@ -93,6 +95,11 @@ class Campaign(RuleBasedStateMachine):
         number = pending[-1] if pending and position % 4 else position % len(self.expected)
         if self.ended_by_report(number):
             assert not any(study.report(number, step, value) for study in self.studies)
+            if step > max(self.curves[number]):
+                self.curves[number][step] = float(value)
+                self.went_on.add(number)
+                if not math.isfinite(value):
+                    self.expected[number][1] = "failed"
         elif number not in pending:
             self.refused(ValueError, lambda study: study.report(number, step, value))
         else:
@@ -115,7 +122,7 @@ class Campaign(RuleBasedStateMachine):
     @rule(position=positions)
     def drop(self, position):
         for study in self.studies:
-            study.drop(position % len(self.expected))
+            study.drop(position % len(self.expected), correct=True)
         self.expected[position % len(self.expected)][1] = "dropped"
 
     @rule(point=st.sampled_from(POINTS), value=st.none() | values)

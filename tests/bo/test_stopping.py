@@ -112,6 +112,13 @@ def test_a_long_run_is_not_judged_by_the_ends_of_short_ones(sign, parameter, val
     assert len(run(study, hopeless, sign, x=1, effort=value_for(LAST)).curve) <= 5
 
 
+def test_a_long_run_is_no_twin_of_short_ones():
+    study = new_study(LINE | {"n": bo.Int(4, 20)})
+    for x, n in [(0, 4), (0, 4), (0.5, 20), (0.4, 20), (0, 20)]:
+        trial = run(study, {s: 0.7 + x + 8 / s for s in range(1, n + 1)}, x=x, n=n)
+    assert trial == study.best and trial.value == pytest.approx(1.1)
+
+
 @pytest.mark.parametrize("space", [LINE, EPOCHS])
 def test_runs_that_end_by_themselves_may_be_longer_than_any_so_far(space):
     study = new_study(space)
@@ -187,6 +194,12 @@ def test_a_stop_is_undone_by_a_result_and_not_by_what_the_run_had_shown(space, s
     assert not study.report(trial, 2, sign * 40)  # it is slow to obey
     assert study.tell(trial, sign * 40).state == "stopped"
     assert study.tell(trial, sign * 0.1) == study.best
+
+
+def test_a_run_that_diverges_at_once_gets_no_result_from_a_placeholder():
+    study = experienced()
+    trial = start(study, x=1)
+    assert not study.report(trial, 1, math.nan) and study.tell(trial, 99).state == "failed"
 
 
 @pytest.mark.parametrize("default", [None, False, "no", print])

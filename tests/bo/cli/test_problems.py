@@ -142,3 +142,4 @@ def test_curves_importance_and_a_page(shell):
     assert "1 stopped" in text and "100%" in text and "too early to know" in text
     assert shell.json("status f.db --headroom")["headroom"]["upper"] == "inf"
     assert "f.html" in shell("html f.db") and "<svg" in Path("f.html").read_text("utf-8")
+    assert shell("report f.db 2 4 -7") == "stop\n" and "in trial 2" in shell("tell f.db 2 -7")
