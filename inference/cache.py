@@ -7,7 +7,6 @@ be writable by its owner alone.
 
 import hashlib
 import os
-import re
 import secrets
 import sys
 from collections.abc import Callable
@@ -21,6 +20,8 @@ import jaxlib.version
 import numpy as np
 from platformdirs import user_cache_path
 
+from bayeszoo.inference.digests import digest_of_jaxpr
+
 # The folder is cut back to this size after each new entry.
 _MOST_BYTES = 500_000_000
 
@@ -32,7 +33,7 @@ def compiled(traced: jax.stages.Traced, options: dict[str, Any], examples: list[
     """
     lowered, device = traced.lower(), jax.config.values["jax_default_device"] or jax.devices()[0]
     code = lowered.as_text()
-    if "callback" in code or "jax.const" in code:  # these lie outside the code
+    if "callback" in code:  # the Python that it calls cannot be stored
         return lowered.compile(options)
 
     def load(stored: bytes) -> Any:
@@ -50,14 +51,10 @@ def compiled(traced: jax.stages.Traced, options: dict[str, Any], examples: list[
             jax.block_until_ready(load(stored)(*examples))
         return stored
 
-    # The lowered code has the constants, but only the jaxpr says which arguments it reads.
-    key = [code, steps_of(traced.jaxpr), traced.jaxpr.in_avals, traced.jaxpr.out_avals, options]
+    # Only the jaxpr has the large constants, and says which arguments are read.
+    jaxpr = traced.jaxpr
+    key = [code, digest_of_jaxpr(jaxpr), jaxpr.in_avals, jaxpr.out_avals, options]
     return _remembered(key, device, lambda: lowered.compile(options), dump, load)
-
-
-def steps_of(jaxpr: Any) -> str:
-    """Its text, without the addresses that differ from one process to the next."""
-    return re.sub("0x[0-9a-f]+", "", str(jaxpr))
 
 
 def _remembered(
@@ -130,5 +127,7 @@ def _evict(folder: Path) -> None:
     entries = ((path.stat(), path) for path in folder.glob("*.entry"))
     total = 0
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
-        if (total := total + status.st_size) > _MOST_BYTES:
+        if total + status.st_size > _MOST_BYTES:
             path.unlink(missing_ok=True)
+        else:
+            total += status.st_size

@@ -3,8 +3,6 @@
 Checks and compiled code are kept by version, so an old version never stands in for a new one.
 """
 
-import hashlib
-from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,11 +12,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bayeszoo.inference.cache import steps_of
 from bayeszoo.inference.data import Rows
+from bayeszoo.inference.digests import digest_of_jaxpr, digest_of_variables
 from bayeszoo.inference.sites import Site
 from bayeszoo.inference.target import Target
-from bayeszoo.inference.variables import as_bytes, digest_of_variables
 
 # JAX remembers the trace of an inner `jit`, `scan` or `odeint`, with the variables that it read,
 # but apart for each value of this context. So it is set to a digest of the model's variables. A new
@@ -44,10 +41,7 @@ class Version:
                 jaxpr = jax.make_jaxpr(partial(_terms))(target, rows, 1.0)
         except Exception as error:  # the checks will meet it too, and explain it
             return cls(type(error).__name__.encode(), rows, variables)
-        digest = hashlib.sha256(steps_of(jaxpr).encode())
-        for constant in _constants(jaxpr):
-            digest.update(as_bytes(constant))
-        return cls(digest.digest(), rows, variables)
+        return cls(digest_of_jaxpr(jaxpr), rows, variables)
 
 
 def tracing(target: Target) -> AbstractContextManager[Any]:
@@ -90,14 +84,3 @@ def _terms(target: Target, rows: Rows, anything: Array) -> list[Any]:
 
 def _in_type_of(site: Site, value: Array) -> Array:
     return jnp.asarray(value, int if site["fn"].support.is_discrete else float)
-
-
-def _constants(jaxpr: Any) -> Iterator[Any]:
-    """Those of a jaxpr and of all that are nested in it. Its text shows only the scalars."""
-    yield from getattr(jaxpr, "consts", ())
-    jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
-    atoms = [*jaxpr.outvars, *(atom for equation in jaxpr.eqns for atom in equation.invars)]
-    yield from (atom.val for atom in atoms if hasattr(atom, "val"))
-    for parameter in jax.tree.leaves([equation.params for equation in jaxpr.eqns]):
-        if hasattr(parameter, "eqns"):
-            yield from _constants(parameter)

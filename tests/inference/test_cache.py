@@ -52,11 +52,11 @@ def run(tmp_path):
 
 
 def test_a_second_process_compiles_nothing_and_survives_damage(run, tmp_path):
-    point, compiled = run("GP")
-    assert compiled >= 4 and run("GP") == [point, 0]
+    point, compiled = run("NearlyAdditiveGP")
+    assert compiled >= 4 and run("NearlyAdditiveGP") == [point, 0]
     largest = max(tmp_path.rglob("*.entry"), key=lambda path: path.stat().st_size)
     largest.write_bytes(largest.read_bytes()[:-900] + bytes(900))
-    assert run("GP") == [point, 1]
+    assert run("NearlyAdditiveGP") == [point, 1]
 
 
 @pytest.mark.slow
@@ -89,6 +89,17 @@ def test_code_from_a_patched_zoo_is_kept_apart(monkeypatch):
     assert noise() == models.parts.NOISE_FLOOR
     monkeypatch.setattr(models.parts, "NOISE_FLOOR", 7.0)
     assert noise() == 7
+
+
+def test_code_with_a_large_constant_is_stored_and_kept_apart(folder):
+    data = as_data(Rows(np.ones((1, 1)), np.ones(1), {}, {}))
+    for last in (2, 3, 2, 3):
+        table = np.append(np.zeros(5000), last)
+        inner = jax.jit(lambda u, table=table: (u * table).sum())
+        program = Program(lambda target, data, inner=inner: inner(data.rows.y))
+        with numerics():
+            assert program(Target.wrap(lambda x, y: None, None), data) == last
+    assert len(list(folder.iterdir())) == 2
 
 
 def test_code_that_differs_only_in_the_argument_that_it_reads_is_kept_apart():

@@ -1,9 +1,7 @@
-"""The numbers that a Python function can reach by name: globals, closures and attributes.
-
-The search errs on the side of finding too much, and does not look inside installed libraries.
-"""
+"""Digests that change when a function does: of its traced code, and of the variables it reads."""
 
 import hashlib
+import re
 import sysconfig
 from collections import deque
 from collections.abc import Iterator
@@ -20,17 +18,39 @@ _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 _WRAPPED = ("__call__", "__wrapped__", "fn", "model")
 
 
+def digest_of_jaxpr(jaxpr: Any) -> bytes:
+    """Of its steps and all of its constants. It is the same in every process."""
+    digest = hashlib.sha256(re.sub("0x[0-9a-f]+", "", str(jaxpr)).encode())  # less the addresses
+    for constant in _constants(jaxpr):
+        digest.update(_as_bytes(constant))
+    return digest.digest()
+
+
+def _constants(jaxpr: Any) -> Iterator[Any]:
+    """Those of a jaxpr and of all that are nested in it. Its text shows only the scalars."""
+    yield from getattr(jaxpr, "consts", ())
+    jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
+    atoms = [*jaxpr.outvars, *(atom for equation in jaxpr.eqns for atom in equation.invars)]
+    yield from (atom.val for atom in atoms if hasattr(atom, "val"))
+    for parameter in jax.tree.leaves([equation.params for equation in jaxpr.eqns]):
+        if hasattr(parameter, "eqns"):
+            yield from _constants(parameter)
+
+
 def digest_of_variables(function: Any) -> bytes:
-    """It changes when a number, text or array that the function may read changes."""
+    """Of the numbers, texts and arrays that it can reach by name, with nothing run.
+
+    The search errs on the side of finding too much, but does not look inside installed libraries.
+    """
     names, count = set(_WRAPPED), 0
     while count < len(names):  # a method that is found late may read an object that was found early
         count, digest = len(names), hashlib.sha256()
         for thing in _reached(function, names):
-            digest.update(as_bytes(thing))
+            digest.update(_as_bytes(thing))
     return digest.digest()
 
 
-def as_bytes(thing: Any) -> bytes:
+def _as_bytes(thing: Any) -> bytes:
     """The content of a number, a text or an array, and nothing for any other object."""
     if isinstance(thing, int | float | complex | str):
         return repr(thing).encode()
