@@ -11,6 +11,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -55,7 +56,7 @@ def _as_bytes(thing: Any) -> bytes:
     if isinstance(thing, int | float | complex | str):
         return repr(thing).encode()
     with suppress(Exception):  # a tracer has no content
-        if isinstance(thing, jax.Array) and jax.dtypes.issubdtype(thing.dtype, jax.dtypes.prng_key):
+        if isinstance(thing, jax.Array) and jnp.issubdtype(thing.dtype, jax.dtypes.prng_key):
             thing = jax.random.key_data(thing)
         if hasattr(type(thing), "__array__") and (array := np.asarray(thing)).dtype != object:
             return array.tobytes()
