@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bayeszoo.bo.limits import MAX_RULE_LENGTH, MAX_RULES, check_limit
 from bayeszoo.bo.space.labels import did_you_mean, shown
-from bayeszoo.bo.space.parameters import MOST_OVERSHOOT, Choice, Floats, Int, Number
+from bayeszoo.bo.space.parameters import MOST_OVERSHOOT, Choice, Float, Floats, Int, Number
 from bayeszoo.bo.space.space import Space
 
 # Arithmetic may leave a suggestion past a rule by this share of a parameter's range, unless it is
@@ -20,6 +20,10 @@ from bayeszoo.bo.space.space import Space
 _PROJECTED = 1e-11
 # and by this share of the size of the rule's terms, which is a few of a float's last digits.
 _LAST_DIGITS = 2**-47
+# Values may be rounded to the coarsest decimal place that is at most this share of their range,
+_COARSEST_PLACE = 0.02
+# if that takes them past a rule by no more than this share of its constant.
+_ROUNDED_TOTAL = 0.002
 # A pool is checked against so many rows at once, and a point that breaks one goes no further.
 _ROWS_AT_ONCE = 64
 # It is checked so many points at a time, which bounds the memory.
@@ -74,6 +78,7 @@ class Rules:
         limits = np.abs(forms[:, -1])
         is_zero = limits <= self._weights @ self._fixed_error  # as 0.1 + 0.2 - 0.3 is
         self._most_leeway = np.where(is_zero, np.inf, MOST_OVERSHOOT * limits)
+        self._most_rounding = _ROUNDED_TOTAL * limits
 
     def __bool__(self) -> bool:
         return bool(self.texts)
@@ -122,7 +127,24 @@ class Rules:
         for place, parameter in self._named.items():
             each[:, place] = parameter.leeway(codes[:, place])
         leeway = np.sqrt(each**2 @ self._squares[rows].T)
-        return np.asarray(np.minimum(leeway, self._most_leeway[rows]))
+        leeway = np.minimum(leeway, self._most_leeway[rows])
+        return np.asarray(np.maximum(leeway, self._rounding(codes, rows)))
+
+    def _rounding(self, codes: Floats, rows: Rows) -> Floats:
+        """How far the last digits may take each point, if all of a row's values look rounded.
+
+        Equal shares such as 33.3 are all rounded the same way, so these errors add up in full.
+        """
+        units, is_finer = np.zeros(len(self.space)), np.zeros_like(codes)
+        for place, p in self._named.items():
+            if isinstance(p, Float) and p.high > p.low:
+                units[place] = 10.0 ** math.floor(math.log10(_COARSEST_PLACE * (p.high - p.low)))
+                counts = codes[:, place] / units[place]
+                is_finer[:, place] = np.abs(counts - counts.round()) > 1e-3
+        weights = self._weights[rows].T
+        # Just under a half each, so that two values are never a whole unit off.
+        most = np.minimum(0.49 * units @ weights, self._most_rounding[rows])
+        return np.where(is_finer @ weights == 0, most, 0)
 
 
 class _Row(NamedTuple):

@@ -40,7 +40,8 @@ def _by_number(writer: Transaction, rows: Sequence[Row]) -> list[tuple[Row, Tria
 
 def _check_own(writer: Transaction, numbered: Sequence[tuple[Row, Trial]]) -> None:
     edited = [(row, trial) for row, trial in numbered if edits_of(writer.space, trial, row)]
-    if edited and is_foreign(writer.space, [(row.params, trial) for row, trial in numbered]):
+    edits = [v for row, trial in edited for v in edits_of(writer.space, trial, row).values()]
+    if edits and is_foreign(writer.space, [(row.params, trial) for row, trial in numbered], edits):
         row, trial = edited[0]
         raise ValueError(
             f"This looks like another study's sheet: its conditions are not those of the trials "

@@ -6,7 +6,7 @@ Each cell gives the odds of the first over the second, and the sheet's odds are 
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,11 @@ from bayeszoo.bo.trial import Trial
 
 # In our own sheet, so many of the conditions stay within 1% of the range, and so many more in 10%.
 _SHARES_WITHIN = {0.01: 0.6, 0.1: 0.3}
-# The rest may be anywhere, if someone has typed them.
-_SHARE_TYPED = 0.1
-# A far value with all the digits of a float is seldom a person's.
-_SHARE_COMPUTED = 0.03
+# The rest may be anywhere.
+_SHARE_FAR = 0.1
+# An edit with all the digits of a float is seldom a person's. A formula or an instrument gives many
+# at once, so this counts only once in a sheet.
+_ODDS_OF_COMPUTED_EDITS = 0.04
 # A round value of a continuous parameter, such as its bound, is suggested this often by any study.
 _CHANCE_OF_ROUND = 0.25
 # Studies with one seed begin alike, so a row that agrees does not vouch for many that differ.
@@ -29,8 +30,11 @@ _MOST_ODDS_OF_A_ROW = 10
 _LEAST_ODDS = 0.08
 
 
-def is_foreign(space: Space, rows: Sequence[tuple[Params, Trial]]) -> bool:
-    """Whether the rows' conditions are too unlike those of the trials whose numbers they bear."""
+def is_foreign(space: Space, rows: Sequence[tuple[Params, Trial]], edits: Iterable[Any]) -> bool:
+    """Whether the rows' conditions are too unlike those of the trials whose numbers they bear.
+
+    `edits` are those of the rows' values that differ from the trials'.
+    """
     counts = Counter((name, identity(value)) for used, _ in rows for name, value in used.items())
 
     def log_odds(used: Params, suggested: Params) -> float:
@@ -46,6 +50,8 @@ def is_foreign(space: Space, rows: Sequence[tuple[Params, Trial]]) -> bool:
         max(log_odds(used, point) for point in (trial.params, trial.planned or trial.params))
         for used, trial in rows
     )
+    if not all(map(_is_round, edits)):
+        evidence += math.log(_ODDS_OF_COMPUTED_EDITS)
     return evidence < math.log(_LEAST_ODDS)
 
 
@@ -58,7 +64,7 @@ def _odds(parameter: Parameter, suggested: Any, used: Any) -> float:
     chance = 1 / parameter.count  # that another study has the very same value
     if math.isinf(parameter.count) and _is_round(suggested):
         chance = _CHANCE_OF_ROUND
-    odds = _SHARE_TYPED if _is_round(used) else _SHARE_COMPUTED
+    odds = _SHARE_FAR
     for reach, share in _SHARES_WITHIN.items():
         if gap <= reach:
             odds += share / max(chance, 2 * reach)
