@@ -17,7 +17,8 @@ from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.space import Choice, Parameter, Params
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.space.spelling import caseless
-from bayeszoo.bo.trial import Trial, is_numeric
+from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.trial import is_numeric
 
 Command = Callable[..., None]
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
@@ -154,14 +155,14 @@ def by_objective(
 
 
 def measured(
-    noise: Sequence[str], constraints: Sequence[str], words: Sequence[str], trials: Sequence[Trial]
+    noise: Sequence[str], constraints: Sequence[str], words: Sequence[str], study: Study
 ) -> dict[str, Any]:
     """The options of `measurements`, as the keyword arguments of `tell`."""
     try:
         sds, limits = by_objective(noise, "The noise"), numbers(constraints, "The constraint")
     except ValueError as error:
         raise click.UsageError(str(error), click.get_current_context()) from None
-    return {"noise": sds, "constraints": limits, "info": info(words, trials)}
+    return {"noise": sds, "constraints": limits, "info": info(words, study)}
 
 
 def objectives(words: Sequence[str]) -> dict[str, Objective]:
@@ -199,18 +200,19 @@ def setting(parameter: Parameter, name: str, text: str) -> object:
     return parameter.clean(text, what)
 
 
-def info(pairs: Sequence[str], trials: Sequence[Trial]) -> dict[str, Any] | None:
-    """`NAME=VALUE` words, in the light of what the trials hold under those names."""
+def info(pairs: Sequence[str], study: Study) -> dict[str, Any] | None:
+    """`NAME=VALUE` words, in the light of what the study holds or needs under those names."""
     _check_once([pair.partition("=")[0] for pair in pairs], "--info")
     found: dict[str, Any] = {}
     for name, equals, text in (pair.partition("=") for pair in pairs):
         if not equals:
             raise ValueError(f"Expected NAME=VALUE, but got {name!r}.")
-        found[name] = _info_value(text, [t.info[name] for t in trials if name in t.info])
+        kinds = {is_numeric(trial.info[name]) for trial in study.trials if name in trial.info}
+        found[name] = _info_value(text, kinds == {True} or name in study.needed_info)
     return found or None
 
 
-def _info_value(text: str, earlier: Sequence[object]) -> object:
+def _info_value(text: str, is_among_numbers: bool) -> object:
     """The lot 1.10 is not 1.1. Such a spelling is a number only among numbers."""
     try:
         value = json.loads(text.lower())
@@ -218,7 +220,6 @@ def _info_value(text: str, earlier: Sequence[object]) -> object:
         return text
     if not isinstance(value, int | float) or (isinstance(value, float) and math.isinf(value)):
         return text
-    is_among_numbers = bool(earlier) and all(map(is_numeric, earlier))
     return value if json.dumps(value) == text.lower() or is_among_numbers else text
 
 

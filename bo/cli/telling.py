@@ -64,7 +64,7 @@ def tell(
         trial = study.tell(
             int(words[0]),
             _results(words[1:]),
-            **options.measured(noise, constraints, info, study.trials),
+            **options.measured(noise, constraints, info, study),
             params=options.settings(study.space, used) or None,
             correct=correct,
         )
@@ -154,7 +154,7 @@ def add(
         trial = study.add(
             point,
             _results(value),
-            **options.measured(noise, constraints, info, study.trials),
+            **options.measured(noise, constraints, info, study),
         )
         _warn_if_ineligible(study, trial, before)
         _acknowledge(study, trial, as_json)

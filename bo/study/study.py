@@ -198,6 +198,11 @@ class Study:
         return any(each is not None and each.has_objective_site for each in surrogates)
 
     @property
+    def needed_info(self) -> list[str]:
+        """The names under which the model needs a number in each result's `info`."""
+        return self._recorder.needed_info
+
+    @property
     def trials(self) -> list[Trial]:
         """Every trial, dropped ones too, so that `trials[k].number == k`."""
         return [trial.copy() for trial in self._ledger.trials()]
@@ -456,9 +461,7 @@ class Study:
         from bayeszoo.bo.study.frame import blank_sheet
 
         numbers = [trial.number for trial in trials]
-        return blank_sheet(
-            self._settings, self._ledger.trials(), numbers, self._recorder.needed_info
-        )
+        return blank_sheet(self._settings, self._ledger.trials(), numbers, self.needed_info)
 
     def to_html(self, path: PathLike, *, full_fit: bool = False) -> None:
         """Write one page that shows the study, and needs no network.

@@ -69,6 +69,12 @@ def test_info_keeps_its_spelling(shell, study):
     assert found == {"c": "1.20", "d": 2.5}
 
 
+def test_info_that_the_model_needs_is_a_number_however_it_is_spelled(shell):
+    shell("init s.db space.toml --model RateGP --direction maximize")
+    found = shell.json(f"add s.db {POINT} --value 37 --info shown=2e3 --info lot=2e3")["info"]
+    assert found == {"shown": 2000, "lot": "2e3"}
+
+
 def test_numbers_and_text_in_one_info_column_come_back(shell, study):
     for lot in ("12", "A17"):
         shell(f"add s.db {POINT} --value 1 --info lot={lot}")
