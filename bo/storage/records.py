@@ -23,8 +23,6 @@ def dump(trial: Trial) -> str:
             record[field] = {name: labels.to_json(value) for name, value in record[field].items()}
         else:
             del record[field]
-    if curve := record.pop("curve"):
-        record["curve"] = list(curve.items())
     if not trial.fixed:
         del record["fixed"]
     if trial.values.keys() <= {UNNAMED}:
@@ -32,7 +30,25 @@ def dump(trial: Trial) -> str:
     for name in _TIMES:
         if time := record.pop(name):
             record[name] = time.isoformat()
+    if curve := record.pop("curve"):  # last, so that `extended` can add to it
+        record["curve"] = list(curve.items())
     return json.dumps(record)
+
+
+def extended(text: str, before: Trial, trial: Trial) -> str | None:
+    """The trial's record from its earlier one, if only its curve has grown; or else None.
+
+    To write and read a long curve whole at each report would take quadratic time.
+    """
+    count = len(trial.curve) - len(before.curve)
+    if count <= 0 or not before.curve or vars(before) != vars(trial) | {"curve": before.curve}:
+        return None
+    rest = trial.curve.copy()
+    points = [rest.popitem() for _ in range(count)][::-1]
+    ending = json.dumps(next(reversed(before.curve.items()))) + "]}"
+    if rest != before.curve or not text.endswith(ending):
+        return None
+    return f"{text[:-2]}, {json.dumps(points)[1:]}}}"
 
 
 def load(number: int, text: str) -> Trial:

@@ -108,12 +108,21 @@ class SqliteLedger(Ledger):
             identity = self._version.identity or _token()
             version = self._version.after(identity, bool(change.written))
             marks = {"identity": identity, "stamps": b" ".join(version.stamps)}
-            rows = {t.number: Row(version.revision, records.dump(t)) for t in change.written}
+            rows, grown = {}, {}
+            for number, trial in {trial.number: trial for trial in change.written}.items():
+                if text := self._extended(trial):
+                    grown[number] = trial
+                rows[number] = Row(version.revision, text or records.dump(trial))
             schema.migrate(db)
             schema.write(db, rows, change.attachments | marks)
             transactions.commit(db)
             # At once, so that a backup from just before this write is noticed too.
-            self._accept(version, rows)
+            self._accept(version, rows, grown)
+
+    def _extended(self, trial: Trial) -> str | None:
+        if trial.number >= len(self._rows):
+            return None
+        return records.extended(self._rows[trial.number].record, self._trials[trial.number], trial)
 
     @contextmanager
     def _current(self, write: bool = False) -> Iterator[sqlite3.Connection]:
@@ -131,7 +140,7 @@ class SqliteLedger(Ledger):
             if not version.follows(self._version):
                 raise self._replaced("has been replaced by an older copy")
             if version != self._version:
-                self._accept(version, self._news(db))
+                self._accept(version, self._news(db), {})
             yield db
 
     def _news(self, db: sqlite3.Connection) -> dict[int, Row]:
@@ -152,11 +161,14 @@ class SqliteLedger(Ledger):
             "write to it. `to_frame()` still gives the trials that it knows."
         )
 
-    def _accept(self, version: _Version, news: dict[int, Row]) -> None:
+    def _accept(self, version: _Version, news: dict[int, Row], known: dict[int, Trial]) -> None:
+        """Take in those rows. The `known` ones need not be read."""
         trials, rows = list(self._trials), list(self._rows)
         for number, row in sorted(news.items()):
             try:
-                trials[number : number + 1] = [records.load(number, row.record)]
+                trials[number : number + 1] = [
+                    known.get(number) or records.load(number, row.record)
+                ]
             except (ValueError, TypeError, KeyError, AttributeError) as error:
                 raise ValueError(f"{self.path} is damaged at trial {number}: {error}.") from error
             rows[number : number + 1] = [row]

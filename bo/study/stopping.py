@@ -42,6 +42,9 @@ def is_result(region: Region, trials: Sequence[Trial], trial: Trial, told: Any) 
         return False
     if not math.isfinite(value) or (value in trial.curve.values() and not went_on):
         return False
+    is_round = value.is_integer() and not all(float(v).is_integer() for v in trial.curve.values())
+    if is_round and not went_on:  # a placeholder, as in `return 0`
+        return False
     curves = fit(region, peers(region, trials, trial))
     return curves.is_result(trial.curve, trial.params, value, went_on=went_on)
 

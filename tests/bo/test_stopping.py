@@ -188,7 +188,7 @@ def test_a_stop_is_undone_by_a_result_and_not_by_what_the_run_had_shown(space, s
     study = experienced(space, sign)
     trial = start(study, x=1)
     assert not study.report(trial, 1, sign * 50.04)
-    for shown in (50.04, 50.0, 1e9, math.inf, math.nan):
+    for shown in (50.04, 50.0, 0, -1.0, 1e9, math.inf, math.nan):
         assert study.tell(trial, sign * shown).state == "stopped"
     assert "1000000000" in study.trials[-1].note
     assert not study.report(trial, 2, sign * 40)  # it is slow to obey

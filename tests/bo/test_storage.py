@@ -11,6 +11,7 @@ import pytest
 
 from bayeszoo import bo, models
 from bayeszoo.bo import acquisition
+from bayeszoo.bo.storage import records
 from bayeszoo.bo.trial import all_marked
 
 LINE = {"x": bo.Float(0, 1)}
@@ -228,3 +229,17 @@ def test_a_file_of_format_1_opens_and_goes_on(path):
         == bo.Study.open(path, feasible=bool).trials[7]
         == study.best
     )
+
+
+def test_a_growing_curve_is_stored_whole_without_being_read_again(tmp_path, monkeypatch):
+    study = bo.Study({"x": bo.Float(0, 1)}, path=tmp_path / "study.db")
+    trial, loads, load = study.ask(), [], records.load
+    monkeypatch.setattr(records, "load", lambda *given: loads.append(1) or load(*given))
+    for step in range(1, 41):
+        study.report(trial, step / 2, 1 / step)
+    assert len(loads) == 1
+    for step, value in ((3, 7.0), (0.25, 8.0), (30, 9.0)):  # again, earlier, and later
+        study.report(trial, step, value)
+    curve = {0.25: 8.0} | {step / 2: 1 / step for step in range(1, 41)} | {3: 7.0, 30: 9.0}
+    stored = bo.Study.open(tmp_path / "study.db").trials
+    assert stored == study.trials and list(stored[0].curve.items()) == list(curve.items())
