@@ -236,6 +236,8 @@ class Transaction:
     def _constrained(self, trial: Trial, given: Any, may_be_new: bool) -> Trial:
         """A new name would make every other trial infeasible, and is most often a misspelling."""
         told = checked_constraints(given)
+        if not may_be_new:  # only a trial that holds a name makes it known to the study
+            told |= {n: math.nan for n in told if told[n] is None and n not in self._known}
         new = [n for n, margin in told.items() if margin is not None and n not in self._known]
         if new and self._known and not may_be_new:
             raise ValueError(

@@ -30,6 +30,12 @@ def test_a_constraint_that_was_not_measured_is_not_met(study, nothing):
     assert study.tell(1, 1.0, constraints={"cost": 0}, correct=True) == study.best
 
 
+def test_the_first_trial_may_be_the_one_that_lacks_a_constraint():
+    study = bo.Study(LINE)
+    assert not study.add({"x": 0.1}, 1.0, constraints={"cost": -1, "purity": None}).feasible
+    assert study.add({"x": 0.2}, 2.0, constraints={"cost": -1, "purity": -1}) == study.best
+
+
 def test_it_holds_for_a_table_and_for_a_run(study):
     study.add_table(pd.DataFrame({"x": [0.2], "value": [1.0], "constraint_cost": [math.nan]}))
     study.add_table(pd.DataFrame({"x": [0.3], "value": [1.0]}))
