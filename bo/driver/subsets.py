@@ -1,9 +1,11 @@
 """Which results a Gaussian process sees when there are too many for its cubic cost.
 
 Rows that are picked by their results bias all that a model says. So an answer for a user rests on
-a random sample. Only an ask adds the best results and the latest, since it must go on from them.
+a random sample, and a prediction also on further samples that hold the other results. Only an ask
+adds the best results and the latest, since it must go on from them.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +20,7 @@ MOST_RESULTS = 512  # A Gaussian process sees at most so many results.
 _OTHERS = 128  # So many places are kept for results that cannot be best, such as cheap ones.
 _BEST = 64  # An ask is sure to see so many of the best results,
 _LATEST = 64  # and so many of the latest.
+_MOST_SAMPLES = 52  # So many hold all the results that could be best, in the largest study.
 _SEED = 0x425A4F4F  # With a common seed, the order could be that of a user's own random points.
 
 
@@ -25,11 +28,16 @@ def for_answers(evidence: Evidence, region: Region) -> Evidence:
     """A random sample, in which the results that could be best come first."""
     if len(evidence.results) <= MOST_RESULTS:
         return evidence
-    return evidence.only(_mixed(_shuffled(evidence.results), _eligible(evidence, region)))
+    return evidence.only(all_samples(evidence, region)[0])
+
+
+def all_samples(evidence: Evidence, region: Region) -> NDArray[np.intp]:
+    """The places of that sample's results, and then of like samples that hold the others."""
+    return _samples(_shuffled(evidence.results), _eligible(evidence, region))
 
 
 def for_asks(evidence: Evidence, region: Region) -> Evidence:
-    """The same, with the best and the latest in the place of some others."""
+    """That sample, with the best and the latest in the place of some others."""
     if len(evidence.results) <= MOST_RESULTS:
         return evidence
     is_eligible = _eligible(evidence, region)
@@ -39,7 +47,7 @@ def for_asks(evidence: Evidence, region: Region) -> Evidence:
     ranks = losses.argsort(axis=0, kind="stable").argsort(axis=0).sum(axis=1)
     best = np.lexsort([ranks, ~non_dominated(losses)])[:_BEST]
     order = _shuffled(evidence.results, best[is_eligible[best]], latest=_LATEST)
-    return evidence.only(_mixed(order, is_eligible))
+    return evidence.only(_samples(order, is_eligible)[0])
 
 
 def for_constraint(trials: Sequence[Trial]) -> NDArray[np.intp]:
@@ -63,8 +71,10 @@ def _shuffled(
     return np.argsort(keys, kind="stable")
 
 
-def _mixed(order: NDArray[np.intp], is_eligible: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """The first of each kind, in the order of the trials."""
+def _samples(order: NDArray[np.intp], is_eligible: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """A sample a row. Each takes the next results of either kind, and so all of a scarce kind."""
     eligible, others = order[is_eligible[order]], order[~is_eligible[order]]
-    eligible = eligible[: MOST_RESULTS - min(len(others), _OTHERS)]
-    return np.union1d(eligible, others[: MOST_RESULTS - len(eligible)])
+    share = min(len(eligible), MOST_RESULTS - min(len(others), _OTHERS))
+    kinds = [(eligible, share), (others, MOST_RESULTS - share)]
+    count = min(max(math.ceil(len(rows) / size) for rows, size in kinds if size), _MOST_SAMPLES)
+    return np.sort(np.hstack([np.resize(rows, (count, size)) for rows, size in kinds]), axis=1)

@@ -30,8 +30,8 @@ Chains = Mapping[str, Chain]  # by the outcome's name
 
 _ENDED = ("complete", "stopped")
 _LEFT_OUT = (
-    "The model does not see {} of the results. They have an option that the space has lost, or "
-    "lack a parameter that the model reads from `params`."
+    "The model does not see {} of the results. They have an option or a value that the space has "
+    "lost, or lack a parameter that the model reads from `params`."
 )
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from bayeszoo.bo.space import Choice, Floats, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.inference import checks
 from bayeszoo.inference.comparison import rank
-from bayeszoo.inference.data import Rows, as_data, bucket
+from bayeszoo.inference.data import Rows, as_data, bucket, take
 from bayeszoo.inference.frames import Layout
 from bayeszoo.inference.possible import can_yield
 from bayeszoo.inference.posterior import Fit
@@ -102,10 +103,19 @@ class Surrogate:
         elif chosen is not None:
             check_name("scaling", chosen, SCALINGS)
             units = Units(_SCALERS[chosen], chosen == "raw")
-        space = _as_seen_by(facts.function, space, covering)
-        if space.fidelity_parameter and space.fidelity not in (own_space or ()):
-            facts, own_space = _with_fidelity(facts, space, own_space, is_raw=chosen == "raw")
-        return cls(facts, Encoding(covering, own_space or space, raw=chosen == "raw"), units)
+
+        def seeing(seen: Space) -> "Surrogate":
+            known, own = facts, own_space
+            if seen.fidelity_parameter and seen.fidelity not in (own or ()):
+                known, own = _with_fidelity(facts, seen, own, is_raw=chosen == "raw")
+            return cls(known, Encoding(covering, own or seen, raw=chosen == "raw"), units)
+
+        if covering is not space:
+            with suppress(TypeError, ValueError, IndexError):  # a model may have a fixed width
+                wide = seeing(_as_seen_by(facts.function, space, covering))
+                wide.check()
+                return wide
+        return seeing(space)
 
     @property
     def sees_fidelity(self) -> bool:
@@ -146,15 +156,19 @@ class Surrogate:
     def can_see(self, params: Params, *, partial: bool = False) -> bool:
         """Whether the model can be told of that point without being told something false.
 
-        It cannot if it has no place for an option, or if it takes `params` and a value is missing.
-        A `partial` point may lack parameters, which are then inactive.
+        It cannot if it has no place for an option. One that takes `params` also needs every value,
+        and a column for it unless it is the constant's own. A `partial` point may lack parameters,
+        which are then inactive.
         """
         if any(name in params and not p.contains(params[name]) for name, p in self._choices):
             return False
-        if partial or not self._takes_params:
+        if not self._takes_params:
             return True
+        seen = self.encoding.model_space
+        if any(name in params and not seen[name].admits(params[name]) for name in seen.constants):
+            return False
         space = self.encoding.space
-        return all(name in params or name in space.top for name in space.active(params))
+        return partial or all(name in params or name in space.top for name in space.active(params))
 
     @cached_property
     def _choices(self) -> list[tuple[str, Choice]]:
@@ -254,6 +268,15 @@ class Surrogate:
         effort = self._effort(target, count, data.size, num_draws, thorough)
         return continue_chain(target, data, chain, effort, rng)
 
+    @numerics()
+    def condition_again(
+        self, fitted: Predictive, draws: np.ndarray, x: Floats, y: Floats, noise: Floats
+    ) -> Predictive:
+        """Those draws of a GP's fit, conditioned on as many other results instead."""
+        data = as_data(self.rows(x, y), noise, size=fitted.data.size)
+        data = data._replace(guides=fitted.data.guides)
+        return Predictive.of(fitted.target, data, take(fitted.draws, draws))
+
     def fit(self, rows: Rows, noise: Floats, chain: Chain, options: Mapping[str, Any]) -> Fit:
         """A full fit with the options of `inference.fit`, whose axes have the user's names."""
         names = {"parameter": self.own_encoding.inputs, "column": self.own_encoding.column_names}
@@ -346,8 +369,6 @@ def _as_seen_by(model: Model, space: Space, covering: Space) -> Space:
 
     Only a model that goes by `columns` can take more options than the space has.
     """
-    if covering is space:
-        return space
     takes = inspect.signature(model).parameters
     is_adaptable = "columns" in takes and "params" not in takes
     seen = {

@@ -10,11 +10,20 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.bo.driver import subsets
-from bayeszoo.bo.driver.evidence import Evidence, is_cut_short
+from bayeszoo.bo.driver.evidence import Evidence, is_cut_short, thin
 from bayeszoo.bo.driver.outcomes import Forecast, Outcome, limits_of, objective_of
 from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.driver.suggest import expected_best, modelled
-from bayeszoo.bo.driver.surrogate import Chain, Fit, Info, Surrogate, numerics, quick_fit, rank
+from bayeszoo.bo.driver.surrogate import (
+    Chain,
+    Fit,
+    Info,
+    Predictive,
+    Surrogate,
+    numerics,
+    quick_fit,
+    rank,
+)
 from bayeszoo.bo.settings import Model, Settings
 from bayeszoo.bo.space import Floats, Params
 from bayeszoo.bo.space.frames import as_points
@@ -24,6 +33,9 @@ from bayeszoo.bo.study.interactions import interaction_shares
 from bayeszoo.bo.study.intervals import summarise
 from bayeszoo.bo.study.population import Population
 from bayeszoo.bo.trial import Headroom, Recommendation, Trial, with_only
+
+_SAMPLE_DRAWS = 4  # Each further sample of the results is conditioned on under so many draws.
+_POINTS_AT_ONCE = 256  # A point's interval may take half a megabyte of simulated results.
 
 _ADRIFT = (
     "The short chain behind this answer has not settled, so do not believe it. Look at "
@@ -75,6 +87,20 @@ class Insight:
         return forecast
 
     @cached_property
+    def _experts(self) -> list[Predictive]:
+        """A GP's predictives from the other samples, if its own leaves results out."""
+        surrogate, fitted = self.outcome.surrogate, self.forecast.predictive
+        is_plain = fitted.is_joint and fitted.is_gaussian and not surrogate.takes_info
+        if len(self.results) == len(self.evidence.results) or not is_plain:
+            return []
+        x, y, noise = self._outcome(surrogate, self.evidence).data(self.outcome.scaling)
+        draws = thin(np.arange(len(fitted.draws.position)), _SAMPLE_DRAWS)
+        return [
+            surrogate.condition_again(fitted, draws, x[rows], y[rows], noise[rows])
+            for rows in subsets.all_samples(self.evidence, self.region)[1:]
+        ]
+
+    @cached_property
     def quick(self) -> Fit:
         return quick_fit(self.forecast.predictive)
 
@@ -94,12 +120,8 @@ class Insight:
     def recommend(self, allowed: set[int]) -> Recommendation | None:
         """The best expected value among the trials with those numbers."""
         trials = [trial for trial in self.results if trial.number in allowed]
-        tables = [self._predict([trial.params for trial in trials], noisy=False)]
-        if (others := self._unseen(allowed, most=subsets.MOST_RESULTS)).trials:
-            trials += others.trials
-            tables.append(self._given_own_results(others))
-        points = [(trial.number, trial.copy().params) for trial in trials]
-        return self._best_of(points, pd.concat(tables)) if trials else None
+        trials += self._unseen(allowed, most=subsets.MOST_RESULTS).trials
+        return self._best_of([(t.number, t.copy().params) for t in trials]) if trials else None
 
     def recommend_untried(self, region: Region) -> Recommendation | None:
         """The region's point with the best expected value, among those likely to be feasible."""
@@ -108,9 +130,7 @@ class Insight:
         with numerics():
             chances = [limit.condition(self.chains.get(limit.name, {}), rng) for limit in limits]
             point = expected_best(self.forecast, chances, region, rng)
-        if point is None:
-            return None
-        return self._best_of([(None, point.params)], self._predict([point.params], noisy=False))
+        return point and self._best_of([(None, point.params)])
 
     def _unseen(self, numbers: Container[int], most: int | None = None) -> Outcome:
         """Of the results with those numbers, the `most` best that the model's sample leaves out."""
@@ -120,22 +140,11 @@ class Insight:
         rows = rows[np.argsort(self.outcome.objective.loss(evidence.values[rows, 0]))[:most]]
         return objective_of(self.name, self.settings, self.outcome.surrogate, evidence.only(rows))
 
-    def _given_own_results(self, others: Outcome) -> pd.DataFrame:
-        """The objective at results outside the sample, each given the sample and its own value."""
-        if not self.forecast.predictive.is_gaussian or others.surrogate.has_objective_site:
-            return self._predict([trial.params for trial in others.trials], noisy=False)
-        x, y, known = others.data(self.outcome.scaling)
-        with numerics():
-            mean, variance, noise = self.forecast.predictive.moments(others.surrogate.rows(x))
-        share = variance / (variance + np.where(np.isnan(known), noise, known**2) + 1e-300)
-        return summarise(self.outcome, mean + share * (y - mean), np.sqrt((1 - share) * variance))
-
-    def _best_of(
-        self, points: Sequence[tuple[int | None, Params]], table: pd.DataFrame
-    ) -> Recommendation:
+    def _best_of(self, points: Sequence[tuple[int | None, Params]]) -> Recommendation:
+        table = self._predict([params for _, params in points], noisy=False, intervals=False)
         row = int(np.argmin(self.outcome.objective.loss(table["mean"].to_numpy())))
-        figures = {name: float(value) for name, value in table.iloc[row].items()}
         number, params = points[row]
+        figures = self._predict([params], noisy=False).iloc[0].to_dict()
         return Recommendation(number, params, **figures)
 
     def leave_one_out(self) -> pd.DataFrame:
@@ -148,7 +157,8 @@ class Insight:
         if others.trials and not others.surrogate.has_objective_site:
             trials += others.trials  # the sample has left these out already
             points = [trial.params for trial in others.trials]
-            table = pd.concat([table, self._predict(points, noisy=True, info=others.info)])
+            unseen = self._predict(points, noisy=True, info=others.info, pooled=False)
+            table = pd.concat([table, unseen])
         table.index = pd.Index([trial.number for trial in trials], name="number")
         is_told = [not is_cut_short(trial, self.settings.space) for trial in trials]
         table = table.assign(value=[trial.value for trial in trials])[is_told]
@@ -257,20 +267,51 @@ class Insight:
         return outcome.as_in(self.chains.get(outcome.name, {}))
 
     def _predict(
-        self, points: Sequence[Mapping[str, Any]], noisy: bool, info: Info | None = None
+        self,
+        points: Sequence[Mapping[str, Any]],
+        noisy: bool,
+        info: Info | None = None,
+        *,
+        pooled: bool = True,
+        intervals: bool = True,
     ) -> pd.DataFrame:
+        """Unless `pooled`, from the one sample. Without `intervals`, the ends are a normal's."""
         if not points:
             return summarise(self.outcome, *np.zeros((2, 1, 0)))
-        x = self.encoding.columns(self.encoding.codes(points))
-        rows = self.outcome.surrogate.rows(x, info=info)
-        predictive = self.forecast.predictive
-        with numerics():
-            mean, variance, noise = predictive.moments(rows)
-            samples = None if predictive.is_gaussian else predictive.simulate(rows, 0)[int(noisy)]
-        return summarise(
-            self.outcome, mean, np.sqrt(variance + noise if noisy else variance), samples
-        )
+        x, predictive = self.encoding.columns(self.encoding.codes(points)), self.forecast.predictive
+        experts, tables = self._experts if pooled else [], []
+        for start in range(0, len(x), _POINTS_AT_ONCE):
+            part, samples = slice(start, start + _POINTS_AT_ONCE), None
+            rows = self.outcome.surrogate.rows(
+                x[part], info={n: c[part] for n, c in (info or {}).items()}
+            )
+            with numerics():
+                mean, variance, noise = predictive.moments(rows)
+                if experts:
+                    mean, variance = _pooled(mean, variance, [e.moments(rows) for e in experts])
+                is_wanted = intervals or not np.isfinite(variance).all()
+                if is_wanted and not predictive.is_gaussian:
+                    samples = predictive.simulate(rows, 0)[int(noisy)]
+            sd = np.sqrt(variance + noise if noisy else variance)
+            tables.append(summarise(self.outcome, mean, sd, samples))
+        return pd.concat(tables, ignore_index=True)
 
     @numerics()
     def _mean(self, codes: Floats) -> Floats:
         return np.asarray(self.forecast.moments(self.encoding.columns(codes))[0].mean(axis=0))
+
+
+def _pooled(
+    mean: Floats, variance: Floats, others: Sequence[Sequence[Floats]]
+) -> tuple[Floats, Floats]:
+    """Each draw's moments as a generalised product of experts (Cao and Fleet 2014).
+
+    The means are weighed by their precisions, and the precisions are averaged. So the mean has the
+    use of every result, and the variance errs on the side of caution.
+    """
+    means = [mean, *(each[0].mean(axis=0) for each in others)]
+    variances = [variance, *(each[1].mean(axis=0) + each[0].var(axis=0) for each in others)]
+    least = 1e-12 * np.max(variance) + 1e-100
+    precisions = [1 / np.maximum(each, least) for each in variances]
+    total = np.asarray(sum(precisions))
+    return sum(map(np.multiply, precisions, means)) / total, len(means) / total

@@ -66,11 +66,29 @@ def test_a_physical_model_sees_each_result_at_its_own_value_of_a_constant(tmp_pa
     assert study.ask().params == {"temp": 80, "hours": pytest.approx(1, abs=0.1)}
 
 
-def test_a_constant_that_has_drifted_comes_after_a_models_own_columns():
+def test_a_constant_that_has_drifted_comes_after_a_models_own_columns(quadratic):
     space = Space({"humidity": bo.Float(30, 30)} | LINE)
     wider = covering(space, [{"humidity": 31, "x": 0.5}])
-    surrogate = Surrogate.of(lambda x, y=None: None, space, covering=wider)
+    surrogate = Surrogate.of(quadratic, space, covering=wider)
     assert surrogate.encoding.column_names == ["x", "humidity"]
+
+
+def test_a_model_of_fixed_width_gets_no_column_for_a_constant_that_has_drifted():
+    def model(x, y=None):
+        slopes = numpyro.sample("slopes", dist.Normal(0, 1).expand([1]).to_event(1))
+        numpyro.sample("y", dist.Normal(x @ slopes, 0.3), obs=y)
+
+    def reads_it(x, y=None, *, params):
+        model(x * params["humidity"][:, None], y)
+
+    space = Space({"humidity": bo.Float(30, 30)} | LINE)
+    study = bo.Study(space, model=model, seed=0)
+    for x in np.linspace(0, 1, 6):
+        study.add({"x": x, "humidity": 30 + x}, x)
+    assert study.ask().note is None
+    points = [trial.params for trial in study.trials[:2]]
+    surrogate = Surrogate.of(reads_it, space, covering=covering(space, points))
+    assert list(map(surrogate.can_see, points)) == [True, False]
 
 
 def test_a_prediction_at_another_value_of_a_constant_is_refused(quadratic):

@@ -12,9 +12,11 @@ from bayeszoo.bo.driver.evidence import gather
 from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
+from bayeszoo.inference.predictive import Predictive
 
 LINE = {"x": bo.Float(0, 1)}
 X = np.random.default_rng(0).random(2000)
+POINTS = [{"x": x} for x in X]
 NOISY = 1 + X / 2 + np.random.default_rng(1).standard_normal(2000)
 
 
@@ -63,6 +65,37 @@ def test_a_gp_predicts_the_mean_of_noisy_results():
         0.95, abs=0.02
     )
     assert study.recommend().params["x"] < 0.3  # and not the luckiest result
+
+
+def test_a_prediction_uses_the_results_outside_the_sample():
+    is_sampled = np.isin(range(2000), list(seen(subsets.for_answers, LINE, POINTS, X)))
+    study = filled(X, NOISY + np.where(is_sampled, 0.6, -0.2), model="GP")  # an unlucky sample
+    assert study.predict([{"x": 0.5}], noisy=False)["mean"][0] == pytest.approx(1.25, abs=0.12)
+
+
+def test_the_samples_hold_every_result_and_each_holds_the_scarce_ones():
+    settings = Settings(space=Space({"x": bo.Float(0.99, 1)}))
+    trials = [bo.Trial(k, point, "complete", {"value": 1.0}) for k, point in enumerate(POINTS)]
+    samples = subsets.all_samples(gather(settings, trials), Region(settings))
+    assert set(samples.ravel()) == set(range(2000))
+    for rows in map(set, samples):
+        assert len(rows) == 512 and set(np.flatnonzero(X >= 0.99)) <= rows
+
+
+def test_a_recommendation_simulates_results_at_one_point_only(monkeypatch):
+    def line(x, y=None):
+        slope = numpyro.sample("slope", dist.Normal(0, 3))
+        numpyro.sample("y", dist.StudentT(4, slope * x[:, 0], 1.0), obs=y)
+
+    sizes, simulate = [], Predictive.simulate
+
+    def counted(self, points, seed):
+        sizes.append(len(points.x))
+        return simulate(self, points, seed)
+
+    monkeypatch.setattr(Predictive, "simulate", counted)
+    found = filled(X[:300], 5 * X[:300], model=line, scaling="raw").recommend()
+    assert found.number == np.argmin(X[:300]) and sizes == [1]
 
 
 def test_a_result_outside_the_sample_can_be_recommended():
