@@ -21,7 +21,7 @@ _TRIES = 8
 
 def can_yield(target: Target, row: Rows) -> bool:
     """False if the row's result has no finite density, and no latent can move the support."""
-    if target.sites.observed.gaussian:
+    if target.sites.observed.gaussian or target.sites.unbounded:
         return True
     target = renewed(target)  # a study keeps this one for as long as it is open
     data, rng, is_ruled_out = as_data(row), np.random.default_rng(0), False

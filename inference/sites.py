@@ -33,6 +33,7 @@ class Sites(NamedTuple):
     y: str = "y"  # the observed site's name, which a scope may have changed
     observed: type[Observed] = Pointwise  # its kind
     counts: bool = False  # whether its values are whole numbers
+    unbounded: bool = False  # whether it has been seen to allow any real number
     natural: bool = False  # whether it wants results in the user's units and sign
     unit_cube: bool = False  # whether it says that its priors are for scaled data
     objective: str | None = None  # the site to predict, in the place of y's mean

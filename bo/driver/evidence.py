@@ -108,11 +108,16 @@ def _usable(objective: Objective, told: Floats) -> Floats:
 
 
 def _is_mistaken(objective: Objective, told: Floats) -> NDArray[np.bool_]:
-    """Which results pass a stated bound by more than the others vary, so not just by noise."""
+    """Which results pass a stated bound, and stand apart by more than the others vary.
+
+    Noise that passes a bound leaves no such gap. To cut it off would bias the model.
+    """
     low, high = objective.limits
     inside = told[(low <= told) & (told <= high)]
     leeway = np.std(inside) if objective.bounds and len(inside) else 0.0
-    return np.asarray((told < low - leeway) | (told > high + leeway))
+    excess = np.maximum(low - told, told - high)
+    steps = np.sort(excess[excess > 0])
+    return np.asarray(excess >= steps[np.diff(steps, prepend=0) > leeway].min(initial=np.inf))
 
 
 def thin(rows: np.ndarray, count: int) -> np.ndarray:

@@ -25,22 +25,26 @@ _SEED = 0x425A4F4F  # With a common seed, the order could be that of a user's ow
 
 
 def for_answers(evidence: Evidence, region: Region) -> Evidence:
-    """A random sample, in which the results that could be best come first."""
+    """A random sample, in which the results at points that could be best come first."""
     if len(evidence.results) <= MOST_RESULTS:
         return evidence
     return evidence.only(all_samples(evidence, region)[0])
 
 
 def all_samples(evidence: Evidence, region: Region) -> NDArray[np.intp]:
-    """The places of that sample's results, and then of like samples that hold the others."""
-    return _samples(_shuffled(evidence.results), _eligible(evidence, region))
+    """The places of that sample's results, and then of like samples that hold the others.
+
+    Only the points count. Whether a run was stopped, or broke a constraint, is part of its result.
+    """
+    points = [Trial(trial.number, trial.params, "complete") for trial in evidence.results]
+    return _samples(_shuffled(points), _eligible(points, region))
 
 
 def for_asks(evidence: Evidence, region: Region) -> Evidence:
     """That sample, with the best and the latest in the place of some others."""
     if len(evidence.results) <= MOST_RESULTS:
         return evidence
-    is_eligible = _eligible(evidence, region)
+    is_eligible = _eligible(evidence.results, region)
     columns = zip(region.settings.objectives.values(), evidence.values.T, strict=True)
     losses = np.transpose([objective.loss(told) for objective, told in columns])
     losses[np.isnan(losses) | ~is_eligible[:, None]] = np.inf
@@ -55,8 +59,8 @@ def for_constraint(trials: Sequence[Trial]) -> NDArray[np.intp]:
     return np.sort(_shuffled(trials, latest=_LATEST)[:MOST_RESULTS])
 
 
-def _eligible(evidence: Evidence, region: Region) -> NDArray[np.bool_]:
-    return np.array([region.admits(trial) for trial in evidence.results], bool)
+def _eligible(trials: Sequence[Trial], region: Region) -> NDArray[np.bool_]:
+    return np.array([region.admits(trial) for trial in trials], bool)
 
 
 def _shuffled(

@@ -42,6 +42,24 @@ def test_the_rows_behind_an_answer_do_not_depend_on_the_results():
     assert np.bincount([row // 500 for row in rows]).min() > 100  # as a sorted one has
 
 
+def test_nor_do_they_depend_on_a_constraint_that_goes_with_the_results():
+    settings = Settings(space=Space(LINE))
+    trials = [
+        bo.Trial(k, POINTS[k], "complete", {"value": y}, constraints={"cost": y - 0.5})
+        for k, y in enumerate(NOISY)
+    ]
+    sample = subsets.for_answers(gather(settings, trials), Region(settings))
+    assert sample.values.mean() == pytest.approx(1.25, abs=0.15)
+
+
+def test_noise_that_passes_a_bound_is_seen_and_a_slip_is_not():
+    objectives = {"value": bo.Objective("minimize", bounds=(0, None))}
+    values = [*(NOISY - 1), -50]
+    trials = [bo.Trial(k, {"x": 0.5}, "complete", {"value": y}) for k, y in enumerate(values)]
+    evidence = gather(Settings(space=Space(LINE), objectives=objectives), trials)
+    assert evidence.values.mean() == pytest.approx(0.25, abs=0.05) and evidence.values.min() > -50
+
+
 def test_an_ask_sees_the_best_and_the_latest():
     rows = seen(subsets.for_asks, LINE, [{"x": x} for x in X], NOISY)
     assert len(rows) == 512 and {*np.argsort(NOISY)[:64], *range(1936, 2000)} <= rows

@@ -133,6 +133,12 @@ def test_a_result_with_no_finite_density_is_refused_when_it_is_told(model, refus
     assert [trial.value for trial in study.trials] == taken
 
 
+def test_a_likelihood_with_no_bound_is_not_run_for_each_result(monkeypatch):
+    study = bo.Study(LINE, model=about_a_line(lambda mean: dist.StudentT(4, mean)), scaling="raw")
+    monkeypatch.delattr("bayeszoo.inference.possible.prior_draws")
+    assert study.add({"x": 0.5}, -1e6).state == "complete"
+
+
 def test_left_out_intervals_are_the_quantiles_of_the_likelihood():
     x, y = np.linspace(0, 1, 3)[:, None], [0, 1, 9]
     model = about_a_line(lambda mean: dist.Poisson(jnp.exp(mean)))
