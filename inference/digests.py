@@ -58,8 +58,9 @@ def _as_bytes(thing: Any) -> bytes:
     with suppress(Exception):  # a tracer has no content
         if isinstance(thing, jax.Array) and jnp.issubdtype(thing.dtype, jax.dtypes.prng_key):
             thing = jax.random.key_data(thing)
-        if hasattr(type(thing), "__array__") and (array := np.asarray(thing)).dtype != object:
-            return array.tobytes()
+        if hasattr(type(thing), "__array__"):
+            array = np.asarray(thing)  # a table with a column of text gives objects
+            return repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
     return b""
 
 
@@ -97,6 +98,9 @@ def _held_by(thing: Any, names: set[str]) -> Iterator[Any]:
     yield type(thing)
     attributes = getattr(thing, "__dict__", {})
     yield from [attributes[name] for name in sorted(names.intersection(attributes))]
+    for kind in type(thing).__mro__:
+        slots = names.intersection(vars(kind).get("__slots__", ()))
+        yield from [getattr(thing, name, None) for name in sorted(slots)]
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

@@ -1,10 +1,13 @@
 """A model may read variables. Each call uses the values that they have when it is made."""
 
+from dataclasses import dataclass
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+import pandas as pd
 import pytest
 from jax.experimental.ode import odeint
 
@@ -42,6 +45,24 @@ plant = Plant()
 plant.settings = outside
 
 
+@dataclass(slots=True)
+class Slotted:
+    number: float = 0.0
+
+
+slotted, tables = Slotted(), [None]
+
+
+@jax.jit
+def from_a_slot(u):
+    return u * slotted.number
+
+
+@jax.jit
+def from_a_table(u):
+    return u * tables[0]["rate"][0]
+
+
 def weighted(u):
     with numpyro.handlers.scale(scale=outside["number"]):
         numpyro.factor("penalty", -u.sum())
@@ -52,6 +73,8 @@ READERS = {
     "number": lambda u: outside["number"] * u,
     "array": lambda u: jnp.sum(outside["array"] * u[:, None], axis=1),
     "jit": remembered_by_jax,
+    "slot": from_a_slot,
+    "table": from_a_table,
     "new jit": lambda u: jax.jit(lambda v: v * jnp.sum(outside["array"]))(u),
     "odeint": lambda u: u * odeint(growth, jnp.zeros(1), jnp.arange(2.0))[1],
     "method": lambda u: u * odeint(plant.growth, jnp.zeros(1), jnp.arange(2.0))[1],
@@ -70,6 +93,7 @@ def through(reader):
 
 def set_to(value):
     outside.update(number=value, array=np.array([0.25, value - 0.25]))
+    slotted.number, tables[0] = value, pd.DataFrame({"name": ["a"], "rate": [value]})
 
 
 @pytest.mark.parametrize("reader", READERS)
