@@ -69,6 +69,12 @@ def bounds(fn: dist.Distribution) -> tuple[Array, Array]:
     return jnp.asarray(least, float), jnp.asarray(greatest, float)
 
 
+def is_unbounded(fn: dist.Distribution) -> bool:
+    """Whether its support is the real line, and is not just taken over from a part of it."""
+    has_parts = isinstance(fn, (*_CENSORED, dist.MixtureSameFamily)) or _is_transformed(fn)
+    return fn.support is dist.constraints.real and not has_parts
+
+
 def log_density_where(fn: dist.Distribution, y: Array, keep: Array) -> Array:
     """The log density of the kept rows, and 0 with a finite gradient at the others.
 

@@ -49,12 +49,8 @@ def _probe(target: Target, rows: Rows) -> Sites:
     data = as_data(rows)
     draws = prior_draws(target, data, _TRIES, np.random.default_rng(0))
     found = list(_each(_numbers, target, data, draws))
-    ends, sites = [each["bounds"] for each in found], target.sites
-    natural, unbounded = (
-        sites.natural or _is_bounded(ends),
-        not sites.counts and np.isinf(ends).all(),
-    )
-    target = replace(target, sites=sites._replace(natural=natural, unbounded=bool(unbounded)))
+    if _is_bounded([each["bounds"] for each in found]):
+        target = replace(target, sites=target.sites._replace(natural=True))
     # A vague prior may overflow in most draws. Then the others are the ones to judge by.
     judged = [each for each in found if not np.isinf(each["moments"]).any()] or found
     faults = [fault for each in judged if (fault := _describe_fault(target.sites, each))]

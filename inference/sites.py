@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpyro.distributions import Distribution, biject_to
 
+from bayeszoo.inference.moments import is_unbounded
 from bayeszoo.inference.observed import Observed, Pointwise, observe, unwrap
 from bayeszoo.models.latent import Whitened
 from bayeszoo.models.partitions import PartitionPrior
@@ -33,7 +34,7 @@ class Sites(NamedTuple):
     y: str = "y"  # the observed site's name, which a scope may have changed
     observed: type[Observed] = Pointwise  # its kind
     counts: bool = False  # whether its values are whole numbers
-    unbounded: bool = False  # whether it has been seen to allow any real number
+    unbounded: bool = False  # whether it surely allows any real number
     natural: bool = False  # whether it wants results in the user's units and sign
     unit_cube: bool = False  # whether it says that its priors are for scaled data
     objective: str | None = None  # the site to predict, in the place of y's mean
@@ -100,6 +101,7 @@ def sort_sites(trace: Trace, y: str, rows: int) -> Sites:
         y=y,
         observed=type(observed),
         counts=bool(observed.fn.support.is_discrete),
+        unbounded=is_unbounded(observed.fn),
         unit_cube=UNIT_CUBE in trace[y]["infer"],
         proper=all(type(unwrap(fn)).sample is not Distribution.sample for fn in latent),
     )
