@@ -12,7 +12,6 @@ from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
 from bayeszoo.bo.objective import Objective, directed
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Params, Space
-from bayeszoo.bo.space.labels import listed
 from bayeszoo.bo.storage import settings as stored_settings
 from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.ledger import Ledger
@@ -85,11 +84,6 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
         del chosen["feasible"]
     if "space" in given and given["space"] != stored.get("space"):
         given["space"].check_resolution()
-        if stored and given["space"].keys().isdisjoint(stored["space"]) and ledger.trials():
-            raise ValueError(
-                f"{path} holds a study of {listed(list(stored['space']))}, and this space has "
-                "none of those parameters. Give another path."
-            )
         if stored.get("pool") and "candidates" not in given:
             _check_stored_pool(given["space"], stored["pool"])
     missing = [f for f in (*models.values(), *chosen.values()) if isinstance(f, MissingFunction)]

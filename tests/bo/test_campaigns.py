@@ -199,7 +199,7 @@ def test_a_dropped_trial_does_not_blame_its_region(either_model):
         assert bowl(trial.params) < 0.02
         study.drop(trial)
     wrong = study.add({"x": 0.9, "y": 0.1}, -100.0)
-    study.drop(wrong)
+    study.drop(wrong, correct=True)
     assert study.best.value >= 0
     assert bowl(study.ask().params) < 0.02
 

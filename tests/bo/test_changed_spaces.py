@@ -164,13 +164,6 @@ def test_true_removes_a_stored_feasibility_function(tmp_path):
     assert bo.Study.open(tmp_path / "study.db").ask().state == "pending"
 
 
-def test_another_studys_file_is_not_taken_over(tmp_path):
-    bo.Study(LINE, path=tmp_path / "study.db").add({"x": 0.5}, 1.0)
-    with pytest.raises(ValueError, match=r"holds a study of.*x.*another path"):
-        bo.Study({"z": bo.Float(0, 1)}, path=tmp_path / "study.db")
-    assert bo.Study.open(tmp_path / "study.db").best.value == 1
-
-
 def test_a_best_that_a_missing_function_might_reject_is_not_given_in_silence(tmp_path):
     study = bo.Study(LINE, path=tmp_path / "study.db", feasible=lambda params: params["x"] < 0.5)
     study.tell(study.ask(), 2.0)

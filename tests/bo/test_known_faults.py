@@ -94,7 +94,7 @@ def test_status_says_that_every_run_with_the_fixed_value_broke_the_limit(shell):
         for oven, margin in [("old", 1.0), ("new", -1.0)]:
             study.add({"x": x, "oven": oven}, x, constraints={"heat": margin})
     advice = shell("status s.db --fixed oven=old").partition("Latest results")[0]
-    assert re.search("feasible|limit|constraint", advice)
+    assert re.search("feasible|limit|constraint", advice[advice.lower().rfind("recommend") :])
 
 
 @fault("`tell` says that a result is on the front, though it is beyond a threshold.")

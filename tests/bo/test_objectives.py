@@ -57,7 +57,8 @@ def test_a_result_that_is_not_finite_stays_off_the_front_and_informs_the_others(
 
 
 def test_an_infeasible_trial_neither_joins_the_front_nor_removes_another():
-    study = told(TRADE, (60, 2))
+    study = told(TRADE)
+    study.add({"x": 0}, {"yield": 60, "cost": 2}, constraints={"memory": -0.5})
     study.add({"x": 1}, {"yield": 99, "cost": 1}, constraints={"memory": 0.5})
     assert [trial.number for trial in study.pareto] == [0]
 

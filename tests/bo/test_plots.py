@@ -58,8 +58,9 @@ def learned():
 
 
 def test_progress_follows_the_direction_and_marks_what_cannot_be_best():
-    study = told([1, 3, math.nan, 2], direction="maximize")
-    study.add({"x": 0.5}, 4, constraints=[1])
+    study = told([], direction="maximize")
+    for value, margin in ((1, 0), (3, 0), (math.nan, 0), (2, 0), (4, 1)):
+        study.add({"x": 0.5}, value, constraints=[margin])
     ax = plots.progress(study, ax=axes())
     assert drawn(ax, "best so far")[:, 1].tolist() == [1, 3, 3, 3, 3]
     assert drawn(ax, "failed")[:, 0].tolist() == [2]

@@ -38,9 +38,9 @@ def study():
     study = bo.Study(SPACE, seed=0, initial_trials=99)
     for number, value in enumerate([9, 10, 0.5, math.inf, 20, 30, math.nan]):
         trial = study.ask(fixed={"kind": ODD[number % 3]})
-        for step in (1, 2, 4):
-            study.report(trial, step, value + 1 / step if number != 3 else 0)
-        study.tell(trial, value, info={"by": "<i>A"})
+        curve = {step: value + 1 / step if number != 3 else 0 for step in (1, 2, 4)}
+        has_finished = all(study.report(trial, *point) for point in curve.items())
+        study.tell(trial, value if has_finished else None, info={"by": "<i>A"})
     study.drop(study.ask())
     study.ask(), study.enqueue({"kind": ODD[0]})
     return study

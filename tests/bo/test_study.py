@@ -55,7 +55,7 @@ def test_telling_and_reading_import_no_jax(tmp_path, run_python):
         (lambda s: s.tell(bo.Trial(1, {"x": 0.123}), 1.0), "not the study's trial"),
         (lambda s: s.tell(1, 1.0, noise=-1), "standard deviation"),
         (lambda s: s.tell(1, 1.0, constraints=[True]), "at most 0"),
-        (lambda s: s.tell(1, 1.0, constraints=[0, 0]), "trial 0 has 1"),
+        (lambda s: s.tell(1, 1.0, constraints=[0, 0]), "no constraint '1'"),
         (lambda s: s.add({"x": 0, "yy": 0}, 1.0), "Unknown parameter 'yy'. Did you mean 'y'"),
         (lambda s: s.add({"x": 0}, 1.0), "'y' is missing"),
         (lambda s: s.add({"x": 0, "y": math.nan}, 1.0), "'y' must be finite"),
@@ -74,7 +74,7 @@ def test_wrong_input_names_its_cause_and_leaves_the_study_usable(wrong, message,
     with pytest.raises((TypeError, ValueError), match=message):
         wrong(study)
     assert study.trials == before
-    assert study.tell(1, 0.5) == study.best
+    assert study.tell(1, 0.5, constraints=[-1]) == study.best
     assert study.ask().number == 2
 
 

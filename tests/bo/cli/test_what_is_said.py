@@ -161,11 +161,20 @@ def test_a_warning_is_printed_once(shell):
         assert (outcome.out + outcome.err).count(words) == 1
 
 
+@pytest.fixture
+def interruptible():
+    """A process that a shell starts in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def fill_the_disk(*_):
     raise OSError(errno.ENOSPC, "No space left")
 
 
 @pytest.mark.parametrize("cause", ["disk", signal.SIGINT, signal.SIGTERM])
+@pytest.mark.usefixtures("interruptible")
 def test_trials_are_taken_back_if_their_sheet_is_not_written(shell, study, monkeypatch, cause):
     shell(f"enqueue s.db {POINT}")
     if cause == "disk":
