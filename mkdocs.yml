@@ -78,6 +78,7 @@ nav:
       - optuna-and-workers.md
   - Models:
       - gallery.md
+      - parts.md
       - writing-a-model.md
       - contract.md
       - cookbook.md

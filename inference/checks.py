@@ -133,7 +133,13 @@ def may_pad(target: Target, rows: Rows) -> bool:
 
 
 def is_proven(target: Target) -> bool:
-    return type(target.model) in PROVEN
+    return _is_proven(target.model)
+
+
+def _is_proven(model: object) -> bool:
+    """One of ours may hold a user's model or part."""
+    inner = getattr(model, "base", None) or getattr(model, "model", None)
+    return type(model) in PROVEN and (inner is None or _is_proven(inner))
 
 
 def _once(what: str, check: Callable[[Rows], R], target: Target, rows: Rows) -> R:

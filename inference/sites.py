@@ -11,6 +11,7 @@ from bayeszoo.inference.observed import Observed, Pointwise, observe, unwrap
 from bayeszoo.models.latent import Whitened
 from bayeszoo.models.partitions import PartitionPrior
 from bayeszoo.models.parts import UNIT_CUBE
+from bayeszoo.models.process import NoisyProcess
 
 Site = dict[str, Any]
 Trace = dict[str, Site]
@@ -33,6 +34,7 @@ class Sites(NamedTuple):
     enumerable: tuple[tuple[str, tuple[int, ...]], ...] = ()  # with the values of an element
     y: str = "y"  # the observed site's name, which a scope may have changed
     observed: type[Observed] = Pointwise  # its kind
+    noisy_process: bool = False  # whether it is a `Process.noisy`
     counts: bool = False  # whether its values are whole numbers
     unbounded: bool = False  # whether it surely allows any real number
     natural: bool = False  # whether it wants results in the user's units and sign
@@ -100,6 +102,7 @@ def sort_sites(trace: Trace, y: str, rows: int) -> Sites:
         enumerable=tuple(enumerable),
         y=y,
         observed=type(observed),
+        noisy_process=isinstance(observed.fn, NoisyProcess),
         counts=bool(observed.fn.support.is_discrete),
         unbounded=is_unbounded(observed.fn),
         unit_cube=UNIT_CUBE in trace[y]["infer"],

@@ -2,9 +2,10 @@
 
 import inspect
 import math
+import operator
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -38,18 +39,25 @@ class Draw(NamedTuple):
 @jax.tree_util.register_static
 @dataclass(frozen=True, eq=False)
 class _Opaque:
-    """A model that is no pytree. It shares compiled code with itself alone."""
+    """A model that is no pytree. It shares compiled code with those of the very same parts."""
 
     model: Model
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.model(*args, **kwargs)
 
+    @cached_property
+    def _parts(self) -> tuple[list[Any], Any]:
+        """A function is its own one part. A wrapper that each ask makes anew has that function."""
+        return jax.tree.flatten(self.model)
+
     def __hash__(self) -> int:
-        return id(self.model)
+        return hash(tuple(map(id, self._parts[0])))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Opaque) and other.model is self.model
+        if not isinstance(other, _Opaque) or self._parts[1] != other._parts[1]:
+            return False
+        return all(map(operator.is_, self._parts[0], other._parts[0]))
 
 
 def named_arguments(model: Model) -> tuple[str, ...]:

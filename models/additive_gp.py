@@ -11,7 +11,6 @@ from jax import Array
 from jax.tree_util import register_static
 
 from bayeszoo.models import parts
-from bayeszoo.models.gaussian_process import GaussianProcess
 from bayeszoo.models.kernels import Additive, Blend, Stationary
 from bayeszoo.models.partitions import (
     BalancedPartition,
@@ -20,6 +19,7 @@ from bayeszoo.models.partitions import (
     UniformPartition,
     group_sizes,
 )
+from bayeszoo.models.process import Process
 
 _PRIORS: dict[str, Callable[[int, float], PartitionPrior]] = {
     "balanced": lambda size, _: BalancedPartition(size),
@@ -68,14 +68,22 @@ class AdditiveGP:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
+        parts.observe(self.process(x, columns).noisy(parts.sample_noise()), x, y)
+
+    def process(self, x: Array, columns: parts.Columns = None) -> Process:
+        """The prior over the objective, without the noise.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            columns: The parameter of each column; None if each has one.
+        """
         with parts.ByParameter():
             partition = self._sample_partition(parts.count_parameters(x, columns))
             kernel = sample_additive_kernel(partition, columns, parts.KERNELS[self.kernel])
-        noise = parts.sample_noise()
 
         # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
         inputs = parts.warped(x, columns) if self.warp else x
-        parts.observe(GaussianProcess(kernel + 1.0, inputs, noise=noise), x, y)
+        return Process(kernel + 1.0, inputs)
 
     def _sample_partition(self, d: int) -> Array:
         if self.partition is None:

@@ -19,7 +19,7 @@ from bayeszoo.models.gaussian_process import GaussianProcess
 from bayeszoo.models.network import Network
 from bayeszoo.models.parts import AnyArray, Columns, Scalar, observe
 from bayeszoo.models.past_tasks import PastTasks
-from bayeszoo.models.terms import add_terms
+from bayeszoo.models.process import Process
 
 
 class Scales(NamedTuple):
@@ -78,20 +78,35 @@ class Banner:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
+        z, head, residual, level = self._sample()
+        noise = sample_noise(self.typical.noise)
+        if residual is not None:
+            noise = residual.cap_noise(noise, self.typical.noise)
+        observe(_noisy(self._process(x, columns, z, head, residual, level), level, noise), x, y)
+
+    def process(self, x: Array, columns: Columns = None) -> Process:
+        """The prior over the objective, without the noise.
+
+        Args:
+            x: The points, `(n, columns)`. The unit cube is the history's bounds.
+            columns: The parameter of each column; None if each has one.
+        """
+        return self._process(x, columns, *self._sample())
+
+    def _sample(self) -> tuple[Array, Head | None, Residual | None, Level | None]:
+        """The task's vector, and the parts that the model has."""
         typical = self.typical
         z = sample_task_vector(self.network.latent_dim)
-        noise = sample_noise(typical.noise)
         head = Head.sample(typical.head) if self.head else None
         residual = None
         if self.residual:
             residual = Residual.sample(typical.residual, typical.lengthscale, self.affinity)
-            noise = residual.cap_noise(noise, typical.noise)
         level = Level.sample() if self.own_level else None
         if self.drifts and residual is not None:
             level = Level.sample_drifted(residual.doubt)
-        observe(self._process(x, columns, z, head, residual, level, noise), x, y)
+        return z, head, residual, level
 
-    def process(
+    def like_past_tasks(
         self,
         x: Array,
         z: Array,
@@ -113,7 +128,7 @@ class Banner:
             Residual(scales.residual, scales.lengthscale, partition) if self.residual else None
         )
         level = Level() if self.own_level else None
-        return self._process(x, columns, z, head, residual, level, scales.noise)
+        return _noisy(self._process(x, columns, z, head, residual, level), level, scales.noise)
 
     def _process(
         self,
@@ -123,25 +138,21 @@ class Banner:
         head: Head | None,
         residual: Residual | None,
         level: Level | None,
-        noise: Scalar,
-    ) -> GaussianProcess:
-        """The equation for y, from the parts that the model has."""
+    ) -> Process:
+        """The equation for y without its noise, from the parts that the model has."""
         inside = jnp.clip(x, 0, 1)  # nothing was learned beyond the history's bounds
         outputs = self.network(inside, z)
         if self.past is not None:
             outputs = self.past.join(inside, outputs)
         doubt = 0.0 if residual is None else residual.doubt
         level = level or Level(offset_variance=doubt**2)
-        terms = [level.term(x)]
+        f = level.term(x) + (1 - doubt) * outputs.mean
         if head is not None:
-            terms.append(head.term(outputs))
+            f = f + head.term(outputs)
         if residual is not None:
-            terms.append(residual.term(x, columns))
-        kernel, inputs = add_terms(terms)
-        slope = level.slope
-        return GaussianProcess(
-            lambda a, b: jnp.asarray(slope**2 * kernel(a, b)),
-            inputs,
-            slope * (1 - doubt) * outputs.mean,
-            noise=slope * (noise + LEAST_NOISE),
-        )
+            f = f + residual.term(x, columns)
+        return f * level.slope
+
+
+def _noisy(f: Process, level: Level | None, noise: Scalar) -> GaussianProcess:
+    return f.noisy((level or Level()).slope * (noise + LEAST_NOISE))

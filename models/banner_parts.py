@@ -16,7 +16,7 @@ from bayeszoo.models.kernels import RBF, Additive, KernelFunction, Linear, Mater
 from bayeszoo.models.network import Outputs
 from bayeszoo.models.partitions import AffinityPartition
 from bayeszoo.models.parts import AnyArray, ByParameter, Columns, Scalar, by_column
-from bayeszoo.models.terms import Term
+from bayeszoo.models.process import Process
 
 # Part of model format 1. These numbers were tuned, but a model's file does not hold them, so a
 # change would alter every saved model. Other values need a new format version.
@@ -60,14 +60,14 @@ class Head(NamedTuple):
         """
         return cls(_sample_log_normal("head", typical, HEAD_SPREAD))
 
-    def term(self, outputs: Outputs) -> Term:
+    def term(self, outputs: Outputs) -> Process:
         """The head's covariance.
 
         Args:
             outputs: What the network gives at the points.
         """
         features = self.scale * outputs.features / outputs.features.shape[1] ** 0.5
-        return Term(Linear(), jnp.hstack([outputs.directions, features]))
+        return Process(Linear(), jnp.hstack([outputs.directions, features]))
 
 
 class Residual(NamedTuple):
@@ -134,7 +134,7 @@ class Residual(NamedTuple):
         cap = NOISE_CAP * typical + NOISE_CAP_PER_DOUBT * self.doubt
         return jnp.asarray(cap * jnp.tanh(noise / cap))
 
-    def term(self, x: Array, columns: Columns) -> Term:
+    def term(self, x: Array, columns: Columns) -> Process:
         """The residual's covariance.
 
         Args:
@@ -152,7 +152,7 @@ class Residual(NamedTuple):
             return jnp.asarray(variance * correlation(a[:, :-1], b[:, :-1]))
 
         distance = jnp.sum(jnp.abs(x - jnp.clip(x, 0, 1)), axis=1, keepdims=True)
-        return Term(kernel, jnp.hstack([x, jnp.tanh(EXTRAPOLATION_RATE * distance)]))
+        return Process(kernel, jnp.hstack([x, jnp.tanh(EXTRAPOLATION_RATE * distance)]))
 
 
 class Level(NamedTuple):
@@ -190,13 +190,13 @@ class Level(NamedTuple):
         slope = jnp.exp(drift * numpyro.sample("tilt", dist.Normal()))
         return cls(doubt**2 + (3 * drift) ** 2, numpyro.deterministic("slope", slope))
 
-    def term(self, x: Array) -> Term:
+    def term(self, x: Array) -> Process:
         """The offset's covariance, which is constant.
 
         Args:
             x: The points, `(n, columns)`.
         """
-        return Term(Linear(self.offset_variance), jnp.ones((len(x), 1)))
+        return Process(Linear(self.offset_variance), jnp.ones((len(x), 1)))
 
 
 def sample_task_vector(size: int) -> Array:

@@ -9,8 +9,8 @@ from jax import Array
 from jax.tree_util import register_static
 
 from bayeszoo.models import parts
-from bayeszoo.models.gaussian_process import GaussianProcess
 from bayeszoo.models.kernels import Linear
+from bayeszoo.models.process import Process
 
 
 @register_static
@@ -40,6 +40,17 @@ class BayesianNet:
             x: The points in the unit cube, `(n, columns)`.
             y: Their scaled results, `(n,)`; None draws them.
         """
+        f = self.process(x)
+        noise = 0.01 + parts.sample_noise()  # a few dozen units cannot fit any closer
+        parts.observe(f.noisy(noise), x, y)
+
+    def process(self, x: Array, columns: parts.Columns = None) -> Process:
+        """The prior over the objective, without the noise.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            columns: Unused, since the network treats all columns alike.
+        """
         gain = numpyro.sample("gain", dist.LogNormal(0.5, 0.5))
         hidden = 2 * x - 1
         for layer in range(self.depth):
@@ -49,7 +60,4 @@ class BayesianNet:
             bias = parts.sample_each(f"bias_{layer}", dist.Normal(0.0, 0.5), self.width)
             hidden = jnp.tanh(gain * (hidden @ weights / fan_in**0.5 + bias))
         variance = numpyro.sample("variance", dist.LogNormal(1.0, 1.0))
-        noise = 0.01 + parts.sample_noise()  # a few dozen units cannot fit any closer
-
-        kernel = Linear(variance / self.width) + 1.0
-        parts.observe(GaussianProcess(kernel, hidden, noise=noise), x, y)
+        return Process(Linear(variance / self.width) + 1.0, hidden)

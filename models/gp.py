@@ -9,7 +9,7 @@ from jax import Array
 from jax.tree_util import register_static
 
 from bayeszoo.models import parts
-from bayeszoo.models.gaussian_process import GaussianProcess
+from bayeszoo.models.process import Process
 
 
 @register_static
@@ -39,13 +39,21 @@ class GP:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
+        parts.observe(self.process(x, columns).noisy(parts.sample_noise()), x, y)
+
+    def process(self, x: Array, columns: parts.Columns = None) -> Process:
+        """The prior over the objective, without the noise.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            columns: The parameter of each column; None if each has one.
+        """
         d = parts.count_parameters(x, columns)
         prior = dist.LogNormal(math.sqrt(2) + math.log(d) / 2, math.sqrt(3))
         lengthscale = parts.sample_each("lengthscale", prior, d)
         variance = numpyro.sample("variance", dist.LogNormal(0.0, 1.0))
-        noise = parts.sample_noise()
 
         # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
         kernel = parts.KERNELS[self.kernel](parts.by_column(lengthscale, columns), variance) + 1.0
         inputs = parts.warped(x, columns) if self.warp else x
-        parts.observe(GaussianProcess(kernel, inputs, noise=noise), x, y)
+        return Process(kernel, inputs)

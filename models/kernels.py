@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -21,7 +21,7 @@ _dot = partial(jnp.matmul, precision="highest")
 
 
 class Kernel(ABC):
-    """Gives `+` and `*`, with other kernels, plain functions and numbers, to a subclass."""
+    """Gives a subclass `on`, and `+` and `*` with other kernels, plain functions and numbers."""
 
     __array_ufunc__ = None  # so that a NumPy number on the left defers to us
 
@@ -33,6 +33,17 @@ class Kernel(ABC):
             a: `(n, columns)`.
             b: `(m, columns)`.
         """
+
+    def on(self, columns: Sequence[int]) -> "Kernel":
+        """The same kernel, seeing only some columns of its inputs.
+
+        Args:
+            columns: Their positions.
+        """
+        places = np.asarray(columns).reshape(-1)
+        if places.dtype.kind not in "iu" or not len(places):
+            raise ValueError(f"`on` takes columns by position, such as [0, 2], not {columns!r}.")
+        return _OnColumns(self, places)
 
     def __add__(self, other: KernelFunction | ArrayLike) -> "Kernel":
         return _Combined(jnp.add, self, other)
@@ -53,6 +64,21 @@ class _Combined(Kernel):
     def __call__(self, a: Array, b: Array) -> Array:
         right = self.right(a, b) if callable(self.right) else self.right
         return self.operation(self.left(a, b), right)
+
+
+@dataclass(frozen=True, eq=False)
+class _OnColumns(Kernel):
+    kernel: Kernel
+    columns: np.ndarray
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        width = _rows(a).shape[1]
+        if self.columns.max() >= width or self.columns.min() < -width:  # JAX would clamp them
+            raise ValueError(
+                f"A kernel is on the columns {self.columns.tolist()}, but its inputs have {width}."
+            )
+        own = _rows(a)[:, self.columns]
+        return self.kernel(own, own if b is a else _rows(b)[:, self.columns])
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +107,9 @@ class Stationary(Kernel):
     lengthscale: ArrayLike = 1.0
     variance: ArrayLike = 1.0
 
+    # At a kink, a root would turn rounding of 1e-16 between equal points into 1e-8.
+    has_kink: ClassVar[bool] = False
+
     @staticmethod
     @abstractmethod
     def profile(squared_distance: Array) -> Array:
@@ -91,8 +120,8 @@ class Stationary(Kernel):
         """
 
     def __call__(self, a: Array, b: Array) -> Array:
-        distances = _squared_distances(_scaled(a, self.lengthscale), _scaled(b, self.lengthscale))
-        return self.profile(distances) * self.variance
+        a, b = scaled(a, self.lengthscale), scaled(b, self.lengthscale)
+        return self.profile(_squared_distances(a, b, exact_zeros=self.has_kink)) * self.variance
 
 
 class RBF(Stationary):
@@ -125,12 +154,46 @@ class Roughened(Kernel):
     rough: ArrayLike
 
     def __call__(self, a: Array, b: Array) -> Array:
-        a, b = _scaled(a, self.lengthscale), _scaled(b, self.lengthscale)
+        a, b = scaled(a, self.lengthscale), scaled(b, self.lengthscale)
         # At the kink, a root would turn rounding of 1e-16 between equal points into 1e-8.
         r = _safe_root(_squared_distances(a, b, exact_zeros=True))
         return self.variance * (1 + 3**0.5 * r) * jnp.exp(-(3**0.5) * r) + self.rough * jnp.exp(
             -2 * r
         )
+
+
+@dataclass(frozen=True, eq=False)
+class RationalQuadratic(Kernel):
+    """Smooth functions that vary on many scales: `variance * (1 + r^2 / (2 alpha))^-alpha`.
+
+    Args:
+        lengthscale: One, or one a column. r is the distance in those.
+        variance: The function's variance at any point.
+        alpha: The smaller, the wider the mix of scales. At infinity it is `RBF`.
+    """
+
+    lengthscale: ArrayLike = 1.0
+    variance: ArrayLike = 1.0
+    alpha: ArrayLike = 1.0
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        squares = _squared_distances(scaled(a, self.lengthscale), scaled(b, self.lengthscale))
+        return jnp.exp(-jnp.log1p(squares / 2 / self.alpha) * self.alpha) * self.variance
+
+
+class Matern12(Stationary):
+    """Rough functions, with no derivative: `variance * exp(-|(a - b) / lengthscale|)`.
+
+    Args:
+        lengthscale: One, or one a column.
+        variance: The function's variance at any point.
+    """
+
+    has_kink = True
+
+    @staticmethod
+    def profile(squared_distance: Array) -> Array:
+        return jnp.exp(-_safe_root(squared_distance))
 
 
 class Matern32(Stationary):
@@ -225,7 +288,7 @@ class Additive(Kernel):
 
     def __call__(self, a: Array, b: Array) -> Array:
         is_folded = a is b and len(a) % 2 == 0
-        a, b = _scaled(a, self.lengthscale), _scaled(b, self.lengthscale)
+        a, b = scaled(a, self.lengthscale), scaled(b, self.lengthscale)
         labels = canonical(jnp.asarray(self.partition))
         is_plain = self.columns is None or list(self.columns) == list(range(len(labels)))
         owners = labels if is_plain else labels[jnp.array(self.columns)]
@@ -258,14 +321,21 @@ def _rows(x: Array) -> Array:
     return jnp.asarray(x).reshape(len(x), -1)
 
 
-def _scaled(x: Array, lengthscale: ArrayLike) -> Array:
+def scaled(x: Array, scale: ArrayLike, what: str = "lengthscale") -> Array:
+    """`x / scale`, as a matrix with a row for each point.
+
+    Args:
+        x: The points.
+        scale: One, or one a column.
+        what: The scale's name, for the message if its shape is wrong.
+    """
     x = _rows(x)
-    if jnp.shape(lengthscale) not in ((), (1,), x.shape[1:]):
+    if jnp.shape(scale) not in ((), (1,), x.shape[1:]):
         raise ValueError(
-            f"Expected one lengthscale, or one for each of {x.shape[1]} columns, but got shape "
-            f"{jnp.shape(lengthscale)}."
+            f"Expected one {what}, or one for each of {x.shape[1]} columns, but got shape "
+            f"{jnp.shape(scale)}."
         )
-    return x / lengthscale
+    return x / scale
 
 
 def _fold(x: Array) -> tuple[np.ndarray, Sides]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -12,26 +13,51 @@ from jax import Array
 from jax.tree_util import register_static
 
 from bayeszoo.models import parts
-from bayeszoo.models.latent import latent_gp
+from bayeszoo.models.kernels import Linear
+from bayeszoo.models.process import Process
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Latent:
     kernel: str = "matern52"
+    base: Any = None
+
+    level: ClassVar[float]  # the deviation of the function's constant
 
     def __post_init__(self) -> None:
         parts.check_option("kernel", self.kernel, tuple(parts.KERNELS))
+        if self.base is not None and (isinstance(self.base, type) or not callable(self.base)):
+            raise TypeError(
+                "`base` is a model with `.process`, such as models.AdditiveGP(), or a function "
+                f"(x, columns=None) -> Process, but it is {self.base!r}."
+            )
+        if self.base is not None and self.kernel != _Latent.kernel:
+            raise ValueError("Give `kernel` or `base`, not both: the base has its own kernel.")
 
-    def function(self, x: Array, columns: parts.Columns, spread: float, level: float) -> Array:
-        """f = constant + GP(0, amplitude^2 * kernel), with constant ~ N(0, level^2).
+    @property
+    def space(self) -> Any:
+        """The space that defines the base's columns, if it has its own."""
+        return getattr(self.base, "space", None)
 
-        log(amplitude) ~ N(log(spread), 0.8^2),     log(lengthscale_i) ~ N(log(sqrt(d) / 3), 1)
+    def process(self, x: Array, columns: parts.Columns = None) -> Process:
+        """The prior over f: a constant ~ N(0, level^2), plus the base or else a plain GP.
+
+            log(amplitude) ~ N(0, 0.8^2),     log(lengthscale_i) ~ N(log(sqrt(d) / 3), 1)
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            columns: The parameter of each column; None if each has one.
         """
+        if self.base is not None:
+            f = getattr(self.base, "process", self.base)(x, columns)
+            if not isinstance(f, Process):
+                raise TypeError(f"`base` must give a Process, but {self.base!r} gave {f!r}.")
+            return f + Process(Linear(self.level**2), jnp.ones(len(x)))
         d = parts.count_parameters(x, columns)
         prior = dist.LogNormal(math.log(math.sqrt(d) / 3), 1.0)
         lengthscale = parts.by_column(parts.sample_each("lengthscale", prior, d), columns)
-        amplitude = numpyro.sample("amplitude", dist.LogNormal(math.log(spread), 0.8))
-        return latent_gp("f", parts.KERNELS[self.kernel](lengthscale, amplitude**2) + level**2, x)
+        amplitude = numpyro.sample("amplitude", dist.LogNormal(0.0, 0.8))
+        return Process(parts.KERNELS[self.kernel](lengthscale, amplitude**2) + self.level**2, x)
 
 
 @register_static
@@ -45,10 +71,13 @@ class RateGP(_Latent):
 
     Args:
         kernel: "matern52", "matern32" or "rbf".
+        base: In its place, the prior over f: a model with `.process`, or a part.
         total: The name under which `info` gives the attempts. None means one: pass or fail.
     """
 
     total: str | None = "shown"
+
+    level: ClassVar[float] = 3.0
 
     def __call__(
         self,
@@ -66,7 +95,7 @@ class RateGP(_Latent):
             info: Holds the attempts, `(n,)`.
             columns: The parameter of each column; None if each has one.
         """
-        f = self.function(x, columns, spread=1.0, level=3.0)
+        f = self.process(x, columns).latent("f")
         numpyro.deterministic("objective", jax.nn.sigmoid(f))
         attempts = 1 if self.total is None else info[self.total]
         parts.observe(dist.Binomial(attempts, logits=f), x, y)
@@ -84,7 +113,10 @@ class CountGP(_Latent):
 
     Args:
         kernel: "matern52", "matern32" or "rbf".
+        base: In its place, the prior over f: a model with `.process`, or a part.
     """
+
+    level: ClassVar[float] = 4.0
 
     def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
         """The NumPyro model.
@@ -94,7 +126,7 @@ class CountGP(_Latent):
             y: The counts, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
-        f = self.function(x, columns, spread=1.0, level=4.0)
+        f = self.process(x, columns).latent("f")
         dispersion = 1e-3 + numpyro.sample("dispersion", dist.LogNormal(math.log(0.1), 1.0))
         parts.observe(dist.NegativeBinomial2(jnp.exp(f), dispersion**-2), x, y)
 
@@ -108,7 +140,20 @@ class RobustGP(_Latent):
 
     Args:
         kernel: "matern52", "matern32" or "rbf".
+        base: In its place, the prior over f: a model with `.process`, or a part.
     """
+
+    level: ClassVar[float] = 1.0
+
+    @property
+    def scaling(self) -> Any:
+        """That of the base, if it has one."""
+        return getattr(self.base, "scaling", None)
+
+    @property
+    def direction(self) -> Any:
+        """That which the base has learned, if it has."""
+        return getattr(self.base, "direction", None)
 
     def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
         """The NumPyro model.
@@ -118,6 +163,6 @@ class RobustGP(_Latent):
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
-        f = self.function(x, columns, spread=1.0, level=1.0)
+        f = self.process(x, columns).latent("f")
         noise = 0.01 + numpyro.sample("noise", dist.LogNormal(math.log(0.05), 1.0))
         parts.observe(dist.StudentT(3.0, f, noise), x, y)

@@ -1,5 +1,6 @@
-"""An objective across fidelities, around any model whose "y" is a `GaussianProcess`."""
+"""An objective across fidelities, around any model whose "y" is a `Process.noisy`."""
 
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,8 +13,8 @@ from jax.tree_util import register_dataclass
 from numpyro import handlers
 
 from bayeszoo.models import parts
-from bayeszoo.models.gaussian_process import GaussianProcess
 from bayeszoo.models.kernels import Matern32, Matern52
+from bayeszoo.models.process import Process
 
 
 @register_dataclass
@@ -42,8 +43,10 @@ class MultiFidelity:
         """
         points, gap = x[:, :-1], jnp.maximum(1 - x[:, -1], 0)
         columns = columns and columns[:-1]
+        takes_columns = "columns" in inspect.signature(self.model).parameters
+        keywords = {"columns": columns} if takes_columns else {}
         with handlers.block(hide=["y"]), handlers.trace() as trace:
-            self.model(points, jnp.zeros(len(x)), columns=columns)
+            self.model(points, jnp.zeros(len(x)) if y is None else y, **keywords)
         top, d = trace["y"]["fn"], parts.count_parameters(points, columns)
 
         agreement = numpyro.sample("agreement", dist.StudentT(3.0, 1.0, 0.3))
@@ -51,18 +54,9 @@ class MultiFidelity:
         reach = numpyro.sample("cheap_reach", dist.LogNormal(math.log(0.3 * d**0.5), 0.8))
         noise = numpyro.sample("cheap_noise", dist.LogNormal(-3.0, 2.0))
 
-        stretch, width = 1 + gap * (agreement - 1), points.shape[1]
         lengthscale = jnp.append(parts.by_column(jnp.full(d, reach), columns), 1.0)
-        errors, offsets = Matern32(lengthscale, error**2), Matern52(1.0, 4.0)
-
-        def kernel(a: Array, b: Array) -> Array:
-            """A row holds the point, its gap, its stretch, and then the inputs of f's kernel."""
-            own = a[:, width + 2 :]
-            of_top = top.kernel(own, own if b is a else b[:, width + 2 :])
-            cheap = errors(a[:, : width + 1], b[:, : width + 1]) + offsets(a[:, width], b[:, width])
-            gaps, stretches = (jnp.outer(a[:, k], b[:, k]) for k in (width, width + 1))
-            return jnp.asarray(stretches * of_top + gaps * cheap)
-
-        inputs = jnp.column_stack([points, gap, stretch, top.inputs])
-        noise = jnp.sqrt(top.noise**2 + (gap * noise) ** 2)
-        numpyro.sample("y", GaussianProcess(kernel, inputs, stretch * top.mean, noise=noise), obs=y)
+        errors = Process(Matern32(lengthscale, error**2), jnp.column_stack([points, gap]))
+        offsets = Process(Matern52(1.0, 4.0), gap)
+        objective = Process(top.kernel, top.inputs, top.mean)
+        f = objective * (1 + gap * (agreement - 1)) + (errors + offsets) * gap
+        numpyro.sample("y", f.noisy(jnp.sqrt(top.noise**2 + (gap * noise) ** 2)), obs=y)

@@ -12,10 +12,9 @@ from jax.tree_util import register_static
 
 from bayeszoo.models import parts
 from bayeszoo.models.additive_gp import sample_additive_kernel
-from bayeszoo.models.gaussian_process import GaussianProcess
 from bayeszoo.models.kernels import Blend, Linear, Roughened
 from bayeszoo.models.partitions import BalancedPartition, group_sizes
-from bayeszoo.models.terms import Term, add_terms
+from bayeszoo.models.process import Process
 
 
 @register_static
@@ -42,6 +41,15 @@ class NearlyAdditiveGP:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
+        parts.observe(self.process(x, columns).noisy(parts.sample_noise()), x, y)
+
+    def process(self, x: Array, columns: parts.Columns = None) -> Process:
+        """The prior over the objective, without the noise.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            columns: The parameter of each column; None if each has one.
+        """
         d, owner = parts.count_parameters(x, columns), parts.owners(columns)
         partition = jnp.asarray(numpyro.sample("partition", BalancedPartition(d)))
         smoothness = numpyro.sample("smoothness", dist.LogNormal(-2.0, 4.0))
@@ -49,7 +57,6 @@ class NearlyAdditiveGP:
         joint = numpyro.sample("joint", dist.LogNormal(-1.0, 2.0))
         rough = numpyro.sample("rough", dist.LogNormal(-3.0, 2.0))
         trend = numpyro.sample("trend", dist.LogNormal(-2.0, 2.0))
-        noise = parts.sample_noise()
 
         # The lengthscales that the parameters would have if all were one group.
         whole = jnp.sqrt(d / group_sizes(partition)[partition][owner]) * groups.lengthscale
@@ -60,7 +67,5 @@ class NearlyAdditiveGP:
         is_number = widths[owner] == 1  # a choice has no trend
         slopes = jnp.clip(2 * x - 1, -3, 3) * is_number
         curves = (3 * slopes**2 - is_number) / 2
-        quadratic = Term(Linear() * (3 * trend / d), jnp.hstack([slopes, curves]))
-
-        kernel, inputs = add_terms([Term(local, bent), quadratic])
-        parts.observe(GaussianProcess(kernel, inputs, noise=noise), x, y)
+        quadratic = Process(Linear() * (3 * trend / d), jnp.hstack([slopes, curves]))
+        return Process(local, bent) + quadratic

@@ -8,7 +8,7 @@ from jax import Array
 from jax.tree_util import register_static
 
 from bayeszoo.models import parts
-from bayeszoo.models.gaussian_process import GaussianProcess
+from bayeszoo.models.process import Process
 
 
 @register_static
@@ -41,14 +41,22 @@ class SaasGP:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
+        parts.observe(self.process(x, columns).noisy(parts.sample_noise()), x, y)
+
+    def process(self, x: Array, columns: parts.Columns = None) -> Process:
+        """The prior over the objective, without the noise.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            columns: The parameter of each column; None if each has one.
+        """
         d = parts.count_parameters(x, columns)
         shrinkage = numpyro.sample("shrinkage", dist.HalfCauchy(0.1))
         local = parts.sample_each("local", dist.HalfCauchy(1.0), d)
         relevance = numpyro.deterministic("relevance", shrinkage * local)
         lengthscale = numpyro.deterministic("lengthscale", relevance**-0.5)
         variance = numpyro.sample("variance", dist.LogNormal(0.0, 1.0))
-        noise = parts.sample_noise()
 
         kernel = parts.KERNELS[self.kernel](parts.by_column(lengthscale, columns), variance) + 1.0
         inputs = parts.warped(x, columns) if self.warp else x
-        parts.observe(GaussianProcess(kernel, inputs, noise=noise), x, y)
+        return Process(kernel, inputs)

@@ -114,6 +114,13 @@ def test_spending_less():
     assert names["tuning"].importance()["total"].idxmax() == "rate"
 
 
+@pytest.mark.slow
+def test_changing_a_model():
+    names = page("docs/parts.md")
+    assert names["data"].posterior["period"].median() == pytest.approx(0.3, abs=0.02)
+    assert names["robust"].recommend().params["hour"] == pytest.approx(0.225, abs=0.05)
+
+
 def test_campaigns():
     trials = page("docs/campaigns.md")["study"].trials
     assert [t.state for t in trials] == ["complete", "failed", "dropped", *["complete"] * 8]

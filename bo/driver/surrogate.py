@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeszoo import inference, models
+from bayeszoo import inference
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.facts import Facts, facts_of
 from bayeszoo.bo.driver.scaling import Scaler, ranks, raw, standard
@@ -50,7 +50,6 @@ __all__ = [
 Info = Mapping[str, np.ndarray]  # one column for each name
 
 _SCALERS: dict[str, Scaler] = {f.__name__: f for f in (standard, warped, ranks, raw)}
-_ONE_PROCESS = (models.GP, models.AdditiveGP, models.NearlyAdditiveGP, models.SaasGP, models.Banner)
 _EXAMPLES = 8  # points on which a model is checked
 
 
@@ -147,6 +146,12 @@ class Surrogate:
     def is_joint(self) -> bool:
         """Whether each draw gives the results one normal distribution together, as a GP does."""
         return self._outline[0].sites.observed.joint
+
+    @property
+    def is_noisy_process(self) -> bool:
+        """Whether "y" is a `Process.noisy`, and its mean is what is optimised."""
+        sites = self._outline[0].sites
+        return sites.noisy_process and sites.y == "y" and sites.objective is None
 
     @property
     def is_cubic(self) -> bool:
@@ -385,16 +390,26 @@ def _with_fidelity(
     """The model and its space, for one that has not learned on the study's fidelity.
 
     A model that takes `params` always sees the fidelity. Otherwise an incremental one is hidden,
-    since curves are extrapolated for the model. Our GPs get any other through `MultiFidelity`.
+    since curves are extrapolated for the model. A `Process.noisy` gets any other through
+    `MultiFidelity`.
     """
     assert space.fidelity and space.fidelity_parameter
     own = own_space or space.without_fidelity()
     if space.fidelity_parameter.incremental and "params" not in named_arguments(facts.function):
         return facts, own
     both = Space({**own, space.fidelity: space.fidelity_parameter})
-    if type(facts.function) in _ONE_PROCESS and not is_raw and Encoding(space, own).modelled:
+    if not is_raw and _is_one_process(Surrogate(facts, Encoding(space, own), None)):
         return replace(facts, function=MultiFidelity(facts.function)), both
     return facts, both if own_space else space
+
+
+def _is_one_process(surrogate: Surrogate) -> bool:
+    """Whether the model is a `Process.noisy` of the columns alone, when it sees no fidelity."""
+    if named_arguments(surrogate.facts.function) or not surrogate.encoding.modelled:
+        return False
+    with suppress(TypeError, ValueError, IndexError):  # it may count on the fidelity's column
+        return surrogate.is_noisy_process
+    return False
 
 
 def _check_same_parameters(space: Space, learned: Space) -> None:

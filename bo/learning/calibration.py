@@ -129,7 +129,9 @@ def _log_likelihood(
     """The log density of all real rows under the scales `exp(logs)`, with its gradient."""
 
     def one(x: AnyArray, y: AnyArray, real: AnyArray, z: Array) -> Array:
-        process = model.process(jnp.asarray(x), z, _unflatten(jnp.exp(logs)), columns, partition)
+        process = model.like_past_tasks(
+            jnp.asarray(x), z, _unflatten(jnp.exp(logs)), columns, partition
+        )
         errors = jnp.where(real, y - process.mean, 0.0)
         padded = normal_log_density(masked(process.covariance_matrix, real), errors)
         return jnp.asarray(padded + jnp.sum(~real) * jnp.log(2 * jnp.pi) / 2)
@@ -144,7 +146,7 @@ def _predict(
     """The posterior mean at every row, given the shown ones."""
 
     def one(x: AnyArray, y: AnyArray, shown: AnyArray, z: Array) -> Array:
-        process = model.process(jnp.asarray(x), z, model.typical, columns, partition)
+        process = model.like_past_tasks(jnp.asarray(x), z, model.typical, columns, partition)
         errors = jnp.where(shown, y - process.mean, 0.0)
         weights = jnp.linalg.solve(masked(process.covariance_matrix, shown), errors)
         return process.mean + jnp.matmul(process.function_covariance, weights)

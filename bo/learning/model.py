@@ -20,7 +20,9 @@ from bayeszoo.bo.trial import Direction, parse_direction
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.models.banner import Banner, Scales
 from bayeszoo.models.network import Network
+from bayeszoo.models.parts import Columns
 from bayeszoo.models.past_tasks import PastTasks
+from bayeszoo.models.process import Process
 
 _PAST = [f"past_{name}" for name in PastTasks._fields]  # the arrays that format 2 adds
 
@@ -59,6 +61,15 @@ class LearnedModel:
             y: Their scaled losses, `(n,)`; None draws them.
         """
         self.surrogate(x, y, columns=Encoding(self.space).owners)
+
+    def process(self, x: Array, columns: Columns = None) -> Process:
+        """The prior over the objective, without the noise.
+
+        Args:
+            x: The points, as for the model itself.
+            columns: Unused, since `space` defines them.
+        """
+        return self.surrogate.process(x, Encoding(self.space).owners)
 
     def __repr__(self) -> str:
         return f"LearnedModel({self.report.tasks} tasks, {self.direction} over {list(self.space)})"

@@ -13,7 +13,10 @@ def load(record: ModelRecord) -> Model:
     if isinstance(record, BuiltInRecord):
         if record.name not in MODELS:
             raise ValueError(f"The study names an unknown model, {record.name!r}.")
-        model: Model = _built_in()[record.name](**record.settings)
+        settings = dict(record.settings)
+        if "base" in settings:
+            settings["base"] = load(BuiltInRecord(**settings["base"]))
+        model: Model = _built_in()[record.name](**settings)
         return model
     return record
 
@@ -27,9 +30,14 @@ def as_record(model: ModelRecord) -> ModelRecord:
     kind = type(model)
     if isinstance(model, LearnedModel) and kind is LearnedModel:
         return LearnedRecord(kind.__name__, to_bytes(model))
-    if kind in _built_in().values():
-        return BuiltInRecord(kind.__name__, dict(vars(model)))
-    return model
+    if kind not in _built_in().values():
+        return model
+    settings = dict(vars(model))
+    if (base := settings.pop("base", None)) is not None:
+        if not isinstance(inner := as_record(base), BuiltInRecord):
+            return model
+        settings["base"] = vars(inner)
+    return BuiltInRecord(kind.__name__, settings)
 
 
 def _built_in() -> dict[str, type]:
