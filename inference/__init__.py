@@ -5,6 +5,6 @@
 
 import lazy_loader
 
-from bayeszoo.inference import forking  # noqa: F401  (starts watching for forks)
+from bayeszoo.inference.runtime import forking  # noqa: F401  (starts watching for forks)
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

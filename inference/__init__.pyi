@@ -1,9 +1,9 @@
-from .checks import check_model as check_model
-from .comparison import compare as compare
+from .checks.checks import check_model as check_model
 from .diagnostics.health import ConvergenceWarning as ConvergenceWarning
-from .fitting import fit as fit
-from .fitting import from_samples as from_samples
-from .fitting import prior_predictive as prior_predictive
-from .posterior import Fit as Fit
+from .fits.comparison import compare as compare
+from .fits.fitting import fit as fit
+from .fits.fitting import from_samples as from_samples
+from .fits.fitting import prior_predictive as prior_predictive
+from .fits.posterior import Fit as Fit
+from .meta.settings import TrainingSettings as TrainingSettings
 from .samplers.partition_kernel import PartitionMH as PartitionMH
-from .training_settings import TrainingSettings as TrainingSettings

@@ -13,14 +13,14 @@ import numpy as np
 from jax import lax
 
 from bayeszoo import bo
-from bayeszoo.inference.data import stack
-from bayeszoo.inference.keys import as_key
-from bayeszoo.inference.predictive import Predictive
-from bayeszoo.inference.programs import Program
+from bayeszoo.inference.compiled.programs import Program
+from bayeszoo.inference.predict.predictive import Predictive
+from bayeszoo.inference.runtime.keys import as_key
 from bayeszoo.inference.samplers.numpyro_chain import NumPyroSampler
 from bayeszoo.inference.samplers.plain_model import PlainModel
-from bayeszoo.inference.starts import middle, prior_draws
-from bayeszoo.inference.target import Draw
+from bayeszoo.inference.samplers.starts import middle, prior_draws
+from bayeszoo.inference.target.data import stack
+from bayeszoo.inference.target.target import Draw
 from benchmarks.loop import Optimiser, Parameters
 
 

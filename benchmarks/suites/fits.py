@@ -11,7 +11,7 @@ import numpy as np
 from bayeszoo import bo, inference
 from bayeszoo.bo.acquisition import Belief, log_ei
 from bayeszoo.bo.problems import PROBLEMS
-from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.runtime.numerics import numerics
 from benchmarks import report
 from benchmarks.methods.peers import random_params
 from benchmarks.runner import Options, Record, Selection, Suite, grid

@@ -17,21 +17,21 @@ from bayeszoo.bo.driver.warping import warped
 from bayeszoo.bo.settings import SCALINGS, Model, check_name
 from bayeszoo.bo.space import Choice, Floats, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.inference import checks
-from bayeszoo.inference.comparison import rank
-from bayeszoo.inference.data import Rows, as_data, bucket, take
-from bayeszoo.inference.frames import Layout
-from bayeszoo.inference.possible import can_yield
-from bayeszoo.inference.posterior import Fit
-from bayeszoo.inference.predictive import Predictive
-from bayeszoo.inference.programs import release_other_sizes
-from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.checks import checks
+from bayeszoo.inference.checks.possible import can_yield
+from bayeszoo.inference.checks.structure import at_true_size
+from bayeszoo.inference.compiled.programs import release_other_sizes
+from bayeszoo.inference.fits.comparison import rank
+from bayeszoo.inference.fits.posterior import Fit
+from bayeszoo.inference.fits.warm_start import Chain, Effort, FromChain, Subset, continue_chain
+from bayeszoo.inference.predict.predictive import Predictive
+from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.samplers.adaptation import Adaptation, Rates
 from bayeszoo.inference.samplers.population import Population
 from bayeszoo.inference.samplers.sweep import Sweep
-from bayeszoo.inference.structure import at_true_size
-from bayeszoo.inference.target import Target, named_arguments
-from bayeszoo.inference.warm_start import Chain, Effort, FromChain, Subset, continue_chain
+from bayeszoo.inference.target.data import Rows, as_data, bucket, take
+from bayeszoo.inference.target.frames import Layout
+from bayeszoo.inference.target.target import Target, named_arguments
 from bayeszoo.models.multi_fidelity import MultiFidelity
 
 __all__ = [

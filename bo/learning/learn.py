@@ -20,7 +20,7 @@ from bayeszoo.bo.learning.validation import explained_shares, first_pick
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.tables import History
 from bayeszoo.inference import TrainingSettings
-from bayeszoo.inference.progress import progress
+from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.models import Banner
 
 

@@ -17,7 +17,7 @@ from bayeszoo.bo.learning.validation import hidden_log_likelihood
 from bayeszoo.bo.tables import History
 from bayeszoo.bo.tables.extras import require
 from bayeszoo.inference import TrainingSettings
-from bayeszoo.inference.progress import progress
+from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.models.network import ACTIVATIONS
 
 if TYPE_CHECKING:

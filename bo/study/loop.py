@@ -28,7 +28,7 @@ from bayeszoo.bo.space import SpaceExhausted, as_number
 from bayeszoo.bo.study.recording import OPEN, STARTED, is_ended_by_report
 from bayeszoo.bo.study.reporting import LocalRun, RemoteRun, Reporter, go_on
 from bayeszoo.bo.trial import Headroom, State, Trial
-from bayeszoo.inference.progress import progress
+from bayeszoo.inference.runtime.progress import progress
 
 Evaluation = Callable[..., Any]  # of the parameters, and perhaps of the keyword `report`
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import jax.numpy as jnp
 import numpy as np
 
-from bayeszoo.inference.data import Rows
-from bayeszoo.inference.sites import Trace
-from bayeszoo.inference.structure import FEW, MANY, Shapes, look
-from bayeszoo.inference.target import Target
+from bayeszoo.inference.checks.structure import FEW, MANY, Shapes, look
+from bayeszoo.inference.target.data import Rows
+from bayeszoo.inference.target.sites import Trace
+from bayeszoo.inference.target.target import Target
 
 
 def name_axes(target: Target, rows: Rows, columns: tuple[int, ...]) -> dict[str, list[str]]:

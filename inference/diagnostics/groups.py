@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayeszoo.inference.diagnostics import arviz_calls
-from bayeszoo.inference.frames import Layout
+from bayeszoo.inference.target.frames import Layout
 
 Groups = Mapping[str, Mapping[str, np.ndarray]]
 

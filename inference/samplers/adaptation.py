@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from bayeszoo.inference.data import take
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.samplers.sweep import Metric, Sweep, Transition
-from bayeszoo.inference.target import Draw
+from bayeszoo.inference.target.data import take
+from bayeszoo.inference.target.target import Draw
 
 _OPTIMISER_STEPS = 25
 

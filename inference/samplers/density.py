@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayeszoo.inference.data import Data
-from bayeszoo.inference.programs import Program
-from bayeszoo.inference.target import Draw, Target
+from bayeszoo.inference.compiled.programs import Program
+from bayeszoo.inference.target.data import Data
+from bayeszoo.inference.target.target import Draw, Target
 
 _MOST_KNOWN = 256
 _value = Program(Target.log_density)

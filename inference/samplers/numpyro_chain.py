@@ -18,13 +18,13 @@ from numpyro.infer import HMC, MCMC, NUTS, DiscreteGibbs, Gibbs
 from numpyro.infer.mcmc import MCMCKernel
 from numpyro.infer.util import unconstrain_fn
 
-from bayeszoo.inference.data import Data, take
-from bayeszoo.inference.keys import as_key
-from bayeszoo.inference.programs import Program, rare_program
+from bayeszoo.inference.compiled.programs import Program, rare_program
+from bayeszoo.inference.runtime.keys import as_key
 from bayeszoo.inference.samplers.partition_kernel import PartitionMH
 from bayeszoo.inference.samplers.plain_model import PlainModel
-from bayeszoo.inference.starts import TRIES, middle, no_start, prior_draws
-from bayeszoo.inference.target import Draw, Model, Strategy, Target
+from bayeszoo.inference.samplers.starts import TRIES, middle, no_start, prior_draws
+from bayeszoo.inference.target.data import Data, take
+from bayeszoo.inference.target.target import Draw, Model, Strategy, Target
 
 KernelMaker: TypeAlias = Callable[[Model], MCMCKernel]
 Stats = dict[str, Any]

@@ -15,8 +15,8 @@ from numpyro import handlers
 from numpyro.infer.mcmc import MCMCKernel
 from numpyro.infer.util import log_density
 
-from bayeszoo.inference.sites import is_latent
-from bayeszoo.inference.target import Model, start_of
+from bayeszoo.inference.target.sites import is_latent
+from bayeszoo.inference.target.target import Model, start_of
 from bayeszoo.models.partitions import PartitionPrior, canonical, group_sizes
 
 

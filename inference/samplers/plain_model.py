@@ -12,10 +12,10 @@ import numpyro.distributions as dist
 from jax import Array
 from numpyro.primitives import Messenger
 
-from bayeszoo.inference.data import Data
-from bayeszoo.inference.observed import observe, unwrap
-from bayeszoo.inference.sites import Site
-from bayeszoo.inference.target import Draw, Target, constrain
+from bayeszoo.inference.target.data import Data
+from bayeszoo.inference.target.observed import observe, unwrap
+from bayeszoo.inference.target.sites import Site
+from bayeszoo.inference.target.target import Draw, Target, constrain
 from bayeszoo.models.partitions import PartitionPrior, UniformPartition
 
 

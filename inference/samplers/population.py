@@ -14,10 +14,10 @@ from jax import Array
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-from bayeszoo.inference.data import Data
-from bayeszoo.inference.programs import Program
-from bayeszoo.inference.starts import no_start, prior_draws
-from bayeszoo.inference.target import Draw, Target
+from bayeszoo.inference.compiled.programs import Program
+from bayeszoo.inference.samplers.starts import no_start, prior_draws
+from bayeszoo.inference.target.data import Data
+from bayeszoo.inference.target.target import Draw, Target
 
 _EFFECTIVE_SHARE = 0.3  # of the population, which each step of the temperature leaves
 _MOST_STAGES = 12

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeszoo.inference.data import take
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.samplers.hamiltonian import Trajectory
 from bayeszoo.inference.samplers.partition_moves import move
-from bayeszoo.inference.starts import TRIES, middle, no_start, prior_draws
-from bayeszoo.inference.target import Draw
+from bayeszoo.inference.samplers.starts import TRIES, middle, no_start, prior_draws
+from bayeszoo.inference.target.data import take
+from bayeszoo.inference.target.target import Draw
 
 
 class Metric(NamedTuple):

@@ -12,7 +12,7 @@ from bayeszoo.bo.driver.evidence import gather
 from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
-from bayeszoo.inference.predictive import Predictive
+from bayeszoo.inference.predict.predictive import Predictive
 
 LINE = {"x": bo.Float(0, 1)}
 X = np.random.default_rng(0).random(2000)

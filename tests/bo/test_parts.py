@@ -8,7 +8,7 @@ import pytest
 from bayeszoo import bo, models
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.space import Space
-from bayeszoo.inference import checks
+from bayeszoo.inference.checks import checks
 
 LINE = {"x": bo.Float(0, 1)}
 MESH = Space(LINE | {"mesh": bo.Fidelity(1, 10, levels=[1, 10])})

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from bayeszoo import bo, inference, models
 from bayeszoo.bo import plots
 from bayeszoo.bo.problems import FAMILIES
-from bayeszoo.inference.predictive import Predictive
+from bayeszoo.inference.predict.predictive import Predictive
 
 # A name that mathtext cannot parse, a log scale, and a parameter that the best trial lacks.
 SPACE = {

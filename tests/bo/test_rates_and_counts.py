@@ -13,9 +13,9 @@ from bayeszoo import bo, models
 from bayeszoo.bo.cli import main
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.inference import checks, probes
-from bayeszoo.inference.data import Rows
-from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.checks import checks, probes
+from bayeszoo.inference.runtime.numerics import numerics
+from bayeszoo.inference.target.data import Rows
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 

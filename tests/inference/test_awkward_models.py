@@ -14,10 +14,10 @@ from scipy.stats import multivariate_normal, norm
 
 from bayeszoo import bo, inference, models
 from bayeszoo.bo.driver.facts import facts_of
-from bayeszoo.inference.data import Rows
 from bayeszoo.inference.diagnostics.axes import name_axes
-from bayeszoo.inference.runtime import numerics
-from bayeszoo.inference.target import Target
+from bayeszoo.inference.runtime.numerics import numerics
+from bayeszoo.inference.target.data import Rows
+from bayeszoo.inference.target.target import Target
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 

@@ -12,8 +12,8 @@ from scipy import stats
 from bayeszoo import bo, inference
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.space import Space
-from bayeszoo.inference.moments import moments
-from bayeszoo.inference.truncated import with_exact_tails
+from bayeszoo.inference.target.moments import moments
+from bayeszoo.inference.target.truncated import with_exact_tails
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -135,7 +135,7 @@ def test_a_result_with_no_finite_density_is_refused_when_it_is_told(model, refus
 
 def test_a_likelihood_with_no_bound_is_not_run_for_each_result(monkeypatch):
     study = bo.Study(LINE, model=about_a_line(lambda mean: dist.StudentT(4, mean)), scaling="raw")
-    monkeypatch.delattr("bayeszoo.inference.possible.prior_draws")
+    monkeypatch.delattr("bayeszoo.inference.checks.possible.prior_draws")
     assert study.add({"x": 0.5}, -1e6).state == "complete"
 
 

@@ -16,11 +16,11 @@ import numpyro.distributions as dist
 import pytest
 
 from bayeszoo import inference, models
-from bayeszoo.inference import cache
-from bayeszoo.inference.data import Rows, as_data
-from bayeszoo.inference.programs import Program
-from bayeszoo.inference.runtime import numerics
-from bayeszoo.inference.target import Target
+from bayeszoo.inference.compiled import cache
+from bayeszoo.inference.compiled.programs import Program
+from bayeszoo.inference.runtime.numerics import numerics
+from bayeszoo.inference.target.data import Rows, as_data
+from bayeszoo.inference.target.target import Target
 
 RUN = """
 import json, sys, jax, jax.monitoring, numpyro, numpyro.distributions as dist

@@ -113,7 +113,7 @@ def test_handlers_that_are_open_when_our_code_loads_still_close():
         with ThreadPoolExecutor(1) as pool:
             future = pool.submit(theirs)
             opened.wait()
-            import bayeszoo.inference.runtime
+            import bayeszoo.inference.runtime.numerics
             loaded.set()
         assert future.result() == ["late"]
     """

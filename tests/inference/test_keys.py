@@ -4,7 +4,7 @@ import jax
 import numpy as np
 from scipy import stats
 
-from bayeszoo.inference.keys import as_key
+from bayeszoo.inference.runtime.keys import as_key
 
 
 def test_the_bits_are_those_of_the_reference_generator(float64):

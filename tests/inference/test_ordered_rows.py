@@ -9,10 +9,10 @@ from jax.experimental.ode import odeint
 from numpyro import deterministic, sample
 
 from bayeszoo import bo, inference, models
-from bayeszoo.inference import checks
-from bayeszoo.inference.data import Rows
-from bayeszoo.inference.runtime import numerics
-from bayeszoo.inference.sites import Coupling
+from bayeszoo.inference.checks import checks
+from bayeszoo.inference.runtime.numerics import numerics
+from bayeszoo.inference.target.data import Rows
+from bayeszoo.inference.target.sites import Coupling
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 

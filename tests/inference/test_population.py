@@ -6,10 +6,10 @@ import numpyro.distributions as dist
 import pytest
 from scipy.special import softmax
 
-from bayeszoo.inference import checks
-from bayeszoo.inference.data import Rows, as_data
-from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.checks import checks
+from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.samplers.population import Population, temper
+from bayeszoo.inference.target.data import Rows, as_data
 
 ROWS = Rows(np.linspace(0.5, 1, 5)[:, None], np.linspace(0.5, 1, 5), {}, {})
 

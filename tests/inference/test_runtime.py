@@ -9,7 +9,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bayeszoo import bo, models
-from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.runtime.numerics import numerics
 
 LINE = {"x": bo.Float(0, 1)}
 

@@ -9,7 +9,7 @@ from bayeszoo import bo, models
 from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.surrogate import Surrogate, numerics
 from bayeszoo.bo.space import Space
-from bayeszoo.inference.progress import progress
+from bayeszoo.inference.runtime.progress import progress
 
 PLANE = Space({"a": bo.Float(0, 1), "b": bo.Float(0, 1)})
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo, inference, models
-from bayeszoo.inference import fitting
+from bayeszoo.inference.fits import fitting
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 

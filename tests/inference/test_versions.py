@@ -12,9 +12,9 @@ import pytest
 from jax.experimental.ode import odeint
 
 from bayeszoo import bo, inference, models
-from bayeszoo.inference.checks import prepare
-from bayeszoo.inference.data import Rows
-from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.checks.checks import prepare
+from bayeszoo.inference.runtime.numerics import numerics
+from bayeszoo.inference.target.data import Rows
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -103,7 +103,7 @@ def test_a_version_follows_the_numbers_that_the_model_reads(reader, monkeypatch)
         with numerics():
             return prepare(model, Rows(X, None, {"x": X[:, 0]}, {}), None).version
 
-    monkeypatch.setattr("bayeszoo.inference.probes.probe", lambda target, *_: target.sites)
+    monkeypatch.setattr("bayeszoo.inference.checks.probes.probe", lambda target, *_: target.sites)
     model = through(READERS[reader])
     assert version(1.0) != version(1 + 1e-12) and version(1.0) == version(1.0)
 

@@ -12,12 +12,12 @@ import pytest
 from numpyro.infer import Predictive
 
 from bayeszoo import bo, inference, models
-from bayeszoo.inference import checks, probes
-from bayeszoo.inference.data import Rows, as_data, take
-from bayeszoo.inference.predictive import Predictive as Conditioned
-from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.checks import checks, probes
+from bayeszoo.inference.predict.predictive import Predictive as Conditioned
+from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.samplers.density import Density
-from bayeszoo.inference.starts import prior_draws
+from bayeszoo.inference.samplers.starts import prior_draws
+from bayeszoo.inference.target.data import Rows, as_data, take
 from bayeszoo.models.banner import Scales
 from bayeszoo.models.network import Network
 from bayeszoo.models.past_tasks import PastTasks

@@ -9,8 +9,8 @@ from bayeszoo.bo.driver.outcomes import Outcome
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.driver.warping import likeliest_power, warped, warps
 from bayeszoo.bo.space import Space
-from bayeszoo.inference.data import take
-from bayeszoo.inference.runtime import numerics
+from bayeszoo.inference.runtime.numerics import numerics
+from bayeszoo.inference.target.data import take
 from bayeszoo.models import GP
 
 RNG = np.random.default_rng(0)

@@ -1,0 +1,1 @@
+"""What a model is, and what would make it fail, learned before it is fitted."""

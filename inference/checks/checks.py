@@ -1,0 +1,171 @@
+"""Learn what a model is, and say in words what would make it fail. Each is checked once."""
+
+import inspect
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from bayeszoo import models
+from bayeszoo.inference.checks import probes
+from bayeszoo.inference.checks.structure import (
+    FEW,
+    at_true_size,
+    read_structure,
+    with_made_up_info,
+)
+from bayeszoo.inference.compiled.versions import Version
+from bayeszoo.inference.runtime.numerics import numerics
+from bayeszoo.inference.runtime.progress import progress
+from bayeszoo.inference.target.data import Rows, take
+from bayeszoo.inference.target.frames import Info, Layout, Points
+from bayeszoo.inference.target.sites import Sites
+from bayeszoo.inference.target.target import Model, Target
+from bayeszoo.models.multi_fidelity import MultiFidelity
+
+R = TypeVar("R")
+
+# The tests put these through the probes, so that no user waits for that. A subclass is probed.
+PROVEN = {
+    *(
+        models.GP,
+        models.AdditiveGP,
+        models.NearlyAdditiveGP,
+        models.SaasGP,
+        models.BayesianNet,
+        models.Banner,
+        MultiFidelity,
+    ),
+    *(models.RateGP, models.CountGP, models.RobustGP),
+}
+_KEYWORDS = ("params", "info", "columns")
+_MOST_VERDICTS = 256
+_verdicts: OrderedDict[Hashable, Any] = OrderedDict()
+
+
+@numerics()
+def check_model(
+    model: Model,
+    dim: int = 3,
+    *,
+    columns: Sequence[int] | None = None,
+    x: Points | None = None,
+    info: Info | None = None,
+) -> None:
+    """Raise a `ValueError` that explains what is wrong with `model`, if anything is.
+
+    `fit` and `Study` do this themselves.
+
+    Args:
+        model: A NumPyro function `(x, y=None)`.
+        dim: The number of columns of the random points, in the unit cube, that it is run on.
+        columns: The parameter of each column, for a model that asks for `columns`.
+        x: Points to run it on instead; a DataFrame, if it takes `params`.
+        info: Columns for those points, if it takes `info`.
+    """
+    x = np.sort(np.random.default_rng(0).random((5, dim)), axis=0) if x is None else x
+    prepare_afresh(model, Layout.of(x).rows(x, None, info), columns)
+
+
+def prepare(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
+    """`model`, as it is now, as a target for data that are like `rows` (at least one)."""
+    target = _as_it_is_now(_wrap(model, rows, columns), rows)
+
+    def check(points: Rows) -> Sites:
+        known = replace(target, sites=read_structure(target, points))
+        return known.sites if is_proven(target) else probes.probe(known, points, rows.y)
+
+    return replace(target, sites=_once("sites", check, target, rows))
+
+
+def prepare_afresh(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
+    """The same for just those rows."""
+    return at_true_size(prepare(model, rows, columns), rows)
+
+
+def outline(model: Model, rows: Rows, columns: Sequence[int]) -> tuple[Target, Rows]:
+    """A target before any result, and the rows with a made-up column for all `info` that it reads.
+
+    Made-up numbers prove little, so a model that takes `info` is only checked for its shapes.
+    """
+    target = _wrap(model, rows, columns)
+    if "info" not in target.takes:
+        return prepare(model, rows, columns), target.needed(rows)
+    # The version can only be told with the columns that some version is known to read.
+    _, info = _once("outline", partial(with_made_up_info, target), target, rows)
+    target = _as_it_is_now(target, rows._replace(info=info))
+    sites, info = _once("outline", partial(with_made_up_info, target), target, rows)
+    return replace(target, sites=sites), target.needed(rows._replace(info=info))
+
+
+def _wrap(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
+    _check_signature(model)
+    if columns is not None:
+        columns, width = tuple(int(owner) for owner in columns), rows.x.shape[1]
+        if len(columns) != width or set(columns) != set(range(max(columns) + 1)):
+            raise ValueError(
+                f"Expected `columns` to give each of {width} columns a parameter, numbered "
+                f"from 0 without gaps, but got {columns}."
+            )
+    target = Target.wrap(model, columns)
+    if "params" in target.takes and not rows.params:
+        raise ValueError("The model takes `params`, so x must be a DataFrame with their names.")
+    return target
+
+
+def _as_it_is_now(target: Target, rows: Rows) -> Target:
+    """With its version. The zoo's models read no variables, so they are spared the trace."""
+    if is_proven(target):
+        return target
+    examples = target.needed(take(rows, np.zeros(FEW, int))._replace(y=np.zeros(FEW)))
+    return replace(target, version=Version.of(target, examples))
+
+
+def may_pad(target: Target, rows: Rows) -> bool:
+    """Whether padding has been shown to change none of the model's answers."""
+    return is_proven(target) or _once(
+        "padding", partial(probes.ignores_padding, target), target, rows
+    )
+
+
+def is_proven(target: Target) -> bool:
+    return _is_proven(target.model)
+
+
+def _is_proven(model: object) -> bool:
+    """One of ours may hold a user's model or part."""
+    inner = getattr(model, "base", None) or getattr(model, "model", None)
+    return type(model) in PROVEN and (inner is None or _is_proven(inner))
+
+
+def _once(what: str, check: Callable[[Rows], R], target: Target, rows: Rows) -> R:
+    rows = target.needed(rows._replace(y=None))
+    leaves, structure = jax.tree.flatten(target)
+    types = [(name, column.dtype) for name, column in (*rows.params.items(), *rows.info.items())]
+    key = (what, structure, *map(np.shape, leaves), rows.x.shape[1], *types)
+    verdict: R = _verdicts.pop(key, None)
+    if verdict is None:
+        with progress("Checking the model", bar_format="{desc}"):
+            verdict = check(rows)
+    _verdicts[key] = verdict
+    if len(_verdicts) > _MOST_VERDICTS:
+        _verdicts.popitem(last=False)
+    return verdict
+
+
+def _check_signature(model: Model) -> None:
+    if inspect.isclass(model):
+        raise TypeError(f"Pass a model, not its class: write {model.__name__}().")
+    try:
+        signature = inspect.signature(model)
+        known = [name for name in list(signature.parameters)[2:] if name in _KEYWORDS]
+        signature.bind(None, None, **dict.fromkeys(known))
+    except TypeError:
+        raise TypeError(
+            "A model is a function `model(x, y=None)`, which may also take `params`, `info` and "
+            f"`columns`, but got {model!r}. Bind any other argument with `functools.partial`."
+        ) from None

@@ -1,0 +1,1 @@
+"""Compiled programs, kept in memory and on disk for each version of a model."""

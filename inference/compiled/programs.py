@@ -1,0 +1,89 @@
+"""Compiled code, kept in memory for the models and sizes that were used last, and on disk.
+
+A model at one size takes about 30 MB, which is freed with the last reference to its programs.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
+
+import jax
+
+from bayeszoo.inference.compiled.cache import compiled
+from bayeszoo.inference.compiled.versions import tracing
+from bayeszoo.inference.runtime.progress import progress
+from bayeszoo.inference.target.data import Data
+
+R = TypeVar("R")
+
+_MOST_SHAPES = 16
+_UNOPTIMISED = "jax_disable_most_optimizations"
+_lock = threading.Lock()
+_shapes: OrderedDict[tuple[Hashable, tuple[int, ...]], dict[Hashable, Any]] = OrderedDict()
+
+
+class Program(Generic[R]):
+    """Decorates `function(target, data, ...)` as `jax.jit` would. Use it inside `numerics`.
+
+    The model and the data are arguments, never closures, so equal models share their code.
+    """
+
+    def __init__(self, function: Callable[..., R], optimisation: int = 1) -> None:
+        self.function, self.optimisation = function, optimisation
+
+    def __call__(self, target: Any, data: Data, *arguments: Any) -> R:
+        return self.bound(target, data)(*arguments)
+
+    def bound(self, target: Any, data: Data, *more: Any) -> Callable[..., R]:
+        """The function of the remaining arguments. These first ones are put on the device once."""
+        if jax.config.values["jax_disable_jit"]:  # someone is debugging a model
+            return lambda *rest: self.function(*jax.device_put((target, data, *more, *rest)))
+        key = jax.tree.structure(target), data.rows.x.shape
+        with _lock:
+            programs = _shapes[key] = _shapes.pop(key, {})
+            if len(_shapes) > _MOST_SHAPES:
+                _shapes.popitem(last=False)
+        placed, head = jax.tree.flatten(jax.device_put((target, data, *more)))
+        variants = programs.setdefault((self, head, *map(_kind, placed)), {})
+
+        def call(*arguments: Any) -> R:
+            leaves, tail = jax.tree.flatten(arguments)
+            if (run := variants.get(signature := (tail, *map(_kind, leaves)))) is None:
+                with progress("Compiling the model", bar_format="{desc}"):
+                    run = variants[signature] = self._build(head, tail, [*placed, *leaves])
+            found: R = run(*placed, *leaves)
+            return found
+
+        return call
+
+    def _build(self, head: Any, tail: Any, examples: list[Any]) -> Any:
+        """The code for arguments of those two structures, whose leaves are like the examples."""
+
+        def flat(*leaves: Any) -> R:
+            first, rest = leaves[: head.num_leaves], leaves[head.num_leaves :]
+            return self.function(*head.unflatten(first), *tail.unflatten(rest))
+
+        flat.__name__ = self.function.__name__
+        with tracing(head.unflatten(examples[: head.num_leaves])[0]):
+            traced = jax.jit(flat).trace(*examples)
+        # Beyond level 1, LLVM takes a third longer, and the code runs no faster.
+        level = 0 if jax.config.values.get(_UNOPTIMISED) else self.optimisation
+        return compiled(traced, {"xla_backend_optimization_level": level}, examples)
+
+
+def rare_program(function: Callable[..., R]) -> Program[R]:
+    """For code that runs a few times on tiny arrays, and is not worth optimising."""
+    return Program(function, optimisation=0)
+
+
+def _kind(leaf: Any) -> object:
+    return (leaf.shape, leaf.dtype) if hasattr(leaf, "dtype") else type(leaf)
+
+
+def release_other_sizes(target: Any, data: Data) -> None:
+    """Let go of the model's programs for any other number of rows."""
+    model, shape = jax.tree.structure(target), data.rows.x.shape
+    with _lock:
+        for key in [key for key in _shapes if key[0] == model and key[1] != shape]:
+            del _shapes[key]

@@ -1,0 +1,169 @@
+"""A short chain that goes on from its last state as results arrive."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeszoo.inference.predict.predictive import Predictive
+from bayeszoo.inference.runtime.progress import progress
+from bayeszoo.inference.samplers.adaptation import Adaptation, Estimates, Rates, grow, warm_up
+from bayeszoo.inference.samplers.density import Density
+from bayeszoo.inference.samplers.population import Population, temper
+from bayeszoo.inference.samplers.starts import fixed_size, guided, middle, prior_draws
+from bayeszoo.inference.samplers.sweep import Sweep
+from bayeszoo.inference.target.data import Data, stack, take
+from bayeszoo.inference.target.sites import Coupling
+from bayeszoo.inference.target.target import Draw, Target
+
+Chain = Mapping[str, np.ndarray]  # a chain's state, as named arrays; empty for a new chain
+
+
+class Subset(NamedTuple):
+    """With more results than `beyond`, a warm-up sees only `rows`, and then all for `sweeps`."""
+
+    beyond: int
+    rows: int
+    sweeps: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    """How much sampling to do.
+
+    Attributes:
+        sweep: The sampler.
+        adaptation: What tunes it.
+        rates: How fast it goes on tuning.
+        num_draws: Draws to keep.
+        num_warmup: Sweeps that tune a new chain.
+        subset: What those see of many results.
+        burn_in: The sweeps to discard, given how many results the chain had seen.
+        is_stale: Whether to start a new chain, given the same.
+        population: For a posterior with many modes. It gives the draws while it sees every result,
+            and after that a new chain's start.
+    """
+
+    sweep: Sweep
+    adaptation: Adaptation
+    rates: Rates
+    num_draws: int
+    num_warmup: int
+    subset: Subset
+    burn_in: Callable[[int], int]
+    is_stale: Callable[[int], bool]
+    population: Population | None = None
+
+
+def continue_chain(
+    target: Target, data: Data, chain: Chain, effort: Effort, rng: np.random.Generator
+) -> tuple[Predictive, Chain]:
+    """The predictive for `data`, and the chain's next state.
+
+    The sampler keeps tuning itself, since the posterior keeps changing. So these draws suit a
+    decision, but they are no converged sample: `fit` gives that.
+    """
+    count, sweep, adaptation = int(np.sum(data.observed)), effort.sweep, effort.adaptation
+    if count == 0:
+        return Predictive.of(target, data, prior_draws(target, data, effort.num_draws, rng)), {}
+    if effort.population and count <= effort.population.rows:
+        members = temper(target, data, effort.population, rng)
+        return Predictive.of(target, data, take(members, slice(effort.num_draws))), {}
+    if _fits(chain, target) and not effort.is_stale(int(chain["results"])):
+        draw = _last_draw(chain, target)
+        estimates = Estimates(float(chain["log_step_size"]), chain["means"], chain["variances"])
+        seen = int(chain["results"])
+    else:
+        if target.sites.processes:
+            data = guided(target, data, middle(prior_draws(target, data, 15, rng)))
+        starts = temper(target, data, effort.population, rng) if effort.population else None
+        draw, estimates = _new_chain(target, data, effort, rng, starts)
+        seen = count
+    if target.sites.processes:
+        draw, estimates = _resized(target, data, draw, estimates, rng)
+        data = guided(target, data, draw)
+    density, draws = Density(target, data), []
+    sweeps = effort.burn_in(seen) + effort.num_draws
+    with progress("Sampling", sweeps, delay=1) as bar:
+        for _ in range(sweeps):
+            step = sweep.step(density, draw, estimates.metric, rng)
+            if chain and not np.isfinite(step.stats["lp"]):
+                return continue_chain(target, data._replace(guides={}), {}, effort, rng)
+            draw, estimates = step.draw, adaptation.update(estimates, step, effort.rates)
+            draws.append(draw)
+            bar.update()
+    state = {"results": count, "position": draw.position, **estimates._asdict()}
+    state |= {f"site {name}": value for name, value in draw.discrete.items()}
+    predictive = Predictive.of(target, data, stack(draws[-effort.num_draws :]))
+    return predictive, {name: np.asarray(value) for name, value in state.items()}
+
+
+def _new_chain(
+    target: Target, data: Data, effort: Effort, rng: np.random.Generator, starts: Draw | None
+) -> tuple[Draw, Estimates]:
+    """A GP's cost is cubic, so most of the warm-up on many results sees an even sample."""
+    sites, count, subset = target.sites, int(np.sum(data.observed)), effort.subset
+    is_plain = sites.coupling is Coupling.NONE and not (sites.processes or sites.enumerable)
+    grows = count > subset.beyond and sites.observed.joint and bool(sites.continuous) and is_plain
+    first = data.only(np.linspace(0, count - 1, subset.rows).astype(int)) if grows else data
+    how = effort.sweep, effort.adaptation, rng
+    with progress("Warming up", effort.num_warmup + grows * subset.sweeps, delay=1) as bar:
+
+        def last(states: Iterator[tuple[Draw, Estimates]]) -> tuple[Draw, Estimates]:
+            found = next(states)
+            for found in states:  # noqa: B007
+                bar.update()
+            return found
+
+        state = last(warm_up(Density(target, first), *how, effort.num_warmup, starts))
+        return last(grow(Density(target, data), *how, subset.sweeps, *state)) if grows else state
+
+
+def _resized(
+    target: Target, data: Data, draw: Draw, estimates: Estimates, rng: np.random.Generator
+) -> tuple[Draw, Estimates]:
+    """With a value of each latent GP for every row.
+
+    Under a new guide, N(0, I) is nearly their posterior. With no guide, they keep what they had.
+    """
+    size, count = fixed_size(target), len(target.sites.processes)
+    old, new = draw.position[size:].reshape(count, -1), rng.standard_normal((count, data.size))
+    if target.sites.observed.joint:
+        new[:, : old.shape[1]] = old[:, : data.size]
+    step, means, variances = estimates.first(size)
+    means = np.hstack([means, np.zeros((2, new.size))])
+    variances = np.hstack([variances, np.ones((2, new.size))])
+    position = np.append(draw.position[:size], new)
+    return draw._replace(position=position), Estimates(step, means, variances)
+
+
+class FromChain(NamedTuple):
+    """The `init_strategy` of a study's full fit: start where the chain of its asks stands."""
+
+    chain: Chain
+
+    def starts(self, target: Target, count: int) -> list[Draw | None]:
+        """One for each of `count` chains, or None for a start from the prior.
+
+        The study's chain has met the results one by one, so it seldom misses the main mode.
+        The last of several still starts from the prior, so that R-hat can tell if it has.
+        So do all of a latent GP's, whose values mean nothing without their guide.
+        """
+        can_start = _fits(self.chain, target) and not target.sites.processes
+        reached = _last_draw(self.chain, target) if can_start else None
+        return [reached] * max(count - 1, 1) + [None] * (count > 1)
+
+
+def _last_draw(chain: Chain, target: Target) -> Draw:
+    return Draw(chain["position"], {name: chain[f"site {name}"] for name in target.sites.discrete})
+
+
+def _fits(chain: Chain, target: Target) -> bool:
+    """Whether the state is that of a model with these sites."""
+    sites = {f"site {name}" for name in target.sites.discrete}
+    has_others = any(name.startswith("site ") for name in chain.keys() - sites)
+    if has_others or not chain.keys() >= {"results", "position", *Estimates._fields, *sites}:
+        return False
+    extra, count = len(chain["position"]) - fixed_size(target), len(target.sites.processes)
+    return extra > 0 and extra % count == 0 if count else extra == 0

@@ -1,0 +1,1 @@
+"""What a set of draws predicts: at new rows, at the data, and with one result left out."""

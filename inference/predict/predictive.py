@@ -1,0 +1,292 @@
+"""The posterior predictive that a set of draws gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from bayeszoo.inference.checks.checks import is_proven
+from bayeszoo.inference.compiled.programs import Program
+from bayeszoo.inference.samplers.density import Density
+from bayeszoo.inference.target import conditional
+from bayeszoo.inference.target.conditional import Conditioned, Forecaster
+from bayeszoo.inference.target.coupling import DEPENDS_ON_OTHER_ROWS, SOLVER_ERROR, are_same
+from bayeszoo.inference.target.data import Data, Rows, chunks, join, take
+from bayeszoo.inference.target.observed import JointNormal, Prediction
+from bayeszoo.inference.target.sites import Coupling
+from bayeszoo.inference.target.target import Draw, Target
+
+POINTS_AT_ONCE = 32  # every prediction has this shape, so that it is compiled once
+_MANY_PROBES, _CENTRES, _HAIR = 64, 2, 1e-4  # beyond so many, around so many, at most so far
+_ADRIFT = 20  # such deviations between a chain's two ends are no chance
+
+
+@dataclass(frozen=True, eq=False)
+class Predictive:
+    """Draws, each conditioned on the data. It takes and gives NumPy; use it inside `numerics`."""
+
+    target: Target
+    data: Data
+    draws: Draw
+    _states: Conditioned
+    _fitted: Array
+    _bound: dict[Program[Any], Callable[..., Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, target: Target, data: Data, draws: Draw) -> "Predictive":
+        """Factorise once for each draw."""
+        found = cls(target, data, draws, *_condition(target, data, draws))
+        found._check_together(data.rows)  # else a row alone is not what the model was fitted to
+        return found
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether each draw's predictive is a normal distribution, which its moments describe."""
+        return self.target.sites.observed.gaussian and not self.target.sites.processes
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether each draw gives the results one normal distribution together."""
+        return self.target.sites.observed.joint
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the model depends on the order of its rows. Then it is run on each alone."""
+        return self.target.sites.coupling is Coupling.ORDER
+
+    def moments(self, points: Rows, *, by_slopes: bool = False) -> Prediction:
+        """The predictive at the points, under each draw.
+
+        With `by_slopes`, a search's finite differences may be answered from a gradient.
+        """
+        if by_slopes and (found := self._to_first_order(points)):
+            return found
+        return Prediction(*self._by_parts(_moments, points))
+
+    def simulate(self, points: Rows, seed: int) -> np.ndarray:
+        """Many draws of the function and of a result at each point: `(2, draws, many, points)`."""
+        return self._by_parts(_simulate, points, np.uint32(seed))
+
+    def fitted(self) -> np.ndarray:
+        """Each draw's mean at the real rows and then the pending ones, as if they were new."""
+        sites, kept = self.target.sites, np.flatnonzero(self.data.observed | self.data.pending)
+        is_plain = not (sites.processes or sites.objective or self.data.rows.info)
+        if is_plain or not len(kept):
+            return np.asarray(self._fitted)[:, kept]
+        points = take(self.data.rows, kept)._replace(y=None, info={})
+        return np.asarray(self.moments(points).mean)
+
+    def misfit(self, others: np.ndarray) -> np.ndarray:
+        """For each row of other results, `(y - m)' C^-1 (y - m)` under a joint site N(m, C).
+
+        It is the geometric mean over the draws.
+        """
+        count, factor = others.shape[1], self._states.factor
+        whitener = np.asarray(factor.whitener)[:, :count, :count]
+        changes = whitener @ (others - self.data.rows.y[:count]).T
+        squares = np.sum((np.asarray(factor.white)[:, :count, None] + changes) ** 2, axis=1)
+        return np.asarray(np.exp(np.mean(np.log(squares), axis=0)))
+
+    def joint(self, points: Rows, index: int, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The function's mean and covariance matrix at the points, under one draw.
+
+        `normals`, `(latent GPs, points)`, are N(0, 1) numbers that draw the latent GPs there.
+        """
+        mean, covariance = self._run(_joint, points, index, normals)
+        return np.asarray(mean), np.asarray(covariance)
+
+    def sample(self, points: Rows, least: int, rng: np.random.Generator) -> np.ndarray:
+        """Joint draws of the function at the points: equally many a draw, and `least` in all."""
+        self._check_together(points)
+        draws, found = len(self.draws.position), []
+        for index in range(draws):
+            normals = rng.standard_normal((len(self.target.sites.processes), len(points.x)))
+            mean, covariance = self.joint(points, index, normals)
+            white = rng.standard_normal((-(-least // draws), len(mean)))
+            if covariance.any():
+                values, vectors = np.linalg.eigh(covariance)  # it is often singular
+                found.append(mean + (white * np.sqrt(np.maximum(values, 0))) @ vectors.T)
+            else:
+                found.append(mean + 0 * white)
+        return np.vstack(found)
+
+    def pairs(self, first: Rows, second: Rows) -> np.ndarray:
+        """For pairs of points, under each draw: `(4, draws, pairs)`.
+
+        They are the function's mean at the first and at the second, its covariance between the two,
+        and the variance of a result at the second.
+        """
+        count = len(first.x)
+        parts = (take((first, second), part) for part in chunks(count, POINTS_AT_ONCE))
+        found = [np.asarray(self._run(_pairs, *part)) for part in parts]
+        return np.concatenate(found, axis=-1)[..., :count]
+
+    def paths(
+        self, anchors: Rows, rng: np.random.Generator, index: int, many: int, at_once: int
+    ) -> Callable[[Rows], np.ndarray]:
+        """Functions under one draw, `(many, points)`: exact at the anchors, and smooth between.
+
+        Args:
+            anchors: Where they are drawn. Elsewhere they are the conditional mean, given those.
+            rng: Draws the functions.
+            index: The draw.
+            many: How many functions.
+            at_once: The points in each call of the compiled code.
+        """
+        count, processes = len(anchors.x), len(self.target.sites.processes)
+        normals = np.zeros((processes, count + at_once))
+        normals[:, :count] = rng.standard_normal((processes, count))
+
+        def beside(points: Rows, part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return self.joint(join([anchors, take(points, part)], np), index, normals)
+
+        among = beside(anchors, np.arange(at_once) % count)[1][:count, :count]
+        values, vectors = np.linalg.eigh(among)
+        kept = values > max(1e-8 * values[-1], 0)
+        weights = rng.normal(0, values[kept] ** -0.5, (many, kept.sum())) @ vectors[:, kept].T
+
+        def functions(points: Rows) -> np.ndarray:
+            parts = (beside(points, part) for part in chunks(len(points.x), at_once))
+            found = [mean[count:] + weights @ both[:count, count:] for mean, both in parts]
+            return np.hstack(found)[:, : len(points.x)]
+
+        return functions
+
+    def path(self, anchors: Rows, rng: np.random.Generator) -> Callable[[Rows], np.ndarray]:
+        """One of the last draw's `paths`."""
+        functions = self.paths(anchors, rng, -1, 1, POINTS_AT_ONCE)
+        return lambda points: functions(points)[0]
+
+    def is_adrift(self) -> bool:
+        """Whether the chain is still on its way to the posterior's bulk.
+
+        Around a Gaussian peak in k dimensions, log densities have a deviation of sqrt(k / 2).
+        """
+        density = Density(self.target, self.data)
+        ends = [density.value(take(self.draws, index), 1.0) for index in (0, -1)]
+        far = _ADRIFT * np.sqrt(1 + self.draws.position.shape[1])
+        return bool(self.data.observed.any() and not abs(ends[1] - ends[0]) < far)
+
+    def partitions(self, size: int) -> np.ndarray | None:
+        """The draws of the model's partition of `size` parameters, if it samples one."""
+        sampled = (np.asarray(self.draws.discrete[name]) for name in self.target.sites.partitions)
+        return next((labels for labels in sampled if labels.shape[1:] == (size,)), None)
+
+    @cached_property
+    def _has_slopes(self) -> bool:
+        """Only the zoo's models are known to have them."""
+        is_uncoupled = self.target.sites.coupling is Coupling.NONE
+        return is_uncoupled and is_proven(self.target)
+
+    def _to_first_order(self, points: Rows) -> Prediction | None:
+        """From slopes, if many points lie a hair from the first few, as a search's probes do.
+
+        None if they do not.
+        """
+        if len(points.x) <= _MANY_PROBES or points.params or not self._has_slopes:
+            return None
+        gaps = points.x - points.x[:_CENTRES, None]
+        distances = np.abs(gaps).max(axis=2)
+        if distances.min(axis=0).max() > _HAIR:
+            return None
+        values, slopes = map(np.asarray, self._run(_slopes, take(points, slice(_CENTRES))))
+        found = values[..., None] + np.einsum("...cj,cpj->...cp", slopes, gaps)
+        mean, *variances = found[:, :, distances.argmin(axis=0), np.arange(len(points.x))]
+        return Prediction(mean, *np.maximum(variances, 0)) if np.isfinite(found).all() else None
+
+    def _run(self, program: Program[Any], *arguments: object) -> Any:
+        if program not in self._bound:
+            self._bound[program] = program.bound(self.target, self.data, self._states)
+        return self._bound[program](*arguments)
+
+    def _check_together(self, rows: Rows) -> None:
+        """Raise unless the rows give together what each gives alone, as sorted times may."""
+        if not self.is_ordered:
+            return
+        if self.target.sites.observed is JointNormal:  # which is never run on a new row alone
+            raise ValueError(DEPENDS_ON_OTHER_ROWS)
+        together, alone = np.asarray(self._run(_both, rows)), self._by_parts(_both, rows)
+        if not all(map(partial(are_same, tolerance=SOLVER_ERROR), together, alone)):
+            raise ValueError(DEPENDS_ON_OTHER_ROWS)
+
+    def _by_parts(self, program: Program[Array], points: Rows, *more: object) -> np.ndarray:
+        count = len(points.x)
+        parts = chunks(count, 1 if self.is_ordered else POINTS_AT_ONCE)
+        found = [self._run(program, take(points, part), *more) for part in parts]
+        return np.concatenate([np.asarray(part) for part in found], axis=-1)[..., :count]
+
+
+@Program
+def _condition(target: Target, data: Data, draws: Draw) -> tuple[Conditioned, Array]:
+    found: tuple[Conditioned, Array]
+    found = lax.map(lambda draw: conditional.condition(target, data, draw), draws)
+    return found
+
+
+@Program
+def _moments(target: Target, data: Data, states: Conditioned, points: Rows) -> Array:
+    at = data.complete(points)
+    return jnp.stack(lax.map(lambda state: Forecaster(target, data, state).moments(at), states))
+
+
+@Program
+def _slopes(target: Target, data: Data, states: Conditioned, points: Rows) -> tuple[Array, Array]:
+    """The moments, `(3, draws, points)`, and their gradients along one more axis."""
+
+    def under(state: Conditioned) -> tuple[Array, Array]:
+        def totals(x: Array) -> tuple[Array, Array]:  # each point's moments depend on it alone
+            at = data.complete(points._replace(x=x))
+            found = jnp.stack(Forecaster(target, data, state).moments(at))
+            return found.sum(axis=1), found
+
+        slopes, found = jax.jacrev(totals, has_aux=True)(points.x)
+        return found, slopes
+
+    found, slopes = lax.map(under, states)
+    return jnp.swapaxes(found, 0, 1), jnp.swapaxes(slopes, 0, 1)
+
+
+@Program
+def _both(target: Target, data: Data, states: Conditioned, points: Rows) -> Array:
+    """`Forecaster.both_moments` under each draw, one after another: `(2 draws, 2, points)`."""
+    at = data.complete(points)
+    found = lax.map(lambda state: Forecaster(target, data, state).both_moments(at), states)
+    return jnp.concatenate(found)
+
+
+@Program
+def _simulate(target: Target, data: Data, states: Conditioned, points: Rows, seed: Array) -> Array:
+    def one(pair: tuple[Conditioned, Array]) -> Array:
+        return Forecaster(target, data, pair[0]).simulate(data.complete(points), pair[1])
+
+    keys = jax.random.split(jax.random.key(seed), len(states.draw.position))
+    return jnp.swapaxes(lax.map(one, (states, keys)), 0, 1)
+
+
+@Program
+def _pairs(target: Target, data: Data, states: Conditioned, first: Rows, second: Rows) -> Array:
+    shape = (len(states.draw.position), len(target.sites.processes), 2)
+    both = jax.tree.map(lambda *leaves: jnp.stack(leaves, 1), *map(data.complete, (first, second)))
+
+    def under(draw: tuple[Conditioned, Array]) -> Array:
+        def at(pair: Rows) -> Array:
+            mean, covariance, noise = Forecaster(target, data, draw[0]).joint(pair, draw[1])
+            return jnp.stack([*mean, covariance[0, 1], covariance[1, 1] + noise[1]])
+
+        return jnp.asarray(jax.vmap(at, out_axes=1)(both))
+
+    normals = np.random.default_rng(0).standard_normal(shape)
+    return jnp.swapaxes(lax.map(under, (states, normals)), 0, 1)
+
+
+@Program
+def _joint(
+    target: Target, data: Data, states: Conditioned, points: Rows, index: Array, normals: Array
+) -> tuple[Array, Array]:
+    forecaster = Forecaster(target, data, take(states, index))
+    return forecaster.joint(data.complete(points), normals)[:2]

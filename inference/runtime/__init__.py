@@ -1,0 +1,1 @@
+"""The conditions under which our code runs: JAX's settings, threads, forks and progress."""

@@ -1,0 +1,103 @@
+"""Where a chain starts: draws from the prior, and the guides of its latent GPs."""
+
+import math
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jax import Array
+from numpyro.infer import init_to_sample
+
+from bayeszoo.inference.compiled.programs import Program, rare_program
+from bayeszoo.inference.runtime.keys import as_key
+from bayeszoo.inference.target.data import Data, stack, take
+from bayeszoo.inference.target.reparam import approximation, laplace_guide
+from bayeszoo.inference.target.target import Draw, Strategy, Target
+from bayeszoo.models.latent import WHITE
+
+TRIES = 20  # starting points, before a model is given up
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class _Start:
+    strategy: Strategy | None
+
+
+@rare_program
+def _prior_draw(target: Target, data: Data, start: _Start, seed: Array) -> Draw:
+    return target.draw_of(
+        target.prior_trace(as_key(seed), data.rows, start.strategy or init_to_sample)
+    )
+
+
+def prior_draws(
+    target: Target,
+    data: Data,
+    count: int,
+    rng: np.random.Generator,
+    strategy: Strategy | None = None,
+) -> Draw:
+    """Independent draws from the prior, or starts from one of NumPyro's strategies; stacked."""
+    draw = _prior_draw.bound(target, data, _Start(strategy))
+    return Draw(*stack(list(map(draw, rng.integers(2**32, size=(count, 2), dtype=np.uint32)))))
+
+
+def middle(draws: Draw) -> Draw:
+    """The median of stacked draws. That of three prior ones is dispersed, but in no far tail."""
+    return Draw(np.median(draws.position, axis=0), take(draws.discrete, 0))
+
+
+def guided(target: Target, data: Data, draw: Draw) -> Data:
+    """The data with a guide for each latent GP, found with the other latents held at `draw`."""
+    if not target.sites.processes or target.sites.observed.joint:
+        return data
+    # An empty guide changes nothing, and lets the first search share its program with later ones.
+    empty = {name: np.zeros((2, data.size)) for name in target.sites.processes}
+    data = data._replace(guides=data.guides or empty)
+    return data._replace(guides=jax.device_get(_find_guides(target, data, draw)))
+
+
+@Program
+def _find_guides(target: Target, data: Data, draw: Draw) -> dict[str, Array]:
+    trace = target.trace(draw, data)
+    held = {name: trace[name.removesuffix(WHITE)]["value"] for name in target.sites.processes}
+
+    def guide(name: str) -> Array:
+        def log_likelihood(f: Array) -> Array:
+            moved = target.trace(draw, data, lambda other, _: f if other == name else held[other])
+            return target.log_likelihood(moved, data)
+
+        return laplace_guide(trace[name]["fn"], log_likelihood)
+
+    guides = {}
+    for name in list(held) * min(len(held), 2):  # several take turns, each at the others' modes
+        guides[name], prior = guide(name), trace[name]["fn"]
+        held[name] = prior.colour(approximation(prior, guides[name])[0])
+    return guides
+
+
+def fixed_size(target: Target) -> int:
+    """How much of a position does not grow with the rows."""
+    return sum(math.prod(shape) for _, shape in target.sites.continuous)
+
+
+def no_start(target: Target, data: Data, draw: Draw) -> FloatingPointError:
+    """The error for a model that gives the data no density, with the cause if it is a result."""
+    outside = np.flatnonzero(outside_support(target, data, draw))
+    if len(outside):
+        return FloatingPointError(
+            f'Site "y" cannot take the value {data.rows.y[outside[0]]:g} of row {outside[0]}, '
+            f"at which it has no finite density ({len(outside)} of {np.sum(data.observed)} results "
+            "are like that)."
+        )
+    return FloatingPointError(
+        f"The model gives these results no finite density or gradient at any of {TRIES} starting "
+        "points. Look for a scale of zero, or a log or root of a negative number."
+    )
+
+
+@rare_program
+def outside_support(target: Target, data: Data, draw: Draw) -> Array:
+    """Which of the real, unmasked rows have a result that site "y" cannot take."""
+    return target.observed(target.trace(draw, data)).impossible(data)
