@@ -15,7 +15,6 @@ from jax import lax
 from bayeszoo import bo
 from bayeszoo.inference.compiled.programs import Program
 from bayeszoo.inference.predict.predictive import Predictive
-from bayeszoo.inference.runtime.keys import as_key
 from bayeszoo.inference.samplers.numpyro_chain import NumPyroSampler
 from bayeszoo.inference.samplers.plain_model import PlainModel
 from bayeszoo.inference.samplers.starts import middle, prior_draws
@@ -29,7 +28,9 @@ def _sweeps(target: Any, data: Any, sampler: Any, seed: Any, draw: Draw, tuning:
     """`count` sweeps from `draw`; the last draw, and the adaptation's state."""
     model = PlainModel(target, data)
     kernel = sampler.build(model)
-    state = kernel.init(as_key(seed), sampler.num_warmup, model.values_of(draw), (), {})
+    state = kernel.init(
+        jax.random.wrap_key_data(seed), sampler.num_warmup, model.values_of(draw), (), {}
+    )
     *others, nuts = state.block_states
     leaves, structure = jax.tree.flatten((nuts.i, nuts.adapt_state._replace(rng_key=None)))
     ends = np.cumsum([jnp.size(leaf) for leaf in leaves])

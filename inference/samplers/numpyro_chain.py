@@ -19,7 +19,6 @@ from numpyro.infer.mcmc import MCMCKernel
 from numpyro.infer.util import unconstrain_fn
 
 from bayeszoo.inference.compiled.programs import Program, rare_program
-from bayeszoo.inference.runtime.keys import as_key
 from bayeszoo.inference.samplers.partition_kernel import PartitionMH
 from bayeszoo.inference.samplers.plain_model import PlainModel
 from bayeszoo.inference.samplers.starts import TRIES, middle, no_start, prior_draws
@@ -75,8 +74,8 @@ class NumPyroSampler:
                 draw = middle(prior_draws(target, data, 3, rng))
             else:
                 draw = take(prior_draws(target, data, 1, rng, strategy), 0)
-            key = rng.integers(2**32, size=2, dtype=np.uint32)
-            state = _settled((_own_init if is_own else _init)(target, data, self, key, draw))
+            seed = rng.integers(2**32, size=2, dtype=np.uint32)
+            state = _settled((_own_init if is_own else _init)(target, data, self, seed, draw))
             last = _last_block(state)
             found = [getattr(last, name, 0.0) for name in ("potential_energy", "z_grad")]
             if all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(found)):
@@ -161,18 +160,18 @@ def _reads_the_model(kernel: MCMCKernel) -> bool:
 
 
 @rare_program
-def _init(target: Target, data: Data, sampler: NumPyroSampler, key: Array, draw: Draw) -> Any:
-    model = PlainModel(target, data)
-    return sampler.build(model).init(as_key(key), sampler.num_warmup, model.values_of(draw), (), {})
+def _init(target: Target, data: Data, sampler: NumPyroSampler, seed: Array, draw: Draw) -> Any:
+    model, key = PlainModel(target, data), jax.random.wrap_key_data(seed)
+    return sampler.build(model).init(key, sampler.num_warmup, model.values_of(draw), (), {})
 
 
 @rare_program
-def _own_init(target: Target, data: Data, sampler: NumPyroSampler, key: Array, draw: Draw) -> Any:
+def _own_init(target: Target, data: Data, sampler: NumPyroSampler, seed: Array, draw: Draw) -> Any:
     """The same, but `draw` is only for a kernel that cannot find a start."""
     model = PlainModel(target, data)
     kernel = sampler.build(model)
     start = None if _reads_the_model(kernel) else model.values_of(draw)
-    return kernel.init(as_key(key), sampler.num_warmup, start, (), {})
+    return kernel.init(jax.random.wrap_key_data(seed), sampler.num_warmup, start, (), {})
 
 
 @Program

@@ -9,7 +9,6 @@ from jax import Array
 from numpyro.infer import init_to_sample
 
 from bayeszoo.inference.compiled.programs import Program, rare_program
-from bayeszoo.inference.runtime.keys import as_key
 from bayeszoo.inference.target.data import Data, stack, take
 from bayeszoo.inference.target.reparam import approximation, laplace_guide
 from bayeszoo.inference.target.target import Draw, Strategy, Target
@@ -26,9 +25,8 @@ class _Start:
 
 @rare_program
 def _prior_draw(target: Target, data: Data, start: _Start, seed: Array) -> Draw:
-    return target.draw_of(
-        target.prior_trace(as_key(seed), data.rows, start.strategy or init_to_sample)
-    )
+    key = jax.random.wrap_key_data(seed)
+    return target.draw_of(target.prior_trace(key, data.rows, start.strategy or init_to_sample))
 
 
 def prior_draws(
