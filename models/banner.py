@@ -1,25 +1,38 @@
-"""BaNNER: a network trained on past tasks, a latent vector for this one, and a GP for the rest."""
+"""BaNNER: a network trained on past tasks, a latent vector for this one, and a GP for the rest.
+
+The numbers in this file are part of the format of a saved model, which does not hold them. To
+change one would alter every saved model, so it takes a new version of the format.
+"""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
 from jax import Array
 
-from bayeszoo.models.banner_parts import (
-    LEAST_NOISE,
-    Head,
-    Level,
-    Residual,
-    sample_noise,
-    sample_task_vector,
+from bayeszoo.models import (
+    RBF,
+    Additive,
+    AffinityPartition,
+    ByParameter,
+    Columns,
+    GaussianProcess,
+    Kernel,
+    Linear,
+    Matern52,
+    Network,
+    PastTasks,
+    Process,
+    by_column,
+    observe,
 )
-from bayeszoo.models.gaussian_process import GaussianProcess
-from bayeszoo.models.network import Network
-from bayeszoo.models.parts import AnyArray, Columns, Scalar, observe
-from bayeszoo.models.past_tasks import PastTasks
-from bayeszoo.models.process import Process
+
+AnyArray = Array | np.ndarray
+Scalar = AnyArray | float
 
 
 class Scales(NamedTuple):
@@ -38,6 +51,17 @@ class Scales(NamedTuple):
     noise: Scalar
 
 
+class _Task(NamedTuple):
+    """One task's latents. The defaults are those of a task like the past ones."""
+
+    z: Array
+    scales: Scales
+    partition: AnyArray | None = None
+    doubt: Scalar = 0.0  # one minus the trust
+    drift: Scalar = 0.0
+    slope: Scalar = 1.0
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
 class Banner:
@@ -47,7 +71,7 @@ class Banner:
         y = slope * (trust * mean(x, z) + offset + head(x, z) + residual(x) + noise)
 
     With `past`, the mean and the head also draw on fits to the past tasks. The manual's gallery
-    and `banner_parts.py` give each part's equation and priors.
+    gives each part's equation and priors.
 
     Args:
         network: Gives the mean and the head's features. With no task vector, this is ABLR.
@@ -78,11 +102,12 @@ class Banner:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
-        z, head, residual, level = self._sample()
-        noise = sample_noise(self.typical.noise)
-        if residual is not None:
-            noise = residual.cap_noise(noise, self.typical.noise)
-        observe(_noisy(self._process(x, columns, z, head, residual, level), level, noise), x, y)
+        task = self._sample_task()
+        noise = _sample_log_normal("noise", self.typical.noise / 2, 1.0)
+        if self.residual:  # uncapped, it would explain a misleading history, and keep the trust up
+            cap = 10 * self.typical.noise + 2 * task.doubt
+            noise = cap * jnp.tanh(noise / cap)
+        observe(self._noisy(x, columns, task, noise), x, y)
 
     def process(self, x: Array, columns: Columns = None) -> Process:
         """The prior over the objective, without the noise.
@@ -91,20 +116,7 @@ class Banner:
             x: The points, `(n, columns)`. The unit cube is the history's bounds.
             columns: The parameter of each column; None if each has one.
         """
-        return self._process(x, columns, *self._sample())
-
-    def _sample(self) -> tuple[Array, Head | None, Residual | None, Level | None]:
-        """The task's vector, and the parts that the model has."""
-        typical = self.typical
-        z = sample_task_vector(self.network.latent_dim)
-        head = Head.sample(typical.head) if self.head else None
-        residual = None
-        if self.residual:
-            residual = Residual.sample(typical.residual, typical.lengthscale, self.affinity)
-        level = Level.sample() if self.own_level else None
-        if self.drifts and residual is not None:
-            level = Level.sample_drifted(residual.doubt)
-        return z, head, residual, level
+        return self._process(x, columns, self._sample_task())
 
     def like_past_tasks(
         self,
@@ -123,36 +135,76 @@ class Banner:
             columns: The parameter of each column.
             partition: The residual's groups, if it is additive.
         """
-        head = Head(scales.head) if self.head else None
-        residual = (
-            Residual(scales.residual, scales.lengthscale, partition) if self.residual else None
-        )
-        level = Level() if self.own_level else None
-        return _noisy(self._process(x, columns, z, head, residual, level), level, scales.noise)
+        return self._noisy(x, columns, _Task(z, scales, partition), scales.noise)
 
-    def _process(
-        self,
-        x: Array,
-        columns: Columns,
-        z: Array,
-        head: Head | None,
-        residual: Residual | None,
-        level: Level | None,
-    ) -> Process:
-        """The equation for y without its noise, from the parts that the model has."""
+    def _sample_task(self) -> _Task:
+        task = _Task(jnp.zeros(0), self.typical)
+        if self.network.latent_dim:
+            prior = dist.Normal().expand([self.network.latent_dim]).to_event(1)
+            z = numpyro.sample("z", prior, infer={"event_dims": ["latent"]})
+            task = task._replace(z=jnp.asarray(z))
+        if self.head:
+            head = _sample_log_normal("head", self.typical.head, 0.5)
+            task = task._replace(scales=task.scales._replace(head=head))
+        if self.residual:
+            task = self._sample_residual(task)
+        if self.own_level:  # a search's results crowd near the best, so their spread is too small
+            task = task._replace(slope=_sample_log_normal("slope", 2.2, 0.8))
+        elif self.drifts and self.residual:
+            logit = numpyro.sample("drift_logit", dist.StudentT(3.0, jnp.log(1e-4), 1.5))
+            drift = jax.nn.sigmoid(logit)
+            slope = jnp.exp(drift * numpyro.sample("tilt", dist.Normal()))
+            task = task._replace(drift=drift, slope=numpyro.deterministic("slope", slope))
+        return task
+
+    def _sample_residual(self, task: _Task) -> _Task:
+        """The doubt is usually as small as the error on past tasks, but its prior has a heavy tail.
+
+        So a few surprising results can raise it, and the residual then becomes a plain GP.
+        """
+        error, typical = self.typical.residual, self.typical.lengthscale
+        centre = jnp.log(jnp.clip(error / 4, 1e-5, 0.1))
+        doubt = jax.nn.sigmoid(numpyro.sample("doubt_logit", dist.StudentT(3.0, centre, 0.8)))
+        numpyro.deterministic("trust", 1 - doubt)
+
+        amplitude = jnp.hypot(error, 1.5 * doubt)
+        known = (error / amplitude) ** 2  # the share of the residual that past tasks had too
+        reach = typical**known * (0.2 * len(typical) ** 0.5) ** (1 - known)
+        amplitude *= _sample_log_normal("residual", 1.0, 0.5)
+        with ByParameter():
+            stretch = _sample_log_normal("stretch", jnp.ones_like(reach), 0.6)
+            if self.affinity is not None:
+                partition = numpyro.sample("partition", AffinityPartition(self.affinity))
+                task = task._replace(partition=jnp.asarray(partition))
+        scales = task.scales._replace(residual=amplitude, lengthscale=reach * stretch)
+        return task._replace(scales=scales, doubt=doubt)
+
+    def _process(self, x: Array, columns: Columns, task: _Task) -> Process:
         inside = jnp.clip(x, 0, 1)  # nothing was learned beyond the history's bounds
-        outputs = self.network(inside, z)
+        outputs = self.network(inside, task.z)
         if self.past is not None:
             outputs = self.past.join(inside, outputs)
-        doubt = 0.0 if residual is None else residual.doubt
-        level = level or Level(offset_variance=doubt**2)
-        f = level.term(x) + (1 - doubt) * outputs.mean
-        if head is not None:
-            f = f + head.term(outputs)
-        if residual is not None:
-            f = f + residual.term(x, columns)
-        return f * level.slope
+
+        offset_variance = 2.0 if self.own_level else task.doubt**2 + (3 * task.drift) ** 2
+        f = Process(Linear(offset_variance), jnp.ones((len(x), 1)), (1 - task.doubt) * outputs.mean)
+        if self.head:
+            features = task.scales.head * outputs.features / outputs.features.shape[1] ** 0.5
+            f = f + Process(Linear(), jnp.hstack([outputs.directions, features]))
+        if self.residual:
+            lengthscale = by_column(task.scales.lengthscale, columns)
+            shape: Kernel = Matern52(lengthscale)
+            if task.partition is not None:
+                shape = Additive(task.partition, lengthscale, 1 / len(task.partition), RBF, columns)
+            # The residual grows with the distance beyond the history's bounds, a last column.
+            beyond = jnp.tanh(4 * jnp.sum(jnp.abs(x - inside), axis=1))
+            kernel = (Linear().on([-1]) + task.scales.residual**2) * shape.on(range(x.shape[1]))
+            f = f + Process(kernel, jnp.column_stack([x, beyond]))
+        return f * task.slope
+
+    def _noisy(self, x: Array, columns: Columns, task: _Task, noise: Scalar) -> GaussianProcess:
+        return self._process(x, columns, task).noisy(task.slope * (noise + 1e-5))
 
 
-def _noisy(f: Process, level: Level | None, noise: Scalar) -> GaussianProcess:
-    return f.noisy((level or Level()).slope * (noise + LEAST_NOISE))
+def _sample_log_normal(name: str, median: Scalar, spread: float) -> Array:
+    prior = dist.LogNormal(jnp.log(median), spread)
+    return jnp.asarray(numpyro.sample(name, prior.to_event(jnp.ndim(median))))

@@ -8,9 +8,13 @@ import numpyro.distributions as dist
 from jax import Array
 from jax.tree_util import register_static
 
-from bayeszoo.models import parts
-from bayeszoo.models.kernels import Linear
-from bayeszoo.models.process import Process
+from bayeszoo.models import (
+    Columns,
+    Linear,
+    Process,
+    observe,
+    sample_noise,
+)
 
 
 @register_static
@@ -41,10 +45,10 @@ class BayesianNet:
             y: Their scaled results, `(n,)`; None draws them.
         """
         f = self.process(x)
-        noise = 0.01 + parts.sample_noise()  # a few dozen units cannot fit any closer
-        parts.observe(f.noisy(noise), x, y)
+        noise = 0.01 + sample_noise()  # a few dozen units cannot fit any closer
+        observe(f.noisy(noise), x, y)
 
-    def process(self, x: Array, columns: parts.Columns = None) -> Process:
+    def process(self, x: Array, columns: Columns = None) -> Process:
         """The prior over the objective, without the noise.
 
         Args:
@@ -57,7 +61,8 @@ class BayesianNet:
             fan_in = hidden.shape[1]
             prior = dist.Normal().expand([fan_in, self.width]).to_event(2)
             weights = numpyro.sample(f"weights_{layer}", prior)
-            bias = parts.sample_each(f"bias_{layer}", dist.Normal(0.0, 0.5), self.width)
+            prior = dist.Normal(0.0, 0.5).expand([self.width]).to_event(1)
+            bias = numpyro.sample(f"bias_{layer}", prior)
             hidden = jnp.tanh(gain * (hidden @ weights / fan_in**0.5 + bias))
         variance = numpyro.sample("variance", dist.LogNormal(1.0, 1.0))
         return Process(Linear(variance / self.width) + 1.0, hidden)

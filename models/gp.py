@@ -8,8 +8,16 @@ import numpyro.distributions as dist
 from jax import Array
 from jax.tree_util import register_static
 
-from bayeszoo.models import parts
-from bayeszoo.models.process import Process
+from bayeszoo.models import (
+    Columns,
+    Process,
+    by_column,
+    count_parameters,
+    kernel_named,
+    observe,
+    sample_noise,
+    warp_inputs,
+)
 
 
 @register_static
@@ -29,9 +37,9 @@ class GP:
     warp: bool = False
 
     def __post_init__(self) -> None:
-        parts.check_option("kernel", self.kernel, tuple(parts.KERNELS))
+        kernel_named(self.kernel)  # a wrong name is an error now, and not at the first ask
 
-    def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+    def __call__(self, x: Array, y: Array | None = None, *, columns: Columns = None) -> None:
         """The NumPyro model.
 
         Args:
@@ -39,21 +47,21 @@ class GP:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
-        parts.observe(self.process(x, columns).noisy(parts.sample_noise()), x, y)
+        observe(self.process(x, columns).noisy(sample_noise()), x, y)
 
-    def process(self, x: Array, columns: parts.Columns = None) -> Process:
+    def process(self, x: Array, columns: Columns = None) -> Process:
         """The prior over the objective, without the noise.
 
         Args:
             x: The points in the unit cube, `(n, columns)`.
             columns: The parameter of each column; None if each has one.
         """
-        d = parts.count_parameters(x, columns)
+        d = count_parameters(x, columns)
         prior = dist.LogNormal(math.sqrt(2) + math.log(d) / 2, math.sqrt(3))
-        lengthscale = parts.sample_each("lengthscale", prior, d)
+        lengthscale = numpyro.sample("lengthscale", prior.expand([d]).to_event(1))
         variance = numpyro.sample("variance", dist.LogNormal(0.0, 1.0))
 
         # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
-        kernel = parts.KERNELS[self.kernel](parts.by_column(lengthscale, columns), variance) + 1.0
-        inputs = parts.warped(x, columns) if self.warp else x
+        kernel = kernel_named(self.kernel)(by_column(lengthscale, columns), variance) + 1.0
+        inputs = warp_inputs(x, columns) if self.warp else x
         return Process(kernel, inputs)

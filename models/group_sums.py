@@ -13,29 +13,36 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-Profile = Callable[[Any, Array], Array]  # from its own parameters and r^2 to a correlation
+Profile = Callable[[Array], Array]  # from r^2 to a correlation
 Sides = list[tuple[Array, Array]]  # for each part of a matrix: (columns, n) and (columns, m)
 
 _FEW_COLUMNS, _FEW_TERMS = 16, 2**19
 _dot = partial(jnp.matmul, precision="highest")
 
 
-def by_groups(
-    profile: Profile, labels: Array, mask: np.ndarray, setting: Any, variances: Array, sides: Sides
+def sum_groups(
+    profile: Profile, labels: Array, mask: np.ndarray, variances: Array, sides: Sides
 ) -> Array:
-    """sum over g of variances[g] * profile(setting, sum over c in g of (a[c, i] - b[c, j])^2)
+    """sum over g of variances[g] * profile(sum over c in g of (a[c, i] - b[c, j])^2)
 
     Args:
         profile: The kernel within a group.
         labels: Each column's group.
         mask: For each entry `[i, j]`, whether the second of the `sides` gives its `a` and `b`.
-        setting: The profile's parameters.
         variances: One a group.
         sides: The scaled points.
     """
+    if _reads_a_latent(profile, variances.dtype):  # which the gradients below would miss
+        return _in_one_piece(profile, labels, mask, variances, sides)
     is_small = len(labels) <= _FEW_COLUMNS and len(labels) * mask.size <= _FEW_TERMS
     function = _in_few if is_small else _in_many
-    return jnp.asarray(function(profile, labels, jnp.asarray(mask), setting, variances, sides))
+    return jnp.asarray(function(profile, labels, jnp.asarray(mask), variances, sides))
+
+
+def _reads_a_latent(profile: Profile, dtype: np.dtype) -> bool:
+    # The lambda is new each time, so JAX cannot answer from an earlier trace.
+    program = jax.make_jaxpr(lambda squares: profile(squares))(np.ones((1, 1), dtype))
+    return any(isinstance(value, jax.core.Tracer) for value in program.consts)
 
 
 class _Groups(NamedTuple):
@@ -52,12 +59,12 @@ class _Groups(NamedTuple):
 
 
 def _by_loops(
-    profile: Profile, labels: Array, mask: Array, setting: Any, variances: Array, sides: Sides
+    profile: Profile, labels: Array, mask: Array, variances: Array, sides: Sides
 ) -> Array:
     groups = _Groups.of(labels, len(variances))
 
     def add(group: Array, total: Array) -> Array:
-        return total + variances[group] * profile(setting, _squares(groups, mask, sides, group))
+        return total + variances[group] * profile(_squares(groups, mask, sides, group))
 
     return jnp.asarray(lax.fori_loop(0, groups.used, add, jnp.zeros(mask.shape, variances.dtype)))
 
@@ -66,17 +73,17 @@ _in_few: Any = jax.custom_jvp(_by_loops, nondiff_argnums=[0])
 _in_many: Any = jax.custom_vjp(_by_loops, nondiff_argnums=[0])
 
 
-def in_one_piece(
-    profile: Profile, labels: Array, mask: Any, setting: Any, variances: Array, sides: Sides
+def _in_one_piece(
+    profile: Profile, labels: Array, mask: Any, variances: Array, sides: Sides
 ) -> Array:
-    """As `by_groups`, in plain array code."""
+    """As `sum_groups`, in plain array code."""
     members = (labels == jnp.arange(len(variances))[:, None]).astype(variances.dtype)
     squares = _gaps(mask, sides, slice(None)).reshape(len(labels), -1) ** 2
-    return _dot(variances, profile(setting, _dot(members, squares))).reshape(mask.shape)
+    return _dot(variances, profile(_dot(members, squares))).reshape(mask.shape)
 
 
 def _tangent(profile: Profile, primals: Any, tangents: Any) -> Any:
-    return jax.jvp(partial(in_one_piece, profile, *primals[:2]), primals[2:], tangents[2:])
+    return jax.jvp(partial(_in_one_piece, profile, *primals[:2]), primals[2:], tangents[2:])
 
 
 def _gaps(mask: Array, sides: Sides, columns: Array | slice) -> Array:
@@ -98,16 +105,15 @@ def _forward(profile: Profile, *arguments: Any) -> tuple[Array, Any]:
 
 def _backward(profile: Profile, saved: Any, weights: Array) -> Any:
     """Sums are written as products with ones, which XLA runs several times as fast."""
-    labels, mask, setting, variances, sides = saved
+    labels, mask, variances, sides = saved
     groups = _Groups.of(labels, len(variances))
     down, across = (jnp.ones(size, weights.dtype) for size in mask.shape)
 
     def of_group(group: Array, found: Any) -> Any:
-        by_setting, by_variance, by_side = found
+        by_variance, by_side = found
         squares = _squares(groups, mask, sides, group)
-        each = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, squares.shape), setting)
-        correlations, pull_back = jax.vjp(profile, each, squares)
-        by_each, slopes = pull_back(variances[group] * weights)
+        correlations, pull_back = jax.vjp(profile, squares)
+        (slopes,) = pull_back(variances[group] * weights)
 
         def of_column(place: Array, by_side: Sides) -> Sides:
             column = groups.order[place]
@@ -119,12 +125,11 @@ def _backward(profile: Profile, saved: Any, weights: Array) -> Any:
             ]
 
         return (
-            jax.tree.map(lambda old, new: old + down @ new @ across, by_setting, by_each),
             by_variance.at[group].set(jnp.vdot(weights, correlations)),
             lax.fori_loop(groups.starts[group], groups.starts[group + 1], of_column, by_side),
         )
 
-    zeros = jax.tree.map(jnp.zeros_like, (setting, variances, sides))
+    zeros = jax.tree.map(jnp.zeros_like, (variances, sides))
     return None, None, *lax.fori_loop(0, groups.used, of_group, zeros)
 
 

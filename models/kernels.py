@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bayeszoo.models.group_sums import Sides, by_groups, in_one_piece
+from bayeszoo.models.group_sums import Sides, sum_groups
 from bayeszoo.models.partitions import canonical
 
 KernelFunction = Callable[[Array, Array], Array]
@@ -138,31 +138,6 @@ class RBF(Stationary):
 
 
 @dataclass(frozen=True, eq=False)
-class Roughened(Kernel):
-    """Matern 3/2 plus Matern 1/2 at half of its lengthscale. They share their distances.
-
-        variance * (1 + s) exp(-s) + rough * exp(-2 r),     s = sqrt(3) r
-
-    Args:
-        lengthscale: One, or one a column. r is the distance in those.
-        variance: The first term's variance.
-        rough: That of the second, whose functions have no derivative.
-    """
-
-    lengthscale: ArrayLike
-    variance: ArrayLike
-    rough: ArrayLike
-
-    def __call__(self, a: Array, b: Array) -> Array:
-        a, b = scaled(a, self.lengthscale), scaled(b, self.lengthscale)
-        # At the kink, a root would turn rounding of 1e-16 between equal points into 1e-8.
-        r = _safe_root(_squared_distances(a, b, exact_zeros=True))
-        return self.variance * (1 + 3**0.5 * r) * jnp.exp(-(3**0.5) * r) + self.rough * jnp.exp(
-            -2 * r
-        )
-
-
-@dataclass(frozen=True, eq=False)
 class RationalQuadratic(Kernel):
     """Smooth functions that vary on many scales: `variance * (1 + r^2 / (2 alpha))^-alpha`.
 
@@ -228,27 +203,16 @@ class Matern52(Stationary):
         return (1 + s + s**2 / 3) * jnp.exp(-s)
 
 
-@dataclass(frozen=True, eq=False)
-class Blend:
-    """A profile anywhere between Matern 3/2 and RBF: their product, with r^2 shared between them.
-
-        Matern32(w r^2) * RBF((1 - w) r^2),     w = 1 / (1 + smoothness)
+def kernel_named(name: str) -> type[Stationary]:
+    """The class that a model's option `kernel=` stands for.
 
     Args:
-        smoothness: 0 gives Matern 3/2, and infinity RBF.
+        name: "rbf", "matern32" or "matern52".
     """
-
-    smoothness: ArrayLike
-
-    def profile(self, squared_distance: Array) -> Array:
-        """The correlation between two points.
-
-        Args:
-            squared_distance: r^2, in lengthscales, of any shape.
-        """
-        rough = squared_distance * (1 / (1 + self.smoothness))  # quicker than dividing each
-        s = _safe_root(3 * rough)
-        return (1 + s) * jnp.exp(-s - (squared_distance - rough) / 2)
+    known = {"rbf": RBF, "matern32": Matern32, "matern52": Matern52}
+    if not isinstance(name, str) or name not in known:
+        raise ValueError(f"The kernel must be one of {list(known)}, but it is {name!r}.")
+    return known[name]
 
 
 @dataclass(frozen=True, eq=False)
@@ -257,8 +221,8 @@ class Additive(Kernel):
 
         sum over groups g of (sum of variance_i over g) * base(a_g, b_g)
 
-    With one of our own bases it does no work for an empty group. A large matrix of that kind is
-    differentiated in reverse mode only, which is what NUTS and SVI use.
+    It does no work for an empty group, and a large matrix is differentiated in reverse mode only,
+    which is what NUTS and SVI use. A `profile` that reads a latent gets plain array code instead.
 
     Args:
         partition: One group label for each parameter.
@@ -272,7 +236,7 @@ class Additive(Kernel):
     partition: Array | np.ndarray
     lengthscale: ArrayLike = 1.0
     variance: ArrayLike = 1.0
-    base: type[Stationary] | Blend = RBF
+    base: type[Stationary] = RBF
     columns: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
@@ -300,21 +264,8 @@ class Additive(Kernel):
         members = (labels == jnp.arange(len(labels))[:, None]).astype(a.dtype)  # group, parameter
         variances = jnp.sum(members * self.variance, axis=1)
         mask, sides = _fold(a.T) if is_folded else (np.zeros((len(a), len(b)), bool), [(a.T, b.T)])
-        found = self._sum(owners, mask, variances, sides)
+        found = sum_groups(self.base.profile, owners, mask, variances, sides)
         return _unfold(found) if is_folded else found
-
-    def _sum(self, owners: Array, mask: np.ndarray, variances: Array, sides: Sides) -> Array:
-        """A user's profile may close over latents, which a written-out gradient would miss."""
-        base = self.base
-        if isinstance(base, Blend):
-            smoothness = jnp.asarray(base.smoothness, variances.dtype)
-            return by_groups(_blended, owners, mask, smoothness, variances, sides)
-        total = by_groups if base in (RBF, Matern32, Matern52) else in_one_piece
-        return total(lambda _, squares: base.profile(squares), owners, mask, None, variances, sides)
-
-
-def _blended(smoothness: Array, squared_distance: Array) -> Array:
-    return Blend(smoothness).profile(squared_distance)
 
 
 def _rows(x: Array) -> Array:

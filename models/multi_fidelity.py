@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import jax.numpy as jnp
 import numpyro
@@ -12,9 +13,15 @@ from jax import Array
 from jax.tree_util import register_dataclass
 from numpyro import handlers
 
-from bayeszoo.models import parts
-from bayeszoo.models.kernels import Matern32, Matern52
-from bayeszoo.models.process import Process
+from bayeszoo.models import (
+    Columns,
+    GaussianProcess,
+    Matern32,
+    Matern52,
+    Process,
+    by_column,
+    count_parameters,
+)
 
 
 @register_dataclass
@@ -27,13 +34,21 @@ class MultiFidelity:
     The gap g is 0 at the top fidelity, and 1 at the lowest. `offset` and `error` are GPs. An
     agreement near 0, or a large error or noise, makes the cheap results worthless.
 
+    A study with a `Fidelity` does this by itself. To change it, pass your own as the model, with
+    the fidelity as the space's last parameter.
+
     Args:
         model: The model of f, which sees every column but the last.
     """
 
     model: Callable[..., None]
 
-    def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+    @property
+    def scaling(self) -> Any:
+        """That of the model, if it has one."""
+        return getattr(self.model, "scaling", None)
+
+    def __call__(self, x: Array, y: Array | None = None, *, columns: Columns = None) -> None:
         """The NumPyro model.
 
         Args:
@@ -47,16 +62,18 @@ class MultiFidelity:
         keywords = {"columns": columns} if takes_columns else {}
         with handlers.block(hide=["y"]), handlers.trace() as trace:
             self.model(points, jnp.zeros(len(x)) if y is None else y, **keywords)
-        top, d = trace["y"]["fn"], parts.count_parameters(points, columns)
+        top, d = trace["y"]["fn"], count_parameters(points, columns)
 
         agreement = numpyro.sample("agreement", dist.StudentT(3.0, 1.0, 0.3))
         error = numpyro.sample("cheap_error", dist.LogNormal(-1.2, 1.2))
         reach = numpyro.sample("cheap_reach", dist.LogNormal(math.log(0.3 * d**0.5), 0.8))
         noise = numpyro.sample("cheap_noise", dist.LogNormal(-3.0, 2.0))
 
-        lengthscale = jnp.append(parts.by_column(jnp.full(d, reach), columns), 1.0)
+        lengthscale = jnp.append(by_column(jnp.full(d, reach), columns), 1.0)
         errors = Process(Matern32(lengthscale, error**2), jnp.column_stack([points, gap]))
         offsets = Process(Matern52(1.0, 4.0), gap)
         objective = Process(top.kernel, top.inputs, top.mean)
         f = objective * (1 + gap * (agreement - 1)) + (errors + offsets) * gap
-        numpyro.sample("y", f.noisy(jnp.sqrt(top.noise**2 + (gap * noise) ** 2)), obs=y)
+        sd = jnp.sqrt(top.noise**2 + (gap * noise) ** 2)
+        # To `f.noisy(sd)`, a study would add these terms a second time.
+        numpyro.sample("y", GaussianProcess(f.kernel, f.inputs, f.mean, noise=sd), obs=y)

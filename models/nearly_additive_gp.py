@@ -1,39 +1,44 @@
-"""The default model: an additive GP, with room for all that a real surface does besides."""
+"""The default model: an additive GP, and one joint GP for what its groups miss."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
 import jax.numpy as jnp
-import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jax import Array
 from jax.tree_util import register_static
 
-from bayeszoo.models import parts
-from bayeszoo.models.additive_gp import sample_additive_kernel
-from bayeszoo.models.kernels import Blend, Linear, Roughened
-from bayeszoo.models.partitions import BalancedPartition, group_sizes
-from bayeszoo.models.process import Process
+from bayeszoo.models import (
+    Additive,
+    BalancedPartition,
+    Columns,
+    Matern52,
+    Process,
+    by_column,
+    count_parameters,
+    observe,
+    sample_noise,
+    warp_inputs,
+)
 
 
 @register_static
 @dataclass(frozen=True)
 class NearlyAdditiveGP:
-    """Groups of parameters that act apart, and three more terms for what the groups miss.
+    """Groups of parameters that act apart, and one more term for what the groups miss.
 
-        y = constant + sum over groups g of f_g(x_g) + joint(x) + rough(x) + trend(x) + noise
+        y = constant + sum over groups g of f_g(u_g) + joint(u) + noise,     u = warp_inputs(x)
 
-    The groups are those of `AdditiveGP`, with a smoothness that is learned. `joint` (Matern 3/2)
-    and `rough` (Matern 1/2) depend on all parameters, and see bent inputs, as the groups do.
-    `trend` is a parabola in each number. It has no cross terms, which would hide interactions from
-    the partition. The three variances have wide priors, so a term vanishes where the groups
-    suffice.
+    The groups are those of `AdditiveGP`, and `joint` depends on all the parameters. Each has a
+    Matern 5/2 kernel. The variance of `joint` has a wide prior, so that it vanishes where the
+    groups suffice.
     """
 
     scaling: ClassVar[str] = "warped"
 
-    def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+    def __call__(self, x: Array, y: Array | None = None, *, columns: Columns = None) -> None:
         """The NumPyro model.
 
         Args:
@@ -41,31 +46,28 @@ class NearlyAdditiveGP:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
-        parts.observe(self.process(x, columns).noisy(parts.sample_noise()), x, y)
+        observe(self.process(x, columns).noisy(sample_noise()), x, y)
 
-    def process(self, x: Array, columns: parts.Columns = None) -> Process:
+    def process(self, x: Array, columns: Columns = None) -> Process:
         """The prior over the objective, without the noise.
 
         Args:
             x: The points in the unit cube, `(n, columns)`.
             columns: The parameter of each column; None if each has one.
         """
-        d, owner = parts.count_parameters(x, columns), parts.owners(columns)
+        d = count_parameters(x, columns)
         partition = jnp.asarray(numpyro.sample("partition", BalancedPartition(d)))
-        smoothness = numpyro.sample("smoothness", dist.LogNormal(-2.0, 4.0))
-        groups = sample_additive_kernel(partition, columns, Blend(smoothness))
+        reach = numpyro.sample("reach", dist.LogNormal(math.log(0.2), 0.9))
+        stretch = numpyro.sample("stretch", dist.LogNormal(0.0, 0.6).expand([d]).to_event(1))
+        share = numpyro.sample("share", dist.LogNormal(-math.log(d), 1.0).expand([d]).to_event(1))
         joint = numpyro.sample("joint", dist.LogNormal(-1.0, 2.0))
-        rough = numpyro.sample("rough", dist.LogNormal(-3.0, 2.0))
-        trend = numpyro.sample("trend", dist.LogNormal(-2.0, 2.0))
 
-        # The lengthscales that the parameters would have if all were one group.
-        whole = jnp.sqrt(d / group_sizes(partition)[partition][owner]) * groups.lengthscale
-        local = groups + Roughened(whole, joint, rough) + 1.0
-        bent = parts.warped(x, columns)
+        # Distances grow with the root of a group's size, and so do its lengthscales.
+        size = jnp.sum(partition == partition[:, None], axis=1)
+        lengthscale = numpyro.deterministic("lengthscale", jnp.sqrt(size) * reach * stretch)
+        whole = jnp.sqrt(d) * reach * stretch  # as if all the parameters were one group
 
-        widths = np.bincount(np.arange(d)[owner])
-        is_number = widths[owner] == 1  # a choice has no trend
-        slopes = jnp.clip(2 * x - 1, -3, 3) * is_number
-        curves = (3 * slopes**2 - is_number) / 2
-        quadratic = Process(Linear() * (3 * trend / d), jnp.hstack([slopes, curves]))
-        return Process(local, bent) + quadratic
+        groups = Additive(partition, by_column(lengthscale, columns), share, Matern52, columns)
+        # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
+        kernel = groups + Matern52(by_column(whole, columns), joint) + 1.0
+        return Process(kernel, warp_inputs(x, columns))

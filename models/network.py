@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from bayeszoo.models.parts import AnyArray
+AnyArray = Array | np.ndarray  # NumPy's when it is stored, and JAX's when it is traced
 
 # Part of model format 1: saved weights expect the input `4x - 2`, and then `z / 2`.
 X_GAIN, X_SHIFT, Z_GAIN = 4, -2, 0.5

@@ -6,8 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayeszoo.models.kernels import Matern52
-from bayeszoo.models.network import Outputs
-from bayeszoo.models.parts import AnyArray
+from bayeszoo.models.network import AnyArray, Outputs
 
 
 class PastTasks(NamedTuple):

@@ -7,8 +7,16 @@ import numpyro.distributions as dist
 from jax import Array
 from jax.tree_util import register_static
 
-from bayeszoo.models import parts
-from bayeszoo.models.process import Process
+from bayeszoo.models import (
+    Columns,
+    Process,
+    by_column,
+    count_parameters,
+    kernel_named,
+    observe,
+    sample_noise,
+    warp_inputs,
+)
 
 
 @register_static
@@ -31,9 +39,9 @@ class SaasGP:
     warp: bool = False
 
     def __post_init__(self) -> None:
-        parts.check_option("kernel", self.kernel, tuple(parts.KERNELS))
+        kernel_named(self.kernel)  # a wrong name is an error now, and not at the first ask
 
-    def __call__(self, x: Array, y: Array | None = None, *, columns: parts.Columns = None) -> None:
+    def __call__(self, x: Array, y: Array | None = None, *, columns: Columns = None) -> None:
         """The NumPyro model.
 
         Args:
@@ -41,22 +49,22 @@ class SaasGP:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
-        parts.observe(self.process(x, columns).noisy(parts.sample_noise()), x, y)
+        observe(self.process(x, columns).noisy(sample_noise()), x, y)
 
-    def process(self, x: Array, columns: parts.Columns = None) -> Process:
+    def process(self, x: Array, columns: Columns = None) -> Process:
         """The prior over the objective, without the noise.
 
         Args:
             x: The points in the unit cube, `(n, columns)`.
             columns: The parameter of each column; None if each has one.
         """
-        d = parts.count_parameters(x, columns)
+        d = count_parameters(x, columns)
         shrinkage = numpyro.sample("shrinkage", dist.HalfCauchy(0.1))
-        local = parts.sample_each("local", dist.HalfCauchy(1.0), d)
+        local = numpyro.sample("local", dist.HalfCauchy(1.0).expand([d]).to_event(1))
         relevance = numpyro.deterministic("relevance", shrinkage * local)
         lengthscale = numpyro.deterministic("lengthscale", relevance**-0.5)
         variance = numpyro.sample("variance", dist.LogNormal(0.0, 1.0))
 
-        kernel = parts.KERNELS[self.kernel](parts.by_column(lengthscale, columns), variance) + 1.0
-        inputs = parts.warped(x, columns) if self.warp else x
+        kernel = kernel_named(self.kernel)(by_column(lengthscale, columns), variance) + 1.0
+        inputs = warp_inputs(x, columns) if self.warp else x
         return Process(kernel, inputs)

@@ -57,7 +57,7 @@ def _model_without(name: str) -> Any:
     from bayeszoo import models
 
     def model(x: Any, y: Any = None, *, columns: Any = None) -> None:
-        shape = () if name != "no_bend" else (models.parts.count_parameters(x, columns),)
+        shape = () if name != "no_bend" else (models.count_parameters(x, columns),)
         held = {site: np.full(shape, value) for site, value in _HELD[name].items()}
         with handlers.block(hide=list(held)), handlers.substitute(data=held):
             models.NearlyAdditiveGP()(x, y, columns=columns)

@@ -17,8 +17,7 @@ from bayeszoo.bo.space import Floats
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.models.banner import Banner, Scales
 from bayeszoo.models.gaussian_process import masked, normal_log_density
-from bayeszoo.models.network import Network
-from bayeszoo.models.parts import AnyArray
+from bayeszoo.models.network import AnyArray, Network
 
 
 class Calibrated(NamedTuple):

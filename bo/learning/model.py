@@ -19,8 +19,8 @@ from bayeszoo.bo.storage.files import write_atomically
 from bayeszoo.bo.trial import Direction, parse_direction
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.models.banner import Banner, Scales
+from bayeszoo.models.columns import Columns
 from bayeszoo.models.network import Network
-from bayeszoo.models.parts import Columns
 from bayeszoo.models.past_tasks import PastTasks
 from bayeszoo.models.process import Process
 

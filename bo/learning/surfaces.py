@@ -14,9 +14,10 @@ from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.corpus import ScaledTask
 from bayeszoo.bo.learning.validation import HeldOut
 from bayeszoo.bo.space import Floats
+from bayeszoo.models.columns import by_column
 from bayeszoo.models.gaussian_process import masked, normal_log_density, with_noise
 from bayeszoo.models.kernels import Matern52
-from bayeszoo.models.parts import AnyArray, by_column
+from bayeszoo.models.network import AnyArray
 from bayeszoo.models.past_tasks import PastTasks
 
 # The lengthscale of a column that no task has varied, along which the fits must not fade.

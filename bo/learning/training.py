@@ -18,8 +18,7 @@ from bayeszoo.bo.learning.corpus import ScaledTask
 from bayeszoo.bo.space import Floats
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.models.gaussian_process import normal_log_density
-from bayeszoo.models.network import X_GAIN, X_SHIFT, Network
-from bayeszoo.models.parts import AnyArray
+from bayeszoo.models.network import X_GAIN, X_SHIFT, AnyArray, Network
 
 _ROUNDING_VARIANCE = 1e-12  # points in float32 vary by less than this through rounding alone
 

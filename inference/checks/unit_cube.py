@@ -8,7 +8,7 @@ from bayeszoo.inference.compiled.programs import rare_program
 from bayeszoo.inference.target.data import Data
 from bayeszoo.inference.target.frames import Layout
 from bayeszoo.inference.target.target import Target
-from bayeszoo.models.parts import UNIT_CUBE
+from bayeszoo.models.observing import UNIT_CUBE
 
 # A column may lie this far outside [0, 1], as results from before a range was narrowed do.
 _MARGIN = 0.5

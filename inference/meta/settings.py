@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from bayeszoo.models.network import ACTIVATIONS
-from bayeszoo.models.parts import check_option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,11 +67,11 @@ class TrainingSettings:
     target_accept_prob: float = 0.8
 
     def __post_init__(self) -> None:
-        check_option("schedule", self.schedule, ("polynomial", "exponential"))
-        check_option("embedding_init", self.embedding_init, ("zeros", "prior"))
-        check_option("activation", self.activation, tuple(ACTIVATIONS))
+        _check_option("schedule", self.schedule, ("polynomial", "exponential"))
+        _check_option("embedding_init", self.embedding_init, ("zeros", "prior"))
+        _check_option("activation", self.activation, tuple(ACTIVATIONS))
         if self.scaling is not None:
-            check_option("scaling", self.scaling, ("shared", "ranks", "standard"))
+            _check_option("scaling", self.scaling, ("shared", "ranks", "standard"))
         for name, value in vars(self).items():
             may_be_zero = name in ("regulariser", "embedding_noise", "blur", "focus", "latent_dim")
             if type(value) in (int, float) and not (value > 0 or (value == 0 and may_be_zero)):
@@ -110,3 +109,8 @@ class TrainingSettings:
         """The settings that concern the sampler of a new task, by name."""
         names = ("num_leapfrog", "step_size", "target_accept_prob")
         return {name: getattr(self, name) for name in names}
+
+
+def _check_option(what: str, value: object, known: tuple[str, ...]) -> None:
+    if value not in known:
+        raise ValueError(f"The {what} must be one of {list(known)}, but it is {value!r}.")

@@ -9,8 +9,8 @@ from numpyro.distributions import Distribution, biject_to
 from bayeszoo.inference.target.moments import is_unbounded
 from bayeszoo.inference.target.observed import Observed, Pointwise, observe, unwrap
 from bayeszoo.models.latent import Whitened
+from bayeszoo.models.observing import UNIT_CUBE
 from bayeszoo.models.partitions import PartitionPrior
-from bayeszoo.models.parts import UNIT_CUBE
 from bayeszoo.models.process import NoisyProcess
 
 Site = dict[str, Any]

@@ -81,13 +81,13 @@ def test_a_users_model_is_known_by_its_code(run):
 
 def test_code_from_a_patched_zoo_is_kept_apart(monkeypatch):
     def noise():
-        program = Program(lambda target, data: data.rows.x[0, 0] * models.parts.NOISE_FLOOR)
+        program = Program(lambda target, data: data.rows.x[0, 0] * models.observing.NOISE_FLOOR)
         with numerics():
             return float(program(Target.wrap(models.GP(), None), data))
 
     data = as_data(Rows(np.ones((1, 1)), np.ones(1), {}, {}))
-    assert noise() == models.parts.NOISE_FLOOR
-    monkeypatch.setattr(models.parts, "NOISE_FLOOR", 7.0)
+    assert noise() == models.observing.NOISE_FLOOR
+    monkeypatch.setattr(models.observing, "NOISE_FLOOR", 7.0)
     assert noise() == 7
 
 

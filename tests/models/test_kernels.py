@@ -6,7 +6,6 @@ from sklearn.gaussian_process import kernels as reference
 
 from bayeszoo import models
 from bayeszoo.models.gaussian_process import masked, normal_log_density
-from bayeszoo.models.kernels import Blend, Roughened
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -18,10 +17,6 @@ A, B, LENGTHS = RNG.random((6, 3)), RNG.random((4, 3)), np.array([0.3, 1.0, 2.0]
     ("ours", "theirs"),
     [
         (models.RBF(LENGTHS, 2.0), 2.0 * reference.RBF(LENGTHS)),
-        (
-            Roughened(LENGTHS, 1.0, 0.3),
-            reference.Matern(LENGTHS, nu=1.5) + 0.3 * reference.Matern(LENGTHS / 2, nu=0.5),
-        ),
         (models.Matern32(LENGTHS), reference.Matern(LENGTHS, nu=1.5)),
         (models.Matern52(0.4), reference.Matern(0.4, nu=2.5)),
         (models.Linear(3.0), 3.0 * reference.DotProduct(0.0)),
@@ -39,24 +34,18 @@ def test_kernels_match_scikit_learn(ours, theirs):
 @pytest.mark.parametrize("width", [1, 6, 100])
 def test_a_rough_kernel_gives_equal_points_the_same_covariance_wherever_they_lie(width):
     x = np.random.default_rng(1).random((40, width))
-    variances = np.diag(Roughened(0.02, 0.0, 1.0)(x, x))
+    variances = np.diag(models.Matern12(0.01)(x, x))
     assert np.ptp(variances) == 0
     assert variances[0] == pytest.approx(1, abs=2e-7)
 
 
-class OwnMatern(models.Matern52):
-    """A user's base, which takes the plain path."""
-
-
-@pytest.mark.parametrize(
-    ("base", "width"), [(OwnMatern, 5), (models.Matern52, 5), (models.Matern52, 20)]
-)
-def test_an_additive_kernel_is_the_sum_over_its_groups(base, width):
+@pytest.mark.parametrize("width", [5, 20])
+def test_an_additive_kernel_is_the_sum_over_its_groups(width):
     rng = np.random.default_rng(1)
     a, lengths, shares = rng.random((6, width)), 0.5 + rng.random(width), rng.random(width - 1)
     columns = np.array([0, *range(width - 1)])  # the first parameter has two columns
     labels = np.arange(width - 1) % 3
-    kernel = models.Additive(labels, lengths, shares, base, tuple(columns))
+    kernel = models.Additive(labels, lengths, shares, models.Matern52, tuple(columns))
     expected = 0
     for group in range(3):
         own = labels[columns] == group
@@ -69,19 +58,12 @@ def test_an_additive_kernel_is_the_sum_over_its_groups(base, width):
 def test_half_of_a_symmetric_matrix_gives_the_whole_and_its_gradient(rows):
     rng = np.random.default_rng(2)
     x, weights = rng.random((rows, 3)), rng.standard_normal((rows, rows))
-    kernel = models.Additive(np.array([0, 1, 0]), 0.4, rng.random(3), Blend(0.5))
+    kernel = models.Additive(np.array([0, 1, 0]), 0.4, rng.random(3), models.Matern32)
     found, expected = (
         jax.jit(jax.value_and_grad(lambda x, f=f: (weights * kernel(x, f(x))).sum()))(x)
         for f in (lambda x: x, lambda x: x + 0)
     )
     np.testing.assert_allclose(np.append(*found), np.append(*expected), atol=1e-9)
-
-
-@pytest.mark.parametrize(("smoothness", "share"), [(1e-20, 1 - 1e-15), (3.0, 0.25), (1e20, 1e-15)])
-def test_a_blend_is_the_product_of_a_matern_and_an_rbf(smoothness, share):
-    expected = reference.Matern(share**-0.5, nu=1.5) * reference.RBF((1 - share) ** -0.5)
-    found = Blend(smoothness).profile(np.sum((A[:, None] - B) ** 2, axis=-1))
-    np.testing.assert_allclose(found, expected(A, B), rtol=1e-9)
 
 
 def test_the_density_and_its_written_out_gradient_are_exact():
@@ -119,22 +101,28 @@ def test_wrong_shapes_are_named():
         models.GaussianProcess(np.eye(6), A, noise=0.1)
 
 
+class Cauchy(models.RBF):
+    """A user's base, which takes the same paths as ours."""
+
+    profile = staticmethod(lambda squared_distance: 1 / (1 + squared_distance))
+
+
 @pytest.mark.parametrize(("columns", "others"), [(5, None), (20, None), (20, 3)])
 def test_an_additive_kernels_gradient_is_that_of_its_formula(columns, others):
     rng = np.random.default_rng(3)
     labels, weights = rng.integers(4, size=columns), rng.standard_normal((6, others or 6))
 
-    def ours(x, lengths, shares, smoothness):
-        kernel = models.Additive(labels, lengths, shares, Blend(smoothness))
+    def ours(x, lengths, shares):
+        kernel = models.Additive(labels, lengths, shares, Cauchy)
         return (weights * kernel(x, x[:others] + 0.1 if others else x)).sum()
 
-    def formula(x, lengths, shares, smoothness):
+    def formula(x, lengths, shares):
         squares = ((x[:, None] - (x[:others] + 0.1 if others else x)) / lengths) ** 2
         members = (labels[:, None] == np.arange(4)).astype(float)
-        return (weights * (Blend(smoothness).profile(squares @ members) @ (shares @ members))).sum()
+        return (weights * (Cauchy.profile(squares @ members) @ (shares @ members))).sum()
 
-    given = rng.random((6, columns)), 0.5 + rng.random(columns), rng.random(columns), 0.7
-    found, expected = (jax.jit(jax.value_and_grad(f, range(4)))(*given) for f in (ours, formula))
+    given = rng.random((6, columns)), 0.5 + rng.random(columns), rng.random(columns)
+    found, expected = (jax.jit(jax.value_and_grad(f, range(3)))(*given) for f in (ours, formula))
     for one, other in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
         np.testing.assert_allclose(one, other, atol=1e-9)
     assert jax.jit(ours)(*given) == pytest.approx(expected[0])
@@ -149,15 +137,16 @@ def test_any_labels_name_the_same_groups(labels):
     )
 
 
-def test_an_additive_kernel_takes_any_base_and_has_every_derivative():
+def test_an_additive_kernel_whose_base_reads_a_latent_has_every_derivative():
     def between(alpha):
-        class Cauchy(models.RBF):
+        class Scaled(models.RBF):
             profile = staticmethod(lambda squared_distance: 1 / (1 + alpha * squared_distance))
 
-        return models.Additive(np.arange(20), base=Cauchy)(
+        return models.Additive(np.arange(20), base=Scaled)(
             np.zeros((1, 20)), np.ones((1, 20))
         ).sum()
 
+    assert jax.grad(between)(1.0) == pytest.approx(-20 / 4)
     assert jax.jit(jax.jacfwd(between))(1.0) == pytest.approx(-20 / 4)
     assert jax.jit(jax.grad(jax.grad(between)))(1.0) == pytest.approx(40 / 8)
 
