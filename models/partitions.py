@@ -23,7 +23,7 @@ def group_sizes(labels: Array) -> Array:
     Args:
         labels: Partitions, `(..., d)`.
     """
-    return jnp.sum(labels[..., None, :] == jnp.arange(labels.shape[-1])[:, None], axis=-1)
+    return (labels[..., None, :] == np.arange(labels.shape[-1])[:, None]).sum(axis=-1)
 
 
 def canonical(labels: Array) -> Array:
@@ -32,8 +32,8 @@ def canonical(labels: Array) -> Array:
     Args:
         labels: Any numbers, `(d,)`. Equal ones make a group.
     """
-    firsts = jnp.argmax(labels[:, None] == labels, axis=1)
-    return (jnp.cumsum(firsts == jnp.arange(len(labels))) - 1)[firsts]
+    firsts = (labels[:, None] == labels).argmax(axis=1)  # methods keep NumPy labels out of JAX
+    return ((firsts == np.arange(len(labels))).cumsum() - 1)[firsts]
 
 
 class _Partitions(dist.constraints.Constraint):

@@ -1,8 +1,4 @@
-"""The partition moves as a NumPyro kernel, for full fits and for a user's own `MCMC`.
-
-The proposals are those of `partition_moves`, written again in JAX so that a whole chain compiles.
-An ask keeps the Python ones, which skip the partitions that a sweep has already scored.
-"""
+"""The partition moves as a NumPyro kernel, for full fits and for a user's own `MCMC`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,9 +11,10 @@ from numpyro import handlers
 from numpyro.infer.mcmc import MCMCKernel
 from numpyro.infer.util import log_density
 
+from bayeszoo.inference.samplers.partition_moves import Dice, propose
 from bayeszoo.inference.target.sites import is_latent
 from bayeszoo.inference.target.target import Model, start_of
-from bayeszoo.models.partitions import PartitionPrior, canonical, group_sizes
+from bayeszoo.models.partitions import PartitionPrior
 
 
 class PartitionState(NamedTuple):
@@ -82,7 +79,7 @@ class PartitionMH(MCMCKernel):
                 return jnp.where(jnp.isnan(value), -jnp.inf, value)
 
             rng_key, key = jax.random.split(rng_key)
-            uniforms = jax.random.uniform(key, (1 + self.num_moves, 5 + len(z[name])))
+            uniforms = jax.random.uniform(key, (1 + self.num_moves, 1 + Dice.ROLLS + len(z[name])))
             # The first move stays where it is, and finds the density: so that is compiled once.
             start = (z[name], jnp.full((), -jnp.inf))
             steps = (uniforms, jnp.arange(len(uniforms)) == 0)
@@ -101,53 +98,9 @@ def _move(
     density: Callable[[Array], Array], state: tuple[Array, Any], step: tuple[Array, Array]
 ) -> tuple[tuple[Array, Array], Array]:
     (labels, lp), (uniforms, is_first) = state, step
-    new, log_ratio = propose(labels, uniforms[1:])
+    new, log_ratio = propose(labels, Dice(uniforms[1:]))
     new = jnp.where(is_first, labels, new)
     differs = jnp.any(new != labels)
     new_lp = lax.cond(is_first | differs, density, lambda _: lp, new)
     accept = is_first | (jnp.log(uniforms[0]) < new_lp - lp + log_ratio)
     return (jnp.where(accept, new, labels), jnp.where(accept, new_lp, lp)), accept & differs
-
-
-def propose(labels: Array, uniforms: Array) -> tuple[Array, Array]:
-    """New labels and log g(old | new) - log g(new | old), from 4 + d numbers in [0, 1)."""
-    (kind, side, first, second), coins = uniforms[:4], uniforms[4:] < 0.5
-    size, slots, sizes = len(labels), jnp.arange(len(labels)), group_sizes(labels)
-    groups = jnp.max(labels) + 1
-    if size == 1:
-        return labels, jnp.zeros(())
-
-    def pick(weights: Array, uniform: Array) -> Array:
-        totals = jnp.cumsum(weights)
-        return jnp.sum(totals[:-1] <= uniform * totals[-1])
-
-    def log_split(sizes: Array, members: Array) -> Array:
-        ways = (members - 1) * jnp.log(2) + jnp.log1p(-(0.5 ** (members - 1)))
-        return jnp.log(jnp.where(sizes[1] > 0, 0.5, 1.0) / jnp.sum(sizes > 1)) - ways
-
-    def log_merge(groups: Array) -> Array:
-        return jnp.log(jnp.where(groups < size, 0.5, 1.0) * 2 / (groups * (groups - 1)))
-
-    # Split: the first member stays. The k-th of the others is the first to leave with a weight of
-    # 2^-k, and each after it leaves by a coin, so that every subset that is not empty is as likely.
-    members = labels == pick(sizes > 1, first)
-    rank = members * (jnp.cumsum(members) - 1)
-    leader = pick((rank > 0) * 0.5**rank, second)
-    split = jnp.where((slots == leader) | (members & (slots > leader) & coins), -1, labels)
-    split_ratio = log_merge(groups + 1) - log_split(sizes, jnp.sum(members))
-
-    kept = pick(slots < groups, first)
-    gone = pick((slots < groups) & (slots != kept), second)
-    merged = canonical(jnp.where(labels == gone, kept, labels))
-    merge_ratio = log_split(group_sizes(merged), sizes[kept] + sizes[gone]) - log_merge(groups)
-
-    mover = pick(slots >= 0, first)  # to another group, or to a new one unless it is alone already
-    places = (slots < groups + (sizes[labels[mover]] > 1)) & (slots != labels[mover])
-    relocated = labels.at[mover].set(pick(places, second).astype(labels.dtype))
-    other = pick(slots != mover, second)
-    swapped = labels.at[mover].set(labels[other]).at[other].set(labels[mover])
-
-    splitting = (groups == 1) | ((groups < size) & (side < 0.5))
-    cases = [(kind < 0.4) & splitting, kind < 0.4, kind < 0.8]
-    new = canonical(jnp.select(cases, [split, merged, relocated], swapped))
-    return new.astype(labels.dtype), jnp.select(cases[:2], [split_ratio, merge_ratio], 0.0)

@@ -1,94 +1,138 @@
 """Metropolis-Hastings over partitions: split, merge, relocate and swap.
 
-A proposal makes all its choices through `choose(n)`, a uniform integer below n, so that a test
-can walk every branch. It returns the new labels and log g(old | new) - log g(new | old).
+The proposals take NumPy's arrays, for an ask, or JAX's, for a chain that is compiled whole; `xp` is
+that library. Each returns new labels and log g(old | new) - log g(new | old). It makes all of its
+choices through `Dice`, so that a test can walk every branch.
 """
 
 import math
-import random
-from collections import Counter
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
 
-Labels = tuple[int, ...]
-Choose = Callable[[int], int]
+import numpy as np
+from jax import lax
 
+from bayeszoo.models.partitions import canonical, group_sizes
 
-def canonical(labels: Iterable[int]) -> Labels:
-    """The same partition, numbered in order of first appearance."""
-    numbers: dict[int, int] = {}
-    return tuple(numbers.setdefault(label, len(numbers)) for label in labels)
+Labels = Any  # `(d,)`, in NumPy or in JAX
+Proposal = tuple[Labels, Any]
 
 
-def propose(labels: Labels, choose: Choose) -> tuple[Labels, float]:
-    """Split or merge (2 times in 5), relocate (2 in 5), or swap."""
+class Dice:
+    """The choices of one proposal, made from `Dice.ROLLS + d` numbers in [0, 1)."""
+
+    ROLLS = 10  # enough for all kinds of move together, since JAX traces them all
+
+    def __init__(self, uniforms: Any) -> None:
+        self._rolls, self._coins = iter(uniforms[: self.ROLLS]), uniforms[self.ROLLS :]
+
+    def below(self, count: Any) -> Any:
+        """A uniform integer below `count`."""
+        return _whole(next(self._rolls) * count)
+
+    def coins(self) -> Any:
+        """A fair coin for each parameter."""
+        return self._coins < 0.5
+
+
+def propose(labels: Labels, dice: Dice) -> Proposal:
+    """Split, merge or swap (1 time in 5 each), or relocate (2 in 5)."""
     if len(labels) == 1:
         return labels, 0.0
-    kind = choose(5)
-    if kind < 2:
-        groups = max(labels) + 1
-        splitting = groups == 1 or (groups < len(labels) and choose(2) == 0)
-        return _split(labels, choose) if splitting else _merge(labels, choose)
-    return (_relocate if kind < 4 else _swap)(labels, choose), 0.0  # both are symmetric
+    xp, groups = labels.__array_namespace__(), _whole(labels[labels.argmax()]) + 1
+    kind, moves = dice.below(5), (_split, _merge, _swap, _relocate, _relocate)
+    # Where a split is impossible a merge takes its turn, and the other way round.
+    kind = kind + ((kind == 0) & (groups == len(labels))) - ((kind == 1) & (groups == 1))
+    if xp is np:
+        new, log_ratio = moves[kind](xp, labels, groups, dice)
+    else:  # an index beyond the last branch takes that branch
+        new, log_ratio = lax.switch(kind, [partial(m, xp, labels, groups, dice) for m in moves[:4]])
+    return canonical(new).astype(labels.dtype), log_ratio
 
 
 def move(
-    labels: Labels, log_density: Callable[[Labels], float], count: int, rng: random.Random
-) -> tuple[Labels, float]:
-    """Make `count` moves. Returns where they end, and the log density there."""
-    density = cache(log_density)
-    for _ in range(count):
-        new, log_ratio = propose(labels, rng.randrange)
-        if -rng.expovariate(1.0) < density(new) - density(labels) + log_ratio:
-            labels = new
-    return labels, density(labels)
+    labels: np.ndarray,
+    log_density: Callable[[np.ndarray], float],
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, float]:
+    """Make `count` moves in NumPy, scoring no partition twice. Returns the last and its density."""
+    density = cache(lambda content: log_density(np.frombuffer(content, labels.dtype)))
+    lp = density(labels.tobytes())
+    for uniforms in rng.random((count, Dice.ROLLS + len(labels))):
+        new, log_ratio = propose(labels, Dice(uniforms))
+        new_lp = density(new.tobytes())
+        if -rng.exponential() < new_lp - lp + log_ratio:
+            labels, lp = new, new_lp
+    return labels, lp
 
 
-def _split(labels: Labels, choose: Choose) -> tuple[Labels, float]:
-    splittable = [group for group, size in Counter(labels).items() if size > 1]
-    group = splittable[choose(len(splittable))]
-    _, *others = (index for index, label in enumerate(labels) if label == group)
-    bits = 1 + choose(2 ** len(others) - 1)  # which of the others leave the first member
-    leaving = {index for place, index in enumerate(others) if bits >> place & 1}
-    new = canonical(-1 if index in leaving else label for index, label in enumerate(labels))
-    return new, _log_merge(new) - _log_split(labels, len(others) + 1)
+def _split(xp: Any, labels: Labels, groups: Any, dice: Dice) -> Proposal:
+    """One member of a group stays, one leaves, and each of the others follows either by a coin."""
+    sizes = group_sizes(labels)
+    splittable = (sizes > 1).cumsum()
+    group = (splittable > dice.below(splittable[-1])).argmax()
+    members = labels == group
+    rank, (stays, leaves) = members.cumsum() - 1, _two_of(sizes[group], dice)
+    leaving = members & (rank != stays) & ((rank == leaves) | dice.coins())
+    gone = xp.count_nonzero(leaving)
+    parts = sizes[group] - gone, gone
+    log_ratio = _log_merge_over_split(xp, len(labels), groups, splittable[-1], parts)
+    return xp.where(leaving, -1, labels), log_ratio
 
 
-def _merge(labels: Labels, choose: Choose) -> tuple[Labels, float]:
-    first, second = _two_of(max(labels) + 1, choose)
-    merged = [first if label == second else label for label in labels]
-    new = canonical(merged)
-    return new, _log_split(new, merged.count(first)) - _log_merge(labels)
+def _merge(xp: Any, labels: Labels, groups: Any, dice: Dice) -> Proposal:
+    """Two groups become one."""
+    (kept, gone), sizes = _two_of(groups, dice), group_sizes(labels)
+    parts = _whole(sizes[kept]), _whole(sizes[gone])
+    splittable = xp.count_nonzero(sizes > 1) - (parts[0] > 1) - (parts[1] > 1) + 1  # afterwards
+    log_ratio = -_log_merge_over_split(xp, len(labels), groups - 1, splittable, parts)
+    return xp.where(labels == gone, kept, labels).astype(labels.dtype), log_ratio
 
 
-def _log_split(labels: Labels, size: int) -> float:
-    """The log probability of splitting a given group of that size in one given way."""
-    splittable = sum(count > 1 for count in Counter(labels).values())
-    chance = 0.5 if max(labels) > 0 else 1.0
-    return math.log(chance / splittable) - math.log(2 ** (size - 1) - 1)
+def _swap(xp: Any, labels: Labels, groups: Any, dice: Dice) -> Proposal:
+    """Two parameters change places. That is symmetric."""
+    (first, second), slots = _two_of(len(labels), dice), xp.arange(len(labels))
+    new = xp.where(slots == first, labels[second], labels)
+    return xp.where(slots == second, labels[first], new), 0.0
 
 
-def _log_merge(labels: Labels) -> float:
-    """The log probability of merging one given pair of groups."""
-    groups = max(labels) + 1
-    return math.log((0.5 if groups < len(labels) else 1.0) / math.comb(groups, 2))
+def _relocate(xp: Any, labels: Labels, groups: Any, dice: Dice) -> Proposal:
+    """A parameter goes to another group, or to a new one unless it is alone. That is symmetric."""
+    mover = dice.below(len(labels))
+    places = groups + (xp.count_nonzero(labels == labels[mover]) > 1)
+    place = _other_than(labels[mover], places, dice)
+    return xp.where(xp.arange(len(labels)) == mover, place, labels).astype(labels.dtype), 0.0
 
 
-def _relocate(labels: Labels, choose: Choose) -> Labels:
-    """Move one parameter to another group, or to a new one unless it is alone already."""
-    mover = choose(len(labels))
-    places = [group for group in range(max(labels) + 1) if group != labels[mover]]
-    places += [-1] if labels.count(labels[mover]) > 1 else []
-    return canonical([*labels[:mover], places[choose(len(places))], *labels[mover + 1 :]])
+def _log_merge_over_split(
+    xp: Any, size: int, groups: Any, splittable: Any, parts: tuple[Any, Any]
+) -> Any:
+    """The log chance of the merge that undoes a split, less that of the split.
+
+    Before the split there are `groups` groups, of which `splittable` have several members, and it
+    makes two parts of the given sizes. Either move is twice as likely if the other is impossible.
+    """
+    members = parts[0] + parts[1]
+    merge = (1 + (groups + 1 == size)) / _pairs(groups + 1)
+    split = (1 + (groups == 1)) / splittable * parts[0] * parts[1] / _pairs(members)
+    return xp.log(merge / split) + (members - 2) * math.log(2)  # the last term is for the coins
 
 
-def _swap(labels: Labels, choose: Choose) -> Labels:
-    first, second = _two_of(len(labels), choose)
-    new = list(labels)
-    new[first], new[second] = labels[second], labels[first]
-    return canonical(new)
+def _pairs(count: Any) -> Any:
+    return count * (count - 1) / 2
 
 
-def _two_of(count: int, choose: Choose) -> tuple[int, int]:
-    first = choose(count)
-    return first, (first + 1 + choose(count - 1)) % count
+def _two_of(count: Any, dice: Dice) -> tuple[Any, Any]:
+    first = dice.below(count)
+    return first, _other_than(first, count, dice)
+
+
+def _other_than(first: Any, count: Any, dice: Dice) -> Any:
+    return (first + 1 + dice.below(count - 1)) % count
+
+
+def _whole(number: Any) -> Any:
+    """Rounded down. Outside JAX it is a Python `int`, whose arithmetic is quicker than NumPy's."""
+    return int(number) if isinstance(number, np.generic) else number.astype(int)

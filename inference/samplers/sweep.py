@@ -4,7 +4,6 @@ The loop is plain Python around a compiled density. So a chain can be of any len
 interrupted, and is carried from one ask to the next as NumPy arrays.
 """
 
-import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -102,10 +101,7 @@ class Sweep:
             return value(Draw(draw.position, values | changed))
 
         for name in sites.partitions:
-            mover = random.Random(int(rng.integers(2**63)))  # its integers have no upper limit
-            labels = tuple(values[name].tolist())
-            labels, lp = move(labels, partial(log_density, name), self.num_moves, mover)
-            values[name] = np.array(labels, values[name].dtype)
+            values[name], lp = move(values[name], partial(log_density, name), self.num_moves, rng)
         for name, support in sites.enumerable:
             values[name], lp = _gibbs(values[name], support, partial(log_density, name), rng)
         return Draw(draw.position, values), lp

@@ -1,7 +1,6 @@
 """The priors and the moves, against enumeration of the 52 partitions of five parameters."""
 
 import itertools
-import random
 from collections import Counter
 from functools import cache
 
@@ -15,11 +14,15 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal, norm
 
 from bayeszoo import inference, models
-from bayeszoo.inference.samplers import partition_kernel
-from bayeszoo.inference.samplers.partition_moves import canonical, move, propose
+from bayeszoo.inference.samplers.partition_moves import Dice, move, propose
 from bayeszoo.models.partitions import AffinityPartition, BalancedPartition
 
-ALL = sorted({canonical(labels) for labels in itertools.product(range(5), repeat=5)})
+
+def is_canonical(labels):
+    return all(label <= max(labels[:i], default=-1) + 1 for i, label in enumerate(labels))
+
+
+ALL = list(filter(is_canonical, itertools.product(range(5), repeat=5)))
 PRIORS = {
     "uniform": lambda: models.UniformPartition(5),
     "restaurant": lambda: models.ChineseRestaurant(5, 0.7),
@@ -55,21 +58,30 @@ def distance(draws, exact):
     return np.abs(np.array([counts[labels] for labels in ALL]) / len(draws) - exact).sum() / 2
 
 
+class LoadedDice:
+    """Follows a path of choices. At its end, it raises the number of ways to go on."""
+
+    def __init__(self, path):
+        self.path = iter(path)
+
+    def below(self, count):
+        if (choice := next(self.path, None)) is None:
+            raise LookupError(count)
+        return choice
+
+    def coins(self):
+        return self.below(2**5) >> np.arange(5) & 1 == 1
+
+
 @cache
 def proposals(labels):
     """Every way that a proposal can go, with its probability."""
     found, paths = [], [((), 1.0)]
     while paths:
         path, chance = paths.pop()
-        given = iter(path)
-
-        def choose(count, given=given):
-            if (choice := next(given, None)) is None:
-                raise LookupError(count)
-            return choice
-
         try:
-            found.append((*propose(labels, choose), chance))
+            new, log_ratio = propose(np.array(labels), LoadedDice(path))
+            found.append((tuple(new.tolist()), float(log_ratio), chance))
         except LookupError as fork:
             paths += [((*path, k), chance / fork.args[0]) for k in range(fork.args[0])]
     return found
@@ -91,32 +103,38 @@ def test_the_priors_are_what_their_names_say():
     assert np.exp(log_prior("restaurant")[0]) == pytest.approx(together)
 
 
-@pytest.mark.parametrize("with_data", [False, True])
-@pytest.mark.parametrize("prior", ["uniform", "restaurant", "balanced"])
-class TestMoves:
-    def test_the_exact_transition_matrix_keeps_the_posterior(self, prior, with_data):
-        lp, matrix = log_posterior(prior, with_data), np.zeros((52, 52))
-        for old, labels in enumerate(ALL):
-            for proposed, log_ratio, chance in proposals(labels):
-                new = ALL.index(proposed)
-                accept = min(1.0, np.exp(lp[new] - lp[old] + log_ratio))
-                matrix[old, new] += chance * accept
-                matrix[old, old] += chance * (1 - accept)
-        np.testing.assert_allclose(softmax(lp) @ matrix, softmax(lp), atol=1e-13)
-        assert np.all(np.linalg.matrix_power(matrix, 5) > 0)
+CASES = list(itertools.product(["uniform", "restaurant", "balanced"], [False, True]))
 
-    def test_frequencies_match_the_enumerated_posterior(self, prior, with_data):
-        lp, rng, draws = log_posterior(prior, with_data), random.Random(0), [ALL[0]]
-        density = dict(zip(ALL, lp.tolist(), strict=True)).get
-        while len(draws) < 200_000:
-            draws.append(move(draws[-1], density, 1, rng)[0])
-        assert distance(draws, softmax(lp)) < 0.02
+
+@pytest.mark.parametrize(("prior", "with_data"), CASES)
+def test_the_exact_transition_matrix_keeps_the_posterior(prior, with_data):
+    lp, matrix = log_posterior(prior, with_data), np.zeros((52, 52))
+    for old, labels in enumerate(ALL):
+        for proposed, log_ratio, chance in proposals(labels):
+            new = ALL.index(proposed)
+            accept = min(1.0, np.exp(lp[new] - lp[old] + log_ratio))
+            matrix[old, new] += chance * accept
+            matrix[old, old] += chance * (1 - accept)
+    np.testing.assert_allclose(softmax(lp) @ matrix, softmax(lp), atol=1e-13)
+    assert np.all(np.linalg.matrix_power(matrix, 5) > 0)
+
+
+@pytest.mark.parametrize(
+    ("prior", "with_data"),
+    [*(pytest.param(*case, marks=pytest.mark.slow) for case in CASES[:-1]), CASES[-1]],
+)
+def test_frequencies_match_the_enumerated_posterior(prior, with_data):
+    lp, rng = log_posterior(prior, with_data), np.random.default_rng(0)
+    density, draws = dict(zip(ALL, lp.tolist(), strict=True)), [np.array(ALL[0])]
+    while len(draws) < 200_000:
+        draws.append(move(draws[-1], lambda labels: density[tuple(labels)], 1, rng)[0])
+    assert distance(draws, softmax(lp)) < 0.02
 
 
 @pytest.mark.usefixtures("float64")
-def test_the_compiled_proposals_are_the_same_as_the_python_ones():
-    uniforms = np.random.default_rng(0).random((40_000, 9))
-    compiled = jax.jit(jax.vmap(partition_kernel.propose, (None, 0)))
+def test_the_compiled_proposals_have_the_chances_of_the_exact_matrix():
+    uniforms = np.random.default_rng(0).random((40_000, Dice.ROLLS + 5))
+    compiled = jax.jit(jax.vmap(lambda labels, each: propose(labels, Dice(each)), (None, 0)))
     for labels in ALL:
         new, log_ratios = jax.device_get(compiled(np.array(labels), uniforms))
         exact = Counter()
@@ -130,8 +148,9 @@ def test_the_compiled_proposals_are_the_same_as_the_python_ones():
 
 @pytest.mark.parametrize("size", [1, 100])
 def test_moves_work_at_the_extremes(size):
-    labels, _ = move((0,) * size, lambda labels: 200.0 * max(labels), 50, random.Random(0))
-    assert labels == canonical(labels)
+    start, rng = np.zeros(size, int), np.random.default_rng(0)
+    labels, _ = move(start, lambda labels: 200.0 * max(labels), 50, rng)
+    assert is_canonical(labels)
     assert (max(labels) > 0) == (size > 1)
 
 
