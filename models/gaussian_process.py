@@ -124,6 +124,18 @@ def masked(covariance: Array, keep: ArrayLike) -> Array:
     return jnp.where(keep[:, None] & keep, covariance, jnp.eye(len(keep)))
 
 
+def masked_log_density(covariance: Array, residual: ArrayLike, keep: ArrayLike) -> Array:
+    """`normal_log_density` of the rows in `keep` alone, with no change of shape.
+
+    Args:
+        covariance: `(n, n)`.
+        residual: The values minus their mean, `(n,)`.
+        keep: Which rows are real, `(n,)`.
+    """
+    padded = normal_log_density(masked(covariance, keep), jnp.where(keep, residual, 0.0))
+    return jnp.asarray(padded + jnp.sum(jnp.logical_not(keep)) * jnp.log(2 * jnp.pi) / 2)
+
+
 @jax.custom_vjp
 def normal_log_density(covariance: Array, residual: Array) -> Array:
     """log N(residual; 0, covariance).

@@ -56,14 +56,14 @@ def study(method: str, space: Parameters, **options: Any) -> bo.Study:
 
 def learn(method: str, benchmark: str, frame: pd.DataFrame, space: Parameters, seed: int) -> Any:
     """A model from a table of `task`, the parameters and a `value` for which lower is better."""
-    from bayeszoo.bo.learning import policy
+    from bayeszoo.bo.learning import selection
     from bayeszoo.inference import TrainingSettings
 
     history = bo.read_history(frame, space, objective="value", direction="minimize", task="task")
     if trained_as(method) in ("banner", "ablr"):
         return bo.learn(history, kind=trained_as(method), seed=seed)
     if method in _LEARNING_POLICIES:
-        with mock.patch.multiple(policy, **_LEARNING_POLICIES[method]):
+        with mock.patch.multiple(selection, **_LEARNING_POLICIES[method]):
             return bo.learn(history, seed=seed)
     fields = PRESETS[benchmark] if method == "banner_published" else _ABLATIONS[method]
     return bo.learn(history, seed=seed, settings=TrainingSettings(**fields))

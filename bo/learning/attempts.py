@@ -7,15 +7,17 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from bayeszoo.bo.learning import policy
-from bayeszoo.bo.learning.calibration import Calibrated, calibrate, cautious_model
 from bayeszoo.bo.learning.corpus import Corpus
-from bayeszoo.bo.learning.structure import Partition
-from bayeszoo.bo.learning.training import Weights, train
-from bayeszoo.bo.learning.validation import HeldOut, adapt, unexplained_share
+from bayeszoo.bo.learning.validation import unexplained_share
 from bayeszoo.bo.space import Floats
 from bayeszoo.inference import TrainingSettings
+from bayeszoo.inference.meta.calibration import Calibrated, calibrate, cautious_model
+from bayeszoo.inference.meta.new_tasks import adapt
+from bayeszoo.inference.meta.tasks import HeldOut, Partition
+from bayeszoo.inference.meta.training import Weights, train
 from bayeszoo.models.past_tasks import PastTasks
+
+FAILED_ROW_ERROR = 1.0  # a hidden row whose prediction is NaN counts as this far off
 
 
 class Attempt(NamedTuple):
@@ -79,7 +81,7 @@ class Trainer:
 
         weights = train(tasks, settings, self.rng, self.progress)
         z, before, after = jax.device_get(adapt(weights.network, held, noise))
-        errors = np.nan_to_num(after - held.y, nan=policy.FAILED_ROW_ERROR)[held.hidden]
+        errors = np.nan_to_num(after - held.y, nan=FAILED_ROW_ERROR)[held.hidden]
         unexplained = comparable = unexplained_share(corpus, kind, after)
         if kind == "ranks":
             comparable = unexplained_share(corpus, kind, after, comparable=True)

@@ -7,37 +7,22 @@ import numpy as np
 
 from bayeszoo.bo.driver import scaling
 from bayeszoo.bo.driver.sentinels import find_sentinels
-from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.scaling import TAIL, LearnedScaling
-from bayeszoo.bo.learning.splits import split_tasks
+from bayeszoo.bo.learning.splits import MOST_HELD_OUT_ROWS, split_tasks
 from bayeszoo.bo.objective import sole
 from bayeszoo.bo.space import Choice, Floats, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.tables import History
 from bayeszoo.bo.tables.tasks import find_duplicates
 from bayeszoo.bo.trial import sign
+from bayeszoo.inference.meta.tasks import ScaledTask
+
+POOLED_KNOTS = 257  # the history's pooled scaling is fitted to at most this many quantiles
+POOLED_ORDINARY = 30  # a shared scaling is linear up to this many typical heights above the best
+ALIKE_TASKS = 12  # it takes this many tasks to show that they share their units
+ALIKE = 0.35  # their level and their log spread must vary by less than this
 
 _GOLDEN_RATIO = 0.618034  # its multiples, modulo 1, fill the unit interval evenly from the start
-
-
-class ScaledTask(NamedTuple):
-    """A past task as a model sees it.
-
-    Args:
-        x: Its points in the unit cube, `(rows, columns)`.
-        y: Their scaled losses, `(rows,)`.
-    """
-
-    x: Floats
-    y: Floats
-
-    def first(self, rows: int) -> "ScaledTask":
-        """The task with its first rows alone.
-
-        Args:
-            rows: The most rows to keep; 0 gives an empty task.
-        """
-        return ScaledTask(self.x[:rows], self.y[:rows])
 
 
 class ScaledCorpus(NamedTuple):
@@ -47,7 +32,7 @@ class ScaledCorpus(NamedTuple):
         scaling: That scaling.
         tasks: Every task.
         training: The same, with the held-out tasks and their copies left empty.
-        held_out: The held-out tasks, each cut to `policy.MOST_HELD_OUT_ROWS` rows.
+        held_out: The held-out tasks, each cut to `MOST_HELD_OUT_ROWS` rows.
     """
 
     scaling: LearnedScaling
@@ -141,7 +126,7 @@ class Corpus:
         """Whether the tasks are many, and all of about one level and one spread."""
         levels, spreads = np.transpose([(np.mean(each), np.std(each)) for each in self.losses])
         unlike = max(np.std(levels) / np.median(spreads), np.std(np.log(spreads)))
-        return self.num_tasks >= policy.ALIKE_TASKS and bool(unlike < policy.ALIKE)
+        return self.num_tasks >= ALIKE_TASKS and bool(unlike < ALIKE)
 
     def _scaled(self, kind: str) -> ScaledCorpus:
         spread = float(np.median([np.std(losses) for losses in self.losses]))
@@ -151,20 +136,20 @@ class Corpus:
             for x, losses in zip(self.x, self.losses, strict=True)
         ]
         training = [task.first(0) if i in self.withheld else task for i, task in enumerate(tasks)]
-        held_out = [tasks[i].first(policy.MOST_HELD_OUT_ROWS) for i in self.held_out]
+        held_out = [tasks[i].first(MOST_HELD_OUT_ROWS) for i in self.held_out]
         return ScaledCorpus(learned, tasks, training, held_out)
 
     def _pooled(self, kind: str) -> scaling.Scaling:
         """One scaling for the losses of all tasks together."""
         losses = np.concatenate(self.losses)
-        if len(losses) >= policy.POOLED_KNOTS:
-            losses = np.quantile(losses, np.linspace(0, 1, policy.POOLED_KNOTS), method="nearest")
+        if len(losses) >= POOLED_KNOTS:
+            losses = np.quantile(losses, np.linspace(0, 1, POOLED_KNOTS), method="nearest")
         if kind != "shared":
             return scaling.ranks(losses)
         # The standard scaling takes its first losses as typical, so spread those over the whole.
         losses = losses[np.argsort(np.arange(len(losses)) * _GOLDEN_RATIO % 1)]
         # Keep the map linear for all but outliers: tasks that differ linearly then still do.
-        return scaling.standard(losses, TAIL._replace(ordinary=policy.POOLED_ORDINARY))
+        return scaling.standard(losses, TAIL._replace(ordinary=POOLED_ORDINARY))
 
 
 def _unseen(space: Space, points: list[Params]) -> dict[str, list[int]]:

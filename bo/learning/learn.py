@@ -7,21 +7,28 @@ import jax
 import numpy as np
 
 from bayeszoo.bo.driver.surrogate import numerics
-from bayeszoo.bo.learning import policy, selection
+from bayeszoo.bo.learning import selection
 from bayeszoo.bo.learning.attempts import Attempt, Trainer
-from bayeszoo.bo.learning.calibration import cautious_model
 from bayeszoo.bo.learning.corpus import Corpus
 from bayeszoo.bo.learning.model import LearnedModel
 from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.several import LearnedModels
-from bayeszoo.bo.learning.surfaces import fit_surfaces
-from bayeszoo.bo.learning.training import Weights, train
 from bayeszoo.bo.learning.validation import explained_shares, first_pick
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.tables import History
 from bayeszoo.inference import TrainingSettings
+from bayeszoo.inference.meta.calibration import cautious_model
+from bayeszoo.inference.meta.surfaces import fit_surfaces
+from bayeszoo.inference.meta.training import Weights, train
 from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.models import Banner
+
+NO_RETRAINING_FROM = 100  # from this many tasks on, no last run adds the held-out ones
+
+# With no task to hold out, these stand in for what `selection` would find.
+UNVALIDATED_SCALING = "ranks"
+UNVALIDATED_STEPS = 400
+UNVALIDATED_UNEXPLAINED = 1.0
 
 
 def learn(
@@ -92,7 +99,7 @@ def _fit_validated(
     attempt = selection.choose_network(trainer, given)
     attempt, alone = selection.choose_residual(trainer, given, attempt)
     banner, predictions = selection.choose_surfaces(trainer, attempt, alone)
-    if corpus.num_tasks < policy.NO_RETRAINING_FROM:
+    if corpus.num_tasks < NO_RETRAINING_FROM:
         tasks = corpus.scaled(attempt.scaling).tasks
         weights = train(tasks, attempt.settings, rng, progress)
         if banner.past is not None:
@@ -114,9 +121,9 @@ def _fit_unvalidated(
     progress: Callable[[int], object],
 ) -> tuple[Banner, TrainingSettings, Floats, LearningReport]:
     """With no task to hold out: one short run, and cautious scales."""
-    scaling, steps = given.scaling or policy.UNVALIDATED_SCALING, given.steps
+    scaling, steps = given.scaling or UNVALIDATED_SCALING, given.steps
     settings = selection.fill_settings(
-        given, scaling, steps or policy.UNVALIDATED_STEPS, policy.UNVALIDATED_UNEXPLAINED
+        given, scaling, steps or UNVALIDATED_STEPS, UNVALIDATED_UNEXPLAINED
     )
     tasks = corpus.scaled(scaling).tasks
     network, embeddings = train(tasks, settings, rng, progress)

@@ -1,16 +1,59 @@
-"""Model selection: settle each choice that the user left open, by the held-out tasks."""
+"""Model selection: settle each choice that the user left open, by the held-out tasks.
+
+Below, u is the unexplained share: that of a held-out task's variance which is left on its hidden
+rows. A "ratio" is the u of an alternative over that of the choice so far.
+"""
 
 from dataclasses import replace
 
-from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.attempts import Attempt, Trainer
-from bayeszoo.bo.learning.calibration import Calibrated, with_little_noise
 from bayeszoo.bo.learning.corpus import Corpus
 from bayeszoo.bo.learning.structure import learn_affinity
-from bayeszoo.bo.learning.surfaces import fit_surfaces
 from bayeszoo.bo.learning.validation import unexplained_share
 from bayeszoo.inference import TrainingSettings
+from bayeszoo.inference.meta.calibration import Calibrated, with_little_noise
+from bayeszoo.inference.meta.surfaces import fit_surfaces
 from bayeszoo.models import Banner
+
+# The scaling
+PILOT_STEPS = (1_600, 8_000)  # short runs compare the scalings, and longer ones settle a close call
+PILOT_UNEXPLAINED = 0.25  # the u that is assumed before the first of them
+SHARED_RATIO = 0.5  # one scaling for all tasks must reach this ratio over ranks
+SHARED_CLOSE_FIT = 0.01  # with a u below this, any ratio below 1 will do
+SHARED_RETRY = 0.05  # if it loses with a u of at most this, the next pilot is run
+
+# The length of training. Each is a whole run, since the learning rate has to fall to its end.
+STEPS = (100, 400, 1_600, 8_000, 96_000)  # the lengths that are tried, outwards from the pilot's
+LONGER_RATIO = 0.8  # a longer run must reach this ratio
+FEW_HELD_OUT = 8  # with fewer held-out tasks than this, a gain may be luck
+LONGER_RATIO_IF_FEW = 0.6  # so it must then reach this one
+SHORTER_RATIO = 1.0  # a shorter run must reach this ratio
+
+# A task vector's length is the larger of a short and a long one, each the least of its limits.
+SHORT_VECTOR, TASKS_PER_SHORT_ENTRY = 6, 3
+LONG_VECTOR, TASKS_PER_LONG_ENTRY, ROWS_PER_LONG_ENTRY = 12, 20, 4
+
+# The settings of a run
+EMBEDDING_NOISE = 0.6  # the noise on the task vectors is this times sqrt(u)
+MOST_EMBEDDING_NOISE = 0.4
+REGULARISER_BASE, REGULARISER_SLOPE = 1e-4, 0.08  # the regulariser's weight is base + slope * u
+MOST_REGULARISER = 0.02
+FOCUS = 0.7  # the focus on good rows
+FOCUS_UNEXPLAINED = 0.01  # there is no focus unless u is below this
+BLUR = 1.0
+SHARP_BLUR = 0.3  # this smaller blur is tried before the longest run
+SHARP_UNEXPLAINED = 0.1  # it is tried only if u is at most this
+SHARP_RATIO = 0.6  # it is kept if it reaches this ratio
+
+# The past tasks' own surfaces
+SURFACE_UNEXPLAINED = 0.05  # they are tried if u is above this
+SURFACE_RATIO = 1.25  # they are kept unless their ratio is above this, as an ensemble is safer
+
+# An additive residual, with inherited groups
+ADDITIVE_PARAMETERS = 3  # it is tried with at least this many parameters
+ADDITIVE_ROWS_PER_PARAMETER = 3  # the median task needs more than so many rows for each
+ADDITIVE_UNEXPLAINED = 0.4  # u must be above this
+ADDITIVE_RATIO = 0.7  # it is kept if it reaches this ratio
 
 
 def choose_architecture(corpus: Corpus, kind: str, given: TrainingSettings) -> TrainingSettings:
@@ -42,16 +85,16 @@ def fill_settings(
         steps: Its length.
         unexplained: The `unexplained_share` that is expected, from an earlier run.
     """
-    noise = min(policy.EMBEDDING_NOISE * unexplained**0.5, policy.MOST_EMBEDDING_NOISE)
-    weight = policy.REGULARISER_BASE + policy.REGULARISER_SLOPE * unexplained
-    focus = policy.FOCUS if unexplained < policy.FOCUS_UNEXPLAINED else 0.0
+    noise = min(EMBEDDING_NOISE * unexplained**0.5, MOST_EMBEDDING_NOISE)
+    weight = REGULARISER_BASE + REGULARISER_SLOPE * unexplained
+    focus = FOCUS if unexplained < FOCUS_UNEXPLAINED else 0.0
     return replace(
         given,
         scaling=scaling,
         steps=steps,
         embedding_noise=_unless_given(given.embedding_noise, noise),
-        regulariser=_unless_given(given.regulariser, min(weight, policy.MOST_REGULARISER)),
-        blur=_unless_given(given.blur, policy.BLUR),
+        regulariser=_unless_given(given.regulariser, min(weight, MOST_REGULARISER)),
+        blur=_unless_given(given.blur, BLUR),
         focus=_unless_given(given.focus, focus),
     )
 
@@ -68,13 +111,13 @@ def choose_network(trainer: Trainer, given: TrainingSettings) -> Attempt:
         settings = fill_settings(given, pilot.scaling, given.steps, pilot.unexplained)
         return pilot if settings == pilot.settings else trainer.attempt(settings)
     start = pilot.settings.steps or 0
-    few = len(trainer.corpus.held_out) < policy.FEW_HELD_OUT
-    ratio = policy.LONGER_RATIO_IF_FEW if few else policy.LONGER_RATIO
-    best = _try_lengths(trainer, given, pilot, [n for n in policy.STEPS if n > start], ratio)
+    few = len(trainer.corpus.held_out) < FEW_HELD_OUT
+    ratio = LONGER_RATIO_IF_FEW if few else LONGER_RATIO
+    best = _try_lengths(trainer, given, pilot, [n for n in STEPS if n > start], ratio)
     if best.settings.steps != start:
         return best
-    shorter = [n for n in reversed(policy.STEPS) if n < start]
-    return _try_lengths(trainer, given, best, shorter, policy.SHORTER_RATIO)
+    shorter = [n for n in reversed(STEPS) if n < start]
+    return _try_lengths(trainer, given, best, shorter, SHORTER_RATIO)
 
 
 def choose_residual(
@@ -93,9 +136,9 @@ def choose_residual(
     corpus, plain = trainer.corpus, trainer.calibrated(attempt)
     promising = (
         given.residual
-        and corpus.num_parameters >= policy.ADDITIVE_PARAMETERS
-        and corpus.median_rows > policy.ADDITIVE_ROWS_PER_PARAMETER * corpus.num_parameters
-        and attempt.unexplained > policy.ADDITIVE_UNEXPLAINED
+        and corpus.num_parameters >= ADDITIVE_PARAMETERS
+        and corpus.median_rows > ADDITIVE_ROWS_PER_PARAMETER * corpus.num_parameters
+        and attempt.unexplained > ADDITIVE_UNEXPLAINED
     )
     if not (promising if given.additive is None else given.additive):
         return attempt, plain
@@ -106,7 +149,7 @@ def choose_residual(
     additive = trainer.calibrated(rescaled, partition)
     plain_left = unexplained_share(corpus, attempt.scaling, plain.predictions, comparable=True)
     left = unexplained_share(corpus, scaling, additive.predictions, comparable=True)
-    if given.additive or (partition.max() > 0 and left < policy.ADDITIVE_RATIO * plain_left):
+    if given.additive or (partition.max() > 0 and left < ADDITIVE_RATIO * plain_left):
         return rescaled, additive._replace(model=replace(additive.model, affinity=affinity))
     return attempt, plain
 
@@ -120,12 +163,12 @@ def choose_surfaces(trainer: Trainer, attempt: Attempt, alone: Calibrated) -> Ca
         alone: Its model.
     """
     corpus, kind = trainer.corpus, attempt.scaling
-    if not takes_surfaces(alone.model) or attempt.unexplained < policy.SURFACE_UNEXPLAINED:
+    if not takes_surfaces(alone.model) or attempt.unexplained < SURFACE_UNEXPLAINED:
         return alone
     past = fit_surfaces(corpus.scaled(kind).training, corpus.columns, trainer.rng)
     joined = trainer.calibrated(attempt, past=past)
     left, before = (unexplained_share(corpus, kind, c.predictions) for c in (joined, alone))
-    if left > policy.SURFACE_RATIO * before:
+    if left > SURFACE_RATIO * before:
         return alone
     return joined._replace(model=with_little_noise(joined.model))
 
@@ -140,18 +183,18 @@ def _choose_scaling(trainer: Trainer, given: TrainingSettings) -> Attempt:
     can_drift = given.residual  # and so recovers if a new task has another level after all
     kinds = ["shared"] if can_drift and trainer.corpus.shares_units else ["ranks", "shared"]
     kinds = [given.scaling] if given.scaling else kinds
-    left = policy.PILOT_UNEXPLAINED
-    for length in policy.PILOT_STEPS:
+    left = PILOT_UNEXPLAINED
+    for length in PILOT_STEPS:
         steps = min(given.steps or length, length)
         tried = [trainer.attempt(fill_settings(given, kind, steps, left)) for kind in kinds]
         own, shared = tried[0], tried[-1]
         left = shared.unexplained
         # Past tasks may share units by luck, and a new one not. Sharing must win clearly,
         # or else fit so closely that it cannot be luck.
-        ratio = 1.0 if left < policy.SHARED_CLOSE_FIT else policy.SHARED_RATIO
+        ratio = 1.0 if left < SHARED_CLOSE_FIT else SHARED_RATIO
         if left < ratio * own.comparable:
             return shared
-        if left > policy.SHARED_RETRY or own is shared or steps < length:
+        if left > SHARED_RETRY or own is shared or steps < length:
             break
     return own
 
@@ -161,7 +204,7 @@ def _try_lengths(
 ) -> Attempt:
     """Try the lengths in turn, while each cuts the unexplained share to below that ratio."""
     for steps in lengths:
-        if steps == policy.STEPS[-1] and given.blur is None:
+        if steps == STEPS[-1] and given.blur is None:
             best = _choose_blur(trainer, best)
         settings = fill_settings(given, best.scaling, steps, best.unexplained)
         attempt = trainer.attempt(replace(settings, blur=best.settings.blur))
@@ -173,10 +216,10 @@ def _try_lengths(
 
 def _choose_blur(trainer: Trainer, best: Attempt) -> Attempt:
     """Try less blur, which suits tasks that differ in ways that are far from linear."""
-    if not best.settings.latent_dim or best.unexplained > policy.SHARP_UNEXPLAINED:
+    if not best.settings.latent_dim or best.unexplained > SHARP_UNEXPLAINED:
         return best
-    sharper = trainer.attempt(replace(best.settings, blur=policy.SHARP_BLUR))
-    return best if sharper.unexplained > policy.SHARP_RATIO * best.unexplained else sharper
+    sharper = trainer.attempt(replace(best.settings, blur=SHARP_BLUR))
+    return best if sharper.unexplained > SHARP_RATIO * best.unexplained else sharper
 
 
 def _latent_dim(corpus: Corpus) -> int:
@@ -186,10 +229,8 @@ def _latent_dim(corpus: Corpus) -> int:
     from the prior only if there are many more of them than entries.
     """
     tasks, rows = corpus.num_tasks, int(corpus.median_rows)
-    short = min(policy.SHORT_VECTOR, tasks // policy.TASKS_PER_SHORT_ENTRY)
-    long = min(
-        policy.LONG_VECTOR, tasks // policy.TASKS_PER_LONG_ENTRY, rows // policy.ROWS_PER_LONG_ENTRY
-    )
+    short = min(SHORT_VECTOR, tasks // TASKS_PER_SHORT_ENTRY)
+    long = min(LONG_VECTOR, tasks // TASKS_PER_LONG_ENTRY, rows // ROWS_PER_LONG_ENTRY)
     return max(1, short, long)
 
 

@@ -12,8 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from bayeszoo.bo.learning import policy
 from bayeszoo.bo.space import Floats
+
+LEAST_TASKS = 3  # with fewer tasks, none is held out
+HOLD_OUT_ONE_IN = 4  # otherwise one task in so many is
+MOST_HELD_OUT = 24  # but no more than this
+LEAST_HELD_OUT_ROWS = 6  # a task with fewer distinct settings is never held out
+MOST_HELD_OUT_ROWS = 96  # the rows of a held-out task that are used
+HIDE_ONE_IN = 3  # one in so many of their settings is hidden, and predicted from the rest
 
 # Rows are replicates if no setting differs by more than this share of its range. That allows for
 # a log of the conditions as they were measured.
@@ -27,7 +33,7 @@ class Split(NamedTuple):
 
     Args:
         held_out: The tasks on which a model is judged.
-        hidden: For each of those, which of its first `policy.MOST_HELD_OUT_ROWS` rows are hidden.
+        hidden: For each of those, which of its first `MOST_HELD_OUT_ROWS` rows are hidden.
         withheld: The tasks on which it is not trained: those, and their copies.
     """
 
@@ -42,7 +48,7 @@ def split_tasks(
     originals: Mapping[int, int],
     rng: np.random.Generator,
 ) -> Split:
-    """Hold out some tasks, and hide one in `policy.HIDE_ONE_IN` of each one's distinct settings.
+    """Hold out some tasks, and hide one in `HIDE_ONE_IN` of each one's distinct settings.
 
     Args:
         settings: Each task's shuffled points in the unit cube. They lack a fidelity, so that the
@@ -52,14 +58,14 @@ def split_tasks(
         rng: Picks the tasks.
     """
     count = len(losses)
-    wanted = min(max(count // policy.HOLD_OUT_ONE_IN, 1), policy.MOST_HELD_OUT)
+    wanted = min(max(count // HOLD_OUT_ONE_IN, 1), MOST_HELD_OUT)
     results = list(map(_telling_results, settings, losses))
     split, tried = Split([], [], set()), set[int]()
     for task in rng.permutation(count).tolist():
         if len(split.withheld) >= wanted:
             break
-        groups = _replicate_groups(settings[task][: policy.MOST_HELD_OUT_ROWS])
-        if task in tried or groups.max() + 1 < policy.LEAST_HELD_OUT_ROWS:
+        groups = _replicate_groups(settings[task][:MOST_HELD_OUT_ROWS])
+        if task in tried or groups.max() + 1 < LEAST_HELD_OUT_ROWS:
             continue
         copies = {
             other
@@ -68,9 +74,9 @@ def split_tasks(
             or _is_same_run(results[task], results[other])
         }
         tried |= copies
-        if count - len(split.withheld | copies) >= policy.LEAST_TASKS - 1:
+        if count - len(split.withheld | copies) >= LEAST_TASKS - 1:
             split.held_out.append(task)
-            split.hidden.append(groups % policy.HIDE_ONE_IN == 1)
+            split.hidden.append(groups % HIDE_ONE_IN == 1)
             split.withheld.update(copies)
     return split
 

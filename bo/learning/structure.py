@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.special import logit
 
 from bayeszoo.bo.driver.surrogate import Chain, Surrogate
-from bayeszoo.bo.learning import policy
-from bayeszoo.bo.learning.corpus import ScaledTask
 from bayeszoo.bo.space import Floats, Space
+from bayeszoo.inference.meta.tasks import Partition, ScaledTask
 from bayeszoo.models import AdditiveGP
 
-Partition = NDArray[np.int_]  # one group label for each parameter
+AFFINITY_TASKS = 10  # the chain visits so many of the largest tasks
+AFFINITY_ROWS = 112  # the rows of each that it sees
+AFFINITY_DRAWS = 16  # draws on each task
+AFFINITY_BURN_IN = 8  # how many of those are discarded
+AFFINITY_PSEUDOCOUNT = 0.1  # tasks imagined for, and as many against, each pair's sharing a group
+AFFINITY_POWER = 0.5  # the log odds are multiplied by the number of tasks to this power
+MOST_AFFINITY = 8  # they are then clipped at this size
 
 
 def learn_affinity(
@@ -36,13 +40,13 @@ def learn_affinity(
     """
     surrogate, together = Surrogate.of(AdditiveGP(), space), []
     chain: Chain = {}
-    for task in sorted(tasks, key=lambda task: -len(task.y))[: policy.AFFINITY_TASKS]:
-        x, y = task.first(policy.AFFINITY_ROWS)
-        found, chain = surrogate.condition(x, y, chain, rng, num_draws=policy.AFFINITY_DRAWS)
-        labels = np.asarray(found.draws.discrete["partition"])[policy.AFFINITY_BURN_IN :]
+    for task in sorted(tasks, key=lambda task: -len(task.y))[:AFFINITY_TASKS]:
+        x, y = task.first(AFFINITY_ROWS)
+        found, chain = surrogate.condition(x, y, chain, rng, num_draws=AFFINITY_DRAWS)
+        labels = np.asarray(found.draws.discrete["partition"])[AFFINITY_BURN_IN:]
         together.append(np.mean(labels[:, :, None] == labels[:, None], axis=0))
-    count, imagined = len(together), policy.AFFINITY_PSEUDOCOUNT
+    count, imagined = len(together), AFFINITY_PSEUDOCOUNT
     share = (np.sum(together, axis=0) + imagined) / (count + 2 * imagined)
-    log_odds = logit(share) * count**policy.AFFINITY_POWER
-    affinity = np.clip(log_odds, -policy.MOST_AFFINITY, policy.MOST_AFFINITY)
+    log_odds = logit(share) * count**AFFINITY_POWER
+    affinity = np.clip(log_odds, -MOST_AFFINITY, MOST_AFFINITY)
     return affinity, connected_components(share > 0.5)[1].astype(int)

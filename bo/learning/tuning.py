@@ -9,10 +9,10 @@ import numpy as np
 
 from bayeszoo.bo.driver.facts import Facts
 from bayeszoo.bo.driver.surrogate import Surrogate, numerics
-from bayeszoo.bo.learning import policy
 from bayeszoo.bo.learning.attempts import Trainer
 from bayeszoo.bo.learning.corpus import Corpus
 from bayeszoo.bo.learning.selection import choose_architecture, choose_network
+from bayeszoo.bo.learning.splits import LEAST_HELD_OUT_ROWS, LEAST_TASKS
 from bayeszoo.bo.learning.validation import hidden_log_likelihood
 from bayeszoo.bo.tables import History
 from bayeszoo.bo.tables.extras import require
@@ -22,6 +22,9 @@ from bayeszoo.models.network import ACTIVATIONS
 
 if TYPE_CHECKING:
     from optuna import Trial as OptunaTrial
+
+FIDELITIES = (1, 2, 4, 8, 16, 32)  # Hyperband's rungs, as parts of the last, of tasks and epochs
+REDUCTION_FACTOR = 2  # one in so many settings goes on to the next rung
 
 
 def tune_learner(
@@ -48,15 +51,15 @@ def tune_learner(
         seed: For the training runs and for the proposals.
     """
     optuna = require("optuna", "optuna", "tune_learner")
-    least, whole = policy.FIDELITIES[0], policy.FIDELITIES[-1]
+    least, whole = FIDELITIES[0], FIDELITIES[-1]
     deadline = time.monotonic() + timeout
     with numerics(), progress("Tuning", unit=" steps") as bar:
         rng = np.random.default_rng(seed)
         trainer = Trainer(Corpus(history, rng), rng, bar.update)
         if not trainer.corpus.held_out:
             raise ValueError(
-                f"Tuning needs at least {policy.LEAST_TASKS} past tasks, and one with "
-                f"{policy.LEAST_HELD_OUT_ROWS} distinct settings to hold out."
+                f"Tuning needs at least {LEAST_TASKS} past tasks, and one with "
+                f"{LEAST_HELD_OUT_ROWS} distinct settings to hold out."
             )
         given = choose_architecture(trainer.corpus, "banner", settings or TrainingSettings())
         start = choose_network(trainer, given).settings
@@ -65,7 +68,7 @@ def tune_learner(
         def objective(trial: "OptunaTrial") -> float:
             nonlocal best
             proposal = _propose(trial, start)
-            for fidelity in policy.FIDELITIES:
+            for fidelity in FIDELITIES:
                 score, seconds = _score(trainer, proposal, fidelity / whole)
                 if seconds > max_sampling_seconds or not math.isfinite(score):
                     raise optuna.TrialPruned
@@ -79,7 +82,7 @@ def tune_learner(
             study_name=f"bayeszoo learner {seed}",  # Hyperband's brackets depend on the name
             direction="maximize",
             sampler=optuna.samplers.TPESampler(seed=seed),
-            pruner=optuna.pruners.HyperbandPruner(least, whole, policy.REDUCTION_FACTOR),
+            pruner=optuna.pruners.HyperbandPruner(least, whole, REDUCTION_FACTOR),
         )
         search.optimize(objective, n_trials=trials, timeout=max(deadline - time.monotonic(), 0))
     return best[1]

@@ -1,117 +1,26 @@
-"""Treat held-out tasks as new: find their vectors, predict their hidden rows, and score that."""
+"""Score a model by its predictions of the held-out tasks' hidden rows."""
 
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 from scipy.stats import norm
 
 from bayeszoo.bo.driver.scaling import standard
 from bayeszoo.bo.driver.surrogate import Surrogate
-from bayeszoo.bo.learning import policy
-from bayeszoo.bo.learning.corpus import Corpus, ScaledTask
+from bayeszoo.bo.learning.corpus import Corpus
 from bayeszoo.bo.learning.scaling import TAIL
-from bayeszoo.bo.learning.training import split
+from bayeszoo.bo.learning.splits import MOST_HELD_OUT_ROWS
 from bayeszoo.bo.space import Floats
-from bayeszoo.models.network import Network
+from bayeszoo.inference.meta.tasks import HeldOut
 
-_ROW_MULTIPLE = 32  # tasks are padded to a multiple of this, so that few shapes are compiled
-
-
-class HeldOut(NamedTuple):
-    """The held-out tasks, padded to one length. A row is shown, or hidden, or else padding.
-
-    Args:
-        x: The points, `(tasks, rows, columns)`.
-        y: Their scaled losses, `(tasks, rows)`.
-        shown: The rows from which a task is inferred, `(tasks, rows)`.
-        hidden: The rows on which that is judged, `(tasks, rows)`.
-    """
-
-    x: Floats
-    y: Floats
-    shown: NDArray[np.bool_]
-    hidden: NDArray[np.bool_]
-
-    @classmethod
-    def of(cls, tasks: Sequence[ScaledTask], masks: Sequence[NDArray[np.bool_]] = ()) -> "HeldOut":
-        """Pad each task with copies of its first row.
-
-        Args:
-            tasks: At least one, none of them empty.
-            masks: The hidden rows of each; by default all rows are shown.
-        """
-        sizes = np.array([len(task.y) for task in tasks])
-        index = np.arange(_ROW_MULTIPLE * -(-sizes.max() // _ROW_MULTIPLE))
-        real = index < sizes[:, None]
-        rows = np.where(real, index, 0)
-        x = np.stack([task.x[own] for task, own in zip(tasks, rows, strict=True)])
-        y = np.stack([task.y[own] for task, own in zip(tasks, rows, strict=True)])
-        hidden = np.zeros_like(real)
-        for row, mask in zip(hidden, masks, strict=False):
-            row[: len(mask)] = mask
-        return cls(x, y, real & ~hidden, hidden)
-
-    def without_hidden(self) -> "HeldOut":
-        """The same tasks, with their hidden rows turned into padding."""
-        return self._replace(hidden=np.zeros_like(self.hidden))
-
-
-@jax.jit
-def adapt(network: Network, held: HeldOut, noise: Floats) -> tuple[Array, Array, Array]:
-    """Find a likely vector for each task, and predict its rows.
-
-    Damped Gauss-Newton steps lower `|errors(e)|^2 / variance + |e|^2` over the embedding e, with
-    the variance estimated from the errors on the shown rows. Ridge regression then fits the head.
-
-    Args:
-        network: A trained network.
-        held: The tasks.
-        noise: N(0, I) draws, `(tasks, latent_dim)`, which blur the vectors as in training.
-
-    Returns:
-        The vectors z, and the means at every row before and after the shown rows are seen.
-    """
-    size = network.latent_dim
-
-    def ridge(basis: Array, errors: Array, variance: Array, offset: Array | float = 0.0) -> Array:
-        curvature = basis.T @ basis + variance * jnp.eye(basis.shape[1])
-        return jnp.asarray(jnp.linalg.solve(curvature, basis.T @ errors + variance * offset))
-
-    def one(x: Array, y: Array, shown: Array, noise: Array) -> tuple[Array, Array, Array]:
-        def errors(embedding: Array) -> Array:
-            z, w = split(embedding, jnp.zeros(size), network.blur)
-            mean, _, directions = network(x, z)
-            return jnp.where(shown, y - mean - directions @ w, 0.0)
-
-        def variance(error: Array) -> Array:
-            return error @ error / jnp.maximum(shown.sum() - size, 1) + 1e-10
-
-        def gauss_newton(index: Array, embedding: Array) -> Array:
-            error = errors(embedding)
-            step = ridge(jax.jacfwd(errors)(embedding), error, variance(error), embedding)
-            longest = policy.LONGEST_STEP / (jnp.linalg.norm(step) + 1e-12)
-            return embedding - step * jnp.minimum(policy.GAUSS_NEWTON_DAMPING, longest)
-
-        origin = jnp.zeros(size)
-        before, features, _ = network(x, origin)
-        if size:
-            embedding = lax.fori_loop(0, policy.GAUSS_NEWTON_STEPS, gauss_newton, origin)
-            z, penalty = split(embedding, noise, network.blur)[0], variance(errors(embedding))
-            mean, _, basis = network(x, z)
-        else:  # ABLR has no vector, so its head is fitted on the features
-            z, penalty = origin, jnp.array(policy.FEATURE_RIDGE * features.shape[1])
-            mean, basis = before, features
-        return z, before, mean + basis @ ridge(basis * shown[:, None], y - mean, penalty)
-
-    return jax.vmap(one)(*map(jnp.asarray, (held.x, held.y, held.shown, noise)))
+MOST_UNEXPLAINED = 4.0  # one task's unexplained share counts as at most this
+DROP_WORST_ONE_IN = 12  # the worst one in so many tasks is left out of that share
+SHOWN_ROWS = (1, 2, 4, 8, 16, 1, 2, 4, 8, 16)  # rows shown of each task whose likelihood is scored
+SCORING_DRAWS = 16  # posterior draws on each
 
 
 def unexplained_share(
@@ -132,8 +41,8 @@ def unexplained_share(
     """
     tasks = _scores(corpus, kind, predictions, comparable)
     shares = [np.mean((found - true)[hidden] ** 2) for found, true, hidden in tasks]
-    ordered = np.sort(np.fmin(shares, policy.MOST_UNEXPLAINED))  # NaN counts as the cap
-    return float(np.mean(ordered[: len(shares) - len(shares) // policy.DROP_WORST_ONE_IN]))
+    ordered = np.sort(np.fmin(shares, MOST_UNEXPLAINED))  # NaN counts as the cap
+    return float(np.mean(ordered[: len(shares) - len(shares) // DROP_WORST_ONE_IN]))
 
 
 def explained_shares(
@@ -153,7 +62,7 @@ def explained_shares(
     def share(errors_and_baselines: Sequence[tuple[float, float]]) -> float:
         errors, baselines = np.transpose(errors_and_baselines)
         with np.errstate(divide="ignore", invalid="ignore"):
-            left = np.fmin(errors / baselines, policy.MOST_UNEXPLAINED)  # NaN counts as the cap
+            left = np.fmin(errors / baselines, MOST_UNEXPLAINED)  # NaN counts as the cap
         return max(1 - float(np.median(left)), 0.0)
 
     first = [
@@ -186,7 +95,7 @@ def first_pick(corpus: Corpus, predictions: Floats) -> float:
     """
     shares = []
     for index, predicted in zip(corpus.held_out, predictions, strict=True):
-        losses = corpus.losses[index][: policy.MOST_HELD_OUT_ROWS]
+        losses = corpus.losses[index][:MOST_HELD_OUT_ROWS]
         shares.append(np.mean(losses < losses[np.argmin(predicted[: len(losses)])]))
     return float(np.mean(shares))
 
@@ -200,14 +109,14 @@ def hidden_log_likelihood(
 
     Args:
         surrogate: A calibrated model, with its sampler's options.
-        held: The tasks. `policy.SHOWN_ROWS` says how many are used, and how much of each.
+        held: The tasks. `SHOWN_ROWS` says how many are used, and how much of each.
         rng: Drives the sampler.
 
     Returns:
         That figure, and the median seconds of sampling one task.
     """
-    scores, times, draws = [], [], policy.SCORING_DRAWS
-    for index, count in enumerate(policy.SHOWN_ROWS[: len(held.y)]):
+    scores, times, draws = [], [], SCORING_DRAWS
+    for index, count in enumerate(SHOWN_ROWS[: len(held.y)]):
         x, y, hidden = held.x[index], held.y[index], held.hidden[index]
         rows = np.flatnonzero(held.shown[index])[:count]
         sample = partial(surrogate.condition, x[rows], y[rows], {}, rng, num_draws=draws)

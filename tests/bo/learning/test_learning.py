@@ -9,9 +9,9 @@ import pytest
 from numpyro import handlers
 
 from bayeszoo import bo, inference, models
-from bayeszoo.bo.learning.training import regulariser, split
 from bayeszoo.bo.learning.tuning import _propose
 from bayeszoo.inference import TrainingSettings
+from bayeszoo.inference.meta.training import regulariser, split
 
 GRID = [{"x0": x} for x in np.linspace(0, 1, 101)]
 

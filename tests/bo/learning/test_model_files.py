@@ -10,7 +10,8 @@ from numpyro.infer.util import log_density
 
 from bayeszoo import bo
 from bayeszoo.bo.driver import policy as ask_policy
-from bayeszoo.bo.learning import policy as learning_policy
+from bayeszoo.bo.learning import corpus, selection, splits, structure, validation
+from bayeszoo.inference.meta import calibration, new_tasks, surfaces, training
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "model-v1.zip"
 FIXTURE_MEAN = 0.5015  # what its network gave at one point when it was saved
@@ -94,15 +95,16 @@ def density_and_scalings():
 
 
 @pytest.mark.usefixtures("float64")
-def test_a_saved_model_does_not_depend_on_either_policy(monkeypatch):
+def test_a_saved_model_does_not_depend_on_the_tuned_numbers(monkeypatch):
     density, scores = density_and_scalings()
     assert density == pytest.approx(FIXTURE_DENSITY, abs=1e-6)
     assert np.abs(scores).sum() == pytest.approx(FIXTURE_SCORES, rel=1e-9)
-    for policy in (ask_policy, learning_policy):
-        names = [name for name in vars(policy) if name.isupper()]
+    learning = (corpus, selection, splits, structure, validation)
+    for modules in ([ask_policy], learning, (calibration, new_tasks, surfaces, training)):
+        names = [(module, name) for module in modules for name in vars(module) if name.isupper()]
         assert len(names) > 20
-        for name in names:
-            monkeypatch.setattr(policy, name, changed(getattr(policy, name)))
+        for module, name in names:
+            monkeypatch.setattr(module, name, changed(getattr(module, name)))
     new_density, new_scores = density_and_scalings()
     assert new_density == density
     np.testing.assert_array_equal(new_scores, scores)

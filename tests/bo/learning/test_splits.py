@@ -6,7 +6,8 @@ import pytest
 
 from bayeszoo import bo
 from bayeszoo.bo.learning.corpus import Corpus
-from bayeszoo.bo.learning.validation import HeldOut, explained_shares
+from bayeszoo.bo.learning.validation import explained_shares
+from bayeszoo.inference.meta.tasks import HeldOut
 
 
 def random_numbers(tasks=8, rows=10, seed=0):

@@ -6,8 +6,8 @@ import pytest
 
 from bayeszoo import bo
 from bayeszoo.bo.driver.facts import Facts
-from bayeszoo.bo.learning.corpus import ScaledTask
-from bayeszoo.bo.learning.surfaces import fit_surfaces
+from bayeszoo.inference.meta.surfaces import fit_surfaces
+from bayeszoo.inference.meta.tasks import ScaledTask
 from bayeszoo.models import Banner, Matern52
 from bayeszoo.models.banner import Scales
 from bayeszoo.models.network import Network

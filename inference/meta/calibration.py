@@ -10,14 +10,21 @@ import numpy as np
 from jax import Array
 from scipy.optimize import minimize
 
-from bayeszoo.bo.learning import policy
-from bayeszoo.bo.learning.structure import Partition
-from bayeszoo.bo.learning.validation import HeldOut
-from bayeszoo.bo.space import Floats
-from bayeszoo.inference import TrainingSettings
+from bayeszoo.inference.meta.settings import TrainingSettings
+from bayeszoo.inference.meta.tasks import Floats, HeldOut, Partition
 from bayeszoo.models.banner import Banner, Scales
-from bayeszoo.models.gaussian_process import masked, normal_log_density
+from bayeszoo.models.gaussian_process import masked, masked_log_density
 from bayeszoo.models.network import AnyArray, Network
+
+# The scales before any evidence, of which the lengthscale is multiplied by sqrt(d).
+CAUTIOUS = Scales(head=0.2, residual=0.7, lengthscale=np.array(0.3), noise=0.1)
+# The standard deviations of the prior around their logarithms.
+LOG_SPREAD = Scales(head=1.5, residual=1.0, lengthscale=np.array(0.7), noise=1.5)
+LOG_SCALE_RANGE = (-9, 2.5)  # how far a scale's logarithm may move from the cautious one's
+LIKELIHOOD_WEIGHT = 0.25  # a task's rows are not independent evidence, so each counts this much
+RESIDUAL_PER_ERROR = 2  # the residual is at most this many times the error on the hidden rows
+EVALUATIONS = 50  # L-BFGS-B's budget
+MOST_NOISE = 0.1  # see `with_little_noise`
 
 
 class Calibrated(NamedTuple):
@@ -40,12 +47,8 @@ def cautious_model(network: Network, settings: TrainingSettings, num_parameters:
         settings: What it was trained with.
         num_parameters: The number of parameters, d.
     """
-    scales = Scales(
-        head=np.array(policy.CAUTIOUS_HEAD),
-        residual=np.array(policy.CAUTIOUS_RESIDUAL),
-        lengthscale=np.full(num_parameters, policy.CAUTIOUS_LENGTHSCALE * np.sqrt(num_parameters)),
-        noise=np.array(policy.CAUTIOUS_NOISE),
-    )
+    lengthscale = np.full(num_parameters, CAUTIOUS.lengthscale * np.sqrt(num_parameters))
+    scales = Scales(*map(np.array, CAUTIOUS._replace(lengthscale=lengthscale)))
     head, residual, shared = settings.head, settings.residual, settings.scaling == "shared"
     return Banner(
         network, scales, None, head, residual, own_level=not shared, drifts=shared and residual
@@ -74,23 +77,21 @@ def calibrate(
         partition: The residual's groups, if it is additive.
     """
     centre = np.log(np.hstack(model.typical))
-    lengthscales = np.full(len(model.typical.lengthscale), policy.LENGTHSCALE_SPREAD)
-    spread = np.hstack(
-        Scales(policy.HEAD_SPREAD, policy.RESIDUAL_SPREAD, lengthscales, policy.NOISE_SPREAD)
-    )
+    lengthscales = np.full(len(model.typical.lengthscale), LOG_SPREAD.lengthscale)
+    spread = np.hstack(LOG_SPREAD._replace(lengthscale=lengthscales))
 
     def loss(logs: Floats) -> tuple[float, Floats]:
         value, slopes = jax.device_get(_log_likelihood(logs, model, held, z, partition, columns))
         if not np.isfinite(value):
             return 1e12, np.zeros_like(logs)
-        weight, offsets = policy.LIKELIHOOD_WEIGHT, (logs - centre) / spread
+        weight, offsets = LIKELIHOOD_WEIGHT, (logs - centre) / spread
         return offsets @ offsets / 2 - weight * value, offsets / spread - weight * slopes
 
-    bounds = centre[:, None] + policy.LOG_SCALE_RANGE
+    bounds = centre[:, None] + LOG_SCALE_RANGE
     residual = Scales._fields.index("residual")
-    cap = np.log(policy.RESIDUAL_PER_ERROR * error + 1e-12)
+    cap = np.log(RESIDUAL_PER_ERROR * error + 1e-12)
     bounds[residual, 1] = np.clip(cap, *bounds[residual])
-    options = {"maxfun": policy.CALIBRATION_EVALUATIONS}
+    options = {"maxfun": EVALUATIONS}
     logs = minimize(loss, centre, jac=True, bounds=bounds, options=options).x
     model = replace(model, typical=_unflatten(np.exp(logs)))
     return Calibrated(model, np.asarray(_predict(model, held, z, partition, columns)))
@@ -106,7 +107,7 @@ def with_little_noise(model: Banner) -> Banner:
         model: A calibrated model.
     """
     _, residual, _, noise = model.typical
-    less = np.minimum(noise, policy.MOST_NOISE)
+    less = np.minimum(noise, MOST_NOISE)
     more = np.sqrt(residual**2 + noise**2 - less**2)
     return replace(model, typical=model.typical._replace(residual=more, noise=less))
 
@@ -131,9 +132,7 @@ def _log_likelihood(
         process = model.like_past_tasks(
             jnp.asarray(x), z, _unflatten(jnp.exp(logs)), columns, partition
         )
-        errors = jnp.where(real, y - process.mean, 0.0)
-        padded = normal_log_density(masked(process.covariance_matrix, real), errors)
-        return jnp.asarray(padded + jnp.sum(~real) * jnp.log(2 * jnp.pi) / 2)
+        return masked_log_density(process.covariance_matrix, y - process.mean, real)
 
     return jnp.sum(jax.vmap(one)(held.x, held.y, held.shown | held.hidden, z))
 

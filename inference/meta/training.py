@@ -13,12 +13,24 @@ import optax
 from jax import Array, lax
 from jax.scipy.special import ndtr
 
-from bayeszoo.bo.learning import policy
-from bayeszoo.bo.learning.corpus import ScaledTask
-from bayeszoo.bo.space import Floats
-from bayeszoo.inference import TrainingSettings
+from bayeszoo.inference.meta.settings import TrainingSettings
+from bayeszoo.inference.meta.tasks import Floats, ScaledTask
 from bayeszoo.models.gaussian_process import normal_log_density
 from bayeszoo.models.network import X_GAIN, X_SHIFT, AnyArray, Network
+
+BLOCK_STEPS = 50  # steps in one compiled call, between which the vectors are ranked again
+TASK_SIZE_POWER = 0.5  # a task is drawn in proportion to its rows to this power
+WARM_UP_STEPS = 30  # the learning rate rises linearly over this many steps
+REGULARISER_RAMP = 0.1  # the regulariser's weight rises over this share of the run
+ADAM_B2 = 0.99  # the decay of Adam's second moment
+WEIGHT_GAIN = 2  # the initial weights have a variance of this over the layer's inputs
+BIAS_SCALE = 0.5  # the standard deviation of the initial biases
+READOUT_SCALE = 0.01  # the standard deviation of the initial readout
+
+# ABLR
+ROWS_PER_HEAD = 32  # the rows of one task in each marginal likelihood
+HEAD_RIDGE = 0.01  # the ridge of the fit whose errors set that likelihood's noise
+HEAD_LEAST_VARIANCE = 1e-5  # added to that noise's variance
 
 _ROUNDING_VARIANCE = 1e-12  # points in float32 vary by less than this through rounding alone
 
@@ -77,10 +89,10 @@ def train(
     x, y = (np.concatenate(arrays).astype(np.float32) for arrays in zip(*tasks, strict=True))
     sizes = np.array([len(task.y) for task in tasks])
     starts = np.cumsum(sizes) - sizes
-    chances = np.where(sizes > 0, sizes**policy.TASK_SIZE_POWER, 0.0)
+    chances = np.where(sizes > 0, sizes**TASK_SIZE_POWER, 0.0)
     chances /= chances.sum()
-    together = 1 if size else policy.ROWS_PER_HEAD  # ABLR's head needs several rows of one task
-    block = policy.BLOCK_STEPS
+    together = 1 if size else ROWS_PER_HEAD  # ABLR's head needs several rows of one task
+    block = BLOCK_STEPS
     shape = (block, max(settings.batch_size // together, 1))
 
     weights = _as_float32(_initial_weights(len(tasks), x.shape[1], size, settings, rng))
@@ -91,10 +103,10 @@ def train(
         rows = starts[task] + (places * sizes[task]).astype(int)
         step = done + np.arange(block)
         elapsed = np.minimum(step / steps, 1.0)
-        rate = settings.rate(elapsed) * np.minimum((step + 1) / policy.WARM_UP_STEPS, 1.0)
+        rate = settings.rate(elapsed) * np.minimum((step + 1) / WARM_UP_STEPS, 1.0)
         noise, split_noise = rng.standard_normal((2, *task.shape, size), np.float32)
         # The regulariser holds the vectors in their order, so let them find one first.
-        weight = (settings.regulariser or 0.0) * np.minimum(elapsed / policy.REGULARISER_RAMP, 1.0)
+        weight = (settings.regulariser or 0.0) * np.minimum(elapsed / REGULARISER_RAMP, 1.0)
         batches = _Batch(
             x[rows], y[rows], task, spread * noise, split_noise, *_as_float32((rate, weight))
         )
@@ -179,13 +191,13 @@ def _loss(weights: Weights, batch: _Batch, ranks: Array) -> Array:
 
 def _head_loss(errors: Array, features: Array) -> Array:
     """ABLR's loss: each task's marginal likelihood, with its linear head integrated out."""
-    rows, ridge = policy.ROWS_PER_HEAD, policy.HEAD_RIDGE
+    rows, ridge = ROWS_PER_HEAD, HEAD_RIDGE
     errors = errors.reshape(-1, rows).astype(float)
     features = features.reshape(*errors.shape, -1).astype(float)
     gram, eye = features @ features.mT / features.shape[-1], jnp.eye(rows)
     # The noise's variance is the mean square of what ridge regression on the features leaves.
     left = ridge * jnp.linalg.solve(gram + ridge * eye, errors[..., None])
-    noise = lax.stop_gradient(jnp.mean(left**2)) + policy.HEAD_LEAST_VARIANCE
+    noise = lax.stop_gradient(jnp.mean(left**2)) + HEAD_LEAST_VARIANCE
     return -jnp.mean(jax.vmap(normal_log_density)(gram + noise * eye, errors)) / rows
 
 
@@ -195,7 +207,7 @@ _initial_moments = jax.jit(optax.adam(learning_rate=0.0).init)  # the same for a
 @jax.jit
 def _run_block(state: _State, batches: _Batch, ranks: Array) -> _State:
     def step(state: _State, batch: _Batch) -> tuple[_State, None]:
-        adam = optax.adam(batch.learning_rate, b2=policy.ADAM_B2)
+        adam = optax.adam(batch.learning_rate, b2=ADAM_B2)
         updates, moments = adam.update(jax.grad(_loss)(state.weights, batch, ranks), state.moments)
         return _State(optax.apply_updates(state.weights, updates), moments), None
 
@@ -211,9 +223,9 @@ def _initial_weights(
     layers = []
     widths = [columns + latent_dim, *[settings.width] * settings.depth, settings.num_features]
     for inputs, outputs in pairwise(widths):
-        matrix = rng.normal(0, np.sqrt(policy.WEIGHT_GAIN / inputs), (inputs, outputs))
-        layers.append(np.vstack([matrix, rng.normal(0, policy.BIAS_SCALE, (1, outputs))]))
-    readout = rng.normal(0, policy.READOUT_SCALE, (settings.num_features + 1, latent_dim + 1))
+        matrix = rng.normal(0, np.sqrt(WEIGHT_GAIN / inputs), (inputs, outputs))
+        layers.append(np.vstack([matrix, rng.normal(0, BIAS_SCALE, (1, outputs))]))
+    readout = rng.normal(0, READOUT_SCALE, (settings.num_features + 1, latent_dim + 1))
     network = Network(tuple(layers), readout, np.array(settings.blur), settings.activation)
     return Weights(network, embeddings)
 
