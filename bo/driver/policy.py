@@ -83,6 +83,7 @@ EXTRA_BURN_IN = 4  # more sweeps if the latents hold the function, which every r
 LATENT_DRAWS = 16  # the least draws with a latent GP, where each is a whole function
 INSIGHT_DRAWS, PRIOR_INSIGHT_DRAWS = 48, 480  # behind `predict` and the plots; with no result
 INSIGHT_MOVES = 20  # in each of their sweeps
+INSIGHT_POPULATION_MOVES = 30  # with as few moves as an ask has, they could miss a narrow mode
 THOROUGH_DRAWS, THOROUGH_DEPTH, THOROUGH_WARM_UP = 400, 7, 150  # the same for a pointwise "y",
 THOROUGH_ROWS = 112  # up to this many rows if it has a latent GP
 # A study's full fit, if its model samples a partition and so has dear sweeps

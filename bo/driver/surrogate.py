@@ -335,7 +335,8 @@ class Surrogate:
         population, num_leapfrog = None, tuning.pop("num_leapfrog", None)
         if self.facts.has_modes and not (sites.discrete or sites.processes or num_leapfrog):
             size = max(policy.POPULATION, num_draws or 0)
-            population = Population(size, policy.POPULATION_MOVES, policy.POPULATION_ROWS)
+            steps = policy.INSIGHT_POPULATION_MOVES if thorough else policy.POPULATION_MOVES
+            population = Population(size, steps, policy.POPULATION_ROWS)
             draws = policy.POPULATION_DRAWS if 0 < results <= population.rows else draws
         moves = policy.INSIGHT_MOVES if thorough and budget.moves else budget.moves
         if thorough:

@@ -77,7 +77,7 @@ def changed(value):
     """The value with every number in it changed, and whole numbers kept whole."""
     if isinstance(value, tuple):
         return getattr(value, "_make", tuple)(map(changed, value))
-    return 2 * value + 3 if isinstance(value, int | float) else value
+    return 2 * value + 3 if isinstance(value, int | float | np.ndarray) else value
 
 
 def density_and_scalings():

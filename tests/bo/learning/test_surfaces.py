@@ -70,12 +70,12 @@ class Declared:
 def test_a_task_at_another_level_and_scale_keeps_its_trust_in_the_history():
     network = Network((np.array([[3.0], [0.0]]),), np.array([[1.0], [0.0]]), np.zeros(()), "tanh")
 
-    def trust(drifts):
+    def trust(drifts, seed=0):
         model = Banner(network, Scales(0.0, 0.01, np.ones(1), 0.01), None, False, drifts=drifts)
         facts = Facts(function=model, scaling="raw", has_modes=True)
-        study = bo.Study({"x": bo.Float(0, 1)}, model=Declared(facts), seed=0)
+        study = bo.Study({"x": bo.Float(0, 1)}, model=Declared(facts), seed=seed)
         for x in np.linspace(0.2, 0.8, 12):
             study.add({"x": x}, 1 + 2 * np.tanh(12 * x - 6))
         return study.trust()
 
-    assert trust(drifts=False) < 0.9 < 0.97 < trust(drifts=True)
+    assert trust(drifts=False) < 0.9 < 0.97 < min(trust(True, seed) for seed in range(4))
