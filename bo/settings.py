@@ -14,8 +14,6 @@ from bayeszoo.bo.trial import UNNAMED
 
 ACQUISITIONS = ("log_ei", "confidence_bound", "thompson")
 SCALINGS = ("standard", "warped", "ranks", "raw")
-GAUSSIAN_MODELS = ("GP", "AdditiveGP", "NearlyAdditiveGP", "SaasGP", "BayesianNet")
-MODELS = (*GAUSSIAN_MODELS, "RateGP", "CountGP", "RobustGP")  # those that a file can hold by name
 DEFAULT_MODEL = "NearlyAdditiveGP"
 
 Model = Callable[..., Any]  # a NumPyro function (x, y=None)

@@ -12,9 +12,10 @@ from bayeszoo import bo
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.cli.space_file import Problem, read_problem
 from bayeszoo.bo.objective import Objective, Objectives, aims
-from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, MODELS, SCALINGS
+from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, SCALINGS
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.labels import blaming, did_you_mean
+from bayeszoo.bo.study.stored_model import built_in
 
 
 @options.command(short_help="Create a study from a space in TOML.")
@@ -36,7 +37,7 @@ from bayeszoo.bo.space.labels import blaming, did_you_mean
     default=DEFAULT_MODEL,
     show_default=True,
     metavar="NAME|FILE",
-    help=f"{', '.join(MODELS)}, or a file from 'bayeszoo learn'.",
+    help="A model of the gallery, such as GP or RobustGP, or a file from 'bayeszoo learn'.",
 )
 @click.option("--seed", type=click.IntRange(0), help="Makes the suggestions repeatable.")
 @click.option("--candidates", type=options.FILE, help="A table; only its rows are suggested.")
@@ -81,8 +82,8 @@ def init(
         raise click.UsageError("The study's file comes first: init study.db space.toml.")
     if path.expanduser().exists():
         raise FileExistsError(f"{path} exists, and init never replaces a file.")
-    built_in = _built_in(model)
-    learned = None if built_in else _learned(model)
+    name = _built_in(model)
+    learned = None if name else _learned(model)
     if space_path:
         problem = read_problem(space_path)
     elif learned:
@@ -93,7 +94,7 @@ def init(
     rules = (*problem.rules, *rules)
     pool = _pool(candidates, space, rules, given) if candidates else None
     names = ("direction", "seed", "acquisition", "scaling", "initial_trials", "repeats")
-    arguments = {name: given[name] for name in names} | {"model": built_in or learned}
+    arguments = {key: given[key] for key in names} | {"model": name or learned}
     arguments |= {"objectives": wanted or None, "rules": list(rules)}
     study = _create(path.expanduser(), space, candidates=pool, **arguments)
     if as_json:
@@ -120,17 +121,20 @@ def _joined(stated: Objectives, given: Objectives) -> dict[str, Objective]:
 
 def _built_in(name: str) -> str | None:
     """The built-in model of that name, however it is spelled."""
+    if name == DEFAULT_MODEL:  # which needs no JAX
+        return name
+    files.prepare_jax()
     plain = re.sub("[-_]", "", name).lower()
-    return next((known for known in MODELS if known.lower() == plain), None)
+    return next((known for known in built_in() if known.lower() == plain), None)
 
 
 def _learned(name: str) -> Any:
     if not Path(name).expanduser().is_file():
+        known = list(built_in())
         raise ValueError(
-            f"The model {name!r} is no file, and none of {', '.join(MODELS)}."
-            + did_you_mean(name, MODELS)
+            f"The model {name!r} is no file, and none of {', '.join(known)}."
+            + did_you_mean(name, known)
         )
-    files.prepare_jax()
     return bo.load_model(name)
 
 

@@ -1,7 +1,7 @@
 """What a model declares about itself."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
@@ -70,7 +70,9 @@ def facts_of(model: Model) -> Facts:
     if isinstance(model, Declares):
         return model.declared_facts()
     scaling, space, direction = (_declared(model, n) for n in ("scaling", "space", "direction"))
-    return Facts(
+    wrapped = _declared(model, "declared_facts")  # those of a learned model inside it
+    return replace(
+        wrapped() if wrapped else Facts(function=model),
         function=model,
         scaling=scaling,
         space=space,
@@ -80,7 +82,6 @@ def facts_of(model: Model) -> Facts:
 
 
 def _declared(model: Any, name: str) -> Any:
-    """The attribute of the model, or of the one inside a `partial` or a NumPyro handler."""
-    inner = getattr(model, "func", None) or getattr(model, "fn", None)
-    wraps = isinstance(model, partial) or type(model).__module__ == "numpyro.handlers"
-    return getattr(model, name, _declared(inner, name) if wraps else None)
+    """The attribute of the model, or of the one inside a `partial`, a handler or a decorator."""
+    inner = model.func if isinstance(model, partial) else getattr(model, "__wrapped__", None)
+    return getattr(model, name, None if inner is None else _declared(inner, name))

@@ -87,7 +87,7 @@ INSIGHT_POPULATION_MOVES = 30  # with as few moves as an ask has, they could mis
 THOROUGH_DRAWS, THOROUGH_DEPTH, THOROUGH_WARM_UP = 400, 7, 150  # the same for a pointwise "y",
 THOROUGH_ROWS = 112  # up to this many rows if it has a latent GP
 # A study's full fit, if its model samples a partition and so has dear sweeps
-PARTITION_FIT = {"num_warmup": 100, "num_moves": 10, "target_accept_prob": 0.8}
+PARTITION_FIT = {"num_warmup": 100, "num_moves": 10}
 
 # The acquisition
 

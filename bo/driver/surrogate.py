@@ -145,18 +145,21 @@ class Surrogate:
     @property
     def is_joint(self) -> bool:
         """Whether each draw gives the results one normal distribution together, as a GP does."""
-        return self._outline[0].sites.observed.joint
+        kind = self._outline[0].sites.observed
+        return kind.joint and kind.gaussian
 
     @property
     def is_noisy_process(self) -> bool:
-        """Whether "y" is a `Process.noisy`, and its mean is what is optimised."""
-        sites = self._outline[0].sites
-        return sites.noisy_process and sites.y == "y" and sites.objective is None
+        """Whether "y" is a `Process.noisy`. Nothing is compiled to find that out."""
+        with numerics():
+            sketch = checks.sketch(self.facts.function, self._examples(), self.encoding.owners)
+        return sketch.sites.noisy_process and sketch.sites.y == "y"
 
     @property
     def is_cubic(self) -> bool:
         """Whether its cost is the cube of its rows, as that of a GP is."""
-        return self.is_joint or bool(self._outline[0].sites.processes)
+        sites = self._outline[0].sites
+        return sites.observed.joint or bool(sites.processes)
 
     def can_see(self, params: Params, *, partial: bool = False) -> bool:
         """Whether the model can be told of that point without being told something false.
@@ -221,7 +224,7 @@ class Surrogate:
     @numerics()
     def is_padded(self, info: Info | None) -> bool:
         """Whether its compiled code serves many numbers of rows."""
-        return checks.may_pad(*self._checked(info))
+        return checks.may_pad(*self._checked(info), bucket(1))
 
     @numerics()
     def can_yield(self, x: Floats, value: float, info: Info) -> bool:
@@ -259,11 +262,11 @@ class Surrogate:
         target.check_any_order()
         rows = self.rows(x, y, info) if count else self._without_results()
         noise = noise if count else None
-        if checks.may_pad(target, examples):
-            waiting = self.rows(np.empty((0, x.shape[1])) if pending is None else pending)
-            starts_small = target.sites.processes or self.facts.informed
-            least = policy.LEAST_ROWS if target.sites.partitions and not starts_small else 0
-            size = bucket(max(count + len(waiting.x), least))
+        waiting = self.rows(np.empty((0, x.shape[1])) if pending is None else pending)
+        starts_small = target.sites.processes or self.facts.informed
+        least = policy.LEAST_ROWS if target.sites.partitions and not starts_small else 0
+        size = bucket(max(count + len(waiting.x), least))
+        if checks.may_pad(target, examples, size):
             data = as_data(rows, noise, waiting, size, observed=count > 0)
         else:  # a pending row would be padding too
             data = as_data(rows, noise, observed=count > 0)
@@ -295,12 +298,15 @@ class Surrogate:
 
     @cached_property
     def _outline(self) -> tuple[Target, Rows]:
-        """The model, checked on random points that rise in every column, as times often must."""
+        """The model, checked."""
+        with numerics():
+            return checks.outline(self.facts.function, self._examples(), self.encoding.owners)
+
+    def _examples(self) -> Rows:
+        """Random points that rise in every column, as times often must."""
         unit = np.sort(np.random.default_rng(0).random((_EXAMPLES, len(self.encoding.space))), 0)
         x = self.encoding.columns(self.encoding.from_unit(unit))
-        with numerics():
-            rows = Rows(x, None, self.encoding.values(x), {})
-            return checks.outline(self.facts.function, rows, self.encoding.owners)
+        return Rows(x, None, self.encoding.values(x), {})
 
     def _checked(self, info: Info | None) -> tuple[Target, Rows]:
         """The outline, or for a model that takes `info`, the same with columns like the real."""

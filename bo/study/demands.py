@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeszoo.bo.settings import GAUSSIAN_MODELS, Settings
+from bayeszoo.bo.settings import DEFAULT_MODEL, Settings
 from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, MissingFunction, ModelRecord
 from bayeszoo.bo.study import stored_model
 from bayeszoo.bo.trial import UNNAMED, Trial, is_numeric, with_only
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Demands:
-    """Most stored models take any number, so they stay unloaded, and JAX with them."""
+    """The default and learned models take any number, so they stay unloaded, and JAX with them."""
 
     settings: Settings
     objective: str
@@ -28,7 +28,7 @@ class Demands:
     def surrogate(self) -> "Surrogate | None":
         """The model, unless it demands nothing or is missing."""
         model, space = self.model, self.settings.space
-        is_plain = isinstance(model, BuiltInRecord) and model.name in GAUSSIAN_MODELS
+        is_plain = isinstance(model, BuiltInRecord) and model.name == DEFAULT_MODEL
         if is_plain or isinstance(model, LearnedRecord | MissingFunction):
             return None
         from bayeszoo.bo.driver.surrogate import Surrogate

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from bayeszoo.bo.objective import Objective, Objectives, directed, parse_objectives, pick
-from bayeszoo.bo.settings import DEFAULT_MODEL, MODELS
+from bayeszoo.bo.settings import DEFAULT_MODEL
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage.settings import BuiltInRecord, ModelRecord
+from bayeszoo.bo.study.stored_model import built_in
 from bayeszoo.bo.trial import UNNAMED, parse_direction
 
 
@@ -66,9 +67,10 @@ def _check_direction(given: str, other: str, source: str) -> None:
 
 
 def _record(model: Any) -> ModelRecord:
-    if isinstance(model, str) and model not in MODELS:
+    """Any name but the default's is looked up, which imports JAX."""
+    if isinstance(model, str) and model != DEFAULT_MODEL and model not in (known := built_in()):
         raise TypeError(
-            f"A model is a function `model(x, y=None)`, or one of {list(MODELS)}, but got "
-            f"{model!r}.{did_you_mean(model, MODELS)}"
+            f"A model is a function `model(x, y=None)`, or one of {list(known)}, but got "
+            f"{model!r}.{did_you_mean(model, known)}"
         )
     return BuiltInRecord(model) if isinstance(model, str) else model

@@ -1,6 +1,8 @@
 """Between a model and what a file holds of it. A record is loaded late, as that imports JAX."""
 
-from bayeszoo.bo.settings import MODELS, Model
+import inspect
+
+from bayeszoo.bo.settings import Model
 from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, ModelRecord
 
 
@@ -11,12 +13,12 @@ def load(record: ModelRecord) -> Model:
 
         return from_bytes(record.content, "The study's model")
     if isinstance(record, BuiltInRecord):
-        if record.name not in MODELS:
+        if record.name not in built_in():
             raise ValueError(f"The study names an unknown model, {record.name!r}.")
         settings = dict(record.settings)
         if "base" in settings:
             settings["base"] = load(BuiltInRecord(**settings["base"]))
-        model: Model = _built_in()[record.name](**settings)
+        model: Model = built_in()[record.name](**settings)
         return model
     return record
 
@@ -30,7 +32,7 @@ def as_record(model: ModelRecord) -> ModelRecord:
     kind = type(model)
     if isinstance(model, LearnedModel) and kind is LearnedModel:
         return LearnedRecord(kind.__name__, to_bytes(model))
-    if kind not in _built_in().values():
+    if kind not in built_in().values():
         return model
     settings = dict(vars(model))
     if (base := settings.pop("base", None)) is not None:
@@ -40,7 +42,15 @@ def as_record(model: ModelRecord) -> ModelRecord:
     return BuiltInRecord(kind.__name__, settings)
 
 
-def _built_in() -> dict[str, type]:
+def built_in() -> dict[str, type]:
+    """By name, the classes that `models` exports which give a model with no argument."""
     from bayeszoo import models
 
-    return {name: getattr(models, name) for name in MODELS}
+    def is_model(kind: object) -> bool:
+        if not inspect.isclass(kind) or "__call__" not in dir(kind):
+            return False
+        takes_results = list(inspect.signature(kind.__call__).parameters)[1:3] == ["x", "y"]
+        arguments = inspect.signature(kind).parameters.values()
+        return takes_results and all(each.default is not each.empty for each in arguments)
+
+    return {name: kind for name in models.__all__ if is_model(kind := getattr(models, name))}

@@ -551,7 +551,7 @@ class Study:
         Args:
             objective: Which, if there are several.
             **options: Those of `inference.fit`. If the model samples a partition, the defaults
-                are 100 warm-up sweeps, 10 moves and a `target_accept_prob` of 0.8.
+                are 100 warm-up sweeps and 10 moves.
         """
         return self._insight(objective).fit(options).to_arviz()
 

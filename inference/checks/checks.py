@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from bayeszoo import models
 from bayeszoo.inference.checks import probes
 from bayeszoo.inference.checks.structure import (
     FEW,
@@ -18,30 +17,15 @@ from bayeszoo.inference.checks.structure import (
     read_structure,
     with_made_up_info,
 )
-from bayeszoo.inference.compiled.versions import Version
+from bayeszoo.inference.compiled.versions import Version, remembering
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.inference.target.data import Rows, take
 from bayeszoo.inference.target.frames import Info, Layout, Points
-from bayeszoo.inference.target.sites import Sites
 from bayeszoo.inference.target.target import Model, Target
-from bayeszoo.models.multi_fidelity import MultiFidelity
 
 R = TypeVar("R")
 
-# The tests put these through the probes, so that no user waits for that. A subclass is probed.
-PROVEN = {
-    *(
-        models.GP,
-        models.AdditiveGP,
-        models.NearlyAdditiveGP,
-        models.SaasGP,
-        models.BayesianNet,
-        models.Banner,
-        MultiFidelity,
-    ),
-    *(models.RateGP, models.CountGP, models.RobustGP),
-}
 _KEYWORDS = ("params", "info", "columns")
 _MOST_VERDICTS = 256
 _verdicts: OrderedDict[Hashable, Any] = OrderedDict()
@@ -73,13 +57,15 @@ def check_model(
 
 def prepare(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
     """`model`, as it is now, as a target for data that are like `rows` (at least one)."""
+    target = sketch(model, rows, columns)
+    sites = _once("sites", lambda points: probes.probe(target, points, rows.y), target, rows)
+    return replace(target, sites=sites)
+
+
+def sketch(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
+    """The same, as far as shapes tell. Nothing is compiled."""
     target = _as_it_is_now(_wrap(model, rows, columns), rows)
-
-    def check(points: Rows) -> Sites:
-        known = replace(target, sites=read_structure(target, points))
-        return known.sites if is_proven(target) else probes.probe(known, points, rows.y)
-
-    return replace(target, sites=_once("sites", check, target, rows))
+    return replace(target, sites=_once("shapes", partial(read_structure, target), target, rows))
 
 
 def prepare_afresh(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
@@ -118,28 +104,17 @@ def _wrap(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
 
 
 def _as_it_is_now(target: Target, rows: Rows) -> Target:
-    """With its version. The zoo's models read no variables, so they are spared the trace."""
-    if is_proven(target):
-        return target
+    """With its version."""
     examples = target.needed(take(rows, np.zeros(FEW, int))._replace(y=np.zeros(FEW)))
     return replace(target, version=Version.of(target, examples))
 
 
-def may_pad(target: Target, rows: Rows) -> bool:
-    """Whether padding has been shown to change none of the model's answers."""
-    return is_proven(target) or _once(
-        "padding", partial(probes.ignores_padding, target), target, rows
-    )
+def may_pad(target: Target, rows: Rows, size: int) -> bool:
+    """Whether padding has been shown to change none of the model's answers.
 
-
-def is_proven(target: Target) -> bool:
-    return _is_proven(target.model)
-
-
-def _is_proven(model: object) -> bool:
-    """One of ours may hold a user's model or part."""
-    inner = getattr(model, "base", None) or getattr(model, "model", None)
-    return type(model) in PROVEN and (inner is None or _is_proven(inner))
+    That is shown once, at the first `size` that is asked for.
+    """
+    return _once("padding", lambda rows: probes.ignores_padding(target, rows, size), target, rows)
 
 
 def _once(what: str, check: Callable[[Rows], R], target: Target, rows: Rows) -> R:
@@ -149,7 +124,7 @@ def _once(what: str, check: Callable[[Rows], R], target: Target, rows: Rows) -> 
     key = (what, structure, *map(np.shape, leaves), rows.x.shape[1], *types)
     verdict: R = _verdicts.pop(key, None)
     if verdict is None:
-        with progress("Checking the model", bar_format="{desc}"):
+        with progress("Checking the model", bar_format="{desc}"), remembering(target.version):
             verdict = check(rows)
     _verdicts[key] = verdict
     if len(_verdicts) > _MOST_VERDICTS:

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bayeszoo.inference.checks.structure import FEW, MANY
+from bayeszoo.inference.checks.structure import FEW, MANY, cannot_condition
 from bayeszoo.inference.compiled.programs import Program, rare_program
+from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.samplers.starts import prior_draws
 from bayeszoo.inference.target.conditional import Forecaster, condition
 from bayeszoo.inference.target.coupling import (
@@ -22,7 +23,10 @@ from bayeszoo.inference.target.coupling import (
     reads_summary,
 )
 from bayeszoo.inference.target.data import Data, Rows, as_data, take
-from bayeszoo.inference.target.moments import bounds, moments
+from bayeszoo.inference.target.joint import Process
+from bayeszoo.inference.target.moments import bounds
+from bayeszoo.inference.target.observed import Distribution, Observed
+from bayeszoo.inference.target.recognition import own_and_rebuilt
 from bayeszoo.inference.target.sites import Coupling, Sites
 from bayeszoo.inference.target.target import Draw, Target
 
@@ -46,9 +50,7 @@ def probe(target: Target, rows: Rows, y: np.ndarray | None = None) -> Sites:
 
 
 def _probe(target: Target, rows: Rows) -> Sites:
-    data = as_data(rows)
-    draws = prior_draws(target, data, _TRIES, np.random.default_rng(0))
-    found = list(_each(_numbers, target, data, draws))
+    data, draws, found = _under_the_prior(target, rows)
     if _is_bounded([each["bounds"] for each in found]):
         target = replace(target, sites=target.sites._replace(natural=True))
     # A vague prior may overflow in most draws. Then the others are the ones to judge by.
@@ -56,7 +58,16 @@ def _probe(target: Target, rows: Rows) -> Sites:
     faults = [fault for each in judged if (fault := _describe_fault(target.sites, each))]
     if len(faults) > len(judged) // 3:
         raise ValueError(faults[0])
-    return target.sites._replace(coupling=_coupling(target, data, draws))
+    return target.sites._replace(coupling=_coupling(target, data, draws, found))
+
+
+def _under_the_prior(target: Target, rows: Rows) -> tuple[Data, Draw, list[dict[str, Any]]]:
+    """The rows as data, draws from the prior, and the `_numbers` of each."""
+    # Without what the probes find, so that their programs serve again afterwards.
+    target = replace(target, sites=target.sites._replace(natural=False, coupling=Coupling.NONE))
+    data = as_data(rows)
+    draws = prior_draws(target, data, _TRIES, np.random.default_rng(0))
+    return data, draws, list(_each(_numbers, target, data, draws))
 
 
 def _is_bounded(ends: list[np.ndarray]) -> bool:
@@ -65,11 +76,13 @@ def _is_bounded(ends: list[np.ndarray]) -> bool:
     return bool(is_fixed.any()) or all(low >= 0 for low, _ in ends)
 
 
-def _coupling(target: Target, data: Data, draws: Draw) -> Coupling:
+def _coupling(target: Target, data: Data, draws: Draw, numbers: list[dict[str, Any]]) -> Coupling:
     """The first kind under which a row's prediction is the same in any company."""
     couplings = [Coupling.NONE, Coupling.SUMMARIES]
     if _has_summaries(target, data.rows, take(draws, 0)):  # a few numbers might not show it
         couplings.reverse()
+    elif all(each["parts"] and _agree(*each["parts"], tolerance=1e-9) for each in numbers):
+        return Coupling.NONE  # which spares the programs below
     nearly = []
     for coupling in couplings:
         assumed = replace(target, sites=target.sites._replace(coupling=coupling))
@@ -88,21 +101,19 @@ def _coupling(target: Target, data: Data, draws: Draw) -> Coupling:
     return nearly[0] if nearly else Coupling.ORDER
 
 
-def ignores_padding(target: Target, rows: Rows) -> bool:
-    """Whether the density and its gradient are the same with a pending row and a repeated one.
+def ignores_padding(target: Target, rows: Rows, size: int) -> bool:
+    """Whether a pending row and repeated ones, up to `size`, leave the density as it is.
 
     Numbers could miss a factor that only some results switch on, as censoring is. So no site but
     "y" may read the rows at all, and "y" may not read the results, beyond observing them.
     """
-    rows = _made_up(target, rows, FEW + 1)
-    real, sites = take(rows, np.arange(FEW)), target.sites
-    data, padded = as_data(real), as_data(real, pending=take(rows, [FEW]), size=FEW + 2)
-    draws = prior_draws(target, data, _TRIES, np.random.default_rng(0))
+    sites, real = target.sites, _made_up(target, rows, FEW)
+    data, draws, found = _under_the_prior(target, real)
     draw, placed = jax.device_put((take(draws, 0), real))  # a model indexes them as JAX arrays
 
     def others(rows: Rows) -> Any:
         trace = target.trace_at(draw, rows, None)
-        return [t for name, t in target.log_terms(trace, data).items() if name != sites.y]
+        return target.log_terms({n: site for n, site in trace.items() if n != sites.y}, data)
 
     def own(y: Array) -> Any:
         trace = target.trace_at(draw, placed._replace(y=y), None)
@@ -110,8 +121,28 @@ def ignores_padding(target: Target, rows: Rows) -> bool:
 
     if sites.coupling is not Coupling.NONE or reads(others, real) or reads(own, real.y):
         return False
-    found = _each(_with_and_without, target, data, draws, padded)
-    return all(_agree(plain, longer, 1e-3) for plain, longer in found)
+    # The padded data are as an ask's, so the sampler's own program serves.
+    padded = as_data(real, pending=take(_made_up(target, rows, FEW + 1), [1]), size=size)
+    guides = {name: np.zeros((2, size)) for name in sites.processes if not sites.observed.joint}
+    density = Density(target, padded._replace(guides=guides))
+    verdicts = [_is_same(density, take(draws, k), each["terms"]) for k, each in enumerate(found)]
+    return bool(np.mean(verdicts) > 2 / 3)  # a wild draw may leave no digits to compare
+
+
+def _is_same(density: Density, draw: Draw, terms: dict[str, Any]) -> bool:
+    """Whether the padded prior and likelihood are those plain terms, with a finite gradient."""
+    target, extra = density.target, density.data.size - FEW
+    if not np.isfinite(list(terms.values())).all():
+        return True
+    parts = target.unravel(draw.position)
+    parts |= {name: np.append(parts[name], np.ones(extra)) for name in target.sites.processes}
+    draw = draw._replace(position=np.concatenate([np.zeros(0), *map(np.ravel, parts.values())]))
+    (prior, _), (whole, gradient) = (density.with_gradient(draw, power) for power in (0.0, 1.0))
+    of_padding = -len(target.sites.processes) * extra * (1 + np.log(2 * np.pi)) / 2
+    of_others = sum(term for name, term in terms.items() if name != target.sites.y)
+    is_close = np.isclose(prior - of_padding, of_others, 1e-9, 1e-6)
+    is_close &= np.isclose(whole - prior, terms[target.sites.y], 1e-3, 1e-6)
+    return bool(is_close and np.isfinite(gradient).all())
 
 
 def _has_summaries(target: Target, rows: Rows, draw: Draw) -> bool:
@@ -149,11 +180,9 @@ def _made_up(target: Target, rows: Rows, count: int) -> Rows:
     return target.needed(jax.tree.map(varied, rows)._replace(y=y))
 
 
-def _each(
-    program: Program[Any], target: Target, data: Data, draws: Draw, *more: Data
-) -> Iterator[Any]:
+def _each(program: Program[Any], target: Target, data: Data, draws: Draw) -> Iterator[Any]:
     for index in range(_TRIES):
-        yield jax.device_get(program(target, data, take(draws, index), *more))
+        yield jax.device_get(program(target, data, take(draws, index)))
 
 
 @rare_program
@@ -161,15 +190,40 @@ def _numbers(target: Target, data: Data, draw: Draw) -> dict[str, Any]:
     trace = target.trace(draw, data)
     site, terms = target.observed(trace), target.log_terms(trace, data)
     low, high = bounds(site.fn)
-    # A made-up result may lie outside the support, which is no fault of the model's.
-    terms[target.sites.y] = jnp.where(site.impossible(data), 0.0, terms[target.sites.y])
+    fn, y = trace[target.sites.y]["fn"], data.rows.y
+    is_impossible = site.impossible(data).any() if site.joint else site.impossible(data)
     return {
-        "terms": {name: jnp.sum(terms[name]) for name in (*target.sites.latent, target.sites.y)},
-        "moments": jnp.stack(jnp.broadcast_arrays(*moments(site.fn))),
+        "terms": {name: jnp.sum(term) for name, term in terms.items()},
+        # A made-up result may lie outside the support, which is no fault of the model's.
+        "of possible y": jnp.sum(jnp.where(is_impossible, 0.0, terms[target.sites.y])),
+        "densities": own_and_rebuilt(fn, jnp.stack([y, -30 * y[::-1]])) if site.joint else None,
+        "moments": jnp.stack(jnp.broadcast_arrays(*site.moments())),
         "used": jnp.all(jnp.where(site.mask, trace[target.sites.y]["value"] == data.rows.y, True)),
         "blocks": site.kernel_blocks(),
+        "parts": _parts_in_other_company(target, data, draw, site),
         "bounds": jnp.stack([jnp.min(low), jnp.max(high)]),
     }
+
+
+def _parts_in_other_company(
+    target: Target, data: Data, draw: Draw, site: Observed
+) -> tuple[Array, Array] | None:
+    """All that a `GaussianProcess` predicts from, as in `_in_other_company`; else None.
+
+    That is each row's covariances with the data, its mean and its noise.
+    """
+    if not isinstance(site, Process) or target.sites.processes or target.sites.objective:
+        return None
+
+    def parts(fn: Distribution, covariances: Array) -> Array:
+        return jnp.vstack([covariances.T, fn.mean, fn.noise])
+
+    def among(rows: Rows) -> Array:
+        fn = target.observed(target.trace_at(draw, rows, None)).fn
+        return parts(fn, fn.kernel(fn.inputs, site.fn.inputs))
+
+    whole = parts(site.fn, site.fn.function_covariance)[:, _SUBSETS]
+    return whole, jax.vmap(among, out_axes=1)(take(data.rows, _SUBSETS))
 
 
 @rare_program
@@ -181,27 +235,6 @@ def _in_other_company(target: Target, data: Data, draw: Draw) -> list[tuple[Arra
     return list(zip(whole, few, strict=True))
 
 
-@rare_program
-def _with_and_without(target: Target, data: Data, draw: Draw, padded: Data) -> tuple[Array, ...]:
-    """The log density and whether its gradient is finite, on the plain and the padded data."""
-    parts, extra = target.unravel(draw.position), jnp.array([0.7, -1.1])
-    parts |= {name: jnp.append(parts[name], extra) for name in target.sites.processes}
-    longer = jnp.concatenate([jnp.zeros(0), *map(jnp.ravel, parts.values())])
-
-    def at(data: Data, position: Array) -> Array:
-        def terms(position: Array) -> tuple[Array, Array]:
-            found = target.log_terms(target.trace(draw._replace(position=position), data), data)
-            each = jnp.stack(
-                [jnp.sum(t) for n, t in found.items() if n not in target.sites.processes]
-            )
-            return jnp.sum(each), each
-
-        gradient, each = jax.grad(terms, has_aux=True)(position)
-        return jnp.append(each, jnp.isfinite(gradient).all())[:, None]
-
-    return at(data, draw.position), at(padded, longer)
-
-
 def _agree(a: np.ndarray, b: np.ndarray, tolerance: float = 1e-7) -> bool:
     """Row by row of the first axis, each to its own scale."""
     scales = (np.max(np.abs(row), where=np.isfinite(row), initial=1e-9) for row in a)
@@ -210,8 +243,13 @@ def _agree(a: np.ndarray, b: np.ndarray, tolerance: float = 1e-7) -> bool:
 
 
 def _describe_fault(sites: Sites, found: dict[str, Any]) -> str | None:
+    if found["densities"] is not None:
+        own, rebuilt = found["densities"]
+        if np.isfinite(own[0]) and not np.allclose(own, rebuilt, 1e-5, 1e-5):
+            return cannot_condition(sites.family)
+    terms = found["terms"] | {sites.y: found["of possible y"]}
     for name in (*sites.latent, sites.y):  # a fault upstream spoils "y" too
-        term = found["terms"][name]
+        term = terms[name]
         if np.isnan(term) or (name != sites.y and np.isinf(term)):
             return (
                 f"The density of site {name!r} is NaN or infinite under draws from the prior. "
@@ -227,8 +265,8 @@ def _describe_fault(sites: Sites, found: dict[str, Any]) -> str | None:
     if not found["used"]:
         return (
             'Site "y" must observe y unchanged: write `obs=y`. To model a function of y, use a '
-            "distribution such as `LogNormal`. For a GP on log y, write `dist.LogNormal(f, noise)` "
-            "with f from `models.latent_gp`."
+            "distribution such as `LogNormal`. For a GP on log y, write "
+            "`dist.TransformedDistribution(gp, dist.transforms.ExpTransform())`."
         )
     if found["blocks"] and not _agree(*(block[None] for block in found["blocks"])):
         return (

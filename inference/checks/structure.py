@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.interpreters.partial_eval import dce_jaxpr
+from numpyro import handlers
 
+from bayeszoo.inference.compiled.versions import computed
 from bayeszoo.inference.target.data import Rows, take
-from bayeszoo.inference.target.moments import moments
-from bayeszoo.inference.target.observed import observe
+from bayeszoo.inference.target.recognition import name_of, observe
 from bayeszoo.inference.target.sites import Sites, Trace, find, is_latent, sort_sites
 from bayeszoo.inference.target.target import Target
 from bayeszoo.models.latent import WHITE
@@ -66,9 +68,11 @@ def look(target: Target, rows: Rows, count: int, read: Callable[[Trace], R]) -> 
 
 def read_structure(target: Target, rows: Rows) -> Sites:
     """The model's sites, as far as shapes tell."""
+    types: set[str] = set()
 
     def read(count: int, trace: Trace) -> tuple[Sites, Shapes, Shapes]:
         y = _check_observed(trace, count)
+        types.update(site["type"] for site in trace.values())
         shapes = {n: jnp.shape(site["value"]) for n, site in trace.items() if is_latent(site)}
         others = (n for n, s in trace.items() if s["type"] == "sample" and n not in (*shapes, y))
         terms = {n: jnp.shape(trace[n]["fn"].log_prob(trace[n]["value"])) for n in others}
@@ -95,6 +99,8 @@ def read_structure(target: Target, rows: Rows) -> Sites:
             "not predict. Write `len(x)` for their number, and pass any array with one entry a "
             "row through `info`."
         ) from error
+    if "param" in types:
+        _check_params(target, rows)
     for name in many.keys() - sites.processes:
         if few.get(name) != many[name] and name.endswith(WHITE):
             raise ValueError(
@@ -149,6 +155,41 @@ def with_made_up_info(target: Target, rows: Rows) -> tuple[Sites, dict[str, np.n
             raise error from error.__cause__
 
 
+def cannot_condition(kind: str) -> str:
+    """The refusal of a joint distribution of that name."""
+    return (
+        f'Site "y" is a {kind}, whose predictions at new points cannot be found exactly. A joint '
+        "distribution must be a normal, a normal under transforms of each row, or a "
+        "MultivariateStudentT under affine ones. Otherwise put `models.latent_gp` under a "
+        "distribution with one factor a point."
+    )
+
+
+def _check_params(target: Target, rows: Rows) -> None:
+    """Raise if the model reads a `numpyro.param`. A network with priors only declares one."""
+    rows = target.needed(take(rows, np.zeros(FEW, int))._replace(y=np.zeros(FEW)))
+
+    def declared(rows: Rows) -> dict[str, Any]:
+        trace = target.prior_trace(jax.random.key(0), rows)
+        return {name: site["value"] for name, site in trace.items() if site["type"] == "param"}
+
+    def terms(values: dict[str, Any], rows: Rows) -> list[Any]:
+        model = handlers.substitute(target.model, values)
+        return computed(replace(target, model=model), rows, jnp.ones(()))
+
+    values = jax.eval_shape(declared, rows)
+    _, is_used = dce_jaxpr(jax.make_jaxpr(terms)(values, rows).jaxpr, used_outputs=True)
+    for ((site, *inside), _), used in zip(jax.tree.leaves_with_path(values), is_used, strict=False):
+        if used:
+            entry = jax.tree_util.keystr(tuple(inside), simple=True, separator=".")
+            raise ValueError(
+                f"Site {site.key!r} is a `numpyro.param`, which nothing here would fit"
+                + f", and its entry {entry!r} has no prior" * bool(entry)
+                + ". Sample it from a prior, or write its value. For a network, give every weight "
+                "a prior, with `random_flax_module`, `random_nnx_module` or `random_eqx_module`."
+            )
+
+
 def _check_objective(trace: Trace, rows: int) -> str | None:
     """Returns the name of the site "objective", if there is one."""
     name = find(trace, "objective")
@@ -169,12 +210,6 @@ def _check_observed(trace: Trace, rows: int) -> str:
             '`numpyro.sample("y", ..., obs=y)`.'
         )
     for name, site in trace.items():
-        if site["type"] == "param":
-            raise ValueError(
-                f"Site {name!r} is a `numpyro.param`, which nothing here would fit. Sample it from "
-                "a prior, or write its value. If sampled weights replace it, as in "
-                f"`random_flax_module`, hide it with `handlers.block(hide=[{name!r}])`."
-            )
         if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
             raise ValueError(
                 f"Plate {name!r} subsamples, but MCMC needs every row at every step. Leave its "
@@ -184,6 +219,7 @@ def _check_observed(trace: Trace, rows: int) -> str:
     if not site["is_observed"]:
         raise ValueError('Site "y" is not observed. Give it `obs=y`.')
     observed, shape = observe(site["fn"]), tuple(site["fn"].shape())
+    kind = name_of(site["fn"])
     if observed.joint and (jnp.ndim(observed.mask) or np.shape(site["scale"])):
         raise ValueError(
             'Site "y" is one joint distribution, so its rows cannot be masked or weighted. Use '
@@ -196,14 +232,10 @@ def _check_observed(trace: Trace, rows: int) -> str:
             f"has {shape} and its value {jnp.shape(site['value'])}. A mean of shape (n, 1) needs "
             "`[:, 0]`, and a joint distribution takes no plate."
         )
-    kind = type(observed.fn).__name__
     if observed.fn.event_shape and not observed.joint:
-        raise ValueError(
-            f'Site "y" is a {kind}. It must be a GaussianProcess, a MultivariateNormal, or a '
-            "distribution with one factor a point."
-        )
+        raise ValueError(cannot_condition(kind))
     try:
-        moments(observed.fn)
+        observed.moments()
     except NotImplementedError:
         raise ValueError(
             f'Site "y" is a {kind}, with no mean and variance, and no `icdf` to find them by. '

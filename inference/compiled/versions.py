@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bayeszoo.inference.compiled.digests import digest_of_jaxpr, digest_of_variables
+from bayeszoo.inference.runtime.numerics import notes
 from bayeszoo.inference.target.data import Rows
 from bayeszoo.inference.target.sites import Site
 from bayeszoo.inference.target.target import Target
@@ -37,25 +38,35 @@ class Version:
         variables = digest_of_variables(target.model)
         try:
             with _MEMORY(variables), jax.disable_jit(False):
-                # JAX would remember the trace of `_terms` itself, but not that of a new `partial`.
-                jaxpr = jax.make_jaxpr(partial(_terms))(target, rows, 1.0)
+                # JAX would remember the trace of `computed`, but not that of a new `partial`.
+                jaxpr = jax.make_jaxpr(partial(computed))(target, rows, 1.0)
         except Exception as error:  # the checks will meet it too, and explain it
             return cls(type(error).__name__.encode(), rows, variables)
         return cls(digest_of_jaxpr(jaxpr), rows, variables)
 
 
 def tracing(target: Target) -> AbstractContextManager[Any]:
-    """A context in which the model traces as the target's version. It raises if it would not."""
+    """A context in which the model traces as the target's version. It raises if it would not.
+
+    Within one call of ours, the quick digest stands in for a second trace.
+    """
     if not isinstance(version := target.version, Version):
         return nullcontext()
+    if (version, version.variables) in notes() and renewed(target) is target:
+        return remembering(version)
     if (now := Version.of(target, version.rows)) != version:
         raise ValueError(
             "The model no longer computes what it did when it was fitted: a variable that it reads "
             "has changed, or it draws random numbers outside `numpyro.sample`. Set the variable "
             "back, or fit again. To keep several versions, bind each with `functools.partial`."
         )
-    context: AbstractContextManager[Any] = _MEMORY(now.variables)
-    return context
+    notes().add((now, now.variables))
+    return remembering(now)
+
+
+def remembering(version: object) -> AbstractContextManager[Any]:
+    """The same, unchecked, for a version that has just been taken."""
+    return _MEMORY(version.variables) if isinstance(version, Version) else nullcontext()
 
 
 def renewed(target: Target) -> Target:
@@ -66,8 +77,8 @@ def renewed(target: Target) -> Target:
     return replace(target, version=Version.of(target, version.rows))
 
 
-def _terms(target: Target, rows: Rows, anything: Array) -> list[Any]:
-    """Each site's density, at stand-ins for the latents, which trace far sooner than draws."""
+def computed(target: Target, rows: Rows, anything: Array) -> list[Any]:
+    """Each site's density or value, at stand-ins for the latents, which trace sooner than draws."""
 
     def stand_in(site: Site) -> Array:
         shape = site["fn"].shape(site["kwargs"].get("sample_shape", ()))

@@ -24,7 +24,7 @@ def name_axes(target: Target, rows: Rows, columns: tuple[int, ...]) -> dict[str,
     try:
         changed = replace(target, columns=target.columns and wider)
         grown = look(changed, rows._replace(x=np.zeros((1, len(wider)))), MANY, _shapes)
-    except (TypeError, ValueError, IndexError, AssertionError):
+    except Exception:  # a model of a fixed width fails in its own way, as Flax's do
         grown = {}
     growth = {(count, count + 1): "parameter", (len(columns), len(wider)): column}
 
@@ -44,15 +44,14 @@ def name_axes(target: Target, rows: Rows, columns: tuple[int, ...]) -> dict[str,
 
 
 def _shapes(trace: Trace) -> Shapes:
-    return {
-        name: jnp.shape(site["value"]) for name, site in trace.items() if site["type"] != "plate"
-    }
+    kinds = ("sample", "deterministic")
+    return {name: jnp.shape(site["value"]) for name, site in trace.items() if site["type"] in kinds}
 
 
 def _declared(trace: Trace) -> dict[str, list[str]]:
-    found = {name: site.get("infer", {}).get("event_dims") for name, site in trace.items()}
-    return {
-        n: list(axes)
-        for n, axes in found.items()
-        if len(axes or ()) == jnp.ndim(trace[n]["value"]) > 0
-    }
+    found = {}
+    for name, shape in _shapes(trace).items():
+        axes = trace[name].get("infer", {}).get("event_dims") or ()
+        if len(axes) == len(shape) > 0:
+            found[name] = list(axes)
+    return found

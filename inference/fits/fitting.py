@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeszoo.inference.checks.checks import is_proven, prepare_afresh
+from bayeszoo.inference.checks.checks import prepare_afresh
 from bayeszoo.inference.checks.unit_cube import check_scaled
 from bayeszoo.inference.diagnostics.groups import Labels
 from bayeszoo.inference.diagnostics.health import ConvergenceWarning
@@ -23,7 +23,6 @@ from bayeszoo.inference.target.data import Data, Rows, as_data, take
 from bayeszoo.inference.target.frames import Info, Layout, Points
 from bayeszoo.inference.target.target import Draw, Model, Strategy, Target
 
-_PADDED_TO = 8
 _PILOT = 75  # steps of a first chain, which finds where the guides of latent GPs should aim
 
 
@@ -36,11 +35,11 @@ def fit(
     num_chains: int = 4,
     num_warmup: int = 200,
     num_samples: int = 250,
-    target_accept_prob: float = 0.85,
-    max_tree_depth: int = 7,
+    target_accept_prob: float = 0.8,
+    max_tree_depth: int = 10,
     num_moves: int = 20,
     num_leapfrog: int | None = None,
-    step_size: float = 0.1,
+    step_size: float = 1.0,
     kernel: KernelMaker | None = None,
     dense_mass: bool | Sequence[Sequence[str]] = False,
     init_strategy: Strategy | FromChain | None = None,
@@ -54,14 +53,15 @@ def fit(
 
     So a built-in model needs x in the unit cube and y standardised, and other data are refused.
     Partition sites get Metropolis-Hastings moves, other discrete sites Gibbs, and the rest
-    NUTS. A `ConvergenceWarning` says if the chains cannot be believed.
+    NUTS. A `ConvergenceWarning` says if the chains cannot be believed. The defaults are
+    NumPyro's, unless a reason is given below.
 
     Args:
         model: A NumPyro function `(x, y=None)`.
         x: The inputs, `(n, d)`. A DataFrame's columns are the model's `params` too.
         y: The results, `(n,)`.
         seed: The same seed gives the same draws.
-        num_chains: How many chains.
+        num_chains: How many chains. NumPyro runs one, which cannot show that there is another mode.
         num_warmup: Sweeps that tune each chain, and are discarded.
         num_samples: Draws to keep from each chain.
         target_accept_prob: The acceptance rate that the step size is tuned to.
@@ -73,6 +73,7 @@ def fit(
             options it takes, or a function from a model to a kernel.
         dense_mass: Whether to learn correlations too; or for which tuples of sites, as in NumPyro.
         init_strategy: One of NumPyro's; by default the median of three draws from the prior.
+            NumPyro's own default starts near 0 whatever the prior, and may stay in a mode there.
             `FromChain` is internal to `Study.posterior`.
         noise: Known standard deviations, which replace the model's. NaN where not known.
         info: Columns with one entry a row, for a model that takes `info`.
@@ -201,10 +202,7 @@ def _prepared(
         target = prepare_afresh(model, centre, columns)
         return target, without_results(target, centre), layout
     target = prepare_afresh(model, rows, columns)
-    # A few rows of padding let a study's later fits share the zoo's compiled code.
-    is_padded = is_proven(target) and target.sites.observed.joint
-    size = -(-len(rows.x) // _PADDED_TO) * _PADDED_TO if is_padded else None
-    data = as_data(target.needed(rows), noise, size=size)
+    data = as_data(target.needed(rows), noise)
     target.check_noise(data.noise)
     return target, data, layout
 

@@ -17,7 +17,7 @@ from numpyro.distributions import Unit
 from bayeszoo.inference.target.coupling import reads
 from bayeszoo.inference.target.data import Data
 from bayeszoo.inference.target.moments import moments, sample
-from bayeszoo.inference.target.observed import unwrap
+from bayeszoo.inference.target.recognition import unwrap
 from bayeszoo.inference.target.reparam import approximation
 from bayeszoo.inference.target.sites import Trace
 from bayeszoo.inference.target.target import Draw, Target

@@ -10,19 +10,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from bayeszoo.inference.checks.checks import is_proven
 from bayeszoo.inference.compiled.programs import Program
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.target import conditional
 from bayeszoo.inference.target.conditional import Conditioned, Forecaster
 from bayeszoo.inference.target.coupling import DEPENDS_ON_OTHER_ROWS, SOLVER_ERROR, are_same
 from bayeszoo.inference.target.data import Data, Rows, chunks, join, take
-from bayeszoo.inference.target.observed import JointNormal, Prediction
+from bayeszoo.inference.target.joint import Process
+from bayeszoo.inference.target.observed import Prediction
 from bayeszoo.inference.target.sites import Coupling
 from bayeszoo.inference.target.target import Draw, Target
 
 POINTS_AT_ONCE = 32  # every prediction has this shape, so that it is compiled once
 _MANY_PROBES, _CENTRES, _HAIR = 64, 2, 1e-4  # beyond so many, around so many, at most so far
+_SLOPE_ERROR = 0.01  # a slope may differ from a central difference by this share
 _ADRIFT = 20  # such deviations between a chain's two ends are no chance
 
 
@@ -52,7 +53,7 @@ class Predictive:
     @property
     def is_joint(self) -> bool:
         """Whether each draw gives the results one normal distribution together."""
-        return self.target.sites.observed.joint
+        return self.target.sites.observed.joint and self.target.sites.observed.gaussian
 
     @property
     def is_ordered(self) -> bool:
@@ -75,7 +76,7 @@ class Predictive:
     def fitted(self) -> np.ndarray:
         """Each draw's mean at the real rows and then the pending ones, as if they were new."""
         sites, kept = self.target.sites, np.flatnonzero(self.data.observed | self.data.pending)
-        is_plain = not (sites.processes or sites.objective or self.data.rows.info)
+        is_plain = not (sites.hidden or sites.objective or self.data.rows.info)
         if is_plain or not len(kept):
             return np.asarray(self._fitted)[:, kept]
         points = take(self.data.rows, kept)._replace(y=None, info={})
@@ -95,7 +96,7 @@ class Predictive:
     def joint(self, points: Rows, index: int, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The function's mean and covariance matrix at the points, under one draw.
 
-        `normals`, `(latent GPs, points)`, are N(0, 1) numbers that draw the latent GPs there.
+        `normals`, `(hidden, points)`, are N(0, 1) numbers that draw `Sites.hidden` there.
         """
         mean, covariance = self._run(_joint, points, index, normals)
         return np.asarray(mean), np.asarray(covariance)
@@ -105,7 +106,7 @@ class Predictive:
         self._check_together(points)
         draws, found = len(self.draws.position), []
         for index in range(draws):
-            normals = rng.standard_normal((len(self.target.sites.processes), len(points.x)))
+            normals = rng.standard_normal((self.target.sites.hidden, len(points.x)))
             mean, covariance = self.joint(points, index, normals)
             white = rng.standard_normal((-(-least // draws), len(mean)))
             if covariance.any():
@@ -138,9 +139,9 @@ class Predictive:
             many: How many functions.
             at_once: The points in each call of the compiled code.
         """
-        count, processes = len(anchors.x), len(self.target.sites.processes)
-        normals = np.zeros((processes, count + at_once))
-        normals[:, :count] = rng.standard_normal((processes, count))
+        count, hidden = len(anchors.x), self.target.sites.hidden
+        normals = np.zeros((hidden, count + at_once))
+        normals[:, :count] = rng.standard_normal((hidden, count))
 
         def beside(points: Rows, part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             return self.joint(join([anchors, take(points, part)], np), index, normals)
@@ -179,20 +180,35 @@ class Predictive:
 
     @cached_property
     def _has_slopes(self) -> bool:
-        """Only the zoo's models are known to have them."""
-        is_uncoupled = self.target.sites.coupling is Coupling.NONE
-        return is_uncoupled and is_proven(self.target)
+        """Whether JAX can differentiate the predictions in x, and differences bear its slopes out.
+
+        They are compared away from the results and the bounds, where a model may have kinks.
+        """
+        x, rng = self.data.rows.x, np.random.default_rng(0)
+        if self.target.sites.coupling is not Coupling.NONE:
+            return False
+        centres = rng.dirichlet(np.ones(len(x)), _CENTRES) @ x
+        step = _HAIR / 10 * rng.uniform(-1, 1, centres.shape)
+        try:
+            slopes = np.asarray(self._run(_slopes, Rows(centres, None, {}, {}))[1])
+        except (NotImplementedError, TypeError, ValueError):  # as of a callback or a `while_loop`
+            return False
+        around = np.vstack([centres + step, centres - step])
+        ends = self._by_parts(_moments, Rows(around, None, {}, {}))
+        changes = (ends[..., :_CENTRES] - ends[..., _CENTRES:]) / 2
+        errors = np.abs(np.sum(slopes * step, axis=-1) - changes).sum(axis=(1, 2))
+        return bool(np.all(errors <= _SLOPE_ERROR * np.abs(changes).sum(axis=(1, 2))))
 
     def _to_first_order(self, points: Rows) -> Prediction | None:
         """From slopes, if many points lie a hair from the first few, as a search's probes do.
 
         None if they do not.
         """
-        if len(points.x) <= _MANY_PROBES or points.params or not self._has_slopes:
+        if len(points.x) <= _MANY_PROBES or points.params:
             return None
         gaps = points.x - points.x[:_CENTRES, None]
         distances = np.abs(gaps).max(axis=2)
-        if distances.min(axis=0).max() > _HAIR:
+        if distances.min(axis=0).max() > _HAIR or not self._has_slopes:
             return None
         values, slopes = map(np.asarray, self._run(_slopes, take(points, slice(_CENTRES))))
         found = values[..., None] + np.einsum("...cj,cpj->...cp", slopes, gaps)
@@ -208,7 +224,8 @@ class Predictive:
         """Raise unless the rows give together what each gives alone, as sorted times may."""
         if not self.is_ordered:
             return
-        if self.target.sites.observed is JointNormal:  # which is never run on a new row alone
+        kind = self.target.sites.observed
+        if kind.joint and kind is not Process:  # it may be run on old and new rows together
             raise ValueError(DEPENDS_ON_OTHER_ROWS)
         together, alone = np.asarray(self._run(_both, rows)), self._by_parts(_both, rows)
         if not all(map(partial(are_same, tolerance=SOLVER_ERROR), together, alone)):
@@ -270,7 +287,7 @@ def _simulate(target: Target, data: Data, states: Conditioned, points: Rows, see
 
 @Program
 def _pairs(target: Target, data: Data, states: Conditioned, first: Rows, second: Rows) -> Array:
-    shape = (len(states.draw.position), len(target.sites.processes), 2)
+    shape = (len(states.draw.position), target.sites.hidden, 2)
     both = jax.tree.map(lambda *leaves: jnp.stack(leaves, 1), *map(data.complete, (first, second)))
 
     def under(draw: tuple[Conditioned, Array]) -> Array:

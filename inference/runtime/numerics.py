@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -38,6 +39,15 @@ _JAX_SETTINGS: dict[Any, Any] = {
 np.empty(31_000_000, np.uint8)
 
 
+_notes: ContextVar[set[Any] | None] = ContextVar("notes", default=None)
+
+
+def notes() -> set[Any]:
+    """A set that lasts as long as the outermost `numerics`, for work that is done once a call."""
+    found = _notes.get()
+    return set() if found is None else found
+
+
 @contextmanager
 def numerics() -> Iterator[None]:
     """Float64, the CPU, one BLAS thread, and none of the user's handlers or settings.
@@ -50,6 +60,7 @@ def numerics() -> Iterator[None]:
             stack.enter_context(setting(value))
         if not jax.sharding.get_abstract_mesh().empty:  # it would spread our arrays over devices
             stack.enter_context(jax.set_mesh(None))
+        stack.callback(_notes.reset, _notes.set(notes()))
         yield
 
 

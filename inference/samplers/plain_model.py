@@ -13,7 +13,7 @@ from jax import Array
 from numpyro.primitives import Messenger
 
 from bayeszoo.inference.target.data import Data
-from bayeszoo.inference.target.observed import observe, unwrap
+from bayeszoo.inference.target.recognition import observe, unwrap
 from bayeszoo.inference.target.sites import Site
 from bayeszoo.inference.target.target import Draw, Target, constrain
 from bayeszoo.models.partitions import PartitionPrior, UniformPartition

@@ -21,7 +21,6 @@ from numpy.polynomial.hermite_e import hermegauss
 
 from bayeszoo.inference.target.coupling import with_summaries_of
 from bayeszoo.inference.target.data import Data, Rows
-from bayeszoo.inference.target.moments import moments
 from bayeszoo.inference.target.observed import Distribution, Factor, Observed, Pointwise, Prediction
 from bayeszoo.inference.target.sites import Coupling, Trace
 from bayeszoo.inference.target.target import Draw, Target
@@ -68,19 +67,25 @@ class Forecaster:
     def moments(self, at: Rows) -> Prediction:
         """Each row's predictive, by the law of total variance over the latent GPs."""
         if not self.target.sites.processes:
-            return self._stably(partial(self._given, None, False), at)
+            return self._stably(partial(self._given, None), at)
         nodes, weights = _quadrature(len(self.target.sites.processes))
 
         def mixed(at: Rows) -> Prediction:
-            mean, variance, noise = jax.vmap(lambda node: self._given(node, False, at))(nodes)
+            mean, variance, noise = jax.vmap(lambda node: self._given(node, at))(nodes)
             centre = weights @ mean
             return Prediction(centre, weights @ (variance + (mean - centre) ** 2), weights @ noise)
 
         return self._stably(mixed, at)
 
     def joint(self, at: Rows, normals: Array) -> Prediction:
-        """With a covariance matrix for the variance, and the latent GPs drawn by `normals`."""
-        return self._stably(partial(self._given, normals, True), at)
+        """With a covariance matrix for the variance, and `Sites.hidden` drawn by `normals`."""
+
+        def together(at: Rows) -> Prediction:
+            own = _padded(normals[-1], len(at.x)) if len(normals) else normals
+            rerun = partial(self._site, normals)
+            return self._kind.together(rerun, self.data, self.state.factor, at, own)
+
+        return self._stably(together, at)
 
     def simulate(self, at: Rows, key: Array) -> Array:
         """Draws of the function and of a result at each row alone: `(2, simulations, rows)`."""
@@ -90,8 +95,8 @@ class Forecaster:
 
         def one(node: Array, key: Array) -> Array:
             def both(at: Rows) -> tuple[Array, ...]:
-                rerun, found = partial(self._site, node), self._given(node, False, at)
-                return tuple(self._kind.simulate(rerun, at, found, key))
+                rerun = partial(self._site, node)
+                return tuple(self._kind.simulate(rerun, self.data, self.state.factor, at, key))
 
             return jnp.stack(self._stably(both, at))
 
@@ -106,7 +111,7 @@ class Forecaster:
 
         def of_y(at: Rows) -> list[Array]:
             trace = self._trace(jnp.zeros(len(self.target.sites.processes)), at)
-            return [part + jnp.zeros(len(at.x)) for part in moments(self.target.observed(trace).fn)]
+            return [part + jnp.zeros(len(at.x)) for part in self.target.observed(trace).moments()]
 
         mean, variance, noise = self.moments(at)
         return jnp.array([[mean, variance + noise], self._stably(of_y, at)])
@@ -120,13 +125,10 @@ class Forecaster:
             return with_summaries_of(function, self.data.rows, at)
         return function(at)
 
-    def _given(self, normals: Array | None, joint: bool, at: Rows) -> Prediction:
-        """The predictive if the latent GPs lie so many deviations from their conditional means.
-
-        `normals` has one number for each, or one a row to draw it jointly.
-        """
+    def _given(self, normals: Array | None, at: Rows) -> Prediction:
+        """The predictive if the latent GPs lie so many deviations from their conditional means."""
         rerun = partial(self._site, normals)
-        return self._kind.predict(rerun, self.data, self.state.factor, at, joint)
+        return self._kind.predict(rerun, self.data, self.state.factor, at, False)
 
     def _site(self, normals: Array | None, at: Rows) -> Distribution:
         trace, sites = self._trace(normals, at), self.target.sites
@@ -135,6 +137,8 @@ class Forecaster:
         return self.target.observed(trace).fn
 
     def _trace(self, normals: Array | None, at: Rows) -> Trace:
+        """`normals` has one number for each latent GP, or one a row to draw it jointly."""
+
         def function(name: str, prior: Whitened) -> Array:
             assert normals is not None
             normal = normals[self.target.sites.processes.index(name)]
@@ -142,11 +146,15 @@ class Forecaster:
             mean, spread = self.state.processes[name].update_process(prior.process, joint)
             if not joint:
                 return mean + jnp.sqrt(spread) * normal
-            # The rows may be more than were asked for; the others keep their conditional mean.
-            normal = jnp.take(normal, jnp.arange(len(mean)), mode="fill", fill_value=0.0)
-            return mean + stable_cholesky(spread, prior.process.function_variance) @ normal
+            cholesky = stable_cholesky(spread, prior.process.function_variance)
+            return mean + cholesky @ _padded(normal, len(mean))
 
         return self.target.trace_at(self.state.draw, at, function)
+
+
+def _padded(normals: Array, count: int) -> Array:
+    """The rows may be more than were asked for; the others keep their conditional mean."""
+    return jnp.take(normals, jnp.arange(count), mode="fill", fill_value=0.0)
 
 
 def _quadrature(count: int) -> tuple[np.ndarray, np.ndarray]:

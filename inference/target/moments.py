@@ -1,5 +1,6 @@
 """Moments, bounds and draws of a distribution of one number, also where NumPyro gives none."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import jax
@@ -36,7 +37,19 @@ def moments(fn: dist.Distribution) -> tuple[Array, Array]:
         return mean, variance
     with suppress(NotImplementedError):
         return fn.mean, fn.variance
+    if _is_transformed(fn) and isinstance(fn.base_dist, dist.Normal):
+        return moments_through(ComposeTransform(fn.transforms), *moments(fn.base_dist))
     return moments_from_quantiles(fn)
+
+
+def moments_through(
+    function: Callable[[Array], Array], mean: Array, variance: Array
+) -> tuple[Array, Array]:
+    """Those of an elementwise function of normals, by Gauss-Hermite quadrature."""
+    nodes, weights = hermegauss(32)
+    mean, sd = jnp.broadcast_arrays(mean, jnp.sqrt(variance + 1e-300))  # so its slope is finite
+    values = function(mean + sd * nodes.reshape(-1, *[1] * mean.ndim))
+    return _weighted(jnp.moveaxis(values, 0, -1), weights / np.sum(weights))
 
 
 def moments_from_quantiles(fn: dist.Distribution) -> tuple[Array, Array]:
@@ -72,7 +85,8 @@ def bounds(fn: dist.Distribution) -> tuple[Array, Array]:
 def is_unbounded(fn: dist.Distribution) -> bool:
     """Whether its support is the real line, and is not just taken over from a part of it."""
     has_parts = isinstance(fn, (*_CENSORED, dist.MixtureSameFamily)) or _is_transformed(fn)
-    return fn.support is dist.constraints.real and not has_parts
+    is_real = fn.support is dist.constraints.real or fn.support is dist.constraints.real_vector
+    return is_real and not has_parts
 
 
 def log_density_where(fn: dist.Distribution, y: Array, keep: Array) -> Array:

@@ -7,7 +7,8 @@ import numpy as np
 from numpyro.distributions import Distribution, biject_to
 
 from bayeszoo.inference.target.moments import is_unbounded
-from bayeszoo.inference.target.observed import Observed, Pointwise, observe, unwrap
+from bayeszoo.inference.target.observed import Observed, Pointwise
+from bayeszoo.inference.target.recognition import name_of, observe, unwrap
 from bayeszoo.models.latent import Whitened
 from bayeszoo.models.observing import UNIT_CUBE
 from bayeszoo.models.partitions import PartitionPrior
@@ -34,6 +35,7 @@ class Sites(NamedTuple):
     enumerable: tuple[tuple[str, tuple[int, ...]], ...] = ()  # with the values of an element
     y: str = "y"  # the observed site's name, which a scope may have changed
     observed: type[Observed] = Pointwise  # its kind
+    family: str = ""  # what to call its distribution
     noisy_process: bool = False  # whether it is a `Process.noisy`
     counts: bool = False  # whether its values are whole numbers
     unbounded: bool = False  # whether it surely allows any real number
@@ -48,6 +50,14 @@ class Sites(NamedTuple):
     @property
     def discrete(self) -> tuple[str, ...]:
         return self.partitions + tuple(name for name, _ in self.enumerable)
+
+    @property
+    def hidden(self) -> int:
+        """How many variables a joint draw at new points must fix, for the rest to be normal.
+
+        They are the latent GPs, and then one for a joint "y" that is not normal itself.
+        """
+        return len(self.processes) + (self.observed.joint and not self.observed.gaussian)
 
     @property
     def smooth(self) -> tuple[str, ...]:
@@ -102,7 +112,8 @@ def sort_sites(trace: Trace, y: str, rows: int) -> Sites:
         enumerable=tuple(enumerable),
         y=y,
         observed=type(observed),
-        noisy_process=isinstance(observed.fn, NoisyProcess),
+        family=name_of(trace[y]["fn"]),
+        noisy_process=isinstance(unwrap(trace[y]["fn"]), NoisyProcess),
         counts=bool(observed.fn.support.is_discrete),
         unbounded=is_unbounded(observed.fn),
         unit_cube=UNIT_CUBE in trace[y]["infer"],

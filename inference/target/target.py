@@ -18,7 +18,8 @@ from numpyro.infer import init_to_sample
 
 from bayeszoo.inference.target.coupling import DEPENDS_ON_OTHER_ROWS
 from bayeszoo.inference.target.data import Data, Rows
-from bayeszoo.inference.target.observed import Observed, observe
+from bayeszoo.inference.target.observed import Observed
+from bayeszoo.inference.target.recognition import observe
 from bayeszoo.inference.target.reparam import recentre
 from bayeszoo.inference.target.sites import Coupling, Site, Sites, Trace, is_latent
 from bayeszoo.models.latent import WHITE, Whitened

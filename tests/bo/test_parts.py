@@ -1,5 +1,6 @@
 """Models that are made of parts, in a study."""
 
+import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
@@ -8,7 +9,6 @@ import pytest
 from bayeszoo import bo, models
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.space import Space
-from bayeszoo.inference.checks import checks
 
 LINE = {"x": bo.Float(0, 1)}
 MESH = Space(LINE | {"mesh": bo.Fidelity(1, 10, levels=[1, 10])})
@@ -71,12 +71,11 @@ def test_a_users_process_learns_from_cheap_results_and_compiles_once(compilation
 
 
 def test_a_users_part_is_checked_inside_a_built_in_model():
-    def is_spared(model):
-        return checks.is_proven(Surrogate.of(model, Space(LINE))._outline[0])
+    def running_total(x, columns=None):
+        return smooth(x) + jnp.cumsum(x[:, 0])
 
-    assert is_spared(models.CountGP(base=models.GP())) and not is_spared(
-        models.CountGP(base=smooth)
-    )
+    with pytest.raises(ValueError, match="depends on which other rows"):
+        bo.Study(LINE, model=models.CountGP(base=running_total))
 
 
 def test_a_built_in_base_is_stored_and_a_part_is_passed_again(tmp_path):

@@ -13,7 +13,7 @@ from bayeszoo import bo, models
 from bayeszoo.bo.cli import main
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.inference.checks import checks, probes
+from bayeszoo.inference.checks import checks
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.target.data import Rows
 
@@ -31,12 +31,11 @@ def rates(*rows, **options):
 
 
 @pytest.mark.parametrize("model", [models.RateGP(), models.CountGP(), models.RobustGP()])
-def test_they_pass_the_probes_that_they_are_spared(model):
+def test_they_are_padded(model):
     rows = Rows(GRID.to_numpy(), None, {}, {"shown": np.arange(21) + 5})
     with numerics():
         target = checks.prepare(model, rows, (0,))
-        assert probes.probe(target, rows) == target.sites
-        assert probes.ignores_padding(target, rows)
+        assert checks.may_pad(target, rows, 32)
 
 
 def test_rates_of_none_and_of_all_and_a_point_told_twice():

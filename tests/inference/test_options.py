@@ -204,3 +204,22 @@ def test_a_centred_latent_gp_drawn_in_float32_keeps_its_function():
     np.testing.assert_allclose(fit.samples["f"], draws["f"], atol=0.04)  # less its jitter of 0.01
     many = fit.sample(np.vstack([x[:1], np.ones((20, 1))]))
     np.testing.assert_allclose(many[:, :2], fit.samples["f"][:, [0, -1]], atol=0.01)
+
+
+def test_the_default_trees_are_deep_enough_for_a_badly_conditioned_posterior():
+    """A line far from the origin. With trees of depth 7, R-hat is above 3."""
+
+    def line(x, y=None):
+        level, slope = numpyro.sample("w", dist.Normal(0, 100).expand([2]))
+        numpyro.sample("y", dist.Normal(level + slope * x[:, 0], 0.1), obs=y)
+
+    rng = np.random.default_rng(0)
+    x = 100 + rng.random((30, 1))
+    y, design = 2 * x[:, 0] + 0.1 * rng.standard_normal(30), np.column_stack([np.ones(30), x])
+    covariance = np.linalg.inv(design.T @ design / 0.1**2 + np.eye(2) / 100**2)
+    with warnings.catch_warnings(action="ignore", category=inference.ConvergenceWarning):
+        fit = inference.fit(line, x, y)
+    errors = (fit.samples["w"] - covariance @ design.T @ y / 0.1**2) / np.sqrt(np.diag(covariance))
+    assert fit.health.rhat < 1.1 and np.mean(fit._stats["tree_depth"] > 7) > 0.5
+    assert errors.mean(axis=0) == pytest.approx(0, abs=0.35)
+    assert errors.std(axis=0) == pytest.approx(1, abs=0.25)

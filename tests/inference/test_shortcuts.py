@@ -2,7 +2,11 @@
 
 import sys
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pytest
 
 from bayeszoo import bo, models
@@ -31,6 +35,31 @@ def test_probes_from_slopes_are_the_models_own_predictions():
         np.testing.assert_allclose(quick(surrogate.rows(x)), exact, atol=2e-7)
         assert np.ptp(exact.mean[:, ::2], axis=1).max() > 1e-5
         assert quick(surrogate.rows(x + np.linspace(0, 0.01, 80)[:, None])) is None
+
+
+@pytest.mark.usefixtures("unoptimised")
+@pytest.mark.parametrize(
+    ("curve", "has_slopes"),
+    [
+        pytest.param(jnp.sin, True, marks=pytest.mark.slow),
+        (jax.lax.stop_gradient, False),
+        pytest.param(
+            lambda u: jax.lax.while_loop(
+                lambda s: s[0] < 3, lambda s: (s[0] + 1, s[1] / 2), (0, u)
+            )[1],
+            False,
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_any_model_has_slopes_if_differences_bear_them_out(curve, has_slopes):
+    def model(x, y=None):
+        numpyro.sample("y", dist.Normal(numpyro.sample("a", dist.Normal()) * curve(x[:, 0])), obs=y)
+
+    rng = np.random.default_rng(0)
+    predictive, _ = Surrogate.of(model, PLANE).condition(rng.random((4, 2)), np.ones(4), {}, rng)
+    with numerics():
+        assert predictive._has_slopes == has_slopes
 
 
 def test_a_chain_that_warms_up_on_a_sample_reaches_the_posterior_of_all():

@@ -12,7 +12,7 @@ import pytest
 from numpyro.infer import Predictive
 
 from bayeszoo import bo, inference, models
-from bayeszoo.inference.checks import checks, probes
+from bayeszoo.inference.checks import checks
 from bayeszoo.inference.predict.predictive import Predictive as Conditioned
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.samplers.density import Density
@@ -90,12 +90,11 @@ def test_it_predicts_new_points_with_honest_spread(name):
     assert np.mean(np.abs(errors) < 3 * spread) >= 0.9
 
 
-def test_it_passes_the_probes_that_it_is_spared(name):
+def test_it_is_padded(name):
     rows = Rows(X, None, {}, {})
     with numerics():
         target = checks.prepare(ZOO[name], rows, COLUMNS)
-        assert probes.probe(target, rows) == target.sites
-        assert probes.ignores_padding(target, rows)
+        assert checks.may_pad(target, rows, 32)
 
 
 def test_padding_changes_no_density_or_prediction(name):

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from bayeszoo import models
-from bayeszoo.bo.settings import MODELS
+from bayeszoo.bo.study.stored_model import built_in
 
-BUILT_IN = [*MODELS, "Banner", "MultiFidelity"]
+BUILT_IN = [*built_in(), "Banner", "MultiFidelity"]
 
 
 def private_imports(source):
