@@ -98,3 +98,11 @@ def test_draws_from_svi():
     assert_recovers(names, 0.2)
     assert names["fit"].samples["optimum"].mean() == pytest.approx(7.4, abs=0.1)
     assert "healthy" not in str(names["fit"].health)
+
+
+@pytest.mark.slow
+def test_a_network_from_flax():
+    pytest.importorskip("flax")
+    names = recipe("A network from Flax")
+    assert_recovers(names, 1.5)
+    assert names["study"].recommend().params["minutes"] == pytest.approx(31, abs=6)

@@ -59,7 +59,7 @@ class Fit:
         """`mean` and `variance` of the noise-free function, and `noise_variance`: `(draws, m)`.
 
         That function is the site "objective" if the model has one, and else the mean of "y".
-        A MultivariateNormal has all of its spread in `variance`.
+        A joint distribution with no `GaussianProcess` in it has all of its spread in `variance`.
 
         Args:
             x: The points, `(m, d)`, or a DataFrame with the fitted columns.

@@ -100,7 +100,7 @@ class Target:
         """Raise if some noise is known, as in `Data`, and the model cannot use it."""
         if np.any(noise >= 0) and not self.sites.observed.gaussian:
             raise ValueError(
-                'Known noise needs a Gaussian "y": a GaussianProcess, MultivariateNormal or Normal.'
+                'Known noise needs a Gaussian "y": a GaussianProcess, a joint normal or a Normal.'
             )
 
     def check_any_order(self) -> None:
