@@ -81,7 +81,7 @@ def _coupling(target: Target, data: Data, draws: Draw, numbers: list[dict[str, A
     couplings = [Coupling.NONE, Coupling.SUMMARIES]
     if _has_summaries(target, data.rows, take(draws, 0)):  # a few numbers might not show it
         couplings.reverse()
-    elif all(each["parts"] and _agree(*each["parts"], tolerance=1e-9) for each in numbers):
+    elif all((parts := each["parts"]) and _agree(parts[0], parts[1], 1e-9) for each in numbers):
         return Coupling.NONE  # which spares the programs below
     nearly = []
     for coupling in couplings:
