@@ -33,6 +33,7 @@ class CountGP(LatentModel):
     """
 
     level: ClassVar[float] = 4.0
+    scales_results: ClassVar[bool] = False
 
     def __call__(self, x: Array, y: Array | None = None, *, columns: Columns = None) -> None:
         """The NumPyro model.

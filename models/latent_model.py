@@ -19,7 +19,8 @@ class LatentModel:
     """The base class of `RateGP`, `CountGP` and `RobustGP`, and of a likelihood of your own.
 
     A subclass writes `__call__`, in which `self.process(x, columns).latent("f")` gives the
-    function's values. It may set `level`, the standard deviation of the function's constant.
+    function's values. It may set `level`, the standard deviation of the function's constant. If
+    its results cannot be scaled, as counts cannot, it sets `scales_results` to False.
 
     Args:
         kernel: "matern52", "matern32" or "rbf".
@@ -30,6 +31,7 @@ class LatentModel:
     base: Any = None
 
     level: ClassVar[float] = 1.0
+    scales_results: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         kernel_named(self.kernel)  # a wrong name is an error now, and not at the first ask
@@ -40,6 +42,16 @@ class LatentModel:
             )
         if self.base is not None and self.kernel != LatentModel.kernel:
             raise ValueError("Give `kernel` or `base`, not both: the base has its own kernel.")
+
+    @property
+    def scaling(self) -> Any:
+        """That of the base, if it has one."""
+        return getattr(self.base, "scaling", None) if self.scales_results else None
+
+    @property
+    def direction(self) -> Any:
+        """That which the base has learned, if it has."""
+        return getattr(self.base, "direction", None)
 
     @property
     def space(self) -> Any:
@@ -59,6 +71,8 @@ class LatentModel:
             f = getattr(self.base, "process", self.base)(x, columns)
             if not isinstance(f, Process):
                 raise TypeError(f"`base` must give a Process, but {self.base!r} gave {f!r}.")
+            if self.direction == "maximize" and not self.scales_results:
+                f = -f  # a learned base predicts a loss, but these results keep their sign
             return f + Process(Linear(self.level**2), jnp.ones(len(x)))
         d = count_parameters(x, columns)
         prior = dist.LogNormal(math.log(math.sqrt(d) / 3), 1.0)

@@ -34,8 +34,7 @@ class MultiFidelity:
     The gap g is 0 at the top fidelity, and 1 at the lowest. `offset` and `error` are GPs. An
     agreement near 0, or a large error or noise, makes the cheap results worthless.
 
-    A study with a `Fidelity` does this by itself. To change it, pass your own as the model, with
-    the fidelity as the space's last parameter.
+    A study with a `Fidelity` does this by itself. To change it, pass your own as the model.
 
     Args:
         model: The model of f, which sees every column but the last.
@@ -43,10 +42,11 @@ class MultiFidelity:
 
     model: Callable[..., None]
 
-    @property
-    def scaling(self) -> Any:
-        """That of the model, if it has one."""
-        return getattr(self.model, "scaling", None)
+    def __getattr__(self, name: str) -> Any:
+        """It says of itself what its model says."""
+        if name in ("scaling", "space", "direction"):
+            return getattr(self.model, name)
+        raise AttributeError(name)
 
     def __call__(self, x: Array, y: Array | None = None, *, columns: Columns = None) -> None:
         """The NumPyro model.
@@ -56,6 +56,8 @@ class MultiFidelity:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
+        if x.shape[1] < 2:
+            raise ValueError("MultiFidelity needs a parameter's column, and then the fidelity's.")
         points, gap = x[:, :-1], jnp.maximum(1 - x[:, -1], 0)
         columns = columns and columns[:-1]
         takes_columns = "columns" in inspect.signature(self.model).parameters
@@ -63,6 +65,10 @@ class MultiFidelity:
         with handlers.block(hide=["y"]), handlers.trace() as trace:
             self.model(points, jnp.zeros(len(x)) if y is None else y, **keywords)
         top, d = trace["y"]["fn"], count_parameters(points, columns)
+        if not isinstance(top, GaussianProcess):
+            raise TypeError(
+                f'MultiFidelity needs a "y" that is a `Process.noisy`, not a {type(top).__name__}.'
+            )
 
         agreement = numpyro.sample("agreement", dist.StudentT(3.0, 1.0, 0.3))
         error = numpyro.sample("cheap_error", dist.LogNormal(-1.2, 1.2))
@@ -75,5 +81,5 @@ class MultiFidelity:
         objective = Process(top.kernel, top.inputs, top.mean)
         f = objective * (1 + gap * (agreement - 1)) + (errors + offsets) * gap
         sd = jnp.sqrt(top.noise**2 + (gap * noise) ** 2)
-        # To `f.noisy(sd)`, a study would add these terms a second time.
-        numpyro.sample("y", GaussianProcess(f.kernel, f.inputs, f.mean, noise=sd), obs=y)
+        # This note makes a study put the fidelity last, and add no terms of its own for it.
+        numpyro.sample("y", f.noisy(sd), obs=y, infer={"fidelity_last": True})

@@ -31,6 +31,7 @@ class RateGP(LatentModel):
     total: str | None = "shown"
 
     level: ClassVar[float] = 3.0
+    scales_results: ClassVar[bool] = False
 
     def __call__(
         self,

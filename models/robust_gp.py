@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpyro
 import numpyro.distributions as dist
@@ -27,16 +26,6 @@ class RobustGP(LatentModel):
         kernel: "matern52", "matern32" or "rbf".
         base: In its place, the prior over f: a model with `.process`, or a part.
     """
-
-    @property
-    def scaling(self) -> Any:
-        """That of the base, if it has one."""
-        return getattr(self.base, "scaling", None)
-
-    @property
-    def direction(self) -> Any:
-        """That which the base has learned, if it has."""
-        return getattr(self.base, "direction", None)
 
     def __call__(self, x: Array, y: Array | None = None, *, columns: Columns = None) -> None:
         """The NumPyro model.

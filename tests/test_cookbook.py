@@ -37,6 +37,37 @@ def assert_recovers(names, error):
     assert np.sqrt(np.mean((table["mean"] - truth) ** 2)) < error
 
 
+@pytest.mark.slow
+def test_one_prior_changed():
+    names = recipe("One prior changed")
+    assert_recovers(names, 1.0)
+    new, exact = (names["study"].predict(names["grid"], noisy=n)["sd"] for n in (True, False))
+    noise = np.sqrt(new**2 - exact**2)
+    assert noise.mean() == pytest.approx(0.5 * np.std(names["results"]), rel=0.25)
+
+
+@pytest.mark.slow
+def test_a_term_added():
+    names = recipe("A term added")
+    assert_recovers(names, 2.0)
+    peak, trough = names["study"].predict([{"day": 29.75}, {"day": 33.25}], noisy=False)["mean"]
+    assert peak - trough == pytest.approx(names["demand"](29.75) - names["demand"](33.25), abs=3)
+
+
+@pytest.mark.slow
+def test_several_related_tasks():
+    names = recipe("Several related tasks")
+    assert_recovers(names, 2.0)
+    assert names["trial"].params == {"heat": pytest.approx(87.8, abs=5), "line": "new"}
+
+
+@pytest.mark.slow
+def test_a_preference_between_pairs():
+    names = recipe("A preference between pairs")
+    assert_recovers(names, 0.12)
+    assert names["trial"].params == {"first": pytest.approx(12, abs=2), "second": 7}
+
+
 def test_a_physical_mean():
     names = recipe("A physical mean with a GP on top")
     assert_recovers(names, 2.5)

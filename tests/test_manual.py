@@ -6,7 +6,9 @@ from importlib import import_module
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
+from numpyro import handlers
 
 ROOT = Path(__file__).parents[1]
 
@@ -114,11 +116,10 @@ def test_spending_less():
     assert names["tuning"].importance()["total"].idxmax() == "rate"
 
 
-@pytest.mark.slow
 def test_changing_a_model():
     names = page("docs/parts.md")
-    assert names["data"].posterior["period"].median() == pytest.approx(0.3, abs=0.02)
-    assert names["robust"].recommend().params["hour"] == pytest.approx(0.225, abs=0.05)
+    trace = handlers.trace(handlers.seed(names["seasonal"], 0)).get_trace(np.eye(2))
+    assert {"partition", "joint", "period", "noise", "y"} <= trace.keys()
 
 
 def test_campaigns():

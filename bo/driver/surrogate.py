@@ -31,6 +31,7 @@ from bayeszoo.inference.samplers.population import Population
 from bayeszoo.inference.samplers.sweep import Sweep
 from bayeszoo.inference.target.data import Rows, as_data, bucket, take
 from bayeszoo.inference.target.frames import Layout
+from bayeszoo.inference.target.sites import Sites
 from bayeszoo.inference.target.target import Target, named_arguments
 from bayeszoo.models.multi_fidelity import MultiFidelity
 
@@ -122,8 +123,8 @@ class Surrogate:
 
     @cached_property
     def own_encoding(self) -> Encoding:
-        """The encoding, less a fidelity that only `MultiFidelity` sees."""
-        if not isinstance(self.facts.function, MultiFidelity):
+        """The encoding, less a fidelity that only a model such as `MultiFidelity` sees."""
+        if not self._outline[0].sites.fidelity_last:
             return self.encoding
         return Encoding(self.encoding.space, self.encoding.model_space.without_fidelity())
 
@@ -148,12 +149,11 @@ class Surrogate:
         kind = self._outline[0].sites.observed
         return kind.joint and kind.gaussian
 
-    @property
-    def is_noisy_process(self) -> bool:
-        """Whether "y" is a `Process.noisy`. Nothing is compiled to find that out."""
+    @cached_property
+    def sketch(self) -> Sites:
+        """Its sites, unchecked. Nothing is compiled to find them."""
         with numerics():
-            sketch = checks.sketch(self.facts.function, self._examples(), self.encoding.owners)
-        return sketch.sites.noisy_process and sketch.sites.y == "y"
+            return checks.sketch(self.facts.function, self._examples(), self.encoding.owners).sites
 
     @property
     def is_cubic(self) -> bool:
@@ -405,17 +405,22 @@ def _with_fidelity(
     if space.fidelity_parameter.incremental and "params" not in named_arguments(facts.function):
         return facts, own
     both = Space({**own, space.fidelity: space.fidelity_parameter})
-    if not is_raw and _is_one_process(Surrogate(facts, Encoding(space, own), None)):
-        return replace(facts, function=MultiFidelity(facts.function)), both
+    if not is_raw and not named_arguments(facts.function):
+        if _is_one_process(Surrogate(facts, Encoding(space, own), None)):
+            return replace(facts, function=MultiFidelity(facts.function)), both
+        with suppress(TypeError, ValueError, IndexError):  # it may count on another order
+            if Surrogate(facts, Encoding(space, both), None).sketch.fidelity_last:
+                return facts, both
     return facts, both if own_space else space
 
 
 def _is_one_process(surrogate: Surrogate) -> bool:
     """Whether the model is a `Process.noisy` of the columns alone, when it sees no fidelity."""
-    if named_arguments(surrogate.facts.function) or not surrogate.encoding.modelled:
+    if not surrogate.encoding.modelled:
         return False
     with suppress(TypeError, ValueError, IndexError):  # it may count on the fidelity's column
-        return surrogate.is_noisy_process
+        sites = surrogate.sketch
+        return sites.noisy_process and sites.y == "y" and not sites.fidelity_last
     return False
 
 

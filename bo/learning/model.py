@@ -74,6 +74,11 @@ class LearnedModel:
     def __repr__(self) -> str:
         return f"LearnedModel({self.report.tasks} tasks, {self.direction} over {list(self.space)})"
 
+    @property
+    def is_data(self) -> bool:
+        """Whether a file can hold it, which it cannot once the surrogate is a user's class."""
+        return type(self.surrogate) is Banner
+
     def declared_facts(self) -> Facts:
         """What it declares to the driver."""
         return Facts(
@@ -113,6 +118,11 @@ def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
         model: The model to write.
     """
     banner = model.surrogate
+    if not model.is_data:
+        raise TypeError(
+            f"A file holds no code, so it cannot hold a {type(banner).__name__}. Save the model "
+            "that `learn` gave, and replace its surrogate after loading it."
+        )
     header: archive.Header = {
         "space": model.space.to_json(),
         "direction": model.direction,

@@ -30,7 +30,7 @@ def as_record(model: ModelRecord) -> ModelRecord:
     from bayeszoo.bo.learning.model import LearnedModel, to_bytes
 
     kind = type(model)
-    if isinstance(model, LearnedModel) and kind is LearnedModel:
+    if isinstance(model, LearnedModel) and kind is LearnedModel and model.is_data:
         return LearnedRecord(kind.__name__, to_bytes(model))
     if kind not in built_in().values():
         return model

@@ -144,3 +144,8 @@ def _check_signature(model: Model) -> None:
             "A model is a function `model(x, y=None)`, which may also take `params`, `info` and "
             f"`columns`, but got {model!r}. Bind any other argument with `functools.partial`."
         ) from None
+    if "columns" in list(signature.parameters)[:2]:
+        raise TypeError(
+            f"{model!r} is a part, (x, columns), and a model needs a likelihood too. Observe its "
+            "`.noisy(sd)` in a function (x, y=None), or pass it as the `base` of `RobustGP`."
+        )

@@ -37,6 +37,7 @@ class Sites(NamedTuple):
     observed: type[Observed] = Pointwise  # its kind
     family: str = ""  # what to call its distribution
     noisy_process: bool = False  # whether it is a `Process.noisy`
+    fidelity_last: bool = False  # whether it says that it reads the last column as the fidelity
     counts: bool = False  # whether its values are whole numbers
     unbounded: bool = False  # whether it surely allows any real number
     natural: bool = False  # whether it wants results in the user's units and sign
@@ -114,6 +115,7 @@ def sort_sites(trace: Trace, y: str, rows: int) -> Sites:
         observed=type(observed),
         family=name_of(trace[y]["fn"]),
         noisy_process=isinstance(unwrap(trace[y]["fn"]), NoisyProcess),
+        fidelity_last=bool(trace[y]["infer"].get("fidelity_last")),
         counts=bool(observed.fn.support.is_discrete),
         unbounded=is_unbounded(observed.fn),
         unit_cube=UNIT_CUBE in trace[y]["infer"],

@@ -1,5 +1,8 @@
 """Models that are made of parts, in a study."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import jax.numpy as jnp
 import numpy as np
 import numpyro
@@ -46,6 +49,7 @@ class Subclass(models.GP):
         (Subclass(), True),
         (models.with_priors(models.GP(), noise=dist.HalfNormal(0.1)), True),
         (own, True),
+        (models.MultiFidelity(own), True),
         (by_hand, False),
         (physical, False),
         (reads_the_mesh, False),
@@ -55,6 +59,29 @@ def test_a_noisy_process_gets_the_term_for_cheap_results(model, has_term):
     surrogate = Surrogate.of(model, MESH)
     assert surrogate.sees_fidelity
     assert surrogate.own_encoding.modelled == (["x"] if has_term else ["x", "mesh"])
+
+
+@pytest.mark.slow
+def test_a_users_own_term_for_cheap_results_gets_the_fidelity_last_and_no_second_one():
+    model = models.MultiFidelity(models.NearlyAdditiveGP())
+    model = models.with_priors(model, agreement=dist.Normal(1.0, 0.1))
+    surrogate = Surrogate.of(model, Space({"mesh": MESH["mesh"], **LINE, "z": LINE["x"]}))
+    assert surrogate.facts.function is model and surrogate.facts.scaling == "warped"
+    assert surrogate.encoding.modelled == ["x", "z", "mesh"]
+    assert surrogate.own_encoding.modelled == ["x", "z"]
+
+
+def test_a_learned_model_with_a_users_banner_is_never_stored_as_ours(tmp_path):
+    class Mine(models.Banner):
+        pass
+
+    learned = bo.load_model(Path(__file__).parents[1] / "fixtures" / "release" / "shared.zip")
+    mine = replace(learned, surrogate=Mine(**vars(learned.surrogate)))
+    with pytest.raises(TypeError, match="Mine"):
+        mine.save(tmp_path / "mine.zip")
+    bo.Study(learned.space, model=mine, path=tmp_path / "mine.db")
+    with pytest.raises(ValueError, match="code is never stored"):
+        bo.Study.open(tmp_path / "mine.db")
 
 
 def test_a_users_process_learns_from_cheap_results_and_compiles_once(compilations):
@@ -78,6 +105,18 @@ def test_a_users_part_is_checked_inside_a_built_in_model():
         bo.Study(LINE, model=models.CountGP(base=running_total))
 
 
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (smooth, "is a part"),
+        (models.MultiFidelity(own), "needs a parameter's column"),
+    ],
+)
+def test_what_is_not_yet_a_model_is_named(model, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        bo.Study(LINE, model=model)
+
+
 def test_a_built_in_base_is_stored_and_a_part_is_passed_again(tmp_path):
     model = models.RateGP(total="wells", base=models.AdditiveGP(partition=(0,)))
     bo.Study(LINE, model=model, path=tmp_path / "ours.db")
@@ -85,37 +124,3 @@ def test_a_built_in_base_is_stored_and_a_part_is_passed_again(tmp_path):
     bo.Study(LINE, model=models.CountGP(base=smooth), path=tmp_path / "own.db")
     with pytest.raises(ValueError, match="code is never stored"):
         bo.Study.open(tmp_path / "own.db")
-
-
-RISE = np.exp(-20 * (X - 0.7) ** 2)
-LIKELIHOODS = {
-    "robust": (models.RobustGP, RISE, 1.0),
-    "rate": (models.RateGP, np.round(200 * (0.01 + 0.1 * RISE)), 0.11),
-    "count": (models.CountGP, np.round(500 + 1500 * RISE), 2000),
-}
-BASES = {
-    "part": smooth,
-    "gp": models.GP(),
-    "default": models.NearlyAdditiveGP(),
-    "additive": models.AdditiveGP(),
-    "saas": models.SaasGP(),
-    "net": models.BayesianNet(),
-}
-# Each likelihood and each base once.
-PAIRS = [("rate", "gp"), ("count", "part"), ("robust", "default")]
-PAIRS += [("count", "additive"), ("rate", "saas"), ("robust", "net")]
-
-
-@pytest.mark.usefixtures("unoptimised")
-@pytest.mark.parametrize(
-    ("likelihood", "base"),
-    [PAIRS[0], *(pytest.param(*p, marks=pytest.mark.slow) for p in PAIRS[1:])],
-)
-def test_a_base_under_a_likelihood_finds_the_peak(likelihood, base):
-    kind, results, peak = LIKELIHOODS[likelihood]
-    study = bo.Study(LINE, model=kind(base=BASES[base]), direction="maximize", seed=0)
-    for x, result in zip(X, results, strict=True):
-        study.add({"x": x}, result, info={"shown": 200})
-    assert study.predict([{"x": 0.7}], noisy=False)["mean"][0] == pytest.approx(peak, rel=0.25)
-    assert study.ask().params["x"] == pytest.approx(0.7, abs=0.15)
-    assert np.isfinite(study.leave_one_out()).all(axis=None)

@@ -199,3 +199,15 @@ def test_the_files_of_format_2_open_whole():
     assert bo.load_model(fixtures / "model-v2-unseen.zip").unseen == {"kind": [1]}
     models = bo.load_model(fixtures / "model-v2-several.zip")
     assert {name: model.direction for name, model in models.items()} == TRADE
+
+
+@pytest.mark.slow
+def test_a_chain_of_an_earlier_default_model_is_replaced(tmp_path):
+    """Its state has places for sites that the default has since lost."""
+    path = shutil.copy(FORMAT_1.parents[1] / "study-v2-chain.db", tmp_path)
+    study = bo.Study.open(path)  # of (x - 0.3)^2 + (y - 0.7)^2
+    assert study.predict([{"x": 0.5, "y": 0.5}])["mean"][0] == pytest.approx(0.08, abs=0.03)
+    trial = study.ask()
+    assert (trial.number, trial.note) == (14, None)
+    study.tell(trial, (trial.params["x"] - 0.3) ** 2 + (trial.params["y"] - 0.7) ** 2)
+    assert bo.Study.open(path).ask().note is None

@@ -1,141 +1,192 @@
-"""Every model of the zoo goes through the same tests, on one shape of data."""
+"""Every part goes under every likelihood, through the same steps and on one shape of data.
 
-import warnings
-from functools import cache
+Each pair compiles a dozen programs. So `make test` takes a diagonal, `-m slow` takes each part
+twice, and `-m exhaustive` takes the rest.
+"""
 
-import arviz as az
+import shutil
+from pathlib import Path
+
 import jax
-import matplotlib.pyplot as plt
 import numpy as np
 import numpyro
+import numpyro.distributions as dist
 import pytest
-from numpyro.infer import Predictive
+from numpyro import handlers
 
 from bayeszoo import bo, inference, models
-from bayeszoo.inference.checks import checks
-from bayeszoo.inference.predict.predictive import Predictive as Conditioned
-from bayeszoo.inference.runtime.numerics import numerics
-from bayeszoo.inference.samplers.density import Density
-from bayeszoo.inference.samplers.starts import prior_draws
-from bayeszoo.inference.target.data import Rows, as_data, take
-from bayeszoo.models.banner import Scales
-from bayeszoo.models.network import Network
-from bayeszoo.models.past_tasks import PastTasks
+from bayeszoo.bo.driver import policy
+
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
+LEARNED = bo.load_model(Path(__file__).parents[1] / "fixtures" / "release" / "shared.zip")
+SPACE, COLUMNS = LEARNED.space, (0, 1, 2, 2, 3)
+NOISE, SHOWN = 0.1, 400
+
+
+def own(x, columns=None):
+    """A user's part, with a mean."""
+    reach = numpyro.sample("own_reach", dist.LogNormal(-1.0, 0.3))
+    return models.Process(models.RationalQuadratic(reach).on([0]), x) + 0.2 * x[:, 1]
+
+
+def both(x, columns=None):
+    return 0.5 * models.GP().process(x, columns) + own(x)
+
+
+PARTS = {
+    "GP": models.GP(),
+    "NearlyAdditiveGP": models.NearlyAdditiveGP(),
+    "AdditiveGP": models.AdditiveGP(),
+    "SaasGP": models.SaasGP(),
+    "BayesianNet": models.BayesianNet(width=6),
+    "learned": LEARNED,
+    "own": own,
+    "sum": both,
+}
+
+
+def noisy(base):
+    def model(x, y=None, *, columns=None):
+        numpyro.sample("y", getattr(base, "process", base)(x, columns).noisy(NOISE), obs=y)
+
+    return model
+
+
+def normal(base):
+    def model(x, y=None, *, columns=None):
+        f = getattr(base, "process", base)(x, columns).latent("f")
+        numpyro.sample("y", dist.Normal(f, NOISE), obs=y)
+
+    return model
+
+
+def hill(heat):
+    return 1 - ((heat - 85) / 65) ** 2
+
+
+def like_the_history(height):
+    return 35 + 40 * height  # a learned model keeps the units of its history
+
+
+# For each: the model on a base, and the result at a height of the hill.
+LIKELIHOODS = {
+    "noisy": (noisy, like_the_history),
+    "normal": (normal, like_the_history),
+    "robust": (models.RobustGP, like_the_history),
+    "rate": (models.RateGP, lambda height: round(SHOWN * (0.1 + 0.4 * height))),
+    "count": (models.CountGP, lambda height: round(100 + 400 * height)),
+}
 
 RNG = np.random.default_rng(0)
-SPACE = {"size": bo.Float(0, 1), "kind": bo.Choice(["a", "b"]), "rate": bo.Float(0, 1)}
-COLUMNS = (0, 1, 1, 2)
+POINTS = [
+    {"heat": heat, "rate": 10 ** -RNG.uniform(0, 3), "solvent": solvent} | rest
+    for heat, (solvent, rest) in zip(
+        np.linspace(20, 120, 12), 6 * [("water", {"salt": 4}), (("DMSO", 2), {})], strict=True
+    )
+]
 
 
-def points(count):
-    unit = RNG.random((count, 3))
-    return np.column_stack([unit[:, 0], unit[:, 1] < 0.5, unit[:, 1] >= 0.5, unit[:, 2]])
+def pairs(quick, slow):
+    """All of them, of which those that are not named as "part-likelihood" are exhaustive."""
+    marks = dict.fromkeys(quick.split(), ()) | dict.fromkeys(slow.split(), pytest.mark.slow)
+    cases = [
+        pytest.param(part, kind, marks=marks.pop(f"{part}-{kind}", pytest.mark.exhaustive))
+        for part in PARTS
+        for kind in LIKELIHOODS
+    ]
+    assert not marks
+    return pytest.mark.parametrize(("part", "likelihood"), cases)
 
 
-def function(x):
-    return 3 * (x[:, 0] - 0.4) ** 2 + 0.5 * x[:, 1] - x[:, 3]
+def result(likelihood, point):
+    return LIKELIHOODS[likelihood][1](hill(point["heat"]))
 
 
-def banner(latent_dim, **options):
-    """With weights that know nothing, as after a misleading history."""
-    layers = (RNG.normal(0, 0.4, (5 + latent_dim, 8)),)
-    network = Network(layers, RNG.normal(0, 0.1, (9, latent_dim + 1)), np.array(1.0), "tanh")
-    return models.Banner(network, Scales(1.0, 0.3, np.ones(3), 0.05), **options)
+@pytest.fixture
+def study(part, likelihood, tmp_path, monkeypatch):
+    for name, value in {"LEAST_ROWS": 0, "INSIGHT_DRAWS": 16, "THOROUGH_DRAWS": 48}.items():
+        monkeypatch.setattr(policy, name, value)
+    model = LIKELIHOODS[likelihood][0](base=PARTS[part])
+    study = bo.Study(SPACE, model=model, direction="maximize", seed=0, path=tmp_path / "study.db")
+    for point in POINTS:
+        study.add(point, result(likelihood, point), info={"shown": SHOWN})
+    return study
 
 
-X, NEW = points(24), points(20)
-ZOO = {
-    "gp": models.GP(),
-    "nearly additive": models.NearlyAdditiveGP(),
-    "additive": models.AdditiveGP(),
-    "additive with options": models.AdditiveGP(
-        kernel="matern32", prior="chinese_restaurant", concentration=2.0, warp=True
-    ),
-    "saas": models.SaasGP(),
-    "net": models.BayesianNet(),
-    "banner": banner(2, affinity=np.zeros((3, 3)), own_level=True),
-    "ablr": banner(0, residual=False),
-    "banner with past tasks": banner(
-        2, drifts=True, past=PastTasks(points(6), np.ones(4), RNG.normal(0, 0.1, (6, 3)))
-    ),
-}
-SLOW = ("additive", "additive with options", "ablr", "banner")
-NAMES = [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in ZOO]
-pytestmark = [pytest.mark.parametrize("name", NAMES), pytest.mark.usefixtures("unoptimised")]
+@pairs(
+    quick="GP-rate SaasGP-robust sum-noisy",
+    slow="""GP-normal NearlyAdditiveGP-noisy NearlyAdditiveGP-count AdditiveGP-noisy AdditiveGP-rate
+    SaasGP-noisy BayesianNet-noisy BayesianNet-count learned-noisy learned-rate own-noisy own-robust
+    sum-normal""",
+)
+@pytest.mark.filterwarnings("ignore:The short chain behind this answer")
+def test_it_asks_leaves_one_out_and_goes_on_from_its_file(study, part, likelihood, tmp_path):
+    trial = study.ask()
+    assert trial.note is None  # it did not fall back to the design
+    assert hill(trial.params["heat"]) > 0.6
+    study.tell(trial, result(likelihood, trial.params), info={"shown": SHOWN})
+
+    table = study.leave_one_out()
+    assert np.isfinite(table).all(axis=None)
+    assert table["mean"].corr(table["value"]) > 0.8
+    assert table["value"].between(table["lower"], table["upper"]).mean() > 0.75
+
+    path = shutil.copy(tmp_path / "study.db", tmp_path / "copy.db")
+    is_stored = hasattr(models, part) and isinstance(study.model, models.LatentModel)
+    reopened = bo.Study.open(path, **({} if is_stored else {"model": study.model}))
+    assert reopened.model == study.model
+    assert reopened.ask().params == study.ask().params
 
 
-@cache
-def fitted(name):
-    options = {"num_chains": 2, "num_warmup": 50, "num_samples": 32, "max_tree_depth": 5}
-    options |= {"columns": COLUMNS, "coords": {"parameter": list(SPACE)}}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", inference.ConvergenceWarning)
-        return inference.fit(ZOO[name], X, function(X), **options)
+@pairs(quick="", slow="sum-noisy SaasGP-normal own-robust AdditiveGP-rate GP-count")
+@pytest.mark.filterwarnings("ignore::bayeszoo.inference.ConvergenceWarning")
+def test_it_has_a_full_fit(study):
+    data = study.posterior(num_chains=1, num_warmup=20, num_samples=16, max_tree_depth=4)
+    assert data.log_likelihood["y"].shape == (1, 16, len(POINTS))
+    assert np.isfinite(data.log_likelihood["y"]).all()
 
 
-def test_it_is_a_plain_numpyro_model(name):
-    options = {} if name == "net" else {"columns": COLUMNS}
-    draw = jax.jit(lambda key: Predictive(ZOO[name], num_samples=2)(key, X, **options)["y"])
-    assert np.isfinite(draw(jax.random.key(0))).sum() == 2 * len(X)
-    graph = numpyro.render_model(ZOO[name], (X, function(X)), options)
-    assert "noise -> y" in graph.source
+@pytest.mark.slow
+@pytest.mark.usefixtures("float64")
+@pytest.mark.parametrize("kind", [models.RobustGP, models.RateGP, models.CountGP])
+def test_a_learned_base_has_the_sign_of_the_results(kind):
+    """It predicts a loss, and its history was maximised. Only RobustGP sees losses."""
+    x = np.random.default_rng(0).random((3, 5))
+    found, loss = (
+        jax.jit(lambda key, m=model: handlers.seed(m.process, key)(x).mean)(jax.random.key(0))
+        for model in (kind(base=LEARNED), LEARNED)
+    )
+    np.testing.assert_allclose(found, loss if kind is models.RobustGP else -loss)
 
 
-def test_it_predicts_new_points_with_honest_spread(name):
-    found = fitted(name).predict(NEW)
-    errors = found.mean.mean(0) - function(NEW)
-    spread = np.sqrt(found.mean.var(0) + (found.variance + found.noise_variance).mean(0))
-    assert found.mean.shape == (64, 20)
-    assert errors.std() < 0.5 * function(NEW).std()
-    assert np.mean(np.abs(errors) < 3 * spread) >= 0.9
+@pytest.mark.usefixtures("float64")
+@pytest.mark.parametrize(
+    "part", [pytest.param(p, marks=[pytest.mark.slow] * (p != "own")) for p in PARTS]
+)
+def test_a_normal_on_the_latent_values_predicts_as_the_noisy_process_does(part):
+    """Given the other sites, `f_white` has a normal posterior, so no chain is needed."""
+    rng = np.random.default_rng(1)
+    x, new, y = rng.random((6, 5)), rng.random((4, 5)), rng.normal(size=6)
+    exact, latent = noisy(PARTS[part]), normal(PARTS[part])
 
+    @jax.jit
+    def from_the_prior(key):
+        trace = handlers.trace(handlers.seed(latent, key)).get_trace(x, y, columns=COLUMNS)
+        drawn = {name: site["value"] for name, site in trace.items() if site["type"] == "sample"}
+        white = trace["f_white"]["fn"]
+        return drawn, white.process.mean, white.cholesky
 
-def test_it_is_padded(name):
-    rows = Rows(X, None, {}, {})
-    with numerics():
-        target = checks.prepare(ZOO[name], rows, COLUMNS)
-        assert checks.may_pad(target, rows, 32)
+    drawn, mean, factor = jax.device_get(from_the_prior(jax.random.key(0)))
+    covariance = np.linalg.inv(np.eye(6) + factor.T @ factor / NOISE**2)
+    centre = covariance @ factor.T @ (y - mean) / NOISE**2
+    steps = np.linalg.cholesky(6 * covariance).T  # 12 points with just that mean and covariance
+    samples = {n: np.stack(12 * [v]) for n, v in drawn.items() if n not in ("y", "f_white")}
+    whites = {"f_white": centre + np.vstack([steps, -steps])}
 
-
-def test_padding_changes_no_density_or_prediction(name):
-    found, rows = [], Rows(X, function(X), {}, {})
-    with numerics():
-        target = checks.prepare(ZOO[name], rows, COLUMNS)
-        draws = prior_draws(target, as_data(rows), 16, np.random.default_rng(0))
-        for data in (as_data(rows), as_data(rows, size=32)):
-            moments = Conditioned.of(target, data, draws).moments(Rows(NEW, None, {}, {}))
-            found.append((Density(target, data).value(take(draws, 0), 1.0), *moments))
-    for plain, padded in zip(*found, strict=True):
-        np.testing.assert_allclose(plain, padded, rtol=1e-5, atol=1e-6)
-
-
-def test_only_a_learned_prior_favours_a_sign(name):
-    """So to maximise y in its own units is the mirror image of minimising -y."""
-    both = [as_data(Rows(X, sign * function(X), {}, {})) for sign in (1, -1)]
-    with numerics():
-        target = checks.prepare(ZOO[name], both[0].rows, COLUMNS)
-        draw = take(prior_draws(target, both[0], 1, np.random.default_rng(0)), 0)
-        plain, mirrored = (Density(target, data).value(draw, 1.0) for data in both)
-    assert (plain == pytest.approx(mirrored, rel=1e-12)) != isinstance(ZOO[name], models.Banner)
-
-
-def test_arviz_reads_it_under_the_users_names(name):
-    data = fitted(name).to_arviz()
-    assert "noise" in az.summary(data).index
-    if name not in ("net", "ablr"):
-        assert list(data.posterior.coords["parameter"]) == list(SPACE)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        assert np.isfinite(az.loo(data, pointwise=True).pareto_k).any()
-        az.plot_trace(data, var_names=["noise"])
-    plt.close("all")
-
-
-def test_it_predicts_and_asks_from_no_result_on(name):
-    study = bo.Study(SPACE, model=ZOO[name], seed=0, initial_trials=0, num_draws=16)
-    for value in (1.0, 2.0, 0.5):
-        trial = study.ask()
-        if value != 0.5:
-            row = study.predict([trial.params]).iloc[0]
-            assert row.lower < row["mean"] < row.upper
-        assert study.tell(trial, value).note is None
+    expected = inference.from_samples(exact, x, y, samples, columns=COLUMNS).predict(new)
+    found = inference.from_samples(latent, x, y, samples | whites, columns=COLUMNS).predict(new)
+    np.testing.assert_allclose(found.mean.mean(0), expected.mean[0], rtol=1e-3, atol=1e-3)
+    variance = found.mean.var(0) + found.variance.mean(0)
+    np.testing.assert_allclose(variance, expected.variance[0], rtol=1e-3, atol=1e-5)
+    np.testing.assert_allclose(found.noise_variance, expected.noise_variance)

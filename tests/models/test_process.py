@@ -193,5 +193,5 @@ def test_the_scaling_is_inherited_where_results_can_be_scaled():
     default = models.NearlyAdditiveGP()
     changed = models.with_priors(default, joint=dist.HalfNormal())
     assert changed.scaling == models.RobustGP(base=changed).scaling == default.scaling
-    assert not hasattr(models.CountGP(base=default), "scaling")
+    assert models.CountGP(base=default).scaling is None
     assert isinstance(sites(models.RobustGP(base=changed), X)["joint"]["fn"], dist.HalfNormal)
