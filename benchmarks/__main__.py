@@ -11,6 +11,7 @@ from benchmarks.runner import THREAD_LIMITS, Options, Suite, execute, read_recor
 
 SUITES = (
     "cold",
+    "pools",
     "additive",
     "real",
     "families",

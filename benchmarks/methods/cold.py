@@ -21,14 +21,14 @@ def gp(space: Parameters, seed: int, **options: Any) -> Optimiser:
     return bo.Study(space, model=models.GP(), seed=seed, **options)
 
 
-def additive(space: Parameters, seed: int) -> Optimiser:
-    return bo.Study(space, model="AdditiveGP", seed=seed)
+def additive(space: Parameters, seed: int, **options: Any) -> Optimiser:
+    return bo.Study(space, model="AdditiveGP", seed=seed, **options)
 
 
-def saas(space: Parameters, seed: int) -> Optimiser:
+def saas(space: Parameters, seed: int, **options: Any) -> Optimiser:
     from bayeszoo import models
 
-    return bo.Study(space, model=models.SaasGP(), seed=seed)
+    return bo.Study(space, model=models.SaasGP(), seed=seed, **options)
 
 
 def fifty_draws(space: Parameters, seed: int) -> Optimiser:
