@@ -1,4 +1,4 @@
-"""Real problems from a cold start: tuning runs, experiments, and BBOB.
+"""Real problems from a cold start: tuning runs, experiments with and without noise, and BBOB.
 
 A problem's name is `PART.KIND.TABLE[.TASK]`. Try ideas on the part `develop`, and look at
 `held_out` only when nothing is left to choose.
@@ -13,7 +13,7 @@ import pandas as pd
 from bayeszoo import bo
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.encoding import Encoding
-from benchmarks.loop import minimise
+from benchmarks.loop import Optimiser, Params, minimise
 from benchmarks.methods.cold import COLD
 from benchmarks.methods.peers import NEEDS, PEERS
 from benchmarks.objectives.bbob import Bbob
@@ -21,9 +21,10 @@ from benchmarks.objectives.emulators import SOURCES, Emulator
 from benchmarks.runner import Options, Record, Selection, Suite, grid
 from benchmarks.suites.cold_report import report_cold
 
-BUDGETS, QUICK_BUDGET = {"tuning": 50, "experiments": 40, "bbob": 60}, 12
+BUDGETS, QUICK_BUDGET = {"tuning": 50, "experiments": 40, "noisy": 40, "bbob": 60}, 12
 CHECKED_AFTER, PROBES, NEAR = 30, 128, 0.05  # intervals: when, at how many points, how near
 LEAST_SHARE, LEAST_BBOB = 1e-3, 1e-8  # regret's floor: of the typical point's, and for BBOB
+NOISE = 0.15  # a noisy result's deviation, as a share of the typical point's regret
 
 # Each table's tasks were dealt to the two parts before any was run.
 _TASKS = {
@@ -36,6 +37,7 @@ _TASKS = {
     "yahpo_rbv2_glmnet": ("31 1485", "44 1494"),
     "yahpo_rbv2_ranger": ("37 1049 1489", "50 1067 1487"),
 }
+HELD_OUT_TASKS = {task for _, held_out in _TASKS.values() for task in held_out.split()}
 _EXPERIMENTS = (
     "so_agnp so_hplc so_fullerenes so_snar so_photo_pce10",
     "so_crossed_barrel so_benzylation so_colors_n9 so_p3ht so_oer_3496",
@@ -46,7 +48,8 @@ _PARTS = ("develop", "held_out")
 
 def _problems(part: int) -> list[str]:
     names = [f"tuning.{t}.{task}" for t, tasks in _TASKS.items() for task in tasks[part].split()]
-    names += [f"experiments.{table}" for table in _EXPERIMENTS[part].split()]
+    for kind in ("experiments", "noisy"):
+        names += [f"{kind}.{table}" for table in _EXPERIMENTS[part].split()]
     names += [f"bbob.{function}" for function in _FUNCTIONS[part]]
     return [f"{_PARTS[part]}.{name}" for name in names]
 
@@ -79,17 +82,29 @@ def _coverage(study: bo.Study, objective: Emulator | Bbob, seed: int) -> Record:
     return found
 
 
+def _noisy(optimiser: Optimiser, objective: Emulator, budget: int, seed: int) -> Record:
+    """The values are the true ones, so a method is credited with the best point that it tried."""
+    rng, truths = np.random.default_rng([7, seed]), []
+
+    def reading(params: Params) -> float:
+        truths.append(objective(params))
+        return truths[-1] + NOISE * (objective.typical - objective.minimum) * rng.standard_normal()
+
+    return minimise(optimiser, reading, budget) | {"values": truths}
+
+
 def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
     objective = objective_of(problem, options)
     budget = QUICK_BUDGET if options.quick else BUDGETS[problem.split(".")[1]]
-    optimiser = (PEERS | COLD)[method](objective.space, seed)
-    record = minimise(optimiser, objective, min(budget, CHECKED_AFTER))
-    coverage = _coverage(optimiser, objective, seed) if isinstance(optimiser, bo.Study) else {}
-    rest = minimise(optimiser, objective, budget - len(record["values"]))
-    floor = LEAST_BBOB
+    optimiser, floor = (PEERS | COLD)[method](objective.space, seed), LEAST_BBOB
     if isinstance(objective, Emulator):
         floor = LEAST_SHARE * (objective.typical - objective.minimum)
     known = {"minimum": objective.minimum, "floor": floor}
+    if ".noisy." in problem:
+        return _noisy(optimiser, objective, budget, seed) | known
+    record = minimise(optimiser, objective, min(budget, CHECKED_AFTER))
+    coverage = _coverage(optimiser, objective, seed) if isinstance(optimiser, bo.Study) else {}
+    rest = minimise(optimiser, objective, budget - len(record["values"]))
     return {name: record[name] + rest[name] for name in record} | coverage | known
 
 

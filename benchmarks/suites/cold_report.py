@@ -10,8 +10,8 @@ from benchmarks import report
 from benchmarks.runner import Record
 
 RIVALS = ["optuna_gp", "optuna_tpe"]
-BARS = {"tuning": 0.5, "experiments": 0.8, "bbob": 0.55}
-LEAST_COVERAGE, LEAST_WORST_COVERAGE, MOST_COVERAGE = 0.92, 0.7, 0.99
+BARS = {"tuning": 0.6, "experiments": 0.7, "bbob": 0.55}
+LEAST_COVERAGE, LEAST_WORST_COVERAGE, MOST_COVERAGE = 0.93, 0.75, 0.99
 _RESAMPLES = 1000
 
 
@@ -21,7 +21,11 @@ def _runs(records: list[Record]) -> pd.DataFrame:
         columns=["problem", "method", "seed", "coverage_random", "coverage_near"]
     )
     runs["set"] = [".".join(name.split(".")[:2]) for name in runs["problem"]]
-    runs["log"] = [np.log(max(report.regret(record)[-1], record["floor"])) for record in records]
+    logs = [np.log(np.maximum(report.regret(record), record["floor"])) for record in records]
+    later = [each[len(each) // 5 - 1 :] for each in logs]
+    runs["log"] = [each[-1] for each in logs]
+    runs["early"] = [each[0] for each in later]
+    runs["whole"] = [each.mean() for each in later]
     return runs
 
 
@@ -89,6 +93,8 @@ def report_cold(records: list[Record], folder: Path) -> Iterator[str]:
         ([name, *(f"{value:.3g}" for value in row)] for name, row in regrets.iterrows()),
     )
     yield _ratios("Regret over that of the better of Optuna's GP and TPE", runs, RIVALS)
+    for column, when in {"early": "after a fifth of the budget", "whole": "from then on"}.items():
+        yield _ratios(f"The same, {when}", runs.assign(log=runs[column]), RIVALS)
     for rival in ("optuna_gp", "default"):
         yield _ratios(f"Regret over that of {rival}", runs, [rival])
     yield report.table(
