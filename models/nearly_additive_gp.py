@@ -14,6 +14,7 @@ from bayeszoo.models import (
     Additive,
     BalancedPartition,
     Columns,
+    Matern32,
     Matern52,
     Process,
     by_column,
@@ -69,5 +70,5 @@ class NearlyAdditiveGP:
 
         groups = Additive(partition, by_column(lengthscale, columns), share, Matern52, columns)
         # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
-        kernel = groups + Matern52(by_column(whole, columns), joint) + 1.0
+        kernel = groups + Matern32(by_column(whole, columns), joint) + 1.0
         return Process(kernel, warp_inputs(x, columns))

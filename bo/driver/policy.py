@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 # The design
 
-MOST_DESIGN_POINTS, DESIGN_BASE = 10, 3  # the model takes over after min(most, base + d) results
+MOST_DESIGN_POINTS, DESIGN_BASE = 5, 3  # the model takes over after min(most, base + d) results
 DESIGN_PATIENCE = 2**16  # Sobol points to try before giving up on a feasibility function
 GUESS_TRIALS = 12  # a box around the user's guess widens to the whole space over so many trials
 OPTION_PATIENCE = 3  # an untried option is tried once there are so many trials for each option
@@ -36,7 +36,6 @@ class Tail(NamedTuple):
 
 
 TAIL = Tail(early=12, ordinary=4.0, decades=(5.0, 30.0, 100.0))
-WARP_POWERS = (-2, 4, 25)  # the warped scaling tries so many powers, from the first to the second
 WARP_RESULTS = 40  # around this many results, the model takes over the choice among them
 
 HUGE, LEAP_RATIO = 1e30, 1e15  # a result this large, and so many times the rest, means infinity

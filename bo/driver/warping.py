@@ -14,12 +14,15 @@ from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.scaling import Scaling, increasing, standard
 from bayeszoo.bo.space import Floats
 
+# Beyond 0 and 2 the warp has a ceiling or a floor, under which results can no longer be told apart.
+POWERS = np.linspace(0, 2, 9)
+
 
 def warped(losses: Floats, power: float | None = None) -> Scaling:
     """By default with the power under which the scores are most likely to be a normal sample."""
     if len(np.unique(losses)) < 3:
         return standard(losses)
-    powers = np.linspace(*policy.WARP_POWERS) if power is None else np.array([power])
+    powers = POWERS if power is None else np.array([power])
     scores, log_slopes = warps(standard(losses).forward(losses), powers)
     return increasing(losses, scores[np.argmax(log_slopes)])
 
@@ -37,10 +40,10 @@ def likeliest_power(losses: Floats, misfit: Callable[[Floats], Floats]) -> float
         losses: At least three different ones.
         misfit: The squared Mahalanobis distance of each row of scores from the model's prior.
     """
-    powers, count = np.linspace(*policy.WARP_POWERS), len(losses)
-    scores, log_slopes = warps(standard(losses).forward(losses), powers)
+    count = len(losses)
+    scores, log_slopes = warps(standard(losses).forward(losses), POWERS)
     weight = 1 + (policy.WARP_RESULTS / count) ** 2
-    return float(powers[np.argmax(weight * log_slopes - count / 2 * np.log(misfit(scores)))])
+    return float(POWERS[np.argmax(weight * log_slopes - count / 2 * np.log(misfit(scores)))])
 
 
 def warps(z: Floats, powers: Floats) -> tuple[Floats, Floats]:
