@@ -68,7 +68,8 @@ class LatentModel:
             columns: The parameter of each column; None if each has one.
         """
         if self.base is not None:
-            f = getattr(self.base, "process", self.base)(x, columns)
+            part = self.base.process if hasattr(self.base, "process") else self.base
+            f = part(x, columns)
             if not isinstance(f, Process):
                 raise TypeError(f"`base` must give a Process, but {self.base!r} gave {f!r}.")
             if self.direction == "maximize" and not self.scales_results:

@@ -3,6 +3,7 @@
 Checks and compiled code are kept by version, so an old version never stands in for a new one.
 """
 
+from collections.abc import Hashable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,7 +13,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bayeszoo.inference.compiled.digests import digest_of_jaxpr, digest_of_variables
+from bayeszoo.inference.compiled.digests import digest_of_jaxpr
+from bayeszoo.inference.compiled.variables import Variables
 from bayeszoo.inference.runtime.numerics import notes
 from bayeszoo.inference.target.data import Rows
 from bayeszoo.inference.target.sites import Site
@@ -22,6 +24,9 @@ from bayeszoo.inference.target.target import Target
 # but apart for each value of this context. So it is set to a digest of the model's variables. A new
 # value for every trace would be simpler, but JAX never frees what it remembers.
 _MEMORY = jax.make_user_context()
+
+_MOST_TRACED = 256
+_traced: dict[Hashable, bytes] = {}  # digests, by complete variables and the arguments' shapes
 
 
 @dataclass(frozen=True)
@@ -34,15 +39,25 @@ class Version:
 
     @classmethod
     def of(cls, target: Target, rows: Rows) -> "Version":
-        """The model as it is now. Nothing is computed, and the rows only give shapes."""
-        variables = digest_of_variables(target.model)
+        """The model as it is now. Nothing is computed, and the rows only give shapes.
+
+        A trace takes as long as an ask, so it is spared where the variables tell the whole story.
+        """
+        variables, is_complete = Variables.of(target.model)
+        leaves, structure = jax.tree.flatten((replace(target, version=None), rows))
+        key = (variables, structure, *map(jax.typeof, leaves))
+        if is_complete and key in _traced:
+            return cls(_traced[key], rows, variables)
         try:
             with _MEMORY(variables), jax.disable_jit(False):
                 # JAX would remember the trace of `computed`, but not that of a new `partial`.
                 jaxpr = jax.make_jaxpr(partial(computed))(target, rows, 1.0)
         except Exception as error:  # the checks will meet it too, and explain it
             return cls(type(error).__name__.encode(), rows, variables)
-        return cls(digest_of_jaxpr(jaxpr), rows, variables)
+        if len(_traced) >= _MOST_TRACED:
+            _traced.clear()
+        _traced[key] = digest = digest_of_jaxpr(jaxpr)
+        return cls(digest, rows, variables)
 
 
 def tracing(target: Target) -> AbstractContextManager[Any]:
@@ -72,7 +87,7 @@ def remembering(version: object) -> AbstractContextManager[Any]:
 def renewed(target: Target) -> Target:
     """With the version that the model has now. It is quick enough to call for every result."""
     version = target.version
-    if not isinstance(version, Version) or digest_of_variables(target.model) == version.variables:
+    if not isinstance(version, Version) or Variables.of(target.model).digest == version.variables:
         return target
     return replace(target, version=Version.of(target, version.rows))
 

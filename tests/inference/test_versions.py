@@ -1,5 +1,6 @@
 """A model may read variables. Each call uses the values that they have when it is made."""
 
+import os
 from dataclasses import dataclass
 
 import jax
@@ -13,8 +14,10 @@ from jax.experimental.ode import odeint
 
 from bayeszoo import bo, inference, models
 from bayeszoo.inference.checks.checks import prepare
+from bayeszoo.inference.compiled.versions import Version
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.target.data import Rows
+from bayeszoo.inference.target.target import Target
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -150,3 +153,81 @@ def test_a_result_is_judged_by_the_model_as_it_is_when_it_is_told():
         study.add({"x": 0.5}, 7)
     set_to(10.0)
     assert study.add({"x": 0.5}, 7).value == 7
+
+
+def version_of(model):
+    with numerics():
+        rows = Rows(np.hstack([X, X]), np.ones(len(X)), {"x": X[:, 0]}, {})
+        version = Version.of(Target.wrap(model, None), rows)
+    assert len(version.digest) == 32, "The model could not be traced."
+    return version
+
+
+class Operand:
+    def __rmul__(self, u):
+        return u * outside["number"]
+
+
+operand, swapped, prior = Operand(), {}, dist.Normal(0.0, 1.0)
+
+
+def by_import(u):
+    from os import environ
+
+    return u * float(environ["RATE"])
+
+
+UNUSUAL = {
+    "operator": lambda u: u * (1.0 * operand),
+    "function": lambda u: swapped["function"](u),
+    "library function": lambda u: swapped["library"](u),
+    "distribution": lambda u: prior.log_prob(u),
+    "polynomial": lambda u: u * swapped["polynomial"](1.0),
+    "getattr": lambda u: u * getattr(plant, "".join(["ra", "te"])),
+    "file": lambda u: u * np.loadtxt(swapped["path"]),
+    "environment": lambda u: u * float(os.environ["RATE"]),
+    "import": by_import,
+    "set": lambda u: u * max(swapped["set"]),
+    "key": lambda u: u * max(swapped["keys"]),
+    "none": lambda u: u if swapped["none"] is None else 2 * u,
+}
+
+
+@pytest.mark.parametrize("reader", UNUSUAL)
+def test_a_version_follows_a_change_that_is_no_plain_number(reader, tmp_path, monkeypatch):
+    def version(value):
+        plant.rate = prior.loc = outside["number"] = value
+        (path := tmp_path / "rate").write_text(str(value))
+        monkeypatch.setenv("RATE", str(value))
+        choices = {
+            "function": [lambda u: -1 * u, lambda u: -2 * u],
+            "library": [jnp.sin, jnp.cos],
+            "none": [None, ()],
+        }
+        each = {name: pair[value > 1] for name, pair in choices.items()}
+        each |= {"polynomial": np.polynomial.Polynomial([value]), "path": str(path)}
+        each |= {"set": {value}, "keys": {value: 0}}
+        wanted = {"library function": "library", "file": "path", "key": "keys"}.get(reader, reader)
+        swapped.clear()
+        swapped[wanted] = each.get(wanted)  # nothing else that the model can reach changes
+        return version_of(model)
+
+    model = through(UNUSUAL[reader])
+    assert version(1.0) == version(1.0) != version(2.0)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        models.NearlyAdditiveGP(),
+        models.RateGP(total=None),
+        models.MultiFidelity(models.GP()),
+        models.with_priors(models.GP(), noise=dist.HalfNormal(0.1)),
+        through(remembered_by_jax),
+    ],
+)
+def test_a_model_that_reads_only_variables_is_not_traced_again(model, monkeypatch):
+    set_to(1.0)
+    first = version_of(model)
+    monkeypatch.setattr(jax, "make_jaxpr", None)
+    assert version_of(model) == first

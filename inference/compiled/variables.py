@@ -1,0 +1,169 @@
+"""All that a function can reach by name, found with nothing run.
+
+The search errs on the side of finding too much, but does not look inside installed libraries.
+"""
+
+import hashlib
+import marshal
+import sys
+import sysconfig
+import types
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dis import opmap
+from functools import cache, cached_property, partial
+from inspect import Signature
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayeszoo.inference.compiled.digests import as_bytes
+
+_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_OURS = str(Path(__file__).parents[2])  # searched like a user's code, wherever it is installed
+# These hold the function inside a callable object, a decorator, a NumPyro handler or a target.
+_WRAPPED = ("__call__", "__wrapped__", "fn", "model")
+
+# The packages whose functions depend on their arguments alone, and the built-in kinds of object
+# whose whole state the search sees.
+_PURE = {"abc", "collections", "dataclasses", "functools", "inspect", "math", "operator", "typing"}
+_PURE |= {"jax", "jaxlib", "numpy", "numpyro"}
+_VALUES = (int, float, complex, str, dict, list, tuple, range, slice, types.NoneType)
+_HOLDERS = (types.ModuleType, property, cached_property, classmethod, partial, Signature)
+# With one of these names, code can read what the search does not see.
+_ESCAPES = {"getattr", "globals", "vars", "__dict__", "attrgetter", "eval", "exec", "__import__"}
+_ESCAPES |= {"open", "input", "load", "loadtxt", "genfromtxt", "fromfile", "memmap"}
+
+
+class Variables(NamedTuple):
+    """A digest of the code, numbers, texts and arrays that a function can reach."""
+
+    digest: bytes
+    is_complete: bool  # whether nothing else, such as a file or a clock, can change its answer
+
+    @classmethod
+    def of(cls, function: Any) -> "Variables":
+        names, count = set(_WRAPPED), 0
+        while count < len(names):  # a method found late may read an object that was found early
+            count = len(names)
+            reached = list(_reached(function, names))
+        distinct = {id(thing): thing for thing in reached}
+        contents = {key: _content(thing) for key, thing in distinct.items()}
+        digest = hashlib.sha256(b"\0".join(contents[id(thing)] for thing in reached)).digest()
+        return cls(digest, not names & _ESCAPES and all(map(_is_seen_whole, distinct.values())))
+
+
+def _content(thing: Any) -> bytes:
+    if isinstance(thing, types.CodeType):
+        return marshal.dumps(thing, 2)  # later formats depend on reference counts
+    if isinstance(thing, range | slice):
+        return repr(thing).encode()
+    if isinstance(thing, dict | list | tuple | deque):
+        return b"%d" % len(thing)
+    if callable(thing) or isinstance(thing, types.ModuleType):
+        return f"{_home(thing)}.{getattr(thing, '__name__', '')}".encode() + as_bytes(thing)
+    return f"{type(thing)}{getattr(thing, 'shape', '')}".encode() + as_bytes(thing)
+
+
+def _home(thing: Any) -> str:
+    """The name of the module that defines it, or its class."""
+    if isinstance(thing, types.ModuleType):
+        return thing.__name__
+    is_definition = isinstance(thing, type | types.FunctionType | types.BuiltinFunctionType)
+    return str((thing if is_definition else type(thing)).__module__ or "builtins")
+
+
+def _is_installed(path: object) -> bool:
+    return str(path).startswith(_LIBRARIES) and not str(path).startswith(_OURS)
+
+
+@cache
+def _is_library(home: str) -> bool:
+    path = getattr(sys.modules.get(home), "__file__", None)
+    return home.partition(".")[0] in sys.stdlib_module_names or _is_installed(path)
+
+
+def _is_seen_whole(thing: Any) -> bool:
+    home = _home(thing)
+    if isinstance(thing, types.FunctionType) and not _is_installed(thing.__code__.co_filename):
+        own = _names_in(thing.__code__)
+        return not ("random" in own and any(thing.__globals__.get(name) is np for name in own))
+    if isinstance(thing, types.CodeType):
+        return all(opmap["IMPORT_NAME"] not in code.co_code[::2] for code in _codes(thing))
+    if not _is_library(home):
+        return True
+    if getattr(thing, "__name__", None) in _ESCAPES or home.startswith("numpy.random"):
+        return False
+    if home == "builtins":
+        return callable(thing) or isinstance(thing, _VALUES + _HOLDERS)
+    is_transparent = _is_read_whole(type(thing)) or isinstance(thing, _HOLDERS)
+    is_known = is_transparent or hasattr(thing, "__name__") or hasattr(type(thing), "__array__")
+    return is_known and home.partition(".")[0].lstrip("_") in _PURE
+
+
+def _is_read_whole(kind: type) -> bool:
+    """Whether a library reads its attributes, as NumPyro does a distribution's parameters."""
+    return any(base.__module__.startswith(("numpyro", "collections")) for base in kind.__mro__)
+
+
+def _reached(start: Any, names: set[str]) -> Iterator[Any]:
+    """Each object that those names lead to. The names in each function on the way are added."""
+    queue, seen = deque([start]), {}
+    while queue:
+        yield (thing := queue.popleft())
+        if id(thing) not in seen:
+            seen[id(thing)] = thing
+            queue.extend(_held_by(thing, names))
+
+
+def _held_by(thing: Any, names: set[str]) -> Iterator[Any]:
+    if isinstance(thing, dict):
+        yield from [*thing, *thing.values()]
+    elif isinstance(thing, list | tuple | deque):
+        yield from thing
+    elif isinstance(thing, partial):
+        yield from (thing.func, thing.args, thing.keywords)
+    elif isinstance(thing, types.MethodType | types.BuiltinMethodType | types.MethodWrapperType):
+        yield from (getattr(thing, "__func__", None), thing.__self__)
+    elif isinstance(thing, staticmethod | classmethod):
+        yield thing.__func__
+    elif isinstance(thing, property | cached_property):
+        yield thing.fget if isinstance(thing, property) else thing.func
+    elif isinstance(thing, types.FunctionType):
+        yield from _read_by(thing, names)
+    elif isinstance(thing, type | types.ModuleType) and _is_library(_home(thing)):
+        return
+    elif isinstance(thing, type):  # operators and constructors are called by no name
+        special = {name for name in vars(thing) if name.startswith("__")} - {"__repr__"}
+        yield from (*thing.__bases__, *filter(callable, map(vars(thing).get, sorted(special))))
+    yield type(thing)
+    if attributes := getattr(thing, "__dict__", None):
+        read = attributes if _is_read_whole(type(thing)) else names.intersection(attributes)
+        yield from [attributes[name] for name in sorted(read)]
+    for kind in type(thing).__mro__ if hasattr(type(thing), "__slots__") else ():
+        slots = names.intersection(vars(kind).get("__slots__", ()))
+        yield from [getattr(thing, name, None) for name in sorted(slots)]
+
+
+def _read_by(function: types.FunctionType, names: set[str]) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # it is not filled yet
+            yield cell.cell_contents
+    if not _is_installed(function.__code__.co_filename):
+        names.update(own := _names_in(function.__code__))
+        yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
+        yield from [function.__globals__[name] for name in own if name in function.__globals__]
+
+
+def _names_in(code: types.CodeType) -> list[str]:
+    return [name for each in _codes(code) for name in each.co_names]
+
+
+def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    """That code, and that of the functions inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _codes(constant)
