@@ -51,7 +51,8 @@ class LatentModel:
     @property
     def direction(self) -> Any:
         """That which the base has learned, if it has."""
-        return getattr(self.base, "direction", None)
+        # A model that calls `getattr` may read anything, so it would be traced again at every ask.
+        return self.base.direction if hasattr(self.base, "direction") else None
 
     @property
     def space(self) -> Any:

@@ -3,7 +3,9 @@
 import inspect
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -43,28 +45,34 @@ class MultiFidelity:
     model: Callable[..., None]
 
     def __getattr__(self, name: str) -> Any:
-        """It says of itself what its model says."""
-        if name in ("scaling", "space", "direction"):
-            return getattr(self.model, name)
+        """Like a decorator, it declares what its model does, and takes `info` if that does."""
+        if name == "__wrapped__":
+            return self.model
+        if name == "__signature__":
+            own = inspect.signature(self.__call__).parameters.values()
+            return inspect.Signature([p for p in own if p.name != "info" or self._takes("info")])
         raise AttributeError(name)
 
-    def __call__(self, x: Array, y: Array | None = None, *, columns: Columns = None) -> None:
+    def __call__(
+        self, x: Array, y: Array | None = None, *, columns: Columns = None, info: Any = None
+    ) -> None:
         """The NumPyro model.
 
         Args:
             x: The points in the unit cube, `(n, columns)`. The last column is the fidelity.
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
+            info: What was told beside the results, if the model takes it.
         """
         if x.shape[1] < 2:
             raise ValueError("MultiFidelity needs a parameter's column, and then the fidelity's.")
         points, gap = x[:, :-1], jnp.maximum(1 - x[:, -1], 0)
         columns = columns and columns[:-1]
-        takes_columns = "columns" in inspect.signature(self.model).parameters
-        keywords = {"columns": columns} if takes_columns else {}
+        keywords = {n: v for n, v in {"columns": columns, "info": info}.items() if self._takes(n)}
         with handlers.block(hide=["y"]), handlers.trace() as trace:
             self.model(points, jnp.zeros(len(x)) if y is None else y, **keywords)
-        top, d = trace["y"]["fn"], count_parameters(points, columns)
+        site, d = trace["y"], count_parameters(points, columns)
+        top, weight, results = site["fn"], site["scale"], None if y is None else site["value"]
         if not isinstance(top, GaussianProcess):
             raise TypeError(
                 f'MultiFidelity needs a "y" that is a `Process.noisy`, not a {type(top).__name__}.'
@@ -81,5 +89,10 @@ class MultiFidelity:
         objective = Process(top.kernel, top.inputs, top.mean)
         f = objective * (1 + gap * (agreement - 1)) + (errors + offsets) * gap
         sd = jnp.sqrt(top.noise**2 + (gap * noise) ** 2)
-        # This note makes a study put the fidelity last, and add no terms of its own for it.
-        numpyro.sample("y", f.noisy(sd), obs=y, infer={"fidelity_last": True})
+        with nullcontext() if weight is None else handlers.scale(scale=weight):
+            # This note makes a study put the fidelity last, and add no terms of its own for it.
+            numpyro.sample("y", f.noisy(sd), obs=results, infer={"fidelity_last": True})
+
+    def _takes(self, name: str) -> bool:
+        is_bound = isinstance(self.model, partial) and name in self.model.keywords
+        return name in inspect.signature(self.model).parameters and not is_bound

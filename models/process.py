@@ -73,10 +73,11 @@ class Process:
     def __mul__(self, factor: ArrayLike) -> "Process":
         self._check_by_row(factor, "factor")
         mean, scale = jnp.multiply(factor, self.mean), jnp.asarray(factor)
-        if scale.shape != self.inputs.shape[:1]:
+        if not scale.ndim:
             return Process(lambda a, b: scale**2 * self.kernel(a, b), self.inputs, mean)
         # A kernel sees nothing but its inputs, so each row carries its own factor.
-        return replace(_side_by_side(self, Process(jnp.outer, scale), jnp.multiply), mean=mean)
+        factors = Process(jnp.outer, jnp.broadcast_to(scale, len(self.inputs)))
+        return replace(_side_by_side(self, factors, jnp.multiply), mean=mean)
 
     __radd__ = __add__
     __rmul__ = __mul__

@@ -107,7 +107,7 @@ class Surrogate:
         def seeing(seen: Space) -> "Surrogate":
             known, own = facts, own_space
             if seen.fidelity_parameter and seen.fidelity not in (own or ()):
-                known, own = _with_fidelity(facts, seen, own, is_raw=chosen == "raw")
+                known, own = _with_fidelity(facts, seen, own, chosen)
             return cls(known, Encoding(covering, own or seen, raw=chosen == "raw"), units)
 
         if covering is not space:
@@ -152,6 +152,8 @@ class Surrogate:
     @cached_property
     def sketch(self) -> Sites:
         """Its sites, unchecked. Nothing is compiled to find them."""
+        if "info" in named_arguments(self.facts.function):  # its columns have to be made up
+            return self._outline[0].sites
         with numerics():
             return checks.sketch(self.facts.function, self._examples(), self.encoding.owners).sites
 
@@ -392,20 +394,21 @@ def _as_seen_by(model: Model, space: Space, covering: Space) -> Space:
 
 
 def _with_fidelity(
-    facts: Facts, space: Space, own_space: Space | None, is_raw: bool
+    facts: Facts, space: Space, own_space: Space | None, scaling: str | Scaler | None
 ) -> tuple[Facts, Space]:
     """The model and its space, for one that has not learned on the study's fidelity.
 
     A model that takes `params` always sees the fidelity. Otherwise an incremental one is hidden,
     since curves are extrapolated for the model. A `Process.noisy` gets any other through
-    `MultiFidelity`.
+    `MultiFidelity`, whose priors need scaled results.
     """
     assert space.fidelity and space.fidelity_parameter
-    own = own_space or space.without_fidelity()
-    if space.fidelity_parameter.incremental and "params" not in named_arguments(facts.function):
+    own, takes = own_space or space.without_fidelity(), named_arguments(facts.function)
+    if space.fidelity_parameter.incremental and "params" not in takes:
         return facts, own
     both = Space({**own, space.fidelity: space.fidelity_parameter})
-    if not is_raw and not named_arguments(facts.function):
+    is_scaled = scaling != "raw" if scaling else not takes
+    if is_scaled and "params" not in takes:
         if _is_one_process(Surrogate(facts, Encoding(space, own), None)):
             return replace(facts, function=MultiFidelity(facts.function)), both
         with suppress(TypeError, ValueError, IndexError):  # it may count on another order

@@ -82,7 +82,7 @@ class LearnedModel:
     def declared_facts(self) -> Facts:
         """What it declares to the driver."""
         return Facts(
-            function=self.surrogate,
+            function=self.surrogate if type(self) is LearnedModel else self,
             scaling=self.scaling,
             space=self.space,
             unseen=self.unseen,

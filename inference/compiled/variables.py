@@ -24,17 +24,17 @@ from bayeszoo.inference.compiled.digests import as_bytes
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _OURS = str(Path(__file__).parents[2])  # searched like a user's code, wherever it is installed
 # These hold the function inside a callable object, a decorator, a NumPyro handler or a target.
-_WRAPPED = ("__call__", "__wrapped__", "fn", "model")
+_WRAPPED = ("__call__", "__wrapped__", "pyfunc", "fn", "model")
 
 # The packages whose functions depend on their arguments alone, and the built-in kinds of object
 # whose whole state the search sees.
 _PURE = {"abc", "collections", "dataclasses", "functools", "inspect", "math", "operator", "typing"}
-_PURE |= {"jax", "jaxlib", "numpy", "numpyro"}
+_PURE |= {"contextlib", "jax", "jaxlib", "numpy", "numpyro"}
 _VALUES = (int, float, complex, str, dict, list, tuple, range, slice, types.NoneType)
 _HOLDERS = (types.ModuleType, property, cached_property, classmethod, partial, Signature)
 # With one of these names, code can read what the search does not see.
 _ESCAPES = {"getattr", "globals", "vars", "__dict__", "attrgetter", "eval", "exec", "__import__"}
-_ESCAPES |= {"open", "input", "load", "loadtxt", "genfromtxt", "fromfile", "memmap"}
+_ESCAPES |= {"open", "input", "load", "loadtxt", "genfromtxt", "fromfile", "memmap", "asdict"}
 
 
 class Variables(NamedTuple):
@@ -62,9 +62,16 @@ def _content(thing: Any) -> bytes:
         return repr(thing).encode()
     if isinstance(thing, dict | list | tuple | deque):
         return b"%d" % len(thing)
-    if callable(thing) or isinstance(thing, types.ModuleType):
-        return f"{_home(thing)}.{getattr(thing, '__name__', '')}".encode() + as_bytes(thing)
-    return f"{type(thing)}{getattr(thing, 'shape', '')}".encode() + as_bytes(thing)
+    labels = [_label(thing, name) for name in ("__name__", "shape", "dtype")]
+    return f"{_home(thing)}{labels}".encode() + as_bytes(thing)
+
+
+def _label(thing: Any, name: str) -> str:
+    """That attribute. A user's `__getattr__` is not asked, since it may raise or add an entry."""
+    with suppress(AttributeError):
+        found = type(thing).__getattribute__(thing, name)
+        return str(found) if isinstance(found, str | tuple | np.dtype) else ""
+    return ""
 
 
 def _home(thing: Any) -> str:
@@ -104,8 +111,9 @@ def _is_seen_whole(thing: Any) -> bool:
 
 
 def _is_read_whole(kind: type) -> bool:
-    """Whether a library reads its attributes, as NumPyro does a distribution's parameters."""
-    return any(base.__module__.startswith(("numpyro", "collections")) for base in kind.__mro__)
+    """Whether a library reads its attributes, as NumPyro does a handler's methods and data."""
+    readers = ("numpyro", "numpy.ma", "collections")
+    return any(base.__module__.startswith(readers) for base in kind.__mro__)
 
 
 def _reached(start: Any, names: set[str]) -> Iterator[Any]:
@@ -139,8 +147,9 @@ def _held_by(thing: Any, names: set[str]) -> Iterator[Any]:
         special = {name for name in vars(thing) if name.startswith("__")} - {"__repr__"}
         yield from (*thing.__bases__, *filter(callable, map(vars(thing).get, sorted(special))))
     yield type(thing)
-    if attributes := getattr(thing, "__dict__", None):
-        read = attributes if _is_read_whole(type(thing)) else names.intersection(attributes)
+    if type(thing).__dictoffset__ and (attributes := getattr(thing, "__dict__", None)):
+        is_whole = _is_read_whole(thing if isinstance(thing, type) else type(thing))
+        read = attributes if is_whole else names.intersection(attributes)
         yield from [attributes[name] for name in sorted(read)]
     for kind in type(thing).__mro__ if hasattr(type(thing), "__slots__") else ():
         slots = names.intersection(vars(kind).get("__slots__", ()))

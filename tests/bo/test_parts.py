@@ -1,6 +1,7 @@
 """Models that are made of parts, in a study."""
 
 from dataclasses import replace
+from functools import partial, wraps
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -8,10 +9,13 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
+from numpyro import handlers
 
 from bayeszoo import bo, models
+from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.space import Space
+from bayeszoo.bo.study.stored_model import as_record
 
 LINE = {"x": bo.Float(0, 1)}
 MESH = Space(LINE | {"mesh": bo.Fidelity(1, 10, levels=[1, 10])})
@@ -39,6 +43,17 @@ def reads_the_mesh(x, y=None):
     numpyro.sample("y", (smooth(x) + x @ np.ones(2)).noisy(0.05), obs=y)
 
 
+def by_operator(x, y=None, *, info):
+    numpyro.sample("y", (smooth(x) + 0.1 * info["shift"]).noisy(0.05), obs=y)
+
+
+def scaled_by_operator(x, y=None, *, info):
+    by_operator(x, y, info=info)
+
+
+scaled_by_operator.scaling = "standard"
+
+
 class Subclass(models.GP):
     pass
 
@@ -50,6 +65,10 @@ class Subclass(models.GP):
         (models.with_priors(models.GP(), noise=dist.HalfNormal(0.1)), True),
         (own, True),
         (models.MultiFidelity(own), True),
+        (scaled_by_operator, True),
+        (models.MultiFidelity(scaled_by_operator), True),
+        (partial(by_operator, info={"shift": 1.0}), True),
+        (by_operator, False),  # its results are in the user's units
         (by_hand, False),
         (physical, False),
         (reads_the_mesh, False),
@@ -69,6 +88,34 @@ def test_a_users_own_term_for_cheap_results_gets_the_fidelity_last_and_no_second
     assert surrogate.facts.function is model and surrogate.facts.scaling == "warped"
     assert surrogate.encoding.modelled == ["x", "z", "mesh"]
     assert surrogate.own_encoding.modelled == ["x", "z"]
+
+
+def test_the_term_for_cheap_results_keeps_what_the_model_observes_and_its_weight():
+    def shifted(x, y=None):
+        with handlers.scale(scale=0.5):
+            own(x, y + 1)
+
+    model = handlers.seed(models.MultiFidelity(shifted), 0)
+    site = handlers.trace(model).get_trace(np.column_stack([X, X]), X)["y"]
+    assert site["scale"] == 0.5 and np.array_equal(site["value"], X + 1)
+
+
+def test_a_wrapper_or_a_subclass_of_a_learned_model_keeps_its_facts_and_is_what_runs():
+    class Mine(bo.LearnedModel):
+        pass
+
+    learned = bo.load_model(Path(__file__).parents[1] / "fixtures" / "release" / "shared.zip")
+    wrappers = [
+        Mine(**vars(learned)),
+        wraps(learned)(lambda x, y=None: learned(x, y)),
+        partial(learned),
+        handlers.condition(learned, {}),
+        models.with_priors(learned),
+        models.MultiFidelity(partial(learned)),
+    ]
+    for model in wrappers:
+        assert facts_of(model) == replace(facts_of(learned), function=model)
+        assert as_record(model) is model
 
 
 def test_a_learned_model_with_a_users_banner_is_never_stored_as_ours(tmp_path):

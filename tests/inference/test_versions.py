@@ -177,7 +177,31 @@ def by_import(u):
     return u * float(environ["RATE"])
 
 
+class Tempered(numpyro.primitives.Messenger):
+    def process_message(self, msg):
+        msg["scale"] = outside["number"]
+
+
+def by_handler(u):
+    with Tempered():
+        numpyro.factor("penalty", -u.sum())
+    return u
+
+
+class Options:
+    __slots__ = ()
+
+    def __getattr__(self, name):
+        return outside[name]  # a KeyError for any other name
+
+
+options, vectorised = Options(), np.vectorize(lambda level: level * outside["number"])
+
 UNUSUAL = {
+    "handler": by_handler,
+    "dotted dictionary": lambda u: u * options.number,
+    "vectorize": lambda u: u * vectorised(1.0),
+    "mask": lambda u: u * swapped["mask"].sum(),
     "operator": lambda u: u * (1.0 * operand),
     "function": lambda u: swapped["function"](u),
     "library function": lambda u: swapped["library"](u),
@@ -203,6 +227,7 @@ def test_a_version_follows_a_change_that_is_no_plain_number(reader, tmp_path, mo
             "function": [lambda u: -1 * u, lambda u: -2 * u],
             "library": [jnp.sin, jnp.cos],
             "none": [None, ()],
+            "mask": [np.ma.array([1.0, 2.0], mask=mask) for mask in ([0, 1], [1, 0])],
         }
         each = {name: pair[value > 1] for name, pair in choices.items()}
         each |= {"polynomial": np.polynomial.Polynomial([value]), "path": str(path)}

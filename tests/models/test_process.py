@@ -195,3 +195,9 @@ def test_the_scaling_is_inherited_where_results_can_be_scaled():
     assert changed.scaling == models.RobustGP(base=changed).scaling == default.scaling
     assert models.CountGP(base=default).scaling is None
     assert isinstance(sites(models.RobustGP(base=changed), X)["joint"]["fn"], dist.HalfNormal)
+
+
+def test_a_factor_of_one_entry_gives_the_same_kernel_at_one_row_as_at_many():
+    x = jnp.linspace(0, 1, 3)[:, None]
+    many, one = (jnp.array([2.0]) * models.Process(models.RBF(), rows) for rows in (x, x[:1]))
+    assert np.allclose(one.kernel(one.inputs, many.inputs), 4 * models.RBF()(x[:1], x))
