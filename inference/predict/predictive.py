@@ -1,7 +1,7 @@
 """The posterior predictive that a set of draws gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -291,9 +291,17 @@ def _pairs(target: Target, data: Data, states: Conditioned, first: Rows, second:
     both = jax.tree.map(lambda *leaves: jnp.stack(leaves, 1), *map(data.complete, (first, second)))
 
     def under(draw: tuple[Conditioned, Array]) -> Array:
-        def at(pair: Rows) -> Array:
-            mean, covariance, noise = Forecaster(target, data, draw[0]).joint(pair, draw[1])
+        def of(model: Target, pair: Rows) -> Array:
+            mean, covariance, noise = Forecaster(model, data, draw[0]).joint(pair, draw[1])
             return jnp.stack([*mean, covariance[0, 1], covariance[1, 1] + noise[1]])
+
+        def at(pair: Rows) -> Array:
+            found = of(target, pair)
+            if not target.sites.objective or target.sites.processes:
+                return found
+            # The draw fixes the site "objective", but the result is still one of "y".
+            of_y = of(replace(target, sites=target.sites._replace(objective=None)), pair)[1::2]
+            return jnp.where(jnp.isfinite(of_y).all(), found.at[1::2].set(of_y), found)
 
         return jnp.asarray(jax.vmap(at, out_axes=1)(both))
 

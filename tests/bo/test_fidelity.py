@@ -100,8 +100,15 @@ def line(x, y=None, *, params):
     numpyro.sample("y", dist.Normal(slope * params["x"], noise), obs=y)
 
 
-def test_what_a_cheap_result_reveals_is_that_of_the_conjugate_model():
-    study = bo.Study(SPACE, model=line, seed=0)
+def line_with_objective(x, y=None, *, params):
+    slope = numpyro.sample("slope", dist.Normal(0, 1))
+    mean = numpyro.deterministic("objective", slope * params["x"])
+    numpyro.sample("y", dist.Normal(mean, jnp.where(params["mesh"] == 10, 1e6, 0.5)), obs=y)
+
+
+@pytest.mark.parametrize("model", [line, line_with_objective])
+def test_what_a_cheap_result_reveals_is_that_of_the_conjugate_model(model):
+    study = bo.Study(SPACE, model=model, seed=0)
     study.add({"x": 0.5}, 0.0)  # it says nothing
     forecast = study._insight().forecast
     slopes = forecast.predictive.draws.position[:, 0]
