@@ -69,7 +69,8 @@ def _content(thing: Any) -> bytes:
 def _label(thing: Any, name: str) -> str:
     """That attribute. A user's `__getattr__` is not asked, since it may raise or add an entry."""
     with suppress(AttributeError):
-        found = type(thing).__getattribute__(thing, name)
+        kind: Any = type(thing)
+        found = kind.__getattribute__(thing, name)
         return str(found) if isinstance(found, str | tuple | np.dtype) else ""
     return ""
 
