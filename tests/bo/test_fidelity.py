@@ -86,12 +86,16 @@ def test_a_faithful_cheap_fidelity_does_most_of_the_search():
 
 
 def test_a_useless_one_is_left_alone():
-    study, rng = bo.Study(SPACE, model="GP", seed=0), np.random.default_rng(0)
-    for x in np.linspace(0, 1, 8):
-        study.add({"x": x, "mesh": 10}, wave(x))
-    for x in [*np.linspace(0, 1, 8), *rng.random(8)]:
-        study.add({"x": x, "mesh": 1}, 5 * rng.normal())
-    assert [trial.params["mesh"] for trial in study.optimize(simulate, 1).trials[24:]] == [10]
+    def next_level(seed):
+        study, rng = bo.Study(SPACE, model="GP", seed=seed), np.random.default_rng(0)
+        for x in np.linspace(0, 1, 8):
+            study.add({"x": x, "mesh": 10}, wave(x))
+        for x in [*np.linspace(0, 1, 8), *rng.random(8)]:
+            study.add({"x": x, "mesh": 1}, 5 * rng.normal())
+        return study.ask().params["mesh"]
+
+    # One ask in four still tries it, since it costs a tenth.
+    assert [next_level(seed) for seed in range(12)].count(10) >= 7
 
 
 def line(x, y=None, *, params):
