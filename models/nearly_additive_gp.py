@@ -32,9 +32,9 @@ class NearlyAdditiveGP:
 
         y = constant + sum over groups g of f_g(u_g) + joint(u) + noise,     u = warp_inputs(x)
 
-    The groups are those of `AdditiveGP`, and `joint` depends on all the parameters. Each has a
-    Matern 5/2 kernel. The variance of `joint` has a wide prior, so that it vanishes where the
-    groups suffice.
+    The groups are like those of `AdditiveGP`, with Matern 5/2 kernels. `joint` depends on all the
+    parameters, and is rougher: Matern 3/2. Its variance has a wide prior, so that it vanishes where
+    the groups suffice.
     """
 
     scaling: ClassVar[str] = "warped"
@@ -58,10 +58,10 @@ class NearlyAdditiveGP:
         """
         d = count_parameters(x, columns)
         partition = jnp.asarray(numpyro.sample("partition", BalancedPartition(d)))
-        reach = numpyro.sample("reach", dist.LogNormal(math.log(0.2), 0.9))
+        reach = numpyro.sample("reach", dist.LogNormal(-1.1, 0.7))
         stretch = numpyro.sample("stretch", dist.LogNormal(0.0, 0.6).expand([d]).to_event(1))
         share = numpyro.sample("share", dist.LogNormal(-math.log(d), 1.0).expand([d]).to_event(1))
-        joint = numpyro.sample("joint", dist.LogNormal(-1.0, 2.0))
+        joint = numpyro.sample("joint", dist.LogNormal(-0.3, 1.5))
 
         # Distances grow with the root of a group's size, and so do its lengthscales.
         size = jnp.sum(partition == partition[:, None], axis=1)
