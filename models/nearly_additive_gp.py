@@ -11,11 +11,11 @@ from jax import Array
 from jax.tree_util import register_static
 
 from bayeszoo.models import (
+    RBF,
     Additive,
     BalancedPartition,
     Columns,
     Matern32,
-    Matern52,
     Process,
     by_column,
     count_parameters,
@@ -32,9 +32,9 @@ class NearlyAdditiveGP:
 
         y = constant + sum over groups g of f_g(u_g) + joint(u) + noise,     u = warp_inputs(x)
 
-    The groups are like those of `AdditiveGP`, with Matern 5/2 kernels. `joint` depends on all the
-    parameters, and is rougher: Matern 3/2. Its variance has a wide prior, so that it vanishes where
-    the groups suffice.
+    The groups are smooth, as those of `AdditiveGP` are. `joint` depends on all the parameters, and
+    is rougher: Matern 3/2. Its variance has a wide prior, so that it vanishes where the groups
+    suffice.
     """
 
     scaling: ClassVar[str] = "warped"
@@ -68,7 +68,7 @@ class NearlyAdditiveGP:
         lengthscale = numpyro.deterministic("lengthscale", jnp.sqrt(size) * reach * stretch)
         whole = jnp.sqrt(d) * reach * stretch  # as if all the parameters were one group
 
-        groups = Additive(partition, by_column(lengthscale, columns), share, Matern52, columns)
+        groups = Additive(partition, by_column(lengthscale, columns), share, RBF, columns)
         # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
         kernel = groups + Matern32(by_column(whole, columns), joint) + 1.0
         return Process(kernel, warp_inputs(x, columns))

@@ -14,16 +14,12 @@ from benchmarks.loop import Optimiser, Parameters
 
 _NEVER = float("inf")
 _HELD = {  # sites, and the value that takes their part away
-    "no_joint_or_rough": {"joint": 1e-30, "rough": 1e-30},
-    "no_rough": {"rough": 1e-30},
-    "always_smooth": {"smoothness": 1e30},
-    "no_trend": {"trend": 1e-30},
+    "no_joint": {"joint": 1e-30},
     "no_bend": {"warp_low": 1.0, "warp_high": 1.0},
 }
 _CHANGED: dict[str, dict[str, Any]] = {
-    "warp_by_results": {"WARP_RESULTS": 1e6},
     "no_local": {"LOCAL_SHARE": 0},
-    "design_10": {"DESIGN_BASE": 10},
+    "design_10": {"DESIGN_BASE": 10, "MOST_DESIGN_POINTS": 10},
     "no_tail": {"TAIL": policy.TAIL._replace(ordinary=_NEVER)},
     "no_edge": {"RECENT_FAILURES": _NEVER},
     "more_effort": {"PARTITION_BUDGETS": [policy.Budget(_NEVER, draws=8, tree_depth=4, moves=30)]},

@@ -30,13 +30,12 @@ MOST_PENDING = 256  # the latest pending trials that a model is conditioned on
 class Tail(NamedTuple):
     """Where the standard scaling starts to draw in bad results."""
 
-    early: int  # this many first results come from a design, and show the ordinary spread
+    early: int  # this many first results are still scattered, and show the ordinary spread
     ordinary: float  # the tail starts this many typical heights above the best
     decades: tuple[float, float, float]  # the three worst over the fifth worst, if decades apart
 
 
 TAIL = Tail(early=12, ordinary=4.0, decades=(5.0, 30.0, 100.0))
-WARP_RESULTS = 40  # around this many results, the model takes over the choice among them
 
 HUGE, LEAP_RATIO = 1e30, 1e15  # a result this large, and so many times the rest, means infinity
 CLIFF_RATIO = 1e4  # so does a penalty above a gap of this many times the size of all below it,

@@ -10,7 +10,6 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import yeojohnson
 
-from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.scaling import Scaling, increasing, standard
 from bayeszoo.bo.space import Floats
 
@@ -30,20 +29,17 @@ def warped(losses: Floats, power: float | None = None) -> Scaling:
 def likeliest_power(losses: Floats, misfit: Callable[[Floats], Floats]) -> float:
     """The power under which a fitted model best explains the losses, whatever their amplitude.
 
-        maximise     (1 + (WARP_RESULTS / n)^2) * sum of log slopes - n / 2 * log(misfit)
+        maximise     sum of log slopes - n / 2 * log(misfit)
 
-    A search crowds its results near the best, which looks like skew, and a warp would spoil a sum
-    that the model has found. But few results say little of the surface, and intervals hold better
-    if they look like a normal sample. The slopes alone say that, so they count for more at first.
+    The results alone would mislead. A search crowds them near the best, which looks like skew, and
+    a warp would spoil a sum that the model has found.
 
     Args:
         losses: At least three different ones.
         misfit: The squared Mahalanobis distance of each row of scores from the model's prior.
     """
-    count = len(losses)
     scores, log_slopes = warps(standard(losses).forward(losses), POWERS)
-    weight = 1 + (policy.WARP_RESULTS / count) ** 2
-    return float(POWERS[np.argmax(weight * log_slopes - count / 2 * np.log(misfit(scores)))])
+    return float(POWERS[np.argmax(log_slopes - len(losses) / 2 * np.log(misfit(scores)))])
 
 
 def warps(z: Floats, powers: Floats) -> tuple[Floats, Floats]:
