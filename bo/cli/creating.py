@@ -37,7 +37,8 @@ from bayeszoo.bo.study.stored_model import built_in
     default=DEFAULT_MODEL,
     show_default=True,
     metavar="NAME|FILE",
-    help="A model of the gallery, such as GP or RobustGP, or a file from 'bayeszoo learn'.",
+    help="A model of the gallery, such as AdditiveGP, GP, SaasGP, BayesianNet, RobustGP, RateGP or "
+    "CountGP; or a file from 'bayeszoo learn'.",
 )
 @click.option("--seed", type=click.IntRange(0), help="Makes the suggestions repeatable.")
 @click.option("--candidates", type=options.FILE, help="A table; only its rows are suggested.")

@@ -1,4 +1,4 @@
-"""Suggestions that need no model: the centre, a Sobol sequence, the user's guess, new options."""
+"""Suggestions that need no model: a scrambled Sobol sequence, the user's guess, and new options."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -104,8 +104,6 @@ def with_new_option(
 def _sequence(region: Region, seed: int, start: int) -> Iterator[Floats]:
     sobol, rng = qmc.Sobol(len(region.space), rng=seed), np.random.default_rng([seed, start, 2])
     uniform = sobol.random_base2((start + _FIRST_TRIES).bit_length())[start:]
-    if start == 0:  # users put their ranges around a setting that works, so the centre comes first
-        uniform[0, [not isinstance(p, Choice) for p in region.space.values()]] = 0.5
     yield from region.project(region.spread(uniform[:_FIRST_TRIES], rng))
     region, uniform = region.within(np.outer([0, 1], np.ones(sobol.d))), uniform[_FIRST_TRIES:]
     while True:
