@@ -96,7 +96,8 @@ def standard(losses: Floats, tail: Tail | None = None) -> Scaling:
 
 def typical_loss(losses: Floats, tail: Tail) -> float:
     """The median, or that of the first results if it is worse: later ones crowd near the best."""
-    return float(max(np.median(losses), np.median(losses[: tail.early])))
+    first = min(max(len(losses) // 2, policy.MOST_DESIGN_POINTS), tail.early)
+    return float(max(np.median(losses), np.median(losses[:first])))
 
 
 def _spans_decades(heights: Floats, factors: tuple[float, float, float]) -> bool:
