@@ -16,7 +16,7 @@ class PastTasks(NamedTuple):
 
     The sum of the deviations, with N(0, 1) weights, has the covariance that the fits have.
 
-    Args:
+    Attributes:
         points: `(points, columns)`.
         lengthscale: One a column.
         weights: `(points, 1 + k)`.

@@ -28,13 +28,13 @@ class _Failure(Forecast):
 class _Regressed(Outcome):
     def condition(self, *arguments: Any) -> Forecast:
         found = super().condition(*arguments)
-        return _Failure(**vars(found)) if self.role == "failure" else found
+        return _Failure(**vars(found)) if self.name.startswith("failure") else found
 
 
 def _regression(*arguments: Any) -> Outcome:
     outcome = classifier(*arguments)
     model = Surrogate.of(models.GP(), outcome.surrogate.encoding.space)
-    if outcome.role == "failure":
+    if outcome.name.startswith("failure"):
         model = replace(model, chosen=Units(scaling.raw, False))
     changed = {"surrogate": model, "losses": 2 * outcome.losses - 1, "is_binary": False}
     return _Regressed(**vars(outcome) | changed)

@@ -274,9 +274,9 @@ def test_the_other_scalings(either_model, scaling):
 @pytest.mark.parametrize("acquisition", ["log_ei", "confidence_bound", "thompson"])
 def test_each_acquisition_finds_the_bottom(either_model, acquisition):
     guided, blind = with_and_without_model(
-        bo.minimize, dip, SQUARE, model=either_model, acquisition=acquisition
+        bo.minimize, dip, SQUARE, budget=16, model=either_model, acquisition=acquisition
     )
-    assert margin(guided, blind) > 3
+    assert margin(guided, blind) > 10
     assert {trial.note for study in guided for trial in study.trials} == {None}
     assert pdist(points(guided[0].ask_batch(3))).min() > 0.003
 
