@@ -45,6 +45,7 @@ class Outcome:
         info: What was told beside the results, for a model that takes it; or None.
         pending: Points being evaluated, where it is believed to return the model's mean; or None.
         is_binary: Whether its losses are 0 or 1, and its model predicts the chance of a 1.
+        is_searched: Whether asks chose any of its points.
         num_draws: Its chain's draws in an ask; by default the policy's.
         power: The warped scaling's power, once the model has chosen one.
     """
@@ -60,14 +61,22 @@ class Outcome:
     info: Info | None = None
     pending: Floats | None = None
     is_binary: bool = False
+    is_searched: bool = False
     num_draws: int | None = None
     power: float | None = None
 
     @cached_property
     def scaling(self) -> Scaling:
         """From losses to scores, which are the model's `y` up to its sign."""
-        scaler = self._scaler
-        return warped(self._shaping, self.power) if scaler is warped else scaler(self._shaping)
+        if (scaler := self._scaler) is warped:
+            return warped(self._shaping, self.power, self._tail)
+        return standard(self._shaping, self._tail) if scaler is standard else scaler(self._shaping)
+
+    @property
+    def _tail(self) -> policy.Tail:
+        """A good model crowds even the first results. The order of added ones means nothing."""
+        first = min(max(len(self.losses) // 2, policy.MOST_DESIGN_POINTS), policy.TAIL.early)
+        return policy.TAIL._replace(scattered=first) if self.is_searched else policy.TAIL
 
     @cached_property
     def _shaping(self) -> Floats:
@@ -119,7 +128,8 @@ class Outcome:
         condition = partial(self.surrogate.condition, noise=noise, info=self.info, pending=pending)
         found, chain = condition(x, y, chain, rng, num_draws=self.num_draws, thorough=thorough)
         if self._scaler is warped and found.is_joint and len(np.unique(y)) > 2:
-            chain = {**chain, "power": np.array(likeliest_power(self._shaping, found.misfit))}
+            power = likeliest_power(self._shaping, found.misfit, self._tail)
+            chain = {**chain, "power": np.array(power)}
         return Forecast(outcome, found, chain)
 
 
@@ -192,6 +202,7 @@ def objective_of(
         noise=np.array([trial.noises.get(name) for trial in trials], dtype=float),
         info=_info(surrogate, trials),
         pending=evidence.pending,
+        is_searched=any(trial.started for trial in trials),
         num_draws=settings.num_draws,
     )
 
@@ -265,6 +276,7 @@ def _constraint(name: str, encoding: Encoding, trials: Sequence[Trial], codes: F
         surrogate=Surrogate.of(GP(), encoding.space),
         codes=codes,
         losses=np.clip(np.where(np.isnan(values), np.inf, values), -cap, cap),
+        is_searched=any(trial.started for trial in trials),
         num_draws=policy.LIMIT_DRAWS,
     )
 

@@ -33,6 +33,7 @@ class Tail(NamedTuple):
     early: int  # this many first results are still scattered, and show the ordinary spread
     ordinary: float  # the tail starts this many typical heights above the best
     decades: tuple[float, float, float]  # the three worst over the fifth worst, if decades apart
+    scattered: int | None = None  # fewer than `early`, where a search may have crowded those
 
 
 TAIL = Tail(early=12, ordinary=4.0, decades=(5.0, 30.0, 100.0))

@@ -96,8 +96,7 @@ def standard(losses: Floats, tail: Tail | None = None) -> Scaling:
 
 def typical_loss(losses: Floats, tail: Tail) -> float:
     """The median, or that of the first results if it is worse: later ones crowd near the best."""
-    first = min(max(len(losses) // 2, policy.MOST_DESIGN_POINTS), tail.early)
-    return float(max(np.median(losses), np.median(losses[:first])))
+    return float(max(np.median(losses), np.median(losses[: tail.scattered or tail.early])))
 
 
 def _spans_decades(heights: Floats, factors: tuple[float, float, float]) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import yeojohnson
 
+from bayeszoo.bo.driver.policy import Tail
 from bayeszoo.bo.driver.scaling import Scaling, increasing, standard
 from bayeszoo.bo.space import Floats
 
@@ -17,16 +18,18 @@ from bayeszoo.bo.space import Floats
 POWERS = np.linspace(0, 2, 9)
 
 
-def warped(losses: Floats, power: float | None = None) -> Scaling:
+def warped(losses: Floats, power: float | None = None, tail: Tail | None = None) -> Scaling:
     """By default with the power under which the scores are most likely to be a normal sample."""
     if len(np.unique(losses)) < 3:
-        return standard(losses)
+        return standard(losses, tail)
     powers = POWERS if power is None else np.array([power])
-    scores, log_slopes = warps(standard(losses).forward(losses), powers)
+    scores, log_slopes = warps(standard(losses, tail).forward(losses), powers)
     return increasing(losses, scores[np.argmax(log_slopes)])
 
 
-def likeliest_power(losses: Floats, misfit: Callable[[Floats], Floats]) -> float:
+def likeliest_power(
+    losses: Floats, misfit: Callable[[Floats], Floats], tail: Tail | None = None
+) -> float:
     """The power under which a fitted model best explains the losses, whatever their amplitude.
 
         maximise     sum of log slopes - n / 2 * log(misfit)
@@ -37,8 +40,9 @@ def likeliest_power(losses: Floats, misfit: Callable[[Floats], Floats]) -> float
     Args:
         losses: At least three different ones.
         misfit: The squared Mahalanobis distance of each row of scores from the model's prior.
+        tail: As for the standard scaling.
     """
-    scores, log_slopes = warps(standard(losses).forward(losses), POWERS)
+    scores, log_slopes = warps(standard(losses, tail).forward(losses), POWERS)
     return float(POWERS[np.argmax(log_slopes - len(losses) / 2 * np.log(misfit(scores)))])
 
 

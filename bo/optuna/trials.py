@@ -9,6 +9,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -93,7 +94,10 @@ def _as_ours(trial: FrozenTrial, params: Params, curve: _Curve, settings: Settin
     elif trial.state == TrialState.PRUNED and _is_finite(curve):
         state = "stopped"
     constraints = optuna_constraints(trial) or None
-    return Trial(trial.number, params, state, values, constraints=constraints, curve=curve)
+    started = trial.datetime_start and trial.datetime_start.astimezone(UTC)
+    return Trial(
+        trial.number, params, state, values, constraints=constraints, curve=curve, started=started
+    )
 
 
 def _as_it_was(original: Original, number: int, params: Params, settings: Settings) -> Trial:
