@@ -19,7 +19,7 @@ _HELD = {  # sites, and the value that takes their part away
 }
 _CHANGED: dict[str, dict[str, Any]] = {
     "no_local": {"LOCAL_SHARE": 0},
-    "design_10": {"DESIGN_BASE": 10, "MOST_DESIGN_POINTS": 10},
+    "design_10": {"LEAST_DESIGN_POINTS": 10},
     "no_tail": {"TAIL": policy.TAIL._replace(ordinary=_NEVER)},
     "no_edge": {"RECENT_FAILURES": _NEVER},
     "more_effort": {"PARTITION_BUDGETS": [policy.Budget(_NEVER, draws=8, tree_depth=4, moves=30)]},

@@ -75,7 +75,7 @@ class Outcome:
     @property
     def _tail(self) -> policy.Tail:
         """A good model crowds even the first results. The order of added ones means nothing."""
-        first = min(max(len(self.losses) // 2, policy.MOST_DESIGN_POINTS), policy.TAIL.early)
+        first = min(max(len(self.losses) // 2, policy.LEAST_DESIGN_POINTS), policy.TAIL.early)
         return policy.TAIL._replace(scattered=first) if self.is_searched else policy.TAIL
 
     @cached_property

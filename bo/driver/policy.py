@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 # The design
 
-MOST_DESIGN_POINTS, DESIGN_BASE = 5, 3  # the model takes over after min(most, base + d) results
+LEAST_DESIGN_POINTS, MOST_DESIGN_POINTS = 5, 10  # between these, one for each parameter
 DESIGN_PATIENCE = 2**16  # Sobol points to try before giving up on a feasibility function
 GUESS_TRIALS = 12  # a box around the user's guess widens to the whole space over so many trials
 OPTION_PATIENCE = 3  # an untried option is tried once there are so many trials for each option

@@ -252,8 +252,8 @@ def _models_are_ready(
     wanted, informed = settings.initial_trials, all(s.facts.informed for s in surrogates)
     parameters = max(len(s.encoding.modelled) for s in surrogates)
     if wanted is None:
-        size = policy.DESIGN_BASE + parameters
-        wanted = 0 if informed else min(policy.MOST_DESIGN_POINTS, size)
+        size = np.clip(parameters, policy.LEAST_DESIGN_POINTS, policy.MOST_DESIGN_POINTS)
+        wanted = 0 if informed else int(size)
     started = evidence.is_whole.sum() + len(evidence.failed) + len(evidence.pending)
     if started < wanted or not parameters:
         return False

@@ -71,7 +71,7 @@ class Study:
         rules: Linear conditions that every suggestion keeps, such as "a + b <= 1".
         feasible: A function of the parameters that says whether they may be suggested. True
             removes a stored one.
-        initial_trials: How many results come from the Sobol design; by default at most 5.
+        initial_trials: How many results come from the Sobol design; by default 5 to 10.
         num_draws: How many posterior draws an ask averages over; by default fewer as results grow.
         repeats: Whether a point may be suggested again.
     """

@@ -21,7 +21,8 @@ from bayeszoo.inference.target.observed import Prediction
 from bayeszoo.inference.target.sites import Coupling
 from bayeszoo.inference.target.target import Draw, Target
 
-POINTS_AT_ONCE = 32  # every prediction has this shape, so that it is compiled once
+POINTS_AT_ONCE = 32  # A prediction has this shape, so that it is compiled once,
+_BULK, _BULK_FROM = 256, 8192  # or the first of these, if there are as many points as the second.
 _MANY_PROBES, _CENTRES, _HAIR = 64, 2, 1e-4  # beyond so many, around so many, at most so far
 _SLOPE_ERROR = 0.01  # a slope may differ from a central difference by this share
 _ADRIFT = 20  # such deviations between a chain's two ends are no chance
@@ -233,7 +234,8 @@ class Predictive:
 
     def _by_parts(self, program: Program[Array], points: Rows, *more: object) -> np.ndarray:
         count = len(points.x)
-        parts = chunks(count, 1 if self.is_ordered else POINTS_AT_ONCE)
+        at_once = _BULK if count >= _BULK_FROM else POINTS_AT_ONCE
+        parts = chunks(count, 1 if self.is_ordered else at_once)
         found = [self._run(program, take(points, part), *more) for part in parts]
         return np.concatenate([np.asarray(part) for part in found], axis=-1)[..., :count]
 
