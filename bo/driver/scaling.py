@@ -1,7 +1,7 @@
 """From losses (results with lower better) to the numbers that a model sees, and back."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +71,7 @@ def plain(losses: Floats) -> Scaling:
     return affine(unit * np.mean(losses / unit), unit * np.std(losses / unit))
 
 
-def standard(losses: Floats, tail: Tail | None = None) -> Scaling:
+def standard(losses: Floats, tail: Tail | None = None, beyond: Sequence[float] = ()) -> Scaling:
     """Zero mean and unit variance, after a bad tail has been drawn in by a logarithm.
 
     With h a loss's height above the best, in units of the typical height, and c = `tail.ordinary`:
@@ -80,6 +80,7 @@ def standard(losses: Floats, tail: Tail | None = None) -> Scaling:
 
     Ordinary results are only shifted and stretched, so a sum stays a sum. If the results span
     decades there is no ordinary spread to keep, and the tail's start follows the search down.
+    The map also has knots at the worse losses `beyond`, which do not shape it.
     """
     tail, knots = tail or policy.TAIL, np.unique(losses)
     if len(knots) < 2:
@@ -88,6 +89,7 @@ def standard(losses: Floats, tail: Tail | None = None) -> Scaling:
     if _spans_decades(losses[: tail.early] - knots[0], tail.decades):
         level = float(np.median(knots))
     height = level - knots[0] or np.median(knots) - knots[0]
+    knots = np.append(knots, beyond)
     heights = (knots - knots[0]) / height
     damped = np.minimum(heights, tail.ordinary) + np.log1p(np.maximum(heights - tail.ordinary, 0))
     each = damped[np.searchsorted(knots, losses)]

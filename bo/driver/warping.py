@@ -16,15 +16,23 @@ from bayeszoo.bo.space import Floats
 
 # Beyond 0 and 2 the warp has a ceiling or a floor, under which results can no longer be told apart.
 POWERS = np.linspace(0, 2, 9)
+# A search avoids bad points, so worse results than any so far are common. The warp holds for them
+# too, up to these multiples of the results' range above the best. Further out it is linear.
+_BEYOND = (2, 4, 8)
 
 
 def warped(losses: Floats, power: float | None = None, tail: Tail | None = None) -> Scaling:
     """By default with the power under which the scores are most likely to be a normal sample."""
     if len(np.unique(losses)) < 3:
         return standard(losses, tail)
-    powers = POWERS if power is None else np.array([power])
-    scores, log_slopes = warps(standard(losses, tail).forward(losses), powers)
-    return increasing(losses, scores[np.argmax(log_slopes)])
+    count, best, span = len(losses), float(losses.min()), float(np.ptp(losses))
+    beyond = [loss for times in _BEYOND if (loss := best + times * span) < np.inf]
+    knots = np.append(losses, beyond)
+    z = standard(losses, tail, beyond).forward(knots)
+    if power is None:
+        power = POWERS[np.argmax(warps(z[:count], POWERS)[1])]
+    w = yeojohnson(z, power)
+    return increasing(knots, (w - w[:count].mean()) / w[:count].std())
 
 
 def likeliest_power(

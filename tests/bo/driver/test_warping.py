@@ -67,3 +67,11 @@ def test_the_misfit_is_the_mahalanobis_distance_under_each_draw():
         covariance = np.asarray(site.covariance_matrix)[:9, :9]
     expected = np.sum(others * np.linalg.solve(covariance, others.T).T, axis=1)
     assert predictive.misfit(others) == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_warp_holds_beyond_the_worst_result():
+    losses, worse = np.linspace(0, 1, 11), np.array([2.0])
+    z = (np.append(losses, worse) - losses.mean()) / losses.std()
+    w = stats.yeojohnson(z, 0.25)
+    expected = (w[-1] - w[:-1].mean()) / w[:-1].std()
+    np.testing.assert_allclose(warped(losses, 0.25).forward(worse), expected)
