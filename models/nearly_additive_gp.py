@@ -1,4 +1,4 @@
-"""The default model: an additive GP, and one joint GP for what its groups miss."""
+"""The default model: an additive GP, with room for what its groups miss."""
 
 import math
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from bayeszoo.models import (
     Additive,
     BalancedPartition,
     Columns,
+    Linear,
+    Matern12,
     Matern32,
     Process,
     by_column,
@@ -28,13 +30,13 @@ from bayeszoo.models import (
 @register_static
 @dataclass(frozen=True)
 class NearlyAdditiveGP:
-    """Groups of parameters that act apart, and one more term for what the groups miss.
+    """Groups of parameters that act apart, and three terms for what the groups miss.
 
-        y = constant + sum over groups g of f_g(u_g) + joint(u) + noise,     u = warp_inputs(x)
+        y = constant + sum over groups g of f_g(u_g) + joint(u) + rough(u) + trend(x) + noise
 
-    The groups are smooth, as those of `AdditiveGP` are. `joint` depends on all the parameters, and
-    is rougher: Matern 3/2. Its variance has a wide prior, so that it vanishes where the groups
-    suffice.
+    with u = warp_inputs(x). The groups are smooth, as those of `AdditiveGP` are. `joint` (Matern
+    3/2) and `rough` (Matern 1/2) depend on all the parameters. `trend` is a parabola in each
+    column. The three variances have wide priors, so a term vanishes where the groups suffice.
     """
 
     scaling: ClassVar[str] = "warped"
@@ -61,14 +63,19 @@ class NearlyAdditiveGP:
         reach = numpyro.sample("reach", dist.LogNormal(-1.1, 0.7))
         stretch = numpyro.sample("stretch", dist.LogNormal(0.0, 0.6).expand([d]).to_event(1))
         share = numpyro.sample("share", dist.LogNormal(-math.log(d), 1.0).expand([d]).to_event(1))
-        joint = numpyro.sample("joint", dist.LogNormal(-0.3, 1.5))
+        joint = numpyro.sample("joint", dist.LogNormal(-1.0, 2.0))
+        rough = numpyro.sample("rough", dist.LogNormal(-4.0, 2.0))
+        trend = numpyro.sample("trend", dist.LogNormal(-2.0, 2.0))
 
         # Distances grow with the root of a group's size, and so do its lengthscales.
         size = jnp.sum(partition == partition[:, None], axis=1)
         lengthscale = numpyro.deterministic("lengthscale", jnp.sqrt(size) * reach * stretch)
-        whole = jnp.sqrt(d) * reach * stretch  # as if all the parameters were one group
+        whole = by_column(jnp.sqrt(d) * reach * stretch, columns)  # as if all were one group
 
         groups = Additive(partition, by_column(lengthscale, columns), share, RBF, columns)
         # Adding 1 to a kernel integrates out a constant mean with a N(0, 1) prior.
-        kernel = groups + Matern32(by_column(whole, columns), joint) + 1.0
-        return Process(kernel, warp_inputs(x, columns))
+        kernel = groups + Matern32(whole, joint) + Matern12(whole, rough) + 1.0
+
+        slopes = jnp.clip(2 * x - 1, -3, 3)  # a result may lie far outside the bounds
+        parabolas = Process(Linear(3 * trend / d), jnp.hstack([slopes, (3 * slopes**2 - 1) / 2]))
+        return Process(kernel, warp_inputs(x, columns)) + parabolas

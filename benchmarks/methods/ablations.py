@@ -15,6 +15,8 @@ from benchmarks.loop import Optimiser, Parameters
 _NEVER = float("inf")
 _HELD = {  # sites, and the value that takes their part away
     "no_joint": {"joint": 1e-30},
+    "no_rough": {"rough": 1e-30},
+    "no_trend": {"trend": 1e-30},
     "no_bend": {"warp_low": 1.0, "warp_high": 1.0},
 }
 _CHANGED: dict[str, dict[str, Any]] = {
