@@ -21,7 +21,7 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from bayeszoo import inference, models
-from bayeszoo.bo.driver.warping import warped
+from bayeszoo.bo.scaling.warping import warped
 from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
 from benchmarks.objectives.tables import TABLES, Table

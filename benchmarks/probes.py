@@ -142,7 +142,7 @@ PROBES: dict[str, tuple[Callable[[str, int], Record], tuple[str, ...]]] = {
     "ask_1000": (partial(ask, results=1000), _PAIR),
     "inputs_30": (partial(ask, results=100, inputs=30), _PAIR),
     "inputs_100": (partial(ask, results=100, inputs=100), _PAIR),
-    "whole_run": (partial(whole_run, budget=100), (*_PAIR, "botorch_gp", "numpyro_asks")),
+    "whole_run": (partial(whole_run, budget=100), (*_PAIR, "botorch_gp")),
     "whole_run_again": (partial(whole_run, budget=100), _PAIR),
     "first_ask": (partial(first_ask, results=100), _PAIR),
     "first_ask_again": (partial(first_ask, results=100), _PAIR),

@@ -12,6 +12,8 @@ from .space import Float as Float
 from .space import Int as Int
 from .space import Levels as Levels
 from .space import SpaceExhausted as SpaceExhausted
+from .space.encoding import Encoding as Encoding
+from .space.frames import encode as encode
 from .study.shortcuts import maximize as maximize
 from .study.shortcuts import minimize as minimize
 from .study.study import Study as Study

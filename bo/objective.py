@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,6 +92,20 @@ class Objective:
 
 
 Objectives = Mapping[str, Objective]
+
+
+class Limit(NamedTuple):
+    """The values that an outcome must keep to, with both ends allowed."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    @property
+    def objective(self) -> Objective:
+        """The way to keep it, which says on which side the bad results lie."""
+        if math.isfinite(self.low) and math.isfinite(self.high):
+            return Objective(target=self.low / 2 + self.high / 2)
+        return Objective("maximize" if math.isfinite(self.low) else "minimize")
 
 
 def parse_objectives(given: object) -> dict[str, Objective]:

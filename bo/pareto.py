@@ -95,3 +95,9 @@ def beyond_worst(losses: Floats) -> Floats:
     """A reference that gives every row a volume, even a single one."""
     worst, ranges = losses.max(axis=0), np.ptp(losses, axis=0)
     return np.asarray(worst + _MARGIN * np.where(ranges > 0, ranges, np.abs(worst) + (worst == 0)))
+
+
+def beyond_ordinary(losses: Floats) -> Floats:
+    """A reference beyond the front and the upper quartile, which the worst rows do not move."""
+    ordinary = np.quantile(losses, 0.75, axis=0)
+    return beyond_worst(np.vstack([losses[non_dominated(losses)], ordinary]))

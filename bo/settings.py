@@ -12,7 +12,7 @@ from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.space.rules import Rules
 from bayeszoo.bo.trial import UNNAMED
 
-ACQUISITIONS = ("log_ei", "confidence_bound", "thompson")
+ACQUISITIONS = ("log_ei", "confidence_bound", "thompson", "explore")
 SCALINGS = ("standard", "warped", "ranks", "raw")
 DEFAULT_MODEL = "NearlyAdditiveGP"
 

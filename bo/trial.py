@@ -119,14 +119,18 @@ def all_marked(trials: Sequence[Trial]) -> list[Trial]:
 
 @dataclass(frozen=True)
 class Recommendation:
-    """A trial, with the model's mean, sd and 95% interval for the noise-free objective there."""
+    """A trial, with the model's mean, sd and 95% interval for the noise-free objective there.
+
+    With several objectives, each of those four is a dictionary by name.
+    """
 
     number: int | None  # None for a point that has not been tried
     params: dict[str, Any]
-    mean: float
-    sd: float
-    lower: float
-    upper: float
+    mean: Any
+    sd: Any
+    lower: Any
+    upper: Any
+    chance_feasible: float = 1.0  # that it truly keeps every constraint, by their models
 
 
 @dataclass(frozen=True)

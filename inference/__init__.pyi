@@ -1,3 +1,5 @@
+from .beliefs.belief import Belief as Belief
+from .beliefs.conditioning import condition as condition
 from .checks.checks import check_model as check_model
 from .diagnostics.health import ConvergenceWarning as ConvergenceWarning
 from .fits.comparison import compare as compare

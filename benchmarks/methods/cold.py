@@ -42,12 +42,6 @@ def through_optuna(space: Parameters, seed: int) -> Optimiser:
     return OptunaStudy(space, Sampler(seed=seed))
 
 
-def on_numpyro(space: Parameters, seed: int) -> Optimiser:
-    from benchmarks.methods import numpyro_asks
-
-    return numpyro_asks.study(space, seed)
-
-
 def fixed_partition(space: Parameters, seed: int, labels: Sequence[int]) -> Optimiser:
     """An additive GP in which parameters with equal labels form a group."""
     from bayeszoo import models
@@ -80,7 +74,6 @@ COLD = {
     "draws_50": fifty_draws,
     "one_group": one_group,
     "random_partition": random_partition,
-    "numpyro_asks": on_numpyro,
     "optuna_sampler": through_optuna,
     **ABLATIONS,
 }

@@ -1,18 +1,16 @@
 """Our methods that learn from a history, and the cache that lets many runs share one model."""
 
 import json
-import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import pandas as pd
 
 from bayeszoo import bo
 from benchmarks.loop import Parameters, Stopwatch
-from benchmarks.methods.ablations import Changed
 from benchmarks.presets import PRESETS
 from benchmarks.runner import Record, write_json
 
@@ -22,17 +20,17 @@ _ABLATIONS: dict[str, dict[str, Any]] = {
     "banner_no_residual": {"residual": False},
     "banner_not_additive": {"additive": False},
 }
-_LEARNING_POLICIES: dict[str, dict[str, Any]] = {
-    "banner_no_surfaces": {"SURFACE_UNEXPLAINED": math.inf},
-    "banner_one_length": {"STEPS": (1_600, 1_600)},
-    "banner_even_noise": {"EMBEDDING_NOISE": 0.0, "REGULARISER_SLOPE": 0.0},
-    "banner_no_blur": {"BLUR": 0.0, "SHARP_BLUR": 0.0},
+
+
+def _not_narrowed(belief: Any, x: Any) -> Any:
+    return bo.acquisition.log_ei(replace(belief, exploration=1.0), x)
+
+
+_ASKING: dict[str, dict[str, Any]] = {
+    "banner_not_narrowed": {"acquisition": _not_narrowed},
+    "banner_few_draws": {"num_draws": 8},
 }
-_ASK_POLICIES: dict[str, dict[str, Any]] = {
-    "banner_not_narrowed": {"LEARNED_EXPLORATION": 1.0},
-    "banner_few_draws": {"POPULATION_DRAWS": 8, "WIDE_DRAWS": 8},
-}
-LEARNED = ("banner", "banner_published", "ablr", *_ABLATIONS, *_LEARNING_POLICIES, *_ASK_POLICIES)
+LEARNED = ("banner", "banner_published", "ablr", *_ABLATIONS, *_ASKING)
 
 
 def applies(method: str, benchmark: str) -> bool:
@@ -42,29 +40,21 @@ def applies(method: str, benchmark: str) -> bool:
 
 def trained_as(method: str) -> str:
     """The method whose models this one uses."""
-    return "banner" if method in _ASK_POLICIES else method
+    return "banner" if method in _ASKING else method
 
 
 def study(method: str, space: Parameters, **options: Any) -> bo.Study:
     """The method's study, given its model among the options."""
-    if method not in _ASK_POLICIES:
-        return bo.Study(space, **options)
-    changed = Changed(space, **options)
-    changed.changes = _ASK_POLICIES[method]
-    return changed
+    return bo.Study(space, **options, **_ASKING.get(method, {}))
 
 
 def learn(method: str, benchmark: str, frame: pd.DataFrame, space: Parameters, seed: int) -> Any:
     """A model from a table of `task`, the parameters and a `value` for which lower is better."""
-    from bayeszoo.bo.learning import selection
     from bayeszoo.inference import TrainingSettings
 
     history = bo.read_history(frame, space, objective="value", direction="minimize", task="task")
     if trained_as(method) in ("banner", "ablr"):
         return bo.learn(history, kind=trained_as(method), seed=seed)
-    if method in _LEARNING_POLICIES:
-        with mock.patch.multiple(selection, **_LEARNING_POLICIES[method]):
-            return bo.learn(history, seed=seed)
     fields = PRESETS[benchmark] if method == "banner_published" else _ABLATIONS[method]
     return bo.learn(history, seed=seed, settings=TrainingSettings(**fields))
 

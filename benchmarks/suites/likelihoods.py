@@ -11,7 +11,6 @@ import numpy as np
 from bayeszoo import bo
 from benchmarks import report
 from benchmarks.loop import Params
-from benchmarks.methods.ablations import ABLATIONS
 from benchmarks.runner import Options, Record, Run, Selection, Suite, grid
 
 BUDGET, QUICK_BUDGET = 30, 11
@@ -38,7 +37,7 @@ def _is_in_a_hole(params: Params, top: np.ndarray) -> bool:
 class Kind(NamedTuple):
     """How a height on the hill becomes a result, and the method to set beside the default."""
 
-    rival: str
+    rival: str | None
     truth: Callable[[float], float]
     tell: Callable[[float, bool, np.random.Generator, bool], dict[str, Any]]
     is_bad: Callable[[Params, np.ndarray], bool] = lambda *_: False
@@ -69,24 +68,17 @@ KINDS = {
         "CountGP", lambda h: 0.2 + 3.8 * h, lambda m, _, rng, __: {"value": rng.poisson(m)}
     ),
     "outliers": Kind("RobustGP", float, _misread),
-    "failing_edge": Kind("regression", float, _failing, _is_beyond),
-    "failing_hole": Kind("regression", float, _failing, _is_in_a_hole),
-    "yes_or_no": Kind("regression", float, _flagged, _is_beyond),
+    "failing_edge": Kind(None, float, _failing, _is_beyond),
+    "failing_hole": Kind(None, float, _failing, _is_in_a_hole),
+    "yes_or_no": Kind(None, float, _flagged, _is_beyond),
 }
 
 
 def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
     kind, rng = KINDS[problem], np.random.default_rng([5, seed])
     top, bad, start = rng.uniform(0.15, 0.85, len(SPACE)), 0, time.process_time()
-    if method == "regression":
-        from benchmarks.methods.regression import Regressing
-
-        study: bo.Study = Regressing(SPACE, direction="maximize", seed=seed)
-    elif method == "no_edge":
-        study = ABLATIONS[method](SPACE, seed, direction="maximize")
-    else:
-        model = None if method == "default" else method
-        study = bo.Study(SPACE, model=model, direction="maximize", seed=seed)
+    model = None if method == "default" else method
+    study = bo.Study(SPACE, model=model, direction="maximize", seed=seed)
     for _ in range(QUICK_BUDGET if options.quick else BUDGET):
         trial = study.ask()
         is_bad, mean = kind.is_bad(trial.params, top), kind.truth(_hill(trial.params, top))
@@ -94,20 +86,19 @@ def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
         bad += is_bad
     seconds = time.process_time() - start
     # A noisy result may be luck, so the model picks; an exact one speaks for itself.
-    chosen = study.best if kind.rival == "regression" else study.recommend()
+    chosen = study.best if kind.rival is None else study.recommend()
     height = _hill(chosen.params, top) if chosen else 0.0
     return {"regret": 1 - height, "bad": bad, "cpu": seconds}
 
 
 def _plan(options: Options) -> Iterator[Run]:
     for run in grid(_measure, options):
-        kind = KINDS[run.problem]
-        if run.method in ("default", kind.rival, *(["no_edge"] if kind.tell is _failing else [])):
+        if run.method in ("default", KINDS[run.problem].rival):
             yield run
 
 
 def _report(records: list[Record], folder: Path) -> Iterator[str]:
-    limited = [record for record in records if KINDS[record["problem"]].rival == "regression"]
+    limited = [record for record in records if KINDS[record["problem"]].rival is None]
     for field, caption, runs in (
         ("regret", "Regret of the chosen trial, as a share of the objective's range", records),
         ("bad", "Trials that failed or broke the constraint", limited),
@@ -120,12 +111,12 @@ def _report(records: list[Record], folder: Path) -> Iterator[str]:
         )
 
 
-_METHODS = ["default", *dict.fromkeys(kind.rival for kind in KINDS.values()), "no_edge"]
+_METHODS = ["default", *(kind.rival for kind in KINDS.values() if kind.rival)]
 SUITE = Suite(
     methods=_METHODS,
     problems=list(KINDS),
     default=Selection(_METHODS, list(KINDS), 10),
-    quick=Selection(["default", "regression"], ["yes_or_no"], 1),
+    quick=Selection(["default"], ["yes_or_no"], 1),
     plan=_plan,
     report=_report,
 )

@@ -27,7 +27,6 @@ RATIO_BARS = (
     ("cpu", "first_ask_again", "default", "first_ask_again", "optuna_gp", 1.5),
     ("wall", "ask_200", "default", "ask_200", "optuna_gp", 2.0),
     ("wall", "front_100", "default", "ask_100", "default", 2.5),
-    ("wall", "whole_run", "default", "whole_run", "numpyro_asks", 1 / 1.3),
     ("cpu", "ask_200_busy", "default", "ask_200", "default", 2.0),
     ("wall", "learned_ask", "banner", "learned_ask", "optuna_gp", 3.0),
     ("wall", "learn_10x", "banner", "learn", "banner", 10.0),

@@ -15,7 +15,7 @@ from bayeszoo.bo.objective import Objective, Objectives, aims
 from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, SCALINGS
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.labels import blaming, did_you_mean
-from bayeszoo.bo.study.stored_model import built_in
+from bayeszoo.bo.stored_model import built_in
 
 
 @options.command(short_help="Create a study from a space in TOML.")

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bayeszoo.bo.analysis.wording import Digits
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.study.study import Study
-from bayeszoo.bo.study.wording import Digits
 from bayeszoo.bo.trial import Trial
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 import numpy as np
 
+from bayeszoo.bo.analysis.front import Front
+from bayeszoo.bo.analysis.wording import Digits, expectation, tally, trial_faults
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.objective import aims
-from bayeszoo.bo.study.front import Front
 from bayeszoo.bo.study.study import Study
-from bayeszoo.bo.study.wording import Digits, expectation, tally, trial_faults
 
 _LATEST = 10
 _PICTURES = (

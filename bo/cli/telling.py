@@ -11,10 +11,10 @@ from typing import Any
 
 import click
 
+from bayeszoo.bo.analysis.wording import Digits, trial_faults
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.study.recording import is_ended_by_report
 from bayeszoo.bo.study.study import Study
-from bayeszoo.bo.study.wording import Digits, trial_faults
 from bayeszoo.bo.trial import Trial
 
 

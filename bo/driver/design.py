@@ -1,18 +1,46 @@
 """Suggestions that need no model: a scrambled Sobol sequence, the user's guess, and new options."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 from scipy.stats import qmc
 
-from bayeszoo.bo.driver import policy
+from bayeszoo.bo.driver.evidence import Evidence
 from bayeszoo.bo.driver.facts import Facts
-from bayeszoo.bo.driver.region import Point, Region
+from bayeszoo.bo.driver.surrogate import Surrogate
+from bayeszoo.bo.search.region import Point, Region
+from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Floats, SpaceExhausted
 from bayeszoo.bo.trial import Trial
 
+# The design has one point for each parameter, within these limits.
+_POINTS = (5, 10)
+# So many Sobol points are tried before giving up on a feasibility function.
+_PATIENCE = 2**16
+# One point in so many repeats the one before it, at the top fidelity.
+_TOP_IN_DESIGN = 6
+# A box around the user's guess widens to the whole space over so many trials.
+_GUESS_TRIALS = 12
+# An untried option is tried once there are so many trials for each option.
+_OPTION_PATIENCE = 3
 _FIRST_TRIES = 32  # points of the sequence that keep to the region's box
+
+
+def is_designing(settings: Settings, models: Mapping[str, Surrogate], evidence: Evidence) -> bool:
+    """Uninformed models wait until the design is under way, and for two results that differ."""
+    wanted, informed = settings.initial_trials, all(m.facts.informed for m in models.values())
+    parameters = max(len(model.encoding.modelled) for model in models.values())
+    if wanted is None:
+        wanted = 0 if informed else int(np.clip(parameters, *_POINTS))
+    started = len(evidence.succeeded) + len(evidence.failed) + len(evidence.pending)
+    if started < wanted or not parameters:
+        return True
+    told = (evidence.values[name] for name in settings.objectives)
+    kinds = max(len(np.unique(column[~np.isnan(column)])) for column in told)
+    kinds += len(evidence.failed) > 0
+    varied = kinds > 1 or not all(trial.feasible for trial in evidence.results)
+    return not (informed or varied or (wanted == 0 and not evidence.results))
 
 
 def design_point(region: Region, seed: int, number: int) -> Point:
@@ -41,9 +69,7 @@ def _first_allowed(region: Region, seed: int, number: int) -> Point:
     )
     if region.feasible is None:
         advice = "The rules and the fixed values leave no other."
-    raise SpaceExhausted(
-        f"None of {policy.DESIGN_PATIENCE:,} points was both new and feasible. {advice}"
-    )
+    raise SpaceExhausted(f"None of {_PATIENCE:,} points was both new and feasible. {advice}")
 
 
 def _at_design_level(region: Region, number: int) -> tuple[Region, int]:
@@ -54,18 +80,21 @@ def _at_design_level(region: Region, number: int) -> tuple[Region, int]:
     fidelity = region.space.fidelity_parameter
     if fidelity is None or fidelity.incremental or region.space.fidelity in region.fixed:
         return region, number
-    if number % policy.TOP_IN_DESIGN == 1:
+    if number % _TOP_IN_DESIGN == 1:
         return region, number - 1
-    return region.at(fidelity.rungs[0]).within(region.box), number
+    return region.at(fidelity.rungs[0]), number
 
 
-def around_guess(region: Region, trials: int, rng: np.random.Generator) -> Region | None:
+def around_guess(
+    region: Region, trials: Sequence[Trial], rng: np.random.Generator
+) -> Region | None:
     """The region, with a box that starts at the guesses and widens; None once it has faded.
 
     A box, unlike a weight on the score, means the same under every acquisition and in the design.
     """
     guess = {name: p.guess for name, p in region.space.items() if p.guess is not None}
-    if not guess or (reach := trials / policy.GUESS_TRIALS) >= 1:
+    reach = sum(trial.state not in ("dropped", "queued") for trial in trials) / _GUESS_TRIALS
+    if not guess or reach >= 1:
         return None
     centre = region.encoding.to_unit(region.encoding.codes([guess]))[0]
     is_choice = [isinstance(p, Choice) for p in region.space.values()]
@@ -94,7 +123,7 @@ def with_new_option(
             had = [t.params[name] for t in trials if name in t.params and t.state != "dropped"]
             known = [option for facts in models for option in facts.seen_options(name)]
             new = sorted(set(range(len(choice.options))) - set(map(choice.code, had + known)))
-            if len(had) >= policy.OPTION_PATIENCE * (len(new) if known else choice.count):
+            if len(had) >= _OPTION_PATIENCE * (len(new) if known else choice.count):
                 due += [{name: choice.options[code]} for code in new]
     with suppress(ValueError):  # no point of the region may have it
         return region.fixing(due[rng.integers(len(due))]) if due else None
@@ -108,6 +137,6 @@ def _sequence(region: Region, seed: int, start: int) -> Iterator[Floats]:
     region, uniform = region.within(np.outer([0, 1], np.ones(sobol.d))), uniform[_FIRST_TRIES:]
     while True:
         yield from region.project(region.spread(uniform, rng))
-        if sobol.num_generated >= policy.DESIGN_PATIENCE:
+        if sobol.num_generated >= _PATIENCE:
             return
         uniform = sobol.random(sobol.num_generated)

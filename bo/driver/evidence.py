@@ -7,73 +7,96 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeszoo.bo.driver import policy
-from bayeszoo.bo.driver.curves import Curves, curve_of
-from bayeszoo.bo.driver.sentinels import find_sentinels
-from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.curves.model import Curves, curve_of
+from bayeszoo.bo.objective import Limit, Objective, Objectives
+from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.trial import Trial, constraint_names
+
+# A model is conditioned on so many of the latest pending trials.
+_MOST_PENDING = 256
+# So many of the last finished trials count as recent.
+_RECENT_TRIALS = 4
 
 
 class Evidence(NamedTuple):
     """What the trials say. Points are rows of codes."""
 
+    searched: Space
     space: Space  # that of the codes, which covers all the results
+    objectives: Objectives
+    limits: dict[str, Limit]  # by outcome
     results: list[Trial]  # stopped runs too
     codes: Floats  # of the results
-    values: Floats  # (results, objectives), as told or extrapolated; NaN where one is of no use
-    failed: Floats  # failed trials, and those with a sentinel or NaN among their results
+    values: dict[str, Floats]  # by outcome, as told or extrapolated; NaN where one is of no use
+    succeeded: Floats
+    failed: Floats  # failed trials, and those with a sentinel or NaN among their outcomes
     pending: Floats
     recent_failures: int
     left_out: int = 0  # results at points that the model cannot be told of
 
     @property
+    def wanted(self) -> dict[str, Objective]:
+        """For every outcome, which of its values are better."""
+        return {name: limit.objective for name, limit in self.limits.items()} | {**self.objectives}
+
+    @property
+    def losses(self) -> Floats:
+        """Of the objectives, `(results, objectives)`."""
+        return np.column_stack([each.loss(self.values[n]) for n, each in self.objectives.items()])
+
+    @property
     def is_whole(self) -> NDArray[np.bool_]:
         """Which results have every objective."""
-        return np.asarray(~np.isnan(self.values).any(axis=1))
+        return np.asarray(~np.isnan(self.losses).any(axis=1))
 
     def only(self, rows: NDArray[np.intp]) -> "Evidence":
         """With those results alone."""
         results = [self.results[row] for row in rows]
-        return self._replace(results=results, codes=self.codes[rows], values=self.values[rows])
+        values = {name: column[rows] for name, column in self.values.items()}
+        return self._replace(results=results, codes=self.codes[rows], values=values)
 
 
 def gather(settings: Settings, trials: Sequence[Trial], space: Space | None = None) -> Evidence:
     """Sort the trials. `space` covers their points, and is by default the study's own."""
-    complete = [trial for trial in trials if trial.state in ("complete", "stopped")]
-    objectives, space = settings.objectives, space or settings.space
-    values = np.column_stack(
-        [_usable(o, final_values(settings.space, n, o, complete)) for n, o in objectives.items()]
-    )
-    failed = [trial for trial in trials if trial.state == "failed"]
-    failed += compress(complete, np.isnan(values).any(axis=1))
-    for objective, told in zip(objectives.values(), values.T, strict=True):
-        told[_is_mistaken(objective, told)] = np.nan
-    rows = np.flatnonzero(~np.isnan(values).all(axis=1))
-    results = [complete[row] for row in rows]
+    ended = [trial for trial in trials if trial.state in ("complete", "stopped")]
+    objectives, searched, limits = settings.objectives, settings.space, {}
+    values = {n: _usable(o, final_values(searched, n, o, ended)) for n, o in objectives.items()}
+    is_failed = np.any(np.isnan([*values.values()]), axis=0)
+    for name, objective in objectives.items():
+        values[name][_is_mistaken(objective, values[name])] = np.nan
+    has_succeeded = ~np.any(np.isnan([*values.values()]), axis=0)
+    for told in constraint_names(ended):
+        name = f"constraint_{told}" if told in objectives else told
+        limits[name], (values[name], lacks_it) = Limit(high=0.0), _margins(told, ended)
+        is_failed |= lacks_it
+    rows = np.flatnonzero(~np.all(np.isnan([*values.values()]), axis=0))
 
+    failed = [*(trial for trial in trials if trial.state == "failed"), *compress(ended, is_failed)]
     pending = [
         trial
         for trial in trials
-        if trial.state == "pending"
-        or (trial.state == "queued" and settings.space.contains(trial.params))
+        if trial.state == "pending" or (trial.state == "queued" and searched.contains(trial.params))
     ]
-    finished = [
-        trial.number for trial in trials if trial.state in ("complete", "stopped", "failed")
-    ]
-    recent = set(finished[-policy.RECENT_TRIALS :])
-    encode = Encoding(space).codes
+    finished = [t.number for t in trials if t.state in ("complete", "stopped", "failed")]
+    recent = set(finished[-_RECENT_TRIALS:])
+    encode = Encoding(space or searched).codes
+    codes = encode([searched.top | trial.params for trial in ended])
     return Evidence(
-        space=space,
-        results=results,
-        codes=encode([settings.space.top | trial.params for trial in results]),
-        values=values[rows],
+        searched=searched,
+        space=space or searched,
+        objectives=objectives,
+        limits=limits,
+        results=ended,
+        codes=codes,
+        values=values,
+        succeeded=codes[has_succeeded & ~is_failed],
         failed=encode([trial.params for trial in failed]),
-        pending=encode([trial.params for trial in pending[-policy.MOST_PENDING :]]),
+        pending=encode([trial.params for trial in pending[-_MOST_PENDING:]]),
         recent_failures=sum(trial.number in recent for trial in failed),
-    )
+    ).only(rows)
 
 
 def is_cut_short(trial: Trial, space: Space) -> bool:
@@ -107,6 +130,21 @@ def _usable(objective: Objective, told: Floats) -> Floats:
     return np.where(unusable, np.nan, values)
 
 
+def _margins(name: str, trials: Sequence[Trial]) -> tuple[Floats, NDArray[np.bool_]]:
+    """A constraint's values, and which trials lack it. A sentinel is an ordinary broken value.
+
+    Trials from before it was first told say nothing of where it cannot be measured.
+    """
+    told = np.array([(trial.constraints or {}).get(name, np.nan) for trial in trials], float)
+    is_known = np.cumsum([name in (trial.constraints or {}) for trial in trials]) > 0
+    is_measured, values = ~np.isnan(told), told.copy()
+    values[is_measured] = _usable(Objective("minimize"), told[is_measured])
+    typical = float(np.max(np.abs(values[~np.isnan(values)]), initial=0.0)) or 1.0
+    values = np.where(is_measured & np.isnan(values), np.copysign(typical, told), values)
+    is_complete = np.array([trial.state == "complete" for trial in trials], bool)
+    return values, is_known & is_complete & ~is_measured
+
+
 def _is_mistaken(objective: Objective, told: Floats) -> NDArray[np.bool_]:
     """Which results pass a stated bound, and stand apart by more than the others vary.
 
@@ -118,9 +156,3 @@ def _is_mistaken(objective: Objective, told: Floats) -> NDArray[np.bool_]:
     excess = np.maximum(low - told, told - high)
     steps = np.sort(excess[excess > 0])
     return np.asarray(excess >= steps[np.diff(steps, prepend=0) > leeway].min(initial=np.inf))
-
-
-def thin(rows: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` rows, evenly spaced."""
-    places = np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)
-    return np.asarray(rows[places])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
-from bayeszoo.bo.driver.scaling import Scaler
+from bayeszoo.bo.scaling.maps import Scaler
 from bayeszoo.bo.settings import Model
 from bayeszoo.bo.space import Choice, Parameter
 from bayeszoo.bo.trial import Direction, parse_direction

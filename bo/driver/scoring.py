@@ -1,54 +1,123 @@
-"""A point's worth: acquisition + log P(constraints met) + log P(no failure) + penalties."""
+"""A point's score: the acquisition, plus the log chances of being feasible and of not failing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from bayeszoo.bo.driver import policy
+from bayeszoo.bo.acquisition import log_ei
+from bayeszoo.bo.acquisition.belief import Acquisition
+from bayeszoo.bo.acquisition.tradeoff import Tradeoff
+from bayeszoo.bo.driver.beliefs import (
+    OutcomeBelief,
+    for_acquisition,
+    log_chance_feasible,
+    to_improve_on,
+)
 from bayeszoo.bo.driver.evidence import Evidence
-from bayeszoo.bo.driver.outcomes import Forecast
-from bayeszoo.bo.driver.penalties import FailureBarrier, pending_penalty
-from bayeszoo.bo.driver.subsets import MOST_RESULTS
-from bayeszoo.bo.space import Floats
+from bayeszoo.bo.driver.failures import Failures
+from bayeszoo.bo.search.optimiser import checked_scores, highest, neighbourhood
+from bayeszoo.bo.search.region import Point, Region
+from bayeszoo.bo.space import Floats, SpaceExhausted
 from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.thinning import thin
+
+# A point that is this near a pending trial, in the unit cube, loses half of its worth.
+_PENDING_RADIUS = 0.05
+# Of a fidelity's levels, so many are weighed in an ask.
+_MOST_LEVELS = 5
 
 
-class Score:
-    """Scores rows of codes. It samples nothing; use it inside `numerics`.
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Finds the best point of a region, for any acquisition. It samples nothing.
 
-    Args:
-        worth: The acquisition, as a function of codes.
-        limits: The forecasts of the constraints and of failure.
+    Attributes:
+        acquire: The acquisition.
+        beliefs: Of all the outcomes.
+        failures: What the failed trials say, if there are any.
         evidence: The trials so far.
+        rng: The source of all random numbers.
     """
 
-    def __init__(
-        self,
-        worth: Callable[[Floats], Floats],
-        limits: Sequence[Forecast],
-        evidence: Evidence,
-    ) -> None:
-        self.worth, self.limits = worth, limits
-        self.columns = columns = Encoding(evidence.space).columns
-        self.pending = columns(evidence.pending)
-        self.barrier = FailureBarrier(
-            columns(evidence.codes[evidence.is_whole]),
-            columns(evidence.failed[-MOST_RESULTS:]),
-            at_edge=evidence.recent_failures >= policy.RECENT_FAILURES,
-        )
-        feasible = [trial.feasible for trial in evidence.results]
-        self.seeks_feasibility = bool(feasible) and not any(feasible)
+    acquire: Acquisition
+    beliefs: Mapping[str, OutcomeBelief]
+    failures: Failures | None
+    evidence: Evidence
+    rng: np.random.Generator
 
-    def __call__(self, codes: Floats) -> Floats:
-        score = np.array(self.worth(codes), dtype=float)
-        if score.shape != (len(codes),):
-            raise ValueError(f"An acquisition must give one score a point, not {score.shape}.")
-        if self.seeks_feasibility:  # until some result is feasible, nothing else counts
-            score[:] = 0.0
-        for limit in self.limits:
-            score += limit.log_chance(codes)
-        if len(self.barrier.failed):
-            score += self.barrier(self.columns(codes))
-        if len(self.pending):
-            score += pending_penalty(self.columns(codes), self.pending)
-        return np.asarray(np.fmax(score, -1e100))  # NaN too
+    def best_point(self, region: Region, *, local: bool = False) -> Point | None:
+        """With a fidelity to choose, the acquisition finds a point at each level.
+
+        The one that promises the most improvement for its cost is taken.
+
+        Args:
+            region: Where the point may lie.
+            local: Whether to look first near the best result, if the acquisition is after it.
+        """
+        fidelity = region.space.fidelity_parameter
+        if fidelity is None or fidelity.incremental or region.space.fidelity in region.fixed:
+            return self._search(region, local)[0]
+        offers = []
+        for level in thin(np.array(fidelity.rungs, object), _MOST_LEVELS):
+            try:
+                point, belief = self._search(region.at(level), local)
+            except SpaceExhausted:
+                if level == fidelity.high:
+                    raise
+                continue
+            if point is not None:
+                (worth,) = self._score(
+                    log_ei, belief, region, region.encoding.codes([point.params])
+                )
+                offers.append((worth - np.log(level), point))
+        return max(offers, key=lambda offer: offer[0])[1] if offers else None
+
+    def _search(self, region: Region, local: bool) -> tuple[Point | None, OutcomeBelief | Tradeoff]:
+        chance = partial(log_chance_feasible, self.beliefs.values())
+        anchors = to_improve_on(self.evidence, region, chance)
+        belief = for_acquisition(self.beliefs, region, anchors)
+        starts = anchors[belief.ranking]
+        near = neighbourhood(region, starts[0]) if local and len(starts) else None
+        if near and not self._needs_local_search(belief, region):
+            near = None
+        if not len(starts):  # no result is feasible, so start from those that come nearest
+            starts = self.evidence.codes[np.argsort(-chance(self.evidence.codes), kind="stable")]
+        groups = [group for each in self.beliefs.values() for group in each.groups]
+        score = partial(self._score, self.acquire, belief, region)
+        for each in filter(None, [near, region]):
+            if point := highest(score, each, self.rng, starts, groups):
+                return point, belief
+        return None, belief
+
+    def _score(
+        self, acquire: Acquisition, belief: OutcomeBelief | Tradeoff, region: Region, codes: Floats
+    ) -> Floats:
+        x = self.beliefs[next(iter(region.settings.objectives))].columns(codes)
+        score = checked_scores(acquire(belief, x), len(codes))
+        score += log_chance_feasible(self.beliefs.values(), codes)
+        if self.failures:
+            score += self.failures.log_chance(codes) + self.failures.barrier(codes)
+        if len(self.evidence.pending):
+            columns = Encoding(self.evidence.space).columns
+            score += pending_penalty(columns(codes), columns(self.evidence.pending))
+        return score
+
+    def _needs_local_search(self, belief: OutcomeBelief | Tradeoff, region: Region) -> bool:
+        """A GP is unsure wherever it has no data, so a search for improvement seldom refines.
+
+        An acquisition searches for improvement if it changes when there is nothing to improve on.
+        """
+        objectives = [self.beliefs[name] for name in region.settings.objectives]
+        if not all(each.predictive.is_joint and not each.model.informed for each in objectives):
+            return False
+        x, without = belief.anchors[:1], replace(belief, anchors=belief.anchors[:0])
+        return not np.array_equal(self.acquire(belief, x), self.acquire(without, x), equal_nan=True)
+
+
+def pending_penalty(x: Floats, pending: Floats) -> Floats:
+    """The sum over pending points of log(r^2 / (1 + r^2)), at r radii from each."""
+    squares = cdist(x, pending, "sqeuclidean") / _PENDING_RADIUS**2
+    return np.asarray(np.sum(np.log((squares + 1e-12) / (1 + squares)), axis=1))

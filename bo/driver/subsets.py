@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeszoo.bo.driver.evidence import Evidence
-from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.pareto import non_dominated
+from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.trial import Trial
 
 MOST_RESULTS = 512  # A Gaussian process sees at most so many results.
@@ -45,18 +45,12 @@ def for_asks(evidence: Evidence, region: Region) -> Evidence:
     if len(evidence.results) <= MOST_RESULTS:
         return evidence
     is_eligible = _eligible(evidence.results, region)
-    columns = zip(region.settings.objectives.values(), evidence.values.T, strict=True)
-    losses = np.transpose([objective.loss(told) for objective, told in columns])
+    losses = evidence.losses
     losses[np.isnan(losses) | ~is_eligible[:, None]] = np.inf
     ranks = losses.argsort(axis=0, kind="stable").argsort(axis=0).sum(axis=1)
     best = np.lexsort([ranks, ~non_dominated(losses)])[:_BEST]
     order = _shuffled(evidence.results, best[is_eligible[best]], latest=_LATEST)
     return evidence.only(_samples(order, is_eligible)[0])
-
-
-def for_constraint(trials: Sequence[Trial]) -> NDArray[np.intp]:
-    """The places of the latest trials and of a random sample, feasible or not."""
-    return np.sort(_shuffled(trials, latest=_LATEST)[:MOST_RESULTS])
 
 
 def _eligible(trials: Sequence[Trial], region: Region) -> NDArray[np.bool_]:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeszoo.bo.driver import scaling
-from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.learning.scaling import TAIL, LearnedScaling
 from bayeszoo.bo.learning.splits import MOST_HELD_OUT_ROWS, split_tasks
 from bayeszoo.bo.objective import sole
+from bayeszoo.bo.scaling import maps as scaling
+from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.space import Choice, Floats, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.tables import History

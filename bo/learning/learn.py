@@ -6,7 +6,6 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from bayeszoo.bo.driver.surrogate import numerics
 from bayeszoo.bo.learning import selection
 from bayeszoo.bo.learning.attempts import Attempt, Trainer
 from bayeszoo.bo.learning.corpus import Corpus
@@ -20,6 +19,7 @@ from bayeszoo.inference import TrainingSettings
 from bayeszoo.inference.meta.calibration import cautious_model
 from bayeszoo.inference.meta.surfaces import fit_surfaces
 from bayeszoo.inference.meta.training import Weights, train
+from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.models import Banner
 

@@ -8,11 +8,11 @@ import numpy as np
 from jax import Array
 
 from bayeszoo.bo.driver.facts import Facts
-from bayeszoo.bo.driver.scaling import Scaling
 from bayeszoo.bo.learning import archive
 from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.scaling import LearnedScaling
 from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.scaling.maps import Scaling
 from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.storage.files import write_atomically

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeszoo.bo.driver.policy import Tail
-from bayeszoo.bo.driver.scaling import Scaling, affine, increasing, ranks, standard
+from bayeszoo.bo.scaling.maps import Scaling, Tail, affine, increasing, ranks, standard
 from bayeszoo.bo.space import Floats
 
 # Part of model format 1. These numbers were tuned, but a model's file does not hold them, so a

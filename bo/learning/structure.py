@@ -6,8 +6,9 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import logit
 
-from bayeszoo.bo.driver.surrogate import Chain, Surrogate
+from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.space import Floats, Space
+from bayeszoo.inference.beliefs.checked import Chain, Observations
 from bayeszoo.inference.meta.tasks import Partition, ScaledTask
 from bayeszoo.models import AdditiveGP
 
@@ -41,8 +42,8 @@ def learn_affinity(
     surrogate, together = Surrogate.of(AdditiveGP(), space), []
     chain: Chain = {}
     for task in sorted(tasks, key=lambda task: -len(task.y))[:AFFINITY_TASKS]:
-        x, y = task.first(AFFINITY_ROWS)
-        found, chain = surrogate.condition(x, y, chain, rng, num_draws=AFFINITY_DRAWS)
+        seen = Observations(*task.first(AFFINITY_ROWS))
+        found, chain = surrogate.checked.sample(seen, chain, rng, num_draws=AFFINITY_DRAWS)
         labels = np.asarray(found.draws.discrete["partition"])[AFFINITY_BURN_IN:]
         together.append(np.mean(labels[:, :, None] == labels[:, None], axis=0))
     count, imagined = len(together), AFFINITY_PSEUDOCOUNT

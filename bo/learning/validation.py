@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from bayeszoo.bo.driver.scaling import standard
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.learning.corpus import Corpus
 from bayeszoo.bo.learning.scaling import TAIL
 from bayeszoo.bo.learning.splits import MOST_HELD_OUT_ROWS
+from bayeszoo.bo.scaling.maps import standard
 from bayeszoo.bo.space import Floats
+from bayeszoo.inference.beliefs.checked import Observations
 from bayeszoo.inference.meta.tasks import HeldOut
 
 MOST_UNEXPLAINED = 4.0  # one task's unexplained share counts as at most this
@@ -119,13 +120,14 @@ def hidden_log_likelihood(
     for index, count in enumerate(SHOWN_ROWS[: len(held.y)]):
         x, y, hidden = held.x[index], held.y[index], held.hidden[index]
         rows = np.flatnonzero(held.shown[index])[:count]
-        sample = partial(surrogate.condition, x[rows], y[rows], {}, rng, num_draws=draws)
+        seen = Observations(x[rows], y[rows])
+        sample = partial(surrogate.checked.sample, seen, {}, rng, num_draws=draws)
         if index == 0:  # compile first, so that only sampling is timed
             sample()
         start = time.perf_counter()
         predictive, _ = sample()
         times.append(time.perf_counter() - start)
-        mean, variance, noise = predictive.moments(surrogate.rows(x[hidden]))
+        mean, variance, noise = predictive.moments(surrogate.checked.rows(x[hidden]))
         densities = norm.logpdf(y[hidden], mean, np.sqrt(variance + noise))
         scores.append(np.mean(logsumexp(densities, axis=0, b=1 / len(mean))))
     return float(np.mean(scores)), float(np.median(times))

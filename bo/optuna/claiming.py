@@ -10,10 +10,10 @@ from dataclasses import replace
 import optuna
 from optuna.trial import FrozenTrial
 
-from bayeszoo.bo.driver import policy
-from bayeszoo.bo.driver.region import Region
-from bayeszoo.bo.driver.suggest import Chains, Suggestion, suggest
+from bayeszoo.bo.driver.beliefs import Chains
+from bayeszoo.bo.driver.suggest import Suggestion, suggest
 from bayeszoo.bo.optuna.trials import claim, snapshot, translate
+from bayeszoo.bo.search.region import RETRIES, Region
 from bayeszoo.bo.settings import Model, Settings
 from bayeszoo.bo.space import Params, SpaceExhausted
 from bayeszoo.bo.trial import Trial
@@ -47,7 +47,7 @@ def suggest_and_claim(
         claim(study, trial, settings.space, point, found.note)
         before, known = known, others(snapshot(study))
         news, (codes,) = _news(before, known), region.encoding.codes([found.params])
-        crowded = attempt < policy.RETRIES and not region.is_apart(found.params, news)
+        crowded = attempt < RETRIES and not region.is_apart(found.params, news)
         if region.repeats or (not crowded and region.without(news).allows(codes)):
             return found._replace(params=point)
         chains, attempt = found.chains, attempt + 1

@@ -10,6 +10,7 @@ import optuna
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
+from bayeszoo.bo import stored_model
 from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.objective import Objective, pick
 from bayeszoo.bo.optuna import spaces
@@ -20,7 +21,6 @@ from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.storage.chains import Chains
 from bayeszoo.bo.storage.settings import BuiltInRecord
-from bayeszoo.bo.study import stored_model
 from bayeszoo.bo.tables.distributions import parameter_from_distribution
 from bayeszoo.bo.tables.optuna_trials import optuna_objectives
 
@@ -135,7 +135,7 @@ class Sampler(optuna.samplers.BaseSampler):
             objective: Of several: a metric's name, or else "values_0" and so on.
             **options: Those of `inference.fit`.
         """
-        from bayeszoo.bo.study.insight import Insight
+        from bayeszoo.bo.analysis.analysis import Analysis
 
         objectives, trials = self._objectives(study), snapshot(study)
         if not any(trial.state == TrialState.COMPLETE and trial.params for trial in trials):
@@ -145,8 +145,8 @@ class Sampler(optuna.samplers.BaseSampler):
         chains = self._chains if _layout(study, space) == self._chains_belong_to else {}
         name = pick(objectives, objective)
         model, ours = self._models(study)[name], translate(study, trials, settings)
-        insight = Insight(settings, name, model, ours, chains, partial=True)
-        return insight.fit(options).to_arviz()
+        analysis = Analysis(settings, name, model, ours, chains, partial=True)
+        return analysis.fit(options).to_arviz()
 
     def _plan(
         self,

@@ -8,11 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeszoo.bo.driver import policy
 from bayeszoo.bo.driver.facts import facts_of
-from bayeszoo.bo.driver.scaling import typical_loss
-from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.objective import Objective, sole
+from bayeszoo.bo.scaling.maps import TAIL, typical_loss
+from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.study.study import Study
@@ -117,9 +116,9 @@ def ordinary_range(study: Study) -> tuple[float, float] | None:
     losses = losses[~find_sentinels(losses)]
     if len(losses) == 0:
         return None
-    level = typical_loss(losses, policy.TAIL)
+    level = typical_loss(losses, TAIL)
     if level > losses.min() and objective_of(study).target is None:
-        losses = losses[losses <= level + policy.TAIL.ordinary * (level - losses.min())]
+        losses = losses[losses <= level + TAIL.ordinary * (level - losses.min())]
     return float(np.min(factor * losses)), float(np.max(factor * losses))
 
 

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bayeszoo.bo import pareto
+from bayeszoo.bo.analysis.front import Front
 from bayeszoo.bo.objective import pick
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.space import Floats
-from bayeszoo.bo.study.front import Front
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
 

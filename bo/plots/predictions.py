@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial, sign
 

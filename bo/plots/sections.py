@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, MaxNLocator, NullFormatter
 
-from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Floats, Int, Parameter, Params, Space
 from bayeszoo.bo.space.digits import number_format

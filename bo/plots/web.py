@@ -14,12 +14,12 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from bayeszoo.bo.analysis.wording import Digits, expectation, tally, trial_faults
 from bayeszoo.bo.objective import aims
 from bayeszoo.bo.plots import canvas, fronts, pairs, predictions, runs, sections, shares, timeline
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.storage.files import PathLike, write_atomically
 from bayeszoo.bo.study.study import Study
-from bayeszoo.bo.study.wording import Digits, expectation, tally, trial_faults
 from bayeszoo.bo.tables import parameter_header
 from bayeszoo.bo.trial import Trial, constraint_names
 

@@ -19,7 +19,7 @@ _FEW_OPTIONS = 32  # these are one-hot beside their descriptors. It is part of m
 
 
 class Encoding:
-    """Converts the points of `space`.
+    """How the points of a space become a model's columns. `inference.condition` takes one.
 
     Args:
         space: The space that is searched.
@@ -34,7 +34,10 @@ class Encoding:
         column_names: A number's or a descriptor's name, and `name=option` for an option.
     """
 
-    def __init__(self, space: Space, model_space: Space | None = None, raw: bool = False) -> None:
+    def __init__(
+        self, space: Mapping[str, Parameter], model_space: Space | None = None, raw: bool = False
+    ) -> None:
+        space = space if isinstance(space, Space) else Space(space)
         self.space, self.model_space, self.raw = space, model_space or space, raw
         self.position = {name: index for index, name in enumerate(space)}
         self.modelled = [name for name, p in self.model_space.items() if p.count > 1]
@@ -132,7 +135,7 @@ class Encoding:
             if name not in self.modelled:
                 found[name] = np.full(len(x), 0 if isinstance(p, Choice) else p.low)
                 continue
-            block = x[:, [self.sources[owner] == name for owner in self.owners]]
+            block = self._block(x, name)
             if isinstance(p, Choice):
                 found[name] = self._options[name].index_of(block)
             else:
@@ -140,6 +143,32 @@ class Encoding:
                 is_whole = isinstance(p, Int) or getattr(p, "is_whole", False)
                 found[name] = values.round().astype(int) if is_whole else values
         return found
+
+    def decode(self, x: Floats) -> Floats:
+        """From columns back to codes. A fidelity that has no column is at its top."""
+        codes = self.codes([self.space.top]).repeat(len(x), axis=0)
+        for name, column in self.values(x).items():
+            if name in self._options:
+                column = self._options[name].code_of(self._block(x, name))
+            elif isinstance(only := self.model_space[name], Choice):
+                column = np.full(len(x), self.space[name].code(only.options[0]))
+            codes[:, self.position[name]] = column
+        for name in self.space.parents_first:
+            codes[~self.is_active(name, codes), self.position[name]] = np.nan
+        return codes
+
+    def is_like(self, other: "Encoding") -> bool:
+        """Whether the two give the same columns."""
+        has_same_names = self.column_names == other.column_names
+        return has_same_names and (self.raw, self.model_space) == (other.raw, other.model_space)
+
+    def _block(self, x: Floats, name: str) -> Floats:
+        return x[:, [self.sources[owner] == name for owner in self.owners]]
+
+    def scattered(self, count: int, *, rising: bool = False) -> Floats:
+        """Columns of random points, the same each time. They may rise, as times often must."""
+        unit = np.random.default_rng(0).random((count, len(self.space)))
+        return self.columns(self.from_unit(np.sort(unit, axis=0) if rising else unit))
 
     def at_fidelity(self, x: Floats, level: float | None = None) -> Floats:
         """Those columns with another fidelity; by default the top one."""
@@ -220,8 +249,11 @@ class _OptionColumns:
 
     def index_of(self, columns: Floats) -> np.ndarray:
         """The position of each row's option among the model's own, or -1."""
-        nearest = np.argmin(np.sum(self._own**2, axis=1) - 2 * columns @ self._own.T, axis=1)
-        return np.where(nearest < self._choice.count, nearest, -1)
+        return _nearest_option(self._own, columns)
+
+    def code_of(self, columns: Floats) -> np.ndarray:
+        """The same among the options of the space."""
+        return _nearest_option(self.searched, columns)
 
     def _table(self, among: Choice) -> Floats:
         own = self._choice
@@ -230,3 +262,9 @@ class _OptionColumns:
             return table
         features = own.descriptors.features(among.options, among.descriptors)
         return np.hstack([np.vstack([features, np.full(features.shape[1], 0.5)]), table])
+
+
+def _nearest_option(table: Floats, columns: Floats) -> np.ndarray:
+    """Each one's row of the table, or -1 for its last, which stands for no option."""
+    nearest = np.argmin(np.sum(table**2, axis=1) - 2 * columns @ table.T, axis=1)
+    return np.where(nearest < len(table) - 1, nearest, -1)

@@ -11,9 +11,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.fidelity import Fidelity
 from bayeszoo.bo.space.parameters import Choice, Float, Int, Levels, Parameter
 from bayeszoo.bo.space.space import Params, Space
+
+
+def encode(space: Mapping[str, Parameter], points: Any) -> np.ndarray:
+    """A model's `x`: each number mapped to [0, 1], and a column for each option of a choice.
+
+    Args:
+        space: The parameters, by name.
+        points: A DataFrame, or a list of dictionaries.
+    """
+    encoding = Encoding(space)
+    return encoding.columns(encoding.codes(as_points(encoding.space, points, "to encode")))
 
 
 def params_frame(

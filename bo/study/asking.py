@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bayeszoo.bo.driver import policy
-from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo.acquisition.belief import Acquisition
 from bayeszoo.bo.driver.suggest import suggest, warn_once
 from bayeszoo.bo.limits import MAX_TRIALS, check_limit
+from bayeszoo.bo.search.region import RETRIES, Region
 from bayeszoo.bo.settings import Model, whole_number
 from bayeszoo.bo.space import SpaceExhausted
 from bayeszoo.bo.storage import chains
@@ -25,12 +25,14 @@ class Asker:
         models: By objective.
         said: The warnings that have been given.
         fixed: The names of the parameters that the user gives, which each trial records.
+        acquisition: In place of the study's.
     """
 
     recorder: Recorder
     models: Mapping[str, Model]
     said: set[str]
     fixed: tuple[str, ...]
+    acquisition: str | Acquisition | None
 
     def one(self, region: Region) -> Trial:
         """The first queued trial that suits the region, made whole; or else a new one."""
@@ -47,7 +49,9 @@ class Asker:
             # Outside the file's lock, so another worker may add a trial meanwhile.
             warm = chains.unpack(ledger.attachment("chains"))
             try:
-                found = suggest(self.models, wanted or region, known, warm, number)
+                found = suggest(
+                    self.models, wanted or region, known, warm, number, self.acquisition
+                )
             except SpaceExhausted as error:
                 if queued is None:
                     raise
@@ -57,7 +61,7 @@ class Asker:
                 continue
             warn_once(found.remarks, self.said, stacklevel=4)
             with self.recorder.transaction() as writer:
-                news, patient = writer.trials[len(known) :], attempt < policy.RETRIES
+                news, patient = writer.trials[len(known) :], attempt < RETRIES
                 is_new = not news or (not patient and region.is_apart(found.params, news))
                 if is_new and (queued is None or writer.find(number).state == "queued"):
                     writer.attachments["chains"] = chains.pack(found.chains)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayeszoo.bo import stored_model
 from bayeszoo.bo.settings import DEFAULT_MODEL, Settings
 from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, MissingFunction, ModelRecord
-from bayeszoo.bo.study import stored_model
 from bayeszoo.bo.trial import UNNAMED, Trial, is_numeric, with_only
 
 if TYPE_CHECKING:
@@ -36,13 +36,13 @@ class Demands:
         surrogate = Surrogate.of(stored_model.load(model), space, self.settings.scaling)
         if not surrogate.encoding.modelled:
             return None
-        surrogate.check()
+        surrogate.checked.check()
         return surrogate
 
     @property
     def info(self) -> list[str]:
         """The names that every result's `info` must have."""
-        return self.surrogate.needed_info if self.surrogate else []
+        return self.surrogate.checked.needed_info if self.surrogate else []
 
     def check(self, trial: Trial) -> None:
         """Raise if the model could not learn from that complete trial."""
@@ -50,7 +50,7 @@ class Demands:
             return
         trial = with_only(trial, self.objective)
         if trial.noise is not None:
-            surrogate.check_takes_noise()
+            surrogate.checked.check_takes_noise()
         for name in self.info:
             if not is_numeric(trial.info.get(name)):
                 told = f"it is {trial.info[name]!r}" if name in trial.info else "it is missing"
@@ -63,7 +63,7 @@ class Demands:
         x = surrogate.encoding.columns(surrogate.encoding.codes([trial.params]))
         info = {name: trial.info[name] for name in self.info}
         columns = {name: np.array([value]) for name, value in info.items()}
-        if surrogate.units.keeps_sign and not surrogate.can_yield(x, trial.value, columns):
+        if surrogate.units.keeps_sign and not surrogate.checked.can_yield(x, trial.value, columns):
             raise ValueError(
                 f"The model cannot give the result {trial.value:.15g}"
                 + ("" if self.objective == UNNAMED else f" for {self.objective!r}")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.space import Choice, Fidelity, Int, Parameter
 from bayeszoo.bo.tables import copies
 from bayeszoo.bo.tables.extras import require

@@ -8,7 +8,7 @@ from bayeszoo.bo.objective import Objective, Objectives, directed, parse_objecti
 from bayeszoo.bo.settings import DEFAULT_MODEL
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage.settings import BuiltInRecord, ModelRecord
-from bayeszoo.bo.study.stored_model import built_in
+from bayeszoo.bo.stored_model import built_in
 from bayeszoo.bo.trial import UNNAMED, parse_direction
 
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo import stored_model
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
 from bayeszoo.bo.objective import Objective, directed
+from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.storage import settings as stored_settings
@@ -17,7 +18,7 @@ from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.ledger import Ledger
 from bayeszoo.bo.storage.settings import BuiltInRecord, MissingFunction, ModelRecord
 from bayeszoo.bo.storage.sqlite import SqliteLedger
-from bayeszoo.bo.study import goals, stored_model
+from bayeszoo.bo.study import goals
 from bayeszoo.bo.trial import UNNAMED
 
 _OF_THE_GOALS = ("direction", "objectives", "model", "models")
@@ -118,7 +119,7 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
 def _settings(arguments: dict[str, Any]) -> Settings:
     candidates = arguments.pop("candidates", None)
     if callable(function := arguments.get("acquisition")):
-        from bayeszoo.bo.acquisition import BUILT_IN
+        from bayeszoo.bo.acquisition.functions import BUILT_IN
 
         names = (name for name, ours in BUILT_IN.items() if ours is function)
         arguments["acquisition"] = next(names, function)
@@ -141,7 +142,7 @@ def _fit_to_model(
         source = "the stored study" if stored else "the argument"
         surrogate.facts.check_direction(objective.sense, source)
     if surrogate.encoding.modelled:
-        surrogate.check()
+        surrogate.checked.check()
     objective = replace(objective, bounds=objective.bounds or surrogate.facts.bounds)
     return directed(objective, surrogate.facts.direction)
 

@@ -10,8 +10,8 @@ from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
-from bayeszoo.bo.driver.region import Region
 from bayeszoo.bo.limits import MAX_CONSTRAINTS, MAX_CURVE_POINTS, MAX_TRIALS, check_limit
+from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.space.labels import did_you_mean, identity
 from bayeszoo.bo.storage.ledger import Change, Ledger

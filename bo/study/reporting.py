@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from bayeszoo.bo.driver.curves import Curves
+from bayeszoo.bo.curves.model import Curves
 from bayeszoo.bo.limits import MAX_CURVE_POINTS, check_limit
 from bayeszoo.bo.study import stopping
 from bayeszoo.bo.study.recording import Recorder

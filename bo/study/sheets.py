@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from bayeszoo.bo.analysis.wording import count_faults
 from bayeszoo.bo.objective import sole
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.space.labels import blaming, listed
@@ -20,7 +21,6 @@ from bayeszoo.bo.study.matching import (
 )
 from bayeszoo.bo.study.pairing import pairs
 from bayeszoo.bo.study.recording import OPEN, Recorder, Transaction, is_ended_by_report
-from bayeszoo.bo.study.wording import count_faults
 from bayeszoo.bo.tables import Report, Results, Row, noise_headers, read_results
 from bayeszoo.bo.tables.report import first_few
 from bayeszoo.bo.trial import Trial, constraint_names

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from bayeszoo.bo.driver.curves import Curves
-from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo.curves.model import Curves
+from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.study.results import checked_values
 from bayeszoo.bo.trial import Trial
 

@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo import stored_model
+from bayeszoo.bo.analysis.front import Front
 from bayeszoo.bo.objective import Objective, pick, sole
-from bayeszoo.bo.settings import Model
+from bayeszoo.bo.search.region import Region
+from bayeszoo.bo.settings import ACQUISITIONS, Model, check_name
 from bayeszoo.bo.space import Parameter, Params, Space
 from bayeszoo.bo.storage import chains
 from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.ledger import Ledger
 from bayeszoo.bo.storage.settings import MissingFunction, name_of
-from bayeszoo.bo.study import stored_model
 from bayeszoo.bo.study.demands import Demands
-from bayeszoo.bo.study.front import Front
 from bayeszoo.bo.study.loop import Evaluation, Run
 from bayeszoo.bo.study.opening import Opened, StoredRegion, open_study
 from bayeszoo.bo.study.recording import STARTED, Recorder, told
@@ -33,9 +33,9 @@ from bayeszoo.bo.trial import Direction, Headroom, Recommendation, Trial, with_o
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayeszoo.bo.acquisition import Acquisition
+    from bayeszoo.bo.acquisition.belief import Acquisition
+    from bayeszoo.bo.analysis.analysis import Analysis
     from bayeszoo.bo.study.asking import Asker
-    from bayeszoo.bo.study.insight import Insight
     from bayeszoo.bo.study.sheets import Told
     from bayeszoo.bo.tables import Report
 
@@ -67,7 +67,7 @@ class Study:
             gets the results as told.
         path: An SQLite file that keeps every change. If it exists the study goes on, and an
             argument left out keeps its stored value.
-        acquisition: "log_ei", "confidence_bound", "thompson", or your own function.
+        acquisition: "log_ei", "confidence_bound", "thompson", "explore", or your own function.
         rules: Linear conditions that every suggestion keeps, such as "a + b <= 1".
         feasible: A function of the parameters that says whether they may be suggested. True
             removes a stored one.
@@ -144,7 +144,7 @@ class Study:
         self._recorder = Recorder(self._ledger, self._region, demands)
         self._reporter = Reporter(self._recorder)
         self._said: set[str] = set()  # the warnings that have been given
-        self._insights: dict[str, Insight] = {}  # the last of each objective
+        self._analyses: dict[str, Analysis] = {}  # the last of each objective
 
     def __repr__(self) -> str:
         if len(self._models) > 1:
@@ -253,15 +253,21 @@ class Study:
         Study._assemble(study, Opened(ledger, self._settings.only(name), models, self._missing))
         return study
 
-    def ask(self, *, fixed: Mapping[str, Any] | None = None) -> Trial:
+    def ask(
+        self,
+        *,
+        fixed: Mapping[str, Any] | None = None,
+        acquisition: "str | Acquisition | None" = None,
+    ) -> Trial:
         """The next trial: a queued one, or else a suggestion. May raise `SpaceExhausted`.
 
         Args:
             fixed: Values that are given and not chosen, such as today's humidity. A queued
                 point with other values waits for a later ask.
+            acquisition: In place of the study's, for this ask only.
         """
         region = self._region.fixing(fixed)
-        return self._asker(region).one(region)
+        return self._asker(region, acquisition).one(region)
 
     def ask_batch(
         self,
@@ -269,6 +275,7 @@ class Study:
         *,
         fixed: Mapping[str, Any] | None = None,
         shared: Sequence[str] | None = None,
+        acquisition: "str | Acquisition | None" = None,
     ) -> list[Trial]:
         """Several trials, spread apart; fewer if the space runs out after the first.
 
@@ -278,9 +285,10 @@ class Study:
             count: How many.
             fixed: As for `ask`.
             shared: Parameters that are chosen once for the whole batch.
+            acquisition: As for `ask`.
         """
         region = self._region.fixing(fixed)
-        asker, started = self._asker(region), list[Trial]()
+        asker, started = self._asker(region, acquisition), list[Trial]()
         token = STARTED.set(started)
         try:
             return asker.batch(region, count, shared or ())
@@ -472,7 +480,7 @@ class Study:
         """
         from bayeszoo.bo.plots.web import write_page
 
-        write_page(self, path, lambda name: self._insight(name).health(full_fit))
+        write_page(self, path, lambda name: self._analysis(name).health(full_fit))
 
     def to_optuna(self, storage: Any = None, *, name: str | None = None) -> Any:
         """A copy as an Optuna study, for its plots and its dashboard.
@@ -496,28 +504,31 @@ class Study:
             noisy: Whether to predict a result, noise included, or the noise-free objective. A
                 model's site "objective" is always predicted without noise.
         """
-        return self._insight(objective).predict(rows, noisy=noisy)
+        return self._analysis(objective).predict(rows, noisy=noisy)
 
     def recommend(self, *, fixed: Mapping[str, Any] | None = None) -> Recommendation | None:
-        """The trial that the model expects to be best, which with noise need not be `best`.
+        """The trial that the models expect to be best, which with noise need not be `best`.
+
+        It must be likely to keep the constraints too, and its `chance_feasible` says how likely.
+        With several objectives it is the best compromise.
 
         Args:
             fixed: Consider only the trials with these values. If there is none, it is an untried
                 point, whose `number` is None.
         """
-        sole(self.objectives, _NO_BEST)
         region, eligible = self._region.holding(fixed), self.eligible
         if not eligible:
             return None
+        from bayeszoo.bo.analysis.recommendation import best_tried, best_untried
+
         matches = region.has_fixed(region.encoding.codes([trial.params for trial in eligible]))
-        found = self._insight().recommend({t.number for t in compress(eligible, matches)})
-        if found or not fixed:
-            return found
-        return self._insight().recommend_untried(self._region.fixing(fixed))
+        analyses = {name: self._analysis(name) for name in self.objectives}
+        found = best_tried(analyses, {trial.number for trial in compress(eligible, matches)})
+        return found if found or not fixed else best_untried(analyses, self._region.fixing(fixed))
 
     def leave_one_out(self, *, objective: str | None = None) -> "pd.DataFrame":
         """By trial number, each result's `value` beside its prediction from all the others."""
-        return self._insight(objective).leave_one_out()
+        return self._analysis(objective).leave_one_out()
 
     def interactions(self, *, objective: str | None = None) -> "pd.DataFrame":
         """A matrix of how much each two parameters act together; `attrs["meaning"]` says how.
@@ -526,7 +537,7 @@ class Study:
         predicted variance that comes from their interaction. The default model can leave a weak
         interaction to its joint term, outside the groups; `AdditiveGP` has no such term.
         """
-        return self._insight(objective).interactions()
+        return self._analysis(objective).interactions()
 
     def importance(self, *, objective: str | None = None) -> "pd.DataFrame":
         """For each parameter, its share of the objective's variance over the space (Sobol indices).
@@ -534,16 +545,16 @@ class Study:
         `main` is what it explains alone, and `total` includes its interactions. `lower` and `upper`
         are the ends of a 95% credible interval for `total`.
         """
-        return self._insight(objective).importance()
+        return self._analysis(objective).importance()
 
     def headroom(self) -> Headroom:
         """What more trials could still gain over `recommend()`: its `mean`, and an `upper` end."""
         sole(self.objectives, "For the headroom of one, use `only(name)`.")
-        return self._insight().headroom()
+        return self._analysis().headroom()
 
     def trust(self, *, objective: str | None = None) -> float | None:
         """How far a learned model still follows its history, from 0 to 1; None for other models."""
-        return self._insight(objective).trust()
+        return self._analysis(objective).trust()
 
     def posterior(self, *, objective: str | None = None, **options: Any) -> Any:
         """The ArviZ object of a full fit to the results.
@@ -553,7 +564,7 @@ class Study:
             **options: Those of `inference.fit`. If the model samples a partition, the defaults
                 are 100 warm-up sweeps and 10 moves.
         """
-        return self._insight(objective).fit(options).to_arviz()
+        return self._analysis(objective).fit(options).to_arviz()
 
     def compare(
         self, models: Mapping[str, Model], *, objective: str | None = None, **options: Any
@@ -565,7 +576,7 @@ class Study:
             objective: Which, if there are several.
             **options: As for `posterior`.
         """
-        return self._insight(objective).compare(models, options)
+        return self._analysis(objective).compare(models, options)
 
     def _eligible(self) -> list[Trial]:
         found = list(filter(self._region.admits, self._ledger.trials()))
@@ -594,22 +605,24 @@ class Study:
         self._models.update(loaded)
         return loaded
 
-    def _asker(self, region: Region) -> "Asker":
+    def _asker(self, region: Region, acquisition: "str | Acquisition | None") -> "Asker":
         from bayeszoo.bo.study.asking import Asker
 
+        if acquisition is not None and not callable(acquisition):
+            check_name("acquisition", acquisition, ACQUISITIONS)
         for function in self._missing:
             function()
         self._stored.check()
-        return Asker(self._recorder, self._loaded(), self._said, tuple(region.fixed))
+        return Asker(self._recorder, self._loaded(), self._said, tuple(region.fixed), acquisition)
 
-    def _insight(self, objective: str | None = None) -> "Insight":
-        from bayeszoo.bo.study.insight import Insight
+    def _analysis(self, objective: str | None = None) -> "Analysis":
+        from bayeszoo.bo.analysis.analysis import Analysis
 
         name, trials = pick(self.objectives, objective), self._ledger.trials()
         if isinstance(model := self._loaded()[name], MissingFunction):
             model()
-        last = self._insights.get(name)
-        if last is None or last.trials != trials or not last.outcome.surrogate.is_current:
+        last = self._analyses.get(name)
+        if last is None or last.trials != trials or not last.outcome.surrogate.checked.is_current:
             warm = chains.unpack(self._ledger.attachment("chains"))
-            self._insights[name] = Insight(self._settings, name, model, trials, warm)
-        return self._insights[name]
+            self._analyses[name] = Analysis(self._settings, name, model, trials, warm)
+        return self._analyses[name]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from bayeszoo.bo.driver.curves import ladder
+from bayeszoo.bo.curves.model import ladder
 from bayeszoo.bo.driver.evidence import final_values
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.space import Params, Space

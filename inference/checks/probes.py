@@ -229,7 +229,7 @@ def _parts_in_other_company(
 @rare_program
 def _in_other_company(target: Target, data: Data, draw: Draw) -> list[tuple[Array, Array]]:
     """Each of `both_moments` at the subsets' rows: among all the rows, and among those few."""
-    forecaster = Forecaster(target, data, condition(target, data, draw)[0])
+    forecaster = Forecaster(target, data, condition(target, data, draw))
     whole = forecaster.both_moments(data.rows)[..., _SUBSETS]
     few = jax.vmap(forecaster.both_moments, out_axes=2)(take(data.rows, _SUBSETS))
     return list(zip(whole, few, strict=True))

@@ -36,13 +36,12 @@ class Predictive:
     data: Data
     draws: Draw
     _states: Conditioned
-    _fitted: Array
     _bound: dict[Program[Any], Callable[..., Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, target: Target, data: Data, draws: Draw) -> "Predictive":
         """Factorise once for each draw."""
-        found = cls(target, data, draws, *_condition(target, data, draws))
+        found = cls(target, data, draws, _condition(target, data, draws))
         found._check_together(data.rows)  # else a row alone is not what the model was fitted to
         return found
 
@@ -74,15 +73,6 @@ class Predictive:
         """Many draws of the function and of a result at each point: `(2, draws, many, points)`."""
         return self._by_parts(_simulate, points, np.uint32(seed))
 
-    def fitted(self) -> np.ndarray:
-        """Each draw's mean at the real rows and then the pending ones, as if they were new."""
-        sites, kept = self.target.sites, np.flatnonzero(self.data.observed | self.data.pending)
-        is_plain = not (sites.hidden or sites.objective or self.data.rows.info)
-        if is_plain or not len(kept):
-            return np.asarray(self._fitted)[:, kept]
-        points = take(self.data.rows, kept)._replace(y=None, info={})
-        return np.asarray(self.moments(points).mean)
-
     def misfit(self, others: np.ndarray) -> np.ndarray:
         """For each row of other results, `(y - m)' C^-1 (y - m)` under a joint site N(m, C).
 
@@ -101,6 +91,18 @@ class Predictive:
         """
         mean, covariance = self._run(_joint, points, index, normals)
         return np.asarray(mean), np.asarray(covariance)
+
+    def covariance(self, points: Rows) -> np.ndarray:
+        """The function's, under each draw: `(draws, points, points)`."""
+        self._check_together(points)
+        count = len(points.x)
+        (part,) = chunks(count, max(1 << (count - 1).bit_length(), POINTS_AT_ONCE))
+        found = np.asarray(self._run(_covariance, take(points, part)))[:, :count, :count]
+        if not self.target.sites.hidden:
+            return found
+        linear = np.maximum(np.diagonal(found, axis1=1, axis2=2), 1e-300)
+        scales = np.sqrt(self.moments(points).variance) / np.sqrt(linear)
+        return np.asarray(found * scales[:, :, None] * scales[:, None])
 
     def sample(self, points: Rows, least: int, rng: np.random.Generator) -> np.ndarray:
         """Joint draws of the function at the points: equally many a draw, and `least` in all."""
@@ -241,9 +243,8 @@ class Predictive:
 
 
 @Program
-def _condition(target: Target, data: Data, draws: Draw) -> tuple[Conditioned, Array]:
-    found: tuple[Conditioned, Array]
-    found = lax.map(lambda draw: conditional.condition(target, data, draw), draws)
+def _condition(target: Target, data: Data, draws: Draw) -> Conditioned:
+    found: Conditioned = lax.map(lambda draw: conditional.condition(target, data, draw), draws)
     return found
 
 
@@ -317,3 +318,20 @@ def _joint(
 ) -> tuple[Array, Array]:
     forecaster = Forecaster(target, data, take(states, index))
     return forecaster.joint(data.complete(points), normals)[:2]
+
+
+@Program
+def _covariance(target: Target, data: Data, states: Conditioned, points: Rows) -> Array:
+    """What `Sites.hidden` adds is taken to first order."""
+    at, zeros = data.complete(points), jnp.zeros((target.sites.hidden, len(points.x)))
+
+    def under(state: Conditioned) -> Array:
+        def joint(normals: Array) -> tuple[Array, Array]:
+            return Forecaster(target, data, state).joint(at, normals)[:2]
+
+        if not target.sites.hidden:
+            return joint(zeros)[1]
+        slopes, covariance = jax.jacfwd(joint, has_aux=True)(zeros)
+        return jnp.asarray(covariance + jnp.einsum("ihk,jhk->ij", slopes, slopes))
+
+    return jnp.asarray(lax.map(under, states))

@@ -39,9 +39,8 @@ class Conditioned(NamedTuple):
     processes: dict[str, Factor]  # of the latent GPs
 
 
-def condition(target: Target, data: Data, draw: Draw) -> tuple[Conditioned, Array]:
-    """Also gives the mean of y's function at the data's rows. A pending row is believed to be
-    at its conditional mean, in a latent GP as in the observed site."""
+def condition(target: Target, data: Data, draw: Draw) -> Conditioned:
+    """A pending row is believed to be at its mean, in a latent GP as in the observed site."""
     trace, keep = target.trace(draw, data), jnp.diag((data.observed | data.pending).astype(float))
     processes = {
         name: Factor(
@@ -52,8 +51,7 @@ def condition(target: Target, data: Data, draw: Draw) -> tuple[Conditioned, Arra
         )
         for name in target.sites.processes
     }
-    factor, fitted = target.observed(trace).condition(data)
-    return Conditioned(draw, factor, processes), fitted
+    return Conditioned(draw, target.observed(trace).condition(data), processes)
 
 
 @dataclass(frozen=True)

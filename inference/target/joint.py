@@ -26,13 +26,13 @@ class JointNormal(Observed):
         found = masked_log_density(self.noisy_covariance(data), self.residual(data), data.observed)
         return jnp.where(self.mask, found, 0)
 
-    def condition(self, data: Data) -> tuple[Factor, Array]:
+    def condition(self, data: Data) -> Factor:
         """A pending row is believed to return the draw's own mean."""
         keep = data.observed | data.pending
         cholesky = jnp.linalg.cholesky(self.covariance(data, keep))
         whitener = solve_triangular(cholesky, jnp.diag(keep.astype(float)), lower=True)
         white = jnp.where(data.observed, whitener @ self.residual(data), 0.0)
-        return Factor(None, whitener, white), self.fn.loc + cholesky @ white
+        return Factor(None, whitener, white)
 
     @classmethod
     def predict(cls, rerun: Rerun, data: Data, factor: Factor, at: Rows, joint: bool) -> Prediction:
@@ -65,10 +65,8 @@ class JointNormal(Observed):
 class Process(JointNormal):
     """A `GaussianProcess`: C = K + noise^2 I, so predictions can leave the noise out."""
 
-    def condition(self, data: Data) -> tuple[Factor, Array]:
-        factor, fitted = super().condition(data)
-        noise = self.noise(data) ** 2 * (factor.white @ factor.whitener)
-        return factor._replace(inputs=self.fn.inputs), fitted - noise
+    def condition(self, data: Data) -> Factor:
+        return super().condition(data)._replace(inputs=self.fn.inputs)
 
     @classmethod
     def predict(cls, rerun: Rerun, data: Data, factor: Factor, at: Rows, joint: bool) -> Prediction:
@@ -166,9 +164,8 @@ class Transformed(Observed):
         density = self.base.log_density(inner) - jnp.sum(jnp.where(data.observed, slopes, 0.0))
         return jnp.where(self.mask, density, 0)
 
-    def condition(self, data: Data) -> tuple[Factor, Array]:
-        factor, fitted = self.base.condition(self._untransformed(data)[1])
-        return factor, self.transform(fitted)
+    def condition(self, data: Data) -> Factor:
+        return self.base.condition(self._untransformed(data)[1])
 
     @classmethod
     def predict(cls, rerun: Rerun, data: Data, factor: Factor, at: Rows, joint: bool) -> Prediction:

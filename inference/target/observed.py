@@ -69,8 +69,8 @@ class Observed(ABC):
         """log p(y | latents) of the real rows: one term a row, or one in all for a joint site."""
 
     @abstractmethod
-    def condition(self, data: Data) -> tuple[Factor, Array]:
-        """What `predict` needs, and the function's mean at the data's own rows."""
+    def condition(self, data: Data) -> Factor:
+        """What `predict` needs."""
 
     @classmethod
     @abstractmethod
@@ -136,8 +136,8 @@ class Pointwise(Observed):
     def log_density(self, data: Data) -> Array:
         return log_density_where(self.leave_one_out(data), data.rows.y, data.observed & self.mask)
 
-    def condition(self, data: Data) -> tuple[Factor, Array]:
-        return Factor(), moments(self.fn)[0] + jnp.zeros(data.size)
+    def condition(self, data: Data) -> Factor:
+        return Factor()
 
     @classmethod
     def predict(cls, rerun: Rerun, data: Data, factor: Factor, at: Rows, joint: bool) -> Prediction:

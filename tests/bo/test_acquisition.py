@@ -8,10 +8,10 @@ import pytest
 from scipy.stats import norm
 
 from bayeszoo.bo import acquisition
-from bayeszoo.bo.driver import scaling
-from bayeszoo.bo.driver.sentinels import find_sentinels
-from bayeszoo.bo.driver.warping import warped
 from bayeszoo.bo.learning.scaling import LearnedScaling
+from bayeszoo.bo.scaling import maps as scaling
+from bayeszoo.bo.scaling.sentinels import find_sentinels
+from bayeszoo.bo.scaling.warping import warped
 
 
 def belief(mean, variance, best=0.0, exploration=1.0):

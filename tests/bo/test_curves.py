@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo
-from bayeszoo.bo.driver.curves import Curves, ladder
+from bayeszoo.bo.curves.model import Curves, ladder
 from bayeszoo.bo.tables import write_csv
 
 LAST = 16

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bayeszoo import bo
-from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
 

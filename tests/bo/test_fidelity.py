@@ -1,5 +1,7 @@
 """A cheap fidelity is used for what it tells of the top one, and never counts as the best."""
 
+from dataclasses import replace
+
 import jax.numpy as jnp
 import numpy as np
 import numpyro
@@ -8,8 +10,6 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo, inference, models
-from bayeszoo.bo.driver.fidelity import revealed
-from bayeszoo.bo.driver.surrogate import numerics
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.models.multi_fidelity import MultiFidelity
 
@@ -114,10 +114,9 @@ def line_with_objective(x, y=None, *, params):
 def test_what_a_cheap_result_reveals_is_that_of_the_conjugate_model(model):
     study = bo.Study(SPACE, model=model, seed=0)
     study.add({"x": 0.5}, 0.0)  # it says nothing
-    forecast = study._insight().forecast
-    slopes = forecast.predictive.draws.position[:, 0]
-    with numerics():
-        _, variance = revealed(forecast, 1).moments(np.array([[1.0, 0.0]]))
+    belief = study._analysis().belief
+    slopes = belief.predictive.draws.position[:, 0]
+    _, variance = replace(belief, level=1).moments(np.array([[1.0, 0.0]]))
     assert variance[0, 0] == pytest.approx(slopes.var() ** 2 / (slopes.var() + 0.25))
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from bayeszoo import bo
-from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo.analysis.importance import sobol_indices
+from bayeszoo.bo.search.population import Population
+from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
-from bayeszoo.bo.study.importance import sobol_indices
-from bayeszoo.bo.study.population import Population
 
 SQUARE = {"x": bo.Float(0, 1), "z": bo.Float(0, 1)}
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from bayeszoo import bo
 from bayeszoo.bo.driver.evidence import gather
-from bayeszoo.bo.driver.warping import warped
+from bayeszoo.bo.scaling.warping import warped
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.tables import write_table
 from bayeszoo.bo.trial import constraint_names
@@ -106,7 +106,7 @@ def seen(values, space=LINE):
     for number, value in values:
         study.add({"x": number / 12, "n": 1}, value)
     evidence = gather(Settings(space=study.space), study.trials)
-    scores = warped(evidence.values[:, 0]).forward(evidence.values[:, 0])
+    scores = warped(evidence.values["value"]).forward(evidence.values["value"])
     found = {t.params["x"]: score for t, score in zip(evidence.results, scores, strict=True)}
     return study.best and study.best.value, found
 

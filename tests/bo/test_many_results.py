@@ -9,7 +9,7 @@ import pytest
 from bayeszoo import bo
 from bayeszoo.bo.driver import subsets
 from bayeszoo.bo.driver.evidence import gather
-from bayeszoo.bo.driver.region import Region
+from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
 from bayeszoo.inference.predict.predictive import Predictive
@@ -57,7 +57,7 @@ def test_noise_that_passes_a_bound_is_seen_and_a_slip_is_not():
     values = [*(NOISY - 1), -50]
     trials = [bo.Trial(k, {"x": 0.5}, "complete", {"value": y}) for k, y in enumerate(values)]
     evidence = gather(Settings(space=Space(LINE), objectives=objectives), trials)
-    assert evidence.values.mean() == pytest.approx(0.25, abs=0.05) and evidence.values.min() > -50
+    assert evidence.losses.mean() == pytest.approx(0.25, abs=0.05) and evidence.losses.min() > -50
 
 
 def test_an_ask_sees_the_best_and_the_latest():

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo, inference, models
-from bayeszoo.bo.driver.sentinels import find_sentinels
 from bayeszoo.bo.optuna import Sampler
+from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.tables import write_table
 
 LINE = {"x": bo.Float(0, 1)}

@@ -15,7 +15,7 @@ from bayeszoo import bo, models
 from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.space import Space
-from bayeszoo.bo.study.stored_model import as_record
+from bayeszoo.bo.stored_model import as_record
 
 LINE = {"x": bo.Float(0, 1)}
 MESH = Space(LINE | {"mesh": bo.Fidelity(1, 10, levels=[1, 10])})

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from scipy.optimize import minimize
 
 from bayeszoo import bo
-from bayeszoo.bo.driver.region import Region
-from bayeszoo.bo.driver.search import Search
+from bayeszoo.bo.search.optimiser import Search
+from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.rules import Rules

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bayeszoo import bo
-from bayeszoo.bo.driver.curves import Curves
+from bayeszoo.bo.curves.model import Curves
 from bayeszoo.bo.driver.evidence import final_values
 from bayeszoo.bo.study.reporting import Reporter
 

@@ -2,13 +2,11 @@
 
 import math
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from bayeszoo import bo
 from bayeszoo.bo.driver.evidence import gather
-from bayeszoo.bo.driver.outcomes import limits_of
 from bayeszoo.bo.settings import Settings
 
 LINE = {"x": bo.Float(0, 1)}
@@ -74,8 +72,7 @@ def test_a_correction_adds_or_renames_a_constraint(study):
 def test_the_search_learns_where_a_constraint_is_never_measured(study):
     with pytest.warns(UserWarning, match="not measured"):
         study.add({"x": 0.9}, 1.0)
-    limits = limits_of(gather(Settings(space=study.space), study.trials))
-    assert limits[-1].is_binary and limits[-1].codes[limits[-1].losses > 0].tolist() == [[0.9]]
+    assert gather(Settings(space=study.space), study.trials).failed.tolist() == [[0.9]]
 
 
 def test_an_impossible_result_is_kept_and_misleads_nobody():
@@ -88,7 +85,7 @@ def test_an_impossible_result_is_kept_and_misleads_nobody():
             assert study.add({"x": x}, value).value == value
     assert study.best.value == 90 and list(study.ineligible) == [2, 3]
     evidence = gather(Settings(space=study.space, objectives=objectives), study.trials)
-    assert np.ravel(evidence.values).tolist() == [20, 90, 100.8] and not len(evidence.failed)
+    assert evidence.values["yield"].tolist() == [20, 90, 100.8] and not len(evidence.failed)
 
 
 def test_a_result_is_not_dropped_or_doubled_by_default(study):

@@ -9,27 +9,25 @@ import numpyro
 import numpyro.distributions as dist
 import pytest
 
-from bayeszoo import bo, models
-from bayeszoo.bo.driver import policy
-from bayeszoo.bo.driver.surrogate import Surrogate, numerics
-from bayeszoo.bo.space import Space
+from bayeszoo import inference, models
+from bayeszoo.bo.search import optimiser
+from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.runtime.progress import progress
-
-PLANE = Space({"a": bo.Float(0, 1), "b": bo.Float(0, 1)})
 
 
 def conditioned(count, **options):
-    rng, surrogate = np.random.default_rng(0), Surrogate.of(models.GP(), PLANE)
+    rng = np.random.default_rng(0)
     x = rng.random((count, 2))
     y = np.sin(6 * x[:, 0]) + 0.1 * rng.standard_normal(count)
-    return surrogate, surrogate.condition(x, y, {}, rng, **options)[0]
+    belief, _ = inference.condition(models.GP(), x, y, seed=rng, **options)
+    return belief.model, belief.predictive
 
 
 def test_probes_from_slopes_are_the_models_own_predictions():
     surrogate, predictive = conditioned(12)
     rng = np.random.default_rng(1)
-    x = np.resize(rng.random((policy.REFINED_STARTS, 2)), (80, 2))  # as the search lays them out
-    x += policy.DIFFERENCE_STEP * rng.standard_normal((80, 2))
+    x = np.resize(rng.random((optimiser.REFINED_STARTS, 2)), (80, 2))  # as the search lays them out
+    x += optimiser.DIFFERENCE_STEP * rng.standard_normal((80, 2))
     with numerics():
         exact, quick = predictive.moments(surrogate.rows(x)), predictive._to_first_order
         np.testing.assert_allclose(quick(surrogate.rows(x)), exact, atol=2e-7)
@@ -57,7 +55,7 @@ def test_any_model_has_slopes_if_differences_bear_them_out(curve, has_slopes):
         numpyro.sample("y", dist.Normal(numpyro.sample("a", dist.Normal()) * curve(x[:, 0])), obs=y)
 
     rng = np.random.default_rng(0)
-    predictive, _ = Surrogate.of(model, PLANE).condition(rng.random((4, 2)), np.ones(4), {}, rng)
+    predictive = inference.condition(model, rng.random((4, 2)), np.ones(4), seed=rng)[0].predictive
     with numerics():
         assert predictive._has_slopes == has_slopes
 

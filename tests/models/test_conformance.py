@@ -15,7 +15,7 @@ import pytest
 from numpyro import handlers
 
 from bayeszoo import bo, inference, models
-from bayeszoo.bo.driver import policy
+from bayeszoo.inference.beliefs import checked, effort
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -105,10 +105,10 @@ def result(likelihood, point):
 
 @pytest.fixture
 def study(part, likelihood, tmp_path, monkeypatch):
-    monkeypatch.setattr(policy, "LEAST_ROWS", 0)
+    monkeypatch.setattr(checked, "LEAST_ROWS", 0)
     if (part, likelihood) != ("BayesianNet", "robust"):  # that one needs all of its draws
-        monkeypatch.setattr(policy, "INSIGHT_DRAWS", 16)
-        monkeypatch.setattr(policy, "THOROUGH_DRAWS", 48)
+        monkeypatch.setattr(effort, "THOROUGH_DRAWS", 16)
+        monkeypatch.setattr(effort, "POINTWISE", effort.POINTWISE._replace(draws=48))
     model = LIKELIHOODS[likelihood][0](base=PARTS[part])
     study = bo.Study(SPACE, model=model, direction="maximize", seed=0, path=tmp_path / "study.db")
     for point in POINTS:

@@ -13,7 +13,7 @@ from numpyro import handlers
 
 from bayeszoo import bo, models
 from bayeszoo.bo.driver.facts import facts_of
-from bayeszoo.bo.study.stored_model import as_record, built_in
+from bayeszoo.bo.stored_model import as_record, built_in
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 

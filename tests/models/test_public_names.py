@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bayeszoo import models
-from bayeszoo.bo.study.stored_model import built_in
+from bayeszoo.bo.stored_model import built_in
 
 BUILT_IN = [*built_in(), "Banner", "MultiFidelity"]
 

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo
+from bayeszoo.bo.analysis.wording import expectation
 from bayeszoo.bo.space.digits import number_format
-from bayeszoo.bo.study.wording import expectation
 from bayeszoo.bo.tables import writer
 from bayeszoo.bo.trial import Recommendation
 

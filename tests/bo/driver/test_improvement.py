@@ -10,8 +10,8 @@ from scipy.stats import qmc
 
 from bayeszoo import bo
 from bayeszoo.bo import pareto
-from bayeszoo.bo.driver.improvement import Improvement, scalarised_boxes
-from bayeszoo.bo.driver.scaling import Scaling, affine
+from bayeszoo.bo.acquisition.hypervolume import Goal, Improvement, scalarised_boxes
+from bayeszoo.bo.scaling.maps import Scaling, affine
 
 
 def cells(losses, reference):
@@ -42,12 +42,9 @@ def test_the_volume_is_that_of_the_dominated_cells(objectives):
         assert (~pareto.non_dominated(losses)).tolist() == beaten
 
 
-def belief(means, sd, objective, scaling):
+def belief(means, sd):
     """Two draws at one point, in scores."""
-    outcome = SimpleNamespace(bounds=objective.limits, scaling=scaling, target=objective.target)
     return SimpleNamespace(
-        forecast=SimpleNamespace(outcome=outcome),
-        columns=lambda codes: codes,
         moments=lambda x: (np.array(means)[:, None], np.full((2, 1), sd**2)),
         best=np.zeros((2, 1)),
         exploration=1.0,
@@ -69,8 +66,8 @@ def test_the_expected_improvement_is_the_mean_gain_in_volume(case):
     rng, count = np.random.default_rng(0), len(CASES[case])
     front, reference = rng.uniform(0.1, 0.9, (4, count)), np.ones(count)
     means, before = rng.normal(0, 0.5, (count, 2)), pareto.volume(front, reference).value
-    beliefs = [belief(m, 0.8, *each) for m, each in zip(means, CASES[case], strict=True)]
-    found = np.exp(Improvement(beliefs, front, reference, rng)(np.zeros((1, 1))))
+    beliefs, goals = [belief(m, 0.8) for m in means], [Goal(o, 1, s) for o, s in CASES[case]]
+    found = np.exp(Improvement(beliefs, goals, front, reference, rng)(np.zeros((1, 1))))
 
     uniform = qmc.Sobol(2 * count, rng=0).random(4096).T
     scores = np.take_along_axis(means, (2 * uniform[:count]).astype(int), 1) + 0.8 * ndtri(
@@ -85,8 +82,10 @@ def test_the_expected_improvement_is_the_mean_gain_in_volume(case):
 @pytest.mark.parametrize("objective", [bo.Objective(), bo.Objective(target=0.0)])
 def test_far_down_the_tail_a_nearer_point_still_scores_higher(objective):
     def score(mean):
-        beliefs = [belief([mean] * 2, 0.01, objective, affine(0, 1))] * 2
-        return Improvement(beliefs, np.full((1, 2), 0.5), np.ones(2), None)(np.zeros((1, 1)))[0]
+        beliefs, goals = [belief([mean] * 2, 0.01)] * 2, [Goal(objective, 1, affine(0, 1))] * 2
+        return Improvement(beliefs, goals, np.full((1, 2), 0.5), np.ones(2), None)(
+            np.zeros((1, 1))
+        )[0]
 
     assert -np.inf < score(9) < score(8) < -1e5
 

@@ -5,24 +5,19 @@ import math
 import numpy as np
 import pytest
 
-from bayeszoo import bo, models
+from bayeszoo import bo
+from bayeszoo.bo.driver.beliefs import OutcomeBelief, log_chance_feasible
 from bayeszoo.bo.driver.evidence import gather
-from bayeszoo.bo.driver.outcomes import limits_of, objective_of
-from bayeszoo.bo.driver.penalties import FailureBarrier, pending_penalty
-from bayeszoo.bo.driver.surrogate import Surrogate, numerics
+from bayeszoo.bo.driver.failures import FailureBarrier, Failures
+from bayeszoo.bo.driver.modelling import for_limits
+from bayeszoo.bo.driver.outcomes import Outcome
+from bayeszoo.bo.driver.scoring import pending_penalty
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.trial import by_position
 
 SETTINGS = Settings(space=Space({"x": bo.Float(0, 1), "y": bo.Float(0, 1)}))
 POINTS = np.random.default_rng(0).random((30, 2))
-
-
-def outcomes(trials):
-    surrogate = Surrogate.of(models.GP(), SETTINGS.space)
-    evidence = gather(SETTINGS, trials)
-    found = [objective_of("value", SETTINGS, surrogate, evidence), *limits_of(evidence)]
-    return {outcome.name: outcome for outcome in found}
 
 
 def trial(number, value, constraints=None):
@@ -33,40 +28,49 @@ def trial(number, value, constraints=None):
     return bo.Trial(number, params, state, values, constraints=constraints)
 
 
-def chances(outcome, xs):
-    with numerics():
-        forecast = outcome.condition({}, np.random.default_rng(0))
-        return np.exp(forecast.log_chance(np.column_stack([xs, np.full(len(xs), 0.5)])))
+def chances(evidence, xs):
+    """That points keep every limit and do not fail."""
+    rng, codes = np.random.default_rng(0), np.column_stack([xs, np.full(len(xs), 0.5)])
+    outcomes = [Outcome.of(name, each, evidence) for name, each in for_limits(evidence).items()]
+    logs = log_chance_feasible([OutcomeBelief.of(each, {}, rng) for each in outcomes], codes)
+    failures = Failures.of(evidence, {}, rng)
+    return np.exp(logs + (failures.log_chance(codes) if failures else 0))
 
 
 @pytest.mark.parametrize("failure", [None, math.inf, 1e50])
 def test_the_failure_model_finds_the_side_that_fails(failure):
-    found = outcomes([trial(k, failure if x > 0.6 else y) for k, (x, y) in enumerate(POINTS)])
-    assert list(found) == ["objective", "failure, yes or no"]
-    assert len(found["objective"].losses) == np.sum(POINTS[:, 0] <= 0.6)
-    chance = chances(found["failure, yes or no"], [0.1, 0.3, 0.85, 0.95])
-    assert chance == pytest.approx([1, 1, 0, 0], abs=0.25)
+    found = gather(
+        SETTINGS, [trial(k, failure if x > 0.6 else y) for k, (x, y) in enumerate(POINTS)]
+    )
+    assert len(found.results) == np.sum(POINTS[:, 0] <= 0.6)
+    assert chances(found, [0.1, 0.3, 0.85, 0.95]) == pytest.approx([1, 1, 0, 0], abs=0.25)
 
 
-@pytest.mark.parametrize(("met", "broken"), [(-1, 1), (0, 1), (-5, math.nan)])
-def test_a_yes_or_no_constraint_gets_the_classifier(met, broken):
-    told = [(broken if x > 0.6 else met,) for x, _ in POINTS]
-    _, limit = outcomes([trial(k, 1.0, pair) for k, pair in enumerate(told)]).values()
-    assert limit.is_binary
-    assert chances(limit, [0.1, 0.95]) == pytest.approx([1, 0], abs=0.25)
+@pytest.mark.parametrize(
+    ("met", "broken"), [(-1, 1), (0, 1), (-1, 1e6), (-math.inf, math.inf), (-5, math.nan)]
+)
+def test_a_constraint_may_say_only_yes_or_no(met, broken):
+    trials = [trial(k, 1.0, (broken if x > 0.6 else met,)) for k, (x, _) in enumerate(POINTS)]
+    assert chances(gather(SETTINGS, trials), [0.1, 0.95]) == pytest.approx([1, 0], abs=0.25)
+
+
+def test_a_count_that_ties_with_its_limit_is_surely_within_it():
+    trials = [trial(k, 1.0, (math.floor(4 * x) - 1,)) for k, (x, _) in enumerate(POINTS)]
+    assert chances(gather(SETTINGS, trials), [0.37, 0.63]) == pytest.approx([1, 0], abs=0.1)
 
 
 def test_a_constraint_is_modelled_where_it_was_told():
     told = [(1000 * (x - 0.4),) if k else None for k, (x, _) in enumerate(POINTS)]
-    found = outcomes([trial(k, 1.0, constraints) for k, constraints in enumerate(told)])
-    assert len(found["constraint 0"].losses) == 29
-    assert chances(found["constraint 0"], [0.37, 0.43]) == pytest.approx([1, 0], abs=0.01)
+    found = gather(SETTINGS, [trial(k, 1.0, constraints) for k, constraints in enumerate(told)])
+    assert np.isfinite(found.values["0"]).sum() == 29
+    assert chances(found, [0.37, 0.43]) == pytest.approx([1, 0], abs=0.01)
 
 
-def test_constraints_are_matched_by_name_and_nan_is_broken():
-    found = outcomes([trial(0, 1, {"a": -1, "b": 3}), trial(1, 1, {"b": math.nan, "a": -2})])
-    assert found["constraint a"].losses.tolist() == [-1, -2]
-    assert found["constraint b"].losses.tolist() == [3, 6]
+def test_constraints_are_matched_by_name_and_nan_is_a_failure():
+    told = [{"a": -1, "b": 3}, {"b": math.nan, "a": -2}]
+    found = gather(SETTINGS, [trial(k, 1, each) for k, each in enumerate(told)])
+    np.testing.assert_array_equal([found.values["a"], found.values["b"]], [[-1, -2], [3, math.nan]])
+    np.testing.assert_array_equal(found.failed, POINTS[[1]])
 
 
 @pytest.mark.parametrize(("at_edge", "beyond"), [(False, False), (True, True)])

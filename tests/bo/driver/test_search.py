@@ -5,8 +5,8 @@ import pytest
 
 from bayeszoo import bo
 from bayeszoo.bo.driver.design import design_point
-from bayeszoo.bo.driver.region import Region
-from bayeszoo.bo.driver.search import Search
+from bayeszoo.bo.search.optimiser import Search, neighbourhood
+from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
 
@@ -42,8 +42,7 @@ def test_a_smooth_peak_is_found_to_many_digits_however_flat(seed, units):
 def test_a_search_near_a_point_holds_many_numbers_and_no_choice(seed, numbers, reached, is_apart):
     where = region(cube(numbers) | {"kind": bo.Choice(["a", "b", "c"])})
     known, peak = np.array([[0.2] * numbers + [0]]), [0.15, *[0.9] * (numbers - 1), 2]
-    search = Search(where, bowl(peak), np.random.default_rng(seed))
-    near = search.near(known[0]) or search
+    near = Search(neighbourhood(where, known[0]) or where, bowl(peak), np.random.default_rng(seed))
     groups = [[index] for index in range(numbers + 1)] if is_apart else [[0, 1], [numbers]]
     found = near.run(known, groups)
     np.testing.assert_allclose(found, [0.15, *[reached] * (numbers - 1), 2], atol=1e-4)

@@ -7,7 +7,7 @@ from scipy import stats
 from bayeszoo import bo
 from bayeszoo.bo.driver.outcomes import Outcome
 from bayeszoo.bo.driver.surrogate import Surrogate
-from bayeszoo.bo.driver.warping import likeliest_power, warped, warps
+from bayeszoo.bo.scaling.warping import likeliest_power, warped, warps
 from bayeszoo.bo.space import Space
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.target.data import take
@@ -61,7 +61,7 @@ def test_the_misfit_is_the_mahalanobis_distance_under_each_draw():
     for a, b in np.random.default_rng(1).random((9, 2)):
         study.add({"a": a, "b": b}, np.exp(3 * a) + b)
     study.ask_batch(2)  # the second has a pending row, which must not count
-    predictive, others = beliefs[-1].forecast.predictive, RNG.standard_normal((3, 9))
+    predictive, others = beliefs[-1].predictive, RNG.standard_normal((3, 9))
     with numerics():
         site = predictive.target.trace(take(predictive.draws, 0), predictive.data)["y"]["fn"]
         covariance = np.asarray(site.covariance_matrix)[:9, :9]

@@ -9,8 +9,10 @@ from numpyro import handlers
 from numpyro.infer.util import log_density
 
 from bayeszoo import bo
-from bayeszoo.bo.driver import policy as ask_policy
+from bayeszoo.bo.driver import beliefs, outcomes
 from bayeszoo.bo.learning import corpus, selection, splits, structure, validation
+from bayeszoo.bo.scaling import maps, sentinels, warping
+from bayeszoo.inference.beliefs import effort
 from bayeszoo.inference.meta import calibration, new_tasks, surfaces, training
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "model-v1.zip"
@@ -100,7 +102,8 @@ def test_a_saved_model_does_not_depend_on_the_tuned_numbers(monkeypatch):
     assert density == pytest.approx(FIXTURE_DENSITY, abs=1e-6)
     assert np.abs(scores).sum() == pytest.approx(FIXTURE_SCORES, rel=1e-9)
     learning = (corpus, selection, splits, structure, validation)
-    for modules in ([ask_policy], learning, (calibration, new_tasks, surfaces, training)):
+    asking = (beliefs, outcomes, effort, maps, sentinels, warping)
+    for modules in (asking, learning, (calibration, new_tasks, surfaces, training)):
         names = [(module, name) for module in modules for name in vars(module) if name.isupper()]
         assert len(names) > 20
         for module, name in names:

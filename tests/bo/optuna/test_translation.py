@@ -171,7 +171,7 @@ def test_scores_on_separate_problems_are_not_extrapolated(is_stored):
     for x, steps in [(0.2, range(8)), (0.4, range(8)), (0.9, [0, 1]), (0.7, [6, 3, 4])]:
         scores = {step: x + difficulty[step] for step in steps}
         run(study, x, x if len(steps) == 8 else None, intermediate_values=scores)
-    assert gather(*as_the_sampler_sees(study)).values[:, 0] == pytest.approx([0.2, 0.4, 0.9, 0.7])
+    assert gather(*as_the_sampler_sees(study)).losses[:, 0] == pytest.approx([0.2, 0.4, 0.9, 0.7])
     history = bo.read_history(study)
     assert contents(history)[3] == "array([0.2, 0.4])" and "no learning curve" in str(
         history.report

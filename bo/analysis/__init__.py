@@ -1,0 +1,1 @@
+"""What the models make of a study's results, in the user's names and units."""

@@ -1,0 +1,84 @@
+"""Which point to use: the one that the models expect to be best, and feasible."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayeszoo.bo import pareto
+from bayeszoo.bo.analysis.analysis import Analysis
+from bayeszoo.bo.driver.beliefs import log_chance_feasible
+from bayeszoo.bo.driver.failures import BARRIER
+from bayeszoo.bo.objective import Objectives
+from bayeszoo.bo.search.optimiser import highest
+from bayeszoo.bo.search.region import Region
+from bayeszoo.bo.space import Floats, Params
+from bayeszoo.bo.trial import Recommendation
+
+Analyses = Mapping[str, Analysis]  # by objective
+
+
+def best_tried(analyses: Analyses, allowed: Collection[int]) -> Recommendation | None:
+    """Among the trials with those numbers."""
+    for analysis in analyses.values():
+        allowed = {trial.number for trial in analysis.evidence.results} & set(allowed)
+    trials = {t.number: t for analysis in analyses.values() for t in analysis.shortlist(allowed)}
+    points = [(number, trial.copy().params) for number, trial in trials.items()]
+    return _best_of(analyses, points) if points else None
+
+
+def best_untried(analyses: Analyses, region: Region) -> Recommendation | None:
+    """The region's point with the best means, among those that are likely to be feasible."""
+    first = next(iter(analyses.values()))
+
+    def score(codes: Floats) -> Floats:
+        found = BARRIER * np.minimum(first.log_chance(codes) + np.log(2), 0)
+        for belief in (analysis.belief for analysis in analyses.values()):
+            mean = belief.moments(belief.columns(codes))[0].mean(axis=0)
+            found -= belief.outcome.goal.folded(mean) / belief.unit
+        return np.asarray(found)
+
+    starts = first.evidence.codes[np.argsort(first.evidence.losses[:, 0])]
+    point = highest(score, region, first.rng(3), starts)
+    return point and _best_of(analyses, [(None, point.params)])
+
+
+def compromise(objectives: Objectives, losses: Floats, chances: Floats) -> int:
+    """The row with the greatest expected worth, among those that are more likely feasible than not.
+
+    A row's worth is the geometric mean of its gains over a reference, as in Derringer and Suich's
+    desirability (1980), times its chance. If no row is likely to be feasible, it is the likeliest.
+
+    Args:
+        objectives: An objective's threshold is its reference, if some row beats them all.
+        losses: `(rows, objectives)`.
+        chances: That each row is feasible.
+    """
+    rows = np.flatnonzero(chances >= min(0.5, chances.max()))
+    losses, front = losses[rows], losses[rows][pareto.non_dominated(losses[rows])]
+    reference = pareto.beyond_worst(front) if len(front) > 1 else pareto.beyond_ordinary(losses)
+    stated = reference.copy()
+    for index, objective in enumerate(objectives.values()):
+        if objective.threshold is not None:
+            stated[index] = objective.loss(objective.threshold)
+    reference = stated if np.all(losses < stated, axis=1).any() else reference
+    with np.errstate(divide="ignore"):
+        worth = np.log(np.maximum(reference - losses, 0)).mean(axis=1) + np.log(chances[rows])
+    return int(rows[np.lexsort([losses.sum(axis=1), -worth])[0]])
+
+
+def _best_of(analyses: Analyses, points: Sequence[tuple[int | None, Params]]) -> Recommendation:
+    first, each = next(iter(analyses.values())), [params for _, params in points]
+    objectives = {name: analysis.outcome.objective for name, analysis in analyses.items()}
+    means = {n: a.table(each, noisy=False, intervals=False)["mean"] for n, a in analyses.items()}
+    losses = np.column_stack([objectives[name].loss(means[name].to_numpy()) for name in means])
+    chances = np.exp(log_chance_feasible(first.limits, first.encoding.codes(each)))
+    number, params = points[row := compromise(objectives, losses, chances)]
+    tables = {name: each.table([params], noisy=False).iloc[0] for name, each in analyses.items()}
+    figures: dict[str, Any] = {
+        column: {name: float(table[column]) for name, table in tables.items()}
+        for column in ("mean", "sd", "lower", "upper")
+    }
+    if len(analyses) == 1:
+        figures = {column: by_name[first.name] for column, by_name in figures.items()}
+    return Recommendation(number, params, **figures, chance_feasible=min(float(chances[row]), 1.0))

@@ -1,0 +1,216 @@
+"""A model that has been checked on a space's columns, and is ready to be conditioned."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from bayeszoo.inference.beliefs.effort import effort_for, is_stale
+from bayeszoo.inference.checks import checks
+from bayeszoo.inference.checks.possible import can_yield
+from bayeszoo.inference.checks.structure import at_true_size
+from bayeszoo.inference.compiled.programs import release_other_sizes
+from bayeszoo.inference.fits.fitting import fit
+from bayeszoo.inference.fits.posterior import Fit
+from bayeszoo.inference.fits.warm_start import Chain, FromChain, continue_chain
+from bayeszoo.inference.predict.predictive import Predictive
+from bayeszoo.inference.runtime.numerics import numerics
+from bayeszoo.inference.target.data import Data, Rows, as_data, bucket
+from bayeszoo.inference.target.sites import Sites
+from bayeszoo.inference.target.target import Model, Target, named_arguments
+
+__all__ = ["Chain", "CheckedModel", "Columns", "Encoding", "Observations"]
+
+Columns = Mapping[str, np.ndarray]  # one for each name
+
+# A model is checked on so many points.
+_EXAMPLES = 8
+# A model with a partition and a design is padded to at least this, which saves a compilation.
+LEAST_ROWS = 64
+# Its sweeps are dear, so its full fit is shorter.
+_PARTITION_FIT = {"num_warmup": 100, "num_moves": 10}
+
+
+class Encoding(Protocol):
+    """What a space tells a model of its columns.
+
+    Attributes:
+        owners: The model's argument `columns`.
+        sources: The name of the parameter behind each of the model's inputs.
+    """
+
+    @property
+    def owners(self) -> Sequence[int]: ...
+
+    @property
+    def sources(self) -> Sequence[Any]: ...
+
+    def values(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        """The model's argument `params`, at those columns."""
+
+    def scattered(self, count: int, *, rising: bool = False) -> np.ndarray:
+        """Columns of random points, the same each time. They may rise, as times often must."""
+
+    def centre(self) -> np.ndarray:
+        """One row of columns, for the middle of the space."""
+
+
+class Observations(NamedTuple):
+    """What a model is conditioned on, in its own units."""
+
+    x: np.ndarray
+    y: np.ndarray
+    noise: Any = None  # known standard deviations; NaN where not known
+    info: Columns | None = None
+    pending: np.ndarray | None = None  # points at which it is believed to give its own mean
+
+
+@dataclass(frozen=True, eq=False)
+class CheckedModel:
+    """The checks run at the first use, and hold for the version that the model has then.
+
+    Attributes:
+        function: The NumPyro function.
+        encoding: Its columns.
+        sampler: Its own `num_leapfrog`, `step_size` and `target_accept_prob`.
+        has_modes: Whether its posterior has many modes. Its draws then come from a population,
+            unless its `sampler` asks for plain HMC.
+        informed: Whether it is used from the first result on.
+    """
+
+    function: Model
+    encoding: Encoding
+    sampler: Mapping[str, Any] = field(default_factory=dict)
+    has_modes: bool = False
+    informed: bool = False
+
+    @property
+    def sites(self) -> Sites:
+        """What the checks have found."""
+        return self._outline[0].sites
+
+    @cached_property
+    def sketch(self) -> Sites:
+        """Its sites, unchecked. Nothing is compiled to find them."""
+        if "info" in self.takes:  # its columns have to be made up
+            return self.sites
+        with numerics():
+            return checks.sketch(self.function, self._examples, self.encoding.owners).sites
+
+    @cached_property
+    def takes(self) -> tuple[str, ...]:
+        """Which of the arguments `params` and `info` it has."""
+        return named_arguments(self.function)
+
+    @property
+    def needed_info(self) -> list[str]:
+        """The entries of `info` that the model cannot do without."""
+        return list(self._outline[1].info)
+
+    @property
+    def is_current(self) -> bool:
+        """False if a variable that the model reads has changed since this object first used it."""
+        return self._outline[0].version == replace(self)._outline[0].version  # noqa: SLF001
+
+    def rows(self, x: np.ndarray, y: np.ndarray | None = None, info: Columns | None = None) -> Rows:
+        """The model's arguments at the columns `x`."""
+        params = self.encoding.values(x) if "params" in self.takes else {}
+        return self._outline[0].needed(Rows(x, y, params, dict(info or {})))
+
+    def check(self) -> None:
+        """Raise an error that explains the model's fault, before any evaluation is spent."""
+        self._outline[0].check_any_order()
+
+    def check_takes_noise(self) -> None:
+        """Raise unless known noise can take the place of the model's."""
+        self._outline[0].check_noise(np.zeros(1))
+
+    @numerics()
+    def is_padded(self, info: Columns | None) -> bool:
+        """Whether its compiled code serves many numbers of rows."""
+        return checks.may_pad(*self._with_info(info), bucket(1))
+
+    @numerics()
+    def can_yield(self, x: np.ndarray, value: float, info: Columns) -> bool:
+        """False for a result that the model could not give at that one point, such as 7 of 5."""
+        return can_yield(self._outline[0], self.rows(x, np.array([value]), info))
+
+    @numerics()
+    def prepared(self, seen: Observations) -> tuple[Target, Data]:
+        """The model and the data as compiled code takes them: padded, if that changes nothing."""
+        (target, examples), count = self._with_info(seen.info), len(seen.y)
+        target.check_any_order()
+        rows = self.rows(seen.x, seen.y, seen.info) if count else self._without_results()
+        noise = seen.noise if count else None
+        waiting = self.rows(seen.x[:0] if seen.pending is None else seen.pending)
+        starts_small = target.sites.processes or self.informed
+        least = LEAST_ROWS if target.sites.partitions and not starts_small else 0
+        size = bucket(max(count + len(waiting.x), least))
+        if checks.may_pad(target, examples, size):
+            data = as_data(rows, noise, waiting, size, observed=count > 0)
+        else:  # a pending row would be padding too
+            data = as_data(rows, noise, observed=count > 0)
+            target = at_true_size(target, rows)
+            release_other_sizes(target, data)
+        target.check_noise(data.noise)
+        return target, data
+
+    @numerics()
+    def sample(
+        self,
+        seen: Observations,
+        chain: Chain,
+        rng: np.random.Generator,
+        *,
+        num_draws: int | None = None,
+        thorough: bool = False,
+    ) -> tuple[Predictive, Chain]:
+        """From data and a chain's state, which may be empty, to a predictive and the next state."""
+        target, data = self.prepared(seen)
+        effort = effort_for(
+            target.sites,
+            self.sampler,
+            len(seen.y),
+            data.size,
+            has_modes=self.has_modes,
+            num_draws=num_draws,
+            thorough=thorough,
+        )
+        return continue_chain(target, data, chain, effort, rng)
+
+    def fit(self, seen: Observations, chain: Chain, options: Mapping[str, Any]) -> Fit:
+        """A full fit with the options of `inference.fit`, which starts where the chain stands."""
+        effort = _PARTITION_FIT if self.sites.partitions else {}
+        options = {**effort, **self.sampler, **options}
+        options |= {"noise": seen.noise, "columns": self.encoding.owners}
+        if chain and not is_stale(int(chain.get("results", 0)), len(seen.y)):
+            options["init_strategy"] = options.get("init_strategy") or FromChain(chain)
+        rows = self.rows(seen.x, seen.y, seen.info)
+        return fit(self.function, rows, rows.y, **options)
+
+    @cached_property
+    def _outline(self) -> tuple[Target, Rows]:
+        with numerics():
+            return checks.outline(self.function, self._examples, self.encoding.owners)
+
+    @cached_property
+    def _examples(self) -> Rows:
+        x = self.encoding.scattered(_EXAMPLES, rising=True)
+        return Rows(x, None, self.encoding.values(x), {})
+
+    def _with_info(self, info: Columns | None) -> tuple[Target, Rows]:
+        """The outline, or for a model that takes `info`, the same with columns like the real."""
+        target, examples = self._outline
+        if "info" not in self.takes:
+            return target, examples
+        if info:
+            examples = examples._replace(info={n: np.resize(c, _EXAMPLES) for n, c in info.items()})
+        return checks.prepare(self.function, examples, self.encoding.owners), examples
+
+    def _without_results(self) -> Rows:
+        """Rows that only give the shapes. The first is the middle of the space."""
+        examples = self._outline[1]
+        x = np.vstack([self.encoding.centre(), examples.x[1:]])
+        return self.rows(x, np.zeros(len(x)), examples.info)
