@@ -83,6 +83,7 @@ nav:
       - contract.md
       - cookbook.md
       - chains.md
+      - own-loop.md
   - Reference:
       - interface.md
       - Python:

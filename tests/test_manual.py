@@ -122,6 +122,12 @@ def test_changing_a_model():
     assert {"partition", "joint", "period", "noise", "y"} <= trace.keys()
 
 
+def test_a_loop_of_ones_own():
+    names = page("docs/own-loop.md")
+    results = [names["impurity"](point) for point in names["points"]]
+    assert min(results[5:]) < min(results[:5]) and names["trial"].note is None
+
+
 def test_campaigns():
     trials = page("docs/campaigns.md")["study"].trials
     assert [t.state for t in trials] == ["complete", "failed", "dropped", *["complete"] * 8]

@@ -33,9 +33,20 @@ class Digits:
 
 
 def expectation(advice: Recommendation) -> str:
-    """Its mean and its interval."""
-    write = number_format([advice.lower, advice.upper], digits=4)
-    return f"{write(advice.mean)} (95%: {write(advice.lower)} to {write(advice.upper)})"
+    """Its mean and its interval, for each objective."""
+
+    def one(mean: float, lower: float, upper: float) -> str:
+        write = number_format([lower, upper], digits=4)
+        return f"{write(mean)} (95%: {write(lower)} to {write(upper)})"
+
+    if isinstance(advice.mean, dict):
+        each = (f"{n} {one(m, advice.lower[n], advice.upper[n])}" for n, m in advice.mean.items())
+        found = " and ".join(each)
+    else:
+        found = one(advice.mean, advice.lower, advice.upper)
+    if advice.chance_feasible < 0.995:
+        found += f", with a {advice.chance_feasible:.0%} chance of meeting the constraints"
+    return found
 
 
 def tally(trials: Sequence[Trial]) -> str:

@@ -83,7 +83,9 @@ class Outcome:
     def scaling(self) -> Scaling:
         """From losses to scores, which are the model's `y` up to its sign."""
         if (scaler := self._scaler) is warped:
-            return warped(self._shaping, self.power, self._tail)
+            # A noisy reading may lie far out. There a flat warp would make it look precise.
+            is_even = self._shaping is self.losses
+            return warped(self._shaping, self.power, self._tail, extended=is_even)
         return standard(self._shaping, self._tail) if scaler is standard else scaler(self._shaping)
 
     @property

@@ -20,12 +20,17 @@ POWERS = np.linspace(0, 2, 9)
 _BEYOND = (2, 4, 8)
 
 
-def warped(losses: Floats, power: float | None = None, tail: Tail = TAIL) -> Scaling:
-    """By default with the power under which the scores are most likely to be a normal sample."""
+def warped(
+    losses: Floats, power: float | None = None, tail: Tail = TAIL, *, extended: bool = True
+) -> Scaling:
+    """By default with the power under which the scores are most likely to be a normal sample.
+
+    Unless it is `extended`, it is linear beyond the worst loss.
+    """
     if len(np.unique(losses)) < 3:
         return standard(losses, tail)
     count, best, span = len(losses), float(losses.min()), float(np.ptp(losses))
-    beyond = [loss for times in _BEYOND if (loss := best + times * span) < np.inf]
+    beyond = [loss for times in _BEYOND if extended and (loss := best + times * span) < np.inf]
     knots = np.append(losses, beyond)
     z = standard(losses, tail, beyond).forward(knots)
     if power is None:

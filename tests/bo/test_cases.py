@@ -40,7 +40,7 @@ def test_a_fallback_is_recorded_and_visible(monkeypatch):
     def broken(*args):
         raise FloatingPointError("No finite density.")
 
-    monkeypatch.setattr("bayeszoo.bo.driver.suggest.Score", broken)
+    monkeypatch.setattr("bayeszoo.bo.driver.suggest.Scorer", broken)
     study = bo.minimize(bowl, SQUARE, 3, initial_trials=2)
     notes = [trial.note for trial in study.trials]
     assert notes == [None, None, "Fallback to the Sobol design: No finite density."]

@@ -49,7 +49,7 @@ def test_nor_do_they_depend_on_a_constraint_that_goes_with_the_results():
         for k, y in enumerate(NOISY)
     ]
     sample = subsets.for_answers(gather(settings, trials), Region(settings))
-    assert sample.values.mean() == pytest.approx(1.25, abs=0.15)
+    assert sample.losses.mean() == pytest.approx(1.25, abs=0.15)
 
 
 def test_noise_that_passes_a_bound_is_seen_and_a_slip_is_not():

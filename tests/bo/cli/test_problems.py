@@ -121,7 +121,9 @@ def test_a_campaign(problem, shell):
     assert status["pareto"][0]["constraints"] == {"memory": -1}
     assert "The front" in shell("status p.db")
     assert "Best: 2, in trial 0" in shell("status p.db --objective cost")
-    assert "--objective" in shell.error("status p.db --recommend")
+    assert "--objective" in shell.error("status p.db --headroom")
+    assert set(shell.json("status p.db --recommend")["recommended"]["mean"]) == {"yield", "cost"}
+    assert "expected to give yield" in shell("status p.db --recommend")
     shell("enqueue p.db a=0.5")
     assert shell.json("ask p.db")[0]["params"]["b"] == pytest.approx(0.5)
     assert "lacks ['cost']" in shell.error("tell p.db 4 yield=1")

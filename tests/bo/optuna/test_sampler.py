@@ -301,7 +301,7 @@ def test_a_fallback_is_recorded_on_the_trial(monkeypatch):
     def broken(*_):
         raise FloatingPointError("No factorisation.")
 
-    monkeypatch.setattr("bayeszoo.bo.driver.suggest.Score", broken)
+    monkeypatch.setattr("bayeszoo.bo.driver.suggest.Scorer", broken)
     study = new_study()
     study.optimize(bowl, n_trials=8)
     assert "No factorisation." in study.trials[-1].system_attrs["bayeszoo:note"]
