@@ -62,6 +62,7 @@ def test_maximize(either_model):
     assert dip(study.recommend().params) < 0.02
 
 
+@pytest.mark.slow
 def test_conditional_parameters(either_model):
     def objective(params):
         return dip(params) if params["depth"] == 2 else 0.3
@@ -163,6 +164,7 @@ def test_with_nothing_feasible_yet_the_search_looks_for_feasibility(either_model
     assert study.optimize(objective, 3).best.feasible
 
 
+@pytest.mark.slow
 def test_failures_steer_the_search_away(either_model):
     def objective(params):
         if params["x"] + params["y"] < 1.3:  # three quarters of the square, the bottom included
@@ -263,6 +265,7 @@ def test_raw_scaling_hands_the_model_the_users_units_and_sign():
 
 
 @pytest.mark.parametrize("scaling", ["raw", "ranks"])
+@pytest.mark.slow
 def test_the_other_scalings(either_model, scaling):
     guided, blind = with_and_without_model(
         bo.maximize, lambda params: -4 * dip(params), SQUARE, model=either_model, scaling=scaling

@@ -48,6 +48,7 @@ def test_a_fallback_is_recorded_and_visible(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["AdditiveGP", "GP", "SaasGP", "BayesianNet", "own"])
+@pytest.mark.slow
 def test_no_result_yet_or_one(name, quadratic):
     study = bo.Study(SQUARE, model=quadratic if name == "own" else getattr(models, name)(), seed=0)
     for _ in range(2):
@@ -74,6 +75,7 @@ def test_the_scale_of_the_values_does_not_matter(factor, shift):
 
 
 @pytest.mark.parametrize("huge", [1e50, math.inf])
+@pytest.mark.slow
 def test_a_huge_value_in_part_of_the_space(huge):
     study = bo.minimize(lambda params: huge if params["x"] > 0.6 else 1 + bowl(params), SQUARE, 25)
     assert {trial.value for trial in study.trials if trial.params["x"] > 0.6} == {huge}
@@ -81,6 +83,7 @@ def test_a_huge_value_in_part_of_the_space(huge):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_nan_beyond_the_optimum(seed):
     study = bo.minimize(lambda p: -p["x"] if p["x"] <= 0.8 else math.nan, LINE, 25, seed=seed)
     assert all((t.state == "failed") == (t.params["x"] > 0.8) for t in study.trials)
@@ -187,6 +190,7 @@ def test_earlier_results_outside_the_bounds():
     assert study.recommend().number >= 8
 
 
+@pytest.mark.slow
 def test_choices_reordered_or_added_on_reopening(tmp_path):
     path, cost = tmp_path / "study.db", {"a": 1.0, "b": 5.0, "c": 9.0}
     old = bo.Study({"c": bo.Choice(["a", "b"])}, path=path, seed=0)

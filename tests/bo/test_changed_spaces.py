@@ -31,6 +31,7 @@ def test_a_parameter_that_becomes_a_constant_keeps_what_it_has_taught(pinned, tm
         assert all(trial.params["humidity"] == humidity for trial in study.eligible)
 
 
+@pytest.mark.slow
 def test_a_choice_that_becomes_a_constant_does_too(tmp_path):
     path = tmp_path / "study.db"
     study = bo.Study(LINE | {"kind": bo.Choice(["a", "b"])}, path=path, seed=0)
@@ -142,6 +143,7 @@ def test_an_open_study_does_not_ask_in_a_region_that_has_since_changed(change, t
     assert study.tell(trial, 1.0).state == "complete"
 
 
+@pytest.mark.slow
 def test_a_new_option_is_tried_early(either_model):
     study = bo.Study(LINE | {"kind": bo.Choice(["a", "b", "c"])}, model=either_model, seed=0)
     for x in np.linspace(0, 1, 20):

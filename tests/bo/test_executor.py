@@ -284,6 +284,7 @@ def test_bad_arguments_are_named_before_any_evaluation(study, options):
     assert not study.trials
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_any_step_tells_what_has_returned_and_drops_the_rest(tmp_path):
     """It strikes at each line of the run's own code in turn, and of the path that writes."""
     for moment in itertools.count():

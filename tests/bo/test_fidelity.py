@@ -74,6 +74,7 @@ def test_the_top_fidelity_has_the_inner_models_distribution(float64):
     inference.check_model(lambda x, y=None: model(x, y), 2)  # through the probes
 
 
+@pytest.mark.slow
 def test_a_faithful_cheap_fidelity_does_most_of_the_search():
     runs = [bo.minimize(simulate, SPACE, 18, model="GP", seed=seed) for seed in range(5)]
     # One run in ten stays in the lesser of the two basins.

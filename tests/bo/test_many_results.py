@@ -74,6 +74,7 @@ def test_every_result_that_could_be_best_is_seen(choose):
     assert set(np.flatnonzero(X >= 0.9)) <= rows
 
 
+@pytest.mark.slow
 def test_a_gp_predicts_the_mean_of_noisy_results():
     study = filled(X, NOISY, model="GP")
     assert study.predict([{"x": 0.5}], noisy=False)["mean"][0] == pytest.approx(1.25, abs=0.12)
@@ -116,6 +117,7 @@ def test_a_recommendation_simulates_results_at_one_point_only(monkeypatch):
     assert found.number == np.argmin(X[:300]) and sizes == [1]
 
 
+@pytest.mark.slow
 def test_a_result_outside_the_sample_can_be_recommended():
     sample = list(seen(subsets.for_answers, LINE, [{"x": x} for x in X], X))
     loneliest = np.argmax(np.abs(X[:, None] - X[sample]).min(axis=1) * (np.abs(X - 0.5) < 0.4))

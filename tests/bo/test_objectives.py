@@ -183,6 +183,7 @@ def test_the_plots_show_the_front_and_one_reference():
     pyplot.close("all")
 
 
+@pytest.mark.slow
 def test_a_history_of_several_objectives_gives_a_model_for_each(tmp_path):
     rng = np.random.default_rng(0)
     points = pd.DataFrame(rng.random((96, 2)), columns=["x", "z"])

@@ -131,6 +131,7 @@ def test_a_learned_model_with_a_users_banner_is_never_stored_as_ours(tmp_path):
         bo.Study.open(tmp_path / "mine.db")
 
 
+@pytest.mark.slow
 def test_a_users_process_learns_from_cheap_results_and_compiles_once(compilations):
     study = bo.Study(MESH, model=own, seed=0)
     for x in X:

@@ -144,6 +144,7 @@ def test_embeddings_have_one_cdf_a_dimension(learned):
         plots.embeddings(models.GP())
 
 
+@pytest.mark.slow
 def test_the_prediction_closes_in_on_a_new_task(learned):
     task = FAMILIES["forrester"].task(0)
     first, last = plots.adaptation(learned, task, counts=(0, 16), ax=axes())

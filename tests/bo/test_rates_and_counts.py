@@ -31,6 +31,7 @@ def rates(*rows, **options):
 
 
 @pytest.mark.parametrize("model", [models.RateGP(), models.CountGP(), models.RobustGP()])
+@pytest.mark.slow
 def test_they_are_padded(model):
     rows = Rows(GRID.to_numpy(), None, {}, {"shown": np.arange(21) + 5})
     with numerics():
@@ -38,6 +39,7 @@ def test_they_are_padded(model):
         assert checks.may_pad(target, rows, 32)
 
 
+@pytest.mark.slow
 def test_rates_of_none_and_of_all_and_a_point_told_twice():
     study = rates((0.1, 0, 5000), (0.9, 5000, 5000), (0.5, 40, 100), (0.5, 55, 100), (0.3, 3, 90))
     table = study.predict(GRID)
@@ -88,6 +90,7 @@ def test_a_table_is_held_to_the_same_demands():
     assert [trial.info for trial in study.trials] == [{"shown": 5}]
 
 
+@pytest.mark.slow
 def test_the_shell_and_the_plots_lead_with_the_recommendation(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rates((0.1, 37, 200), (0.9, 40, 900), path="study.db")
@@ -141,6 +144,7 @@ def test_counts_get_intervals_of_whole_numbers_from_zero():
     assert left_out.eval("lower <= value <= upper").all()
 
 
+@pytest.mark.slow
 def test_an_outlier_does_not_bend_the_robust_model():
     study = bo.Study(LINE, model="RobustGP", seed=0)
     for row, x in enumerate(GRID["x"]):

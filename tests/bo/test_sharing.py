@@ -60,6 +60,7 @@ def test_the_page_is_whole_and_needs_no_network(page):
     assert all(heading in text for heading in headings)
 
 
+@pytest.mark.slow
 def test_a_page_of_nothing_and_one_of_a_front(tmp_path, quadratic):
     objectives = {"a": "minimize", "b": "maximize"}
     study = bo.Study({"x": bo.Float(0, 1)}, objectives=objectives, model=quadratic, seed=0)

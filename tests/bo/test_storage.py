@@ -28,6 +28,7 @@ def execute(path, statement):
         db.execute(statement)
 
 
+@pytest.mark.slow
 def test_a_new_process_goes_on_as_if_never_stopped(path, run_python):
     """With a failure, a constraint and a pending trial, so that every chain is carried over."""
     code = """

@@ -174,6 +174,7 @@ def test_the_posterior_has_the_users_names(finished):
 
 
 @short_chains
+@pytest.mark.slow
 def test_compare_ranks_models_on_the_studys_results(finished, quadratic):
     def flat(x, y=None):
         level = numpyro.sample("level", dist.Normal())

@@ -83,6 +83,7 @@ def test_the_next_fit_sees_a_variable_that_has_changed(kind):
         assert given(model, X[:, 0], 1.0).predict([[1.0]]).mean[0, 0] == pytest.approx(gain)
 
 
+@pytest.mark.slow
 def test_a_vague_prior_does_not_strand_a_studys_chain():
     def model(x, y=None, *, params):
         level, rise = sample("level", dist.Normal(0, 10)), sample("rise", dist.Normal())

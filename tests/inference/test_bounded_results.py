@@ -73,6 +73,7 @@ def test_a_far_exponential_tail_is_exact_inside_a_transformation_too(base):
     np.testing.assert_allclose(jax.jit(found)(), stats.pareto(10).stats(), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_line_that_leaves_the_support_predicts_just_inside_it():
     x = np.linspace(0, 0.4, 20)
     study = study_of(TRUNCATED, x, 80 - 150 * x, objectives={"y": bo.Objective(bounds=(0, 100))})
@@ -99,6 +100,7 @@ def test_a_percentage_gets_the_users_units():
         (about_a_line(lambda mean: dist.Uniform(mean - 9, mean + 9)), False),
     ],
 )
+@pytest.mark.slow
 def test_a_bound_that_no_latent_moves_is_in_the_users_units(model, is_natural):
     assert Surrogate.of(model, Space(LINE)).is_natural == is_natural
 
@@ -123,6 +125,7 @@ def in_percent(mean):
         (about_a_line(lambda mean: dist.Pareto(jnp.exp(mean), 3.0)), [], [1e-9]),
     ],
 )
+@pytest.mark.slow
 def test_a_result_with_no_finite_density_is_refused_when_it_is_told(model, refused, taken):
     study = bo.Study(LINE, model=model, objectives={"purity": "maximize"})
     for value in refused:

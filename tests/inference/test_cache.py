@@ -33,7 +33,7 @@ def own(x, y=None):
 events, settings = [], dict(jax.config.values)
 jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: events.append(name))
 model = own if sys.argv[1] == "own" else sys.argv[1]
-study = bo.minimize(lambda p: (p["x"] - 0.3) ** 2, {"x": bo.Float(0, 1)}, 5, model=model)
+study = bo.minimize(lambda p: (p["x"] - 0.3) ** 2, {"x": bo.Float(0, 1)}, 6, model=model)
 if "fit" in sys.argv:
     study.posterior(num_chains=1, num_warmup=5, num_samples=5)
 assert jax.config.values == settings
@@ -73,6 +73,7 @@ def test_a_second_process_compiles_nothing_for_a_full_fit(run):
     assert run("GP", "fit")[1] >= 8 and run("GP", "fit")[1] == 0
 
 
+@pytest.mark.slow
 def test_a_users_model_is_known_by_its_code(run):
     (low, first), (again, second), (high, _) = (run("own", top) for top in ("0.2", "0.2", "0.9"))
     assert (low, high) == pytest.approx((0.2, 0.9), abs=0.01)
@@ -111,6 +112,7 @@ def test_code_that_differs_only_in_the_argument_that_it_reads_is_kept_apart():
 
 
 @pytest.mark.filterwarnings("ignore::bayeszoo.inference.ConvergenceWarning")
+@pytest.mark.slow
 def test_a_model_can_be_debugged_without_jit():
     seen = []
 

@@ -41,6 +41,7 @@ def replicates():
     return np.asarray(fit.to_arviz().posterior_predictive["y"]).tolist()
 
 
+@pytest.mark.slow
 def test_outer_handlers_see_nothing_and_change_nothing():
     def everything():
         inference.check_model(lambda x, y=None: counts(x, y), 1)

@@ -84,6 +84,7 @@ def test_a_study_gives_it_too_and_spreads_a_batch():
     assert np.linalg.norm(batch - np.roll(batch, 1, axis=0), axis=1).min() > 0.04
 
 
+@pytest.mark.slow
 def test_an_additive_kernels_partition_has_its_exact_posterior():
     y = np.sin(4 * X[:12, 0]) + X[:12, 1] + 0.6 * X[:12, 0] * X[:12, 1] - 1
 
@@ -157,6 +158,7 @@ def loo_pit(data):
     "model",
     [process, multivariate, normal, heavy, pytest.param(gamma_over_a_gp, marks=pytest.mark.slow)],
 )
+@pytest.mark.slow
 def test_loo_pit_is_uniform(model):
     pits = np.concatenate([loo_pit(replicated(model, seed)) for seed in range(5)])
     assert kstest(pits, "uniform").pvalue > 0.01

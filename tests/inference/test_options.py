@@ -31,6 +31,7 @@ def collinear(x, y=None):
     numpyro.sample("y", dist.Normal(x @ w, 0.1), obs=y)
 
 
+@pytest.mark.slow
 def test_a_dense_mass_matrix_gives_twenty_times_the_draws_a_gradient():
     def efficiency(**options):
         with warnings.catch_warnings():
@@ -162,6 +163,7 @@ def test_wrong_draws_are_named(samples, message):
         inference.from_samples(named, FRAME, [1, 2, 3], samples)
 
 
+@pytest.mark.slow
 def test_a_model_at_its_true_size_says_so_once_and_lets_go_of_old_programs():
     def penalised(x, y=None):
         level = numpyro.sample("level", dist.Normal())

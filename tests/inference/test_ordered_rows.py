@@ -75,6 +75,7 @@ def test_one_solve_over_sorted_times_predicts_at_times_in_any_order():
 @pytest.mark.parametrize(
     "model", [running_sum, summed_function, behind_an_objective, latest_so_far]
 )
+@pytest.mark.slow
 def test_a_model_of_a_sequence_is_fitted_but_predicts_nothing(model):
     fit = fitted(model)
     assert fit.samples["rate"] == 0.5

@@ -198,8 +198,8 @@ def assert_agree(mean, sd, reference, error):
     np.testing.assert_allclose(sd, reference.std(0), rtol=error, atol=1e-9)
 
 
-# Each compiles some twenty programs. So by default a model gets one of the counts, in turn;
-# the dearest, which have a latent GP, are left to the slow tests.
+# Each compiles some twenty programs. So by default every fourth model gets one of the counts;
+# the rest, and the dearest, which have a latent GP, are left to the slow tests.
 @pytest.mark.parametrize(
     ("case", "count"),
     [
@@ -207,7 +207,7 @@ def assert_agree(mean, sd, reference, error):
             case,
             count,
             id=f"{case.model.__name__}-{count}",
-            marks=[pytest.mark.slow] if (index + side) % 2 or case.model in DEAREST else [],
+            marks=[pytest.mark.slow] if (index + 4 * side) % 8 or case.model in DEAREST else [],
         )
         for index, case in enumerate(CASES)
         for side, count in enumerate([31, 33])

@@ -178,11 +178,13 @@ def assert_exact(samples):
     assert np.log(samples["noise"]).std() == pytest.approx(deviation, rel=0.07)
 
 
+@pytest.mark.slow
 def test_nuts_and_moves_together_match_quadrature():
     assert_exact(inference.fit(model, X, Y, num_warmup=100, num_samples=1200, num_moves=8).samples)
 
 
 @pytest.mark.usefixtures("float64")
+@pytest.mark.slow
 def test_the_moves_are_a_block_in_numpyros_own_gibbs():
     kernel = Gibbs([(inference.PartitionMH(model, 8), ["partition"]), (NUTS(model), None)])
     mcmc = MCMC(kernel, num_warmup=200, num_samples=4000, progress_bar=False)

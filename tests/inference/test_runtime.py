@@ -72,6 +72,7 @@ def test_a_run_on_threads_leaves_blas_as_it_found_it():
         assert blas_threads() == {3}
 
 
+@pytest.mark.slow
 def test_nothing_is_computed_on_the_users_default_device():
     """A second CPU device stands in for the GPU that JAX would choose."""
     code = """if True:

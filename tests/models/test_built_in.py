@@ -81,6 +81,7 @@ def test_it_is_a_plain_numpyro_model(name):
     assert "noise -> y" in graph.source
 
 
+@pytest.mark.slow
 def test_it_predicts_new_points_with_honest_spread(name):
     found = fitted(name).predict(NEW)
     errors = found.mean.mean(0) - function(NEW)
@@ -90,6 +91,7 @@ def test_it_predicts_new_points_with_honest_spread(name):
     assert np.mean(np.abs(errors) < 3 * spread) >= 0.9
 
 
+@pytest.mark.slow
 def test_it_is_padded(name):
     rows = Rows(X, None, {}, {})
     with numerics():
@@ -119,6 +121,7 @@ def test_only_a_learned_prior_favours_a_sign(name):
     assert (plain == pytest.approx(mirrored, rel=1e-12)) != isinstance(ZOO[name], models.Banner)
 
 
+@pytest.mark.slow
 def test_arviz_reads_it_under_the_users_names(name):
     data = fitted(name).to_arviz()
     assert "noise" in az.summary(data).index
@@ -131,6 +134,7 @@ def test_arviz_reads_it_under_the_users_names(name):
     plt.close("all")
 
 
+@pytest.mark.slow
 def test_it_predicts_and_asks_from_no_result_on(name):
     study = bo.Study(SPACE, model=ZOO[name], seed=0, initial_trials=0, num_draws=16)
     for value in (1.0, 2.0, 0.5):

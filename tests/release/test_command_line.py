@@ -220,6 +220,7 @@ def test_learning_a_model_and_starting_from_it(shell):
     assert isinstance(bo.Study.open("new.db").model, bo.LearnedModel)
 
 
+@pytest.mark.slow
 def test_looking_at_a_released_study_changes_no_byte(shell, copy_of):
     path = copy_of("everything.db")
     before = path.read_bytes()

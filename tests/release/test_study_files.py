@@ -79,6 +79,7 @@ def test_the_first_write_loses_nothing(name, reopen):
 
 
 @pytest.mark.parametrize("name", ["everything", "learned", "shell"])
+@pytest.mark.slow
 def test_the_campaign_goes_on(name, reopen):
     study = reopen(name)
     for trial in study.trials:

@@ -127,6 +127,7 @@ def test_a_pool_runs_out_with_a_status_of_its_own(shell):
 
 
 @pytest.mark.parametrize("name", ["GP", "AdditiveGP", "saas-gp", "bayesian_net"])
+@pytest.mark.slow
 def test_a_built_in_model_goes_by_name(shell, name):
     shell(f"init s.db space.toml --model {name}")
     kind = type(bo.Study.open("s.db").model).__name__

@@ -93,6 +93,7 @@ def test_parameters_may_still_be_called_rules_and_objectives(shell):
     assert study.objectives == {"pH": bo.Objective(target=7)}
 
 
+@pytest.mark.slow
 def test_a_model_learned_for_several_objectives_keeps_rules_and_descriptors(problem, shell):
     rng = np.random.default_rng(0)
     past = pd.DataFrame({"a": rng.random(96), "heat": rng.choice([60, 80, 150], 96)})
@@ -129,6 +130,7 @@ def test_a_campaign(problem, shell):
     assert "lacks ['cost']" in shell.error("tell p.db 4 yield=1")
 
 
+@pytest.mark.slow
 def test_curves_importance_and_a_page(shell):
     fidelity = '[epochs]\ntype = "fidelity"\nlow = 1\nhigh = 4\nincremental = true\n'
     Path("f.toml").write_text('[x]\ntype = "float"\nlow = 0\nhigh = 1\n' + fidelity)

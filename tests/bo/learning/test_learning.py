@@ -40,6 +40,7 @@ def test_a_new_task_is_solved_in_a_handful_of_evaluations(family, model):
     assert np.median([regret(family.task(seed), model, 5) for seed in range(5)]) < 0.02
 
 
+@pytest.mark.slow
 def test_a_misleading_history_is_let_go(family, model):
     task = family.task(0)
     study = bo.minimize(lambda p: task({"x0": 1 - p["x0"]}), task.space, budget=25, model=model)
@@ -63,6 +64,7 @@ def test_intervals_cover_and_narrow(family, model):
     assert widths[2] <= widths[0] / 2
 
 
+@pytest.mark.slow
 def test_arviz_shows_the_task_vector_under_either_sampler(family, model):
     study = bo.minimize(family.task(0), family.space, budget=4, model=model)
     for options in ({}, {"num_leapfrog": 7}):
@@ -108,6 +110,7 @@ def test_another_space_or_direction_is_refused(family, model):
         bo.Study(family.space, model=model, direction="maximize")
 
 
+@pytest.mark.slow
 def test_tasks_near_a_hundredth_and_near_a_thousand_both_inform_the_first_ask(learn):
     frame = bowls([0.01, 1000] * 15, rows=32)
     small = frame.task % 2 == 0
@@ -118,12 +121,14 @@ def test_tasks_near_a_hundredth_and_near_a_thousand_both_inform_the_first_ask(le
 
 
 @pytest.mark.parametrize("tasks", [1, 3])
+@pytest.mark.slow
 def test_a_tiny_history_is_enough(learn, tasks):
     model = learn(bowls([1.0] * tasks), steps=400)
     assert first_ask(model) == pytest.approx(0.7, abs=0.1)
     assert ("too little" in str(model.report)) == (tasks == 1)
 
 
+@pytest.mark.slow
 def test_an_untidy_history_to_maximise(learn):
     frame = bowls([-1.0] * 31)
     frame.loc[frame.task == 0, "value"] = 5.0
@@ -162,6 +167,7 @@ def test_the_siblings_learn_too(family, learn, options):
     assert regret(family.task(1), model, 6) < 0.5
 
 
+@pytest.mark.slow
 def test_a_new_task_inherits_which_parameters_interact():
     rng, space = np.random.default_rng(0), {name: bo.Float(0, 1) for name in "abcde"}
     x, shift = rng.random((8, 60, 5)), rng.uniform(0, 2 * np.pi, (3, 8, 1))
@@ -222,6 +228,7 @@ def test_the_tuner_improves_on_poor_settings_and_drops_slow_ones(family):
     assert bo.tune_learner(history, timeout=0, settings=poor).learning_rate == 1e-7
 
 
+@pytest.mark.slow
 def test_an_option_that_no_past_task_has_is_tried_early(family, tmp_path):
     frame = family.history(tasks=2, points=8).assign(kind=["a", "b"] * 8)
     space = {**family.space, "kind": bo.Choice(["a", "b", "c"])}

@@ -21,6 +21,7 @@ FIXTURE_MEAN = 0.5015  # what its network gave at one point when it was saved
 FIXTURE_DENSITY, FIXTURE_SCORES = -35.658435049, 1635858.425846
 
 
+@pytest.mark.slow
 def test_a_loaded_model_suggests_the_same(family, model, tmp_path):
     model.save(tmp_path / "model")
     loaded = bo.load_model(tmp_path / "model")

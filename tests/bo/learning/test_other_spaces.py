@@ -131,6 +131,7 @@ def test_a_stored_study_in_that_state_is_read_and_told_but_not_asked(narrow, tmp
     assert bo.Study.open(path, model="GP").ask().number == 3
 
 
+@pytest.mark.slow
 def test_learned_again_in_the_wide_space_it_invents_no_effect_and_learns_the_true_one():
     study = bo.Study(WIDE, model=learn(WIDE), seed=0)
     points = [HELD | {"x": 0.1, "ligand": k, "temp": t} for k in "ABCD" for t in (25, 60, 80)]

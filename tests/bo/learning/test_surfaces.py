@@ -16,6 +16,7 @@ GRID = np.linspace(0, 1, 41)
 
 
 @pytest.mark.usefixtures("float64")
+@pytest.mark.slow
 def test_tasks_with_few_rows_give_their_mean_and_their_covariance():
     rng = np.random.default_rng(0)
     x, weights = rng.random((60, 12, 1)), rng.standard_normal(60)
@@ -40,6 +41,7 @@ def yields(learn):
     return learn(frame, "maximize", steps=400, scaling="ranks")
 
 
+@pytest.mark.slow
 def test_no_bounds_are_guessed_from_the_past_results(yields):
     study, points = bo.Study(yields.space, model=yields, seed=0), [{"x0": x} for x in GRID]
     for x, value in {0.1: 5, 0.4: 60, 0.55: 97}.items():
@@ -67,6 +69,7 @@ class Declared:
         self.declared_facts().function(x, y)
 
 
+@pytest.mark.slow
 def test_a_task_at_another_level_and_scale_keeps_its_trust_in_the_history():
     network = Network((np.array([[3.0], [0.0]]),), np.array([[1.0], [0.0]]), np.zeros(()), "tanh")
 

@@ -33,6 +33,7 @@ def test_one_changed_line_finds_the_optimum():
     assert run("optuna_sampler.py")["study"].best_value < 5e-3
 
 
+@pytest.mark.slow
 def test_a_database_gives_one_task_for_each_study(example):
     history = example["history"]
     assert history.to_frame().groupby("task").size().tolist() == [25] * 4

@@ -191,6 +191,7 @@ def test_looking_at_a_released_study(shell, copy_of, name):
         ("curves", "--kind curves"),
     ],
 )
+@pytest.mark.slow
 def test_the_new_plots(shell, copy_of, name, options):
     copy_of(f"{name}.db")
     shell(f"plot {name}.db {options} -o picture.svg")
