@@ -34,7 +34,7 @@ _AS_OPTIONS = {
     r"\b(objective|sheet|task|decimal|encoding|direction)=(?=['\"])": r"--\1 ",
     r"\b(objective|sheet|task|decimal|encoding|direction)=(?=[\s.]|$)": r"--\1",
     r"[Pp]ass `study.only\(name\)`": "pass --objective",
-    r"see `pareto`, or `only\(name\)`": "pass --objective",
+    r"(see `pareto`, or|use) `only\(name\)`": "pass --objective",
     r"\bwith objectives=": "with --objective",
     r"Pass the space:": "Pass --space:",
 }

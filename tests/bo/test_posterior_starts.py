@@ -33,7 +33,7 @@ def study():
 
 
 def test_all_chains_but_the_last_start_where_the_asks_have_come_to(study):
-    position = chains.unpack(study._ledger.attachment("chains"))["objective"]["position"]
+    position = chains.unpack(study._ledger.attachment("chains"))["value"]["position"]
     reached = tuple(np.sign(position[np.abs(position) > 25]))
     assert [mode == reached for mode in modes(study)] == [True, True, True, False]
 
