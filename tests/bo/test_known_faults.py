@@ -63,7 +63,6 @@ def test_the_scale_of_a_margin_does_not_matter():
 
 
 @pytest.mark.slow
-@fault("Once the design's one trial at the top has broken a constraint, none is run there again.")
 def test_a_feasible_point_is_run_at_the_top_fidelity():
     def objective(p):
         return {"value": (p["b"] - 0.3) ** 2 - p["a"], "constraints": {"a": p["a"] - 0.4}}
@@ -74,7 +73,6 @@ def test_a_feasible_point_is_run_at_the_top_fidelity():
 
 
 @pytest.mark.slow
-@fault("`recommend` goes by one reading of a constraint, and not by the constraint's model.")
 def test_one_lucky_reading_is_not_recommended():
     study = bo.Study(LINE, seed=0)
     for x in (0.0, 0.1, 0.2, 0.3, 0.4, 0.7):
@@ -87,7 +85,6 @@ def test_one_lucky_reading_is_not_recommended():
 
 
 @pytest.mark.slow
-@fault("An untried point is recommended with no regard to the constraints.")
 def test_status_says_that_every_run_with_the_fixed_value_broke_the_limit(shell):
     study = bo.Study(LINE | {"oven": bo.Choice(["old", "new"])}, path="s.db", seed=0)
     for x in (0.1, 0.4, 0.6, 0.9):
