@@ -48,7 +48,7 @@ def shell(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.slow
-@fault("A few huge margins hide the boundary from a constraint's model.")
+@pytest.mark.xfail(reason="With a time-out's margin, 9 of 16 are feasible, for 13 with a tidy one.")
 def test_the_scale_of_a_margin_does_not_matter():
     def feasible_suggestions(margin):
         def objective(p):
