@@ -1,7 +1,7 @@
 """What is wanted of each result: more, less, or a certain value."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -134,6 +134,12 @@ def directed(objective: Objective, direction: str | None) -> Objective:
     """With that direction, if it has neither one nor a target."""
     is_open = objective.direction is None and objective.target is None
     return replace(objective, direction=direction) if is_open else objective
+
+
+def with_thresholds(objectives: Iterable[Objective], reference: Floats) -> Floats:
+    """Those losses, one for each objective, with that of its threshold wherever it has one."""
+    pairs = zip(objectives, reference, strict=True)
+    return np.array([loss if o.threshold is None else o.loss(o.threshold) for o, loss in pairs])
 
 
 def aims(objectives: Objectives) -> str:

@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 from bayeszoo.bo import pareto
 from bayeszoo.bo.acquisition.belief import Belief, pooled_covariance, pooled_moments
 from bayeszoo.bo.acquisition.hypervolume import Goal, Improvement
-from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.objective import Objective, with_thresholds
 from bayeszoo.bo.scaling.maps import raw
 from bayeszoo.bo.space import Floats
 
@@ -158,14 +158,11 @@ class Tradeoff:
         if len(losses) < _REFERENCE_RESULTS:
             scattered = self._pooled(self.domain[:_REFERENCE_POINTS])[0]
             losses = np.vstack([losses, self._losses_of(scattered)])
-        reference = pareto.beyond_ordinary(losses)
-        for index, goal in enumerate(self.goals.values()):
-            if goal.objective.threshold is not None:
-                reference[index] = goal.objective.loss(goal.objective.threshold)
+        objectives = (goal.objective for goal in self.goals.values())
+        reference = with_thresholds(objectives, pareto.beyond_ordinary(losses))
         if not len(self.anchors):
-            reference = np.maximum(reference, losses.max(axis=0)) + _DISTANT * np.ptp(
-                losses, axis=0
-            )
+            ranges = np.ptp(losses, axis=0)
+            reference = np.maximum(reference, losses.max(axis=0)) + _DISTANT * ranges
         return reference
 
     @cached_property

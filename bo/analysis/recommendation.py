@@ -9,7 +9,7 @@ from bayeszoo.bo import pareto
 from bayeszoo.bo.analysis.analysis import Analysis
 from bayeszoo.bo.driver.beliefs import log_chance_feasible
 from bayeszoo.bo.driver.failures import BARRIER
-from bayeszoo.bo.objective import Objectives
+from bayeszoo.bo.objective import Objectives, with_thresholds
 from bayeszoo.bo.search.optimiser import highest
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.space import Floats, Params
@@ -57,10 +57,7 @@ def compromise(objectives: Objectives, losses: Floats, chances: Floats) -> int:
     rows = np.flatnonzero(chances >= min(0.5, chances.max()))
     losses, front = losses[rows], losses[rows][pareto.non_dominated(losses[rows])]
     reference = pareto.beyond_worst(front) if len(front) > 1 else pareto.beyond_ordinary(losses)
-    stated = reference.copy()
-    for index, objective in enumerate(objectives.values()):
-        if objective.threshold is not None:
-            stated[index] = objective.loss(objective.threshold)
+    stated = with_thresholds(objectives.values(), reference)
     reference = stated if np.all(losses < stated, axis=1).any() else reference
     with np.errstate(divide="ignore"):
         worth = np.log(np.maximum(reference - losses, 0)).mean(axis=1) + np.log(chances[rows])

@@ -98,7 +98,7 @@ class _Twins:
     def __init__(self, runs: Sequence[_Run]) -> None:
         self._by_opening: dict[tuple[float, ...], list[_Run]] = {}
         for run in runs:
-            if opening := opening_of(run.curve):
+            if opening := _opening_of(run.curve):
                 self._by_opening.setdefault(opening, []).append(run)
         groups = ([run.curve for run in twins] for twins in self._by_opening.values())
         pairs = [sorted(pair, key=len) for curves in groups for pair in pairwise(curves)]
@@ -108,13 +108,13 @@ class _Twins:
 
     def of(self, curve: Curve) -> list[_Run]:
         """The earlier runs that this one is known to repeat."""
-        twins = self._by_opening.get(opening_of(curve), [])
+        twins = self._by_opening.get(_opening_of(curve), [])
         if any(len(twin.curve) > self._alike_for for twin in twins):
             return []
         return [twin for twin in twins if curve.items() <= twin.curve.items()]
 
 
-def opening_of(curve: Curve) -> tuple[float, ...]:
+def _opening_of(curve: Curve) -> tuple[float, ...]:
     """The first two values, by which a twin is known; none if they are equal, as by chance."""
     first = tuple(islice(curve.values(), 2))
     return first if len(set(first)) == 2 else ()

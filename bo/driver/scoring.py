@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -69,9 +69,7 @@ class Scorer:
                     raise
                 continue
             if point is not None:
-                (worth,) = self._score(
-                    log_ei, belief, region, region.encoding.codes([point.params])
-                )
+                (worth,) = self._score(log_ei, belief, region.encoding.codes([point.params]))
                 offers.append((worth - np.log(level), point))
         return max(offers, key=lambda offer: offer[0])[1] if offers else None
 
@@ -81,36 +79,43 @@ class Scorer:
         belief = for_acquisition(self.beliefs, region, anchors)
         starts = anchors[belief.ranking]
         near = neighbourhood(region, starts[0]) if local and len(starts) else None
-        if near and not self._needs_local_search(belief, region):
+        if near and not self._needs_local_search(belief):
             near = None
         if not len(starts):  # no result is feasible, so start from those that come nearest
             starts = self.evidence.codes[np.argsort(-chance(self.evidence.codes), kind="stable")]
         groups = [group for each in self.beliefs.values() for group in each.groups]
-        score = partial(self._score, self.acquire, belief, region)
+        score = partial(self._score, self.acquire, belief)
         for each in filter(None, [near, region]):
             if point := highest(score, each, self.rng, starts, groups):
                 return point, belief
         return None, belief
 
     def _score(
-        self, acquire: Acquisition, belief: OutcomeBelief | Tradeoff, region: Region, codes: Floats
+        self, acquire: Acquisition, belief: OutcomeBelief | Tradeoff, codes: Floats
     ) -> Floats:
-        x = self.beliefs[next(iter(region.settings.objectives))].columns(codes)
+        x = self.beliefs[next(iter(self.evidence.objectives))].columns(codes)
         score = checked_scores(acquire(belief, x), len(codes))
         score += log_chance_feasible(self.beliefs.values(), codes)
         if self.failures:
             score += self.failures.log_chance(codes) + self.failures.barrier(codes)
         if len(self.evidence.pending):
-            columns = Encoding(self.evidence.space).columns
-            score += pending_penalty(columns(codes), columns(self.evidence.pending))
+            score += pending_penalty(self._encoding.columns(codes), self._pending)
         return score
 
-    def _needs_local_search(self, belief: OutcomeBelief | Tradeoff, region: Region) -> bool:
+    @cached_property
+    def _encoding(self) -> Encoding:
+        return Encoding(self.evidence.space)
+
+    @cached_property
+    def _pending(self) -> Floats:
+        return self._encoding.columns(self.evidence.pending)
+
+    def _needs_local_search(self, belief: OutcomeBelief | Tradeoff) -> bool:
         """A GP is unsure wherever it has no data, so a search for improvement seldom refines.
 
         An acquisition searches for improvement if it changes when there is nothing to improve on.
         """
-        objectives = [self.beliefs[name] for name in region.settings.objectives]
+        objectives = [self.beliefs[name] for name in self.evidence.objectives]
         if not all(each.predictive.is_joint and not each.model.informed for each in objectives):
             return False
         x, without = belief.anchors[:1], replace(belief, anchors=belief.anchors[:0])

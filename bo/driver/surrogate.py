@@ -12,7 +12,7 @@ from bayeszoo.bo.scaling.warping import warped
 from bayeszoo.bo.settings import SCALINGS, Model, check_name
 from bayeszoo.bo.space import Choice, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.inference.beliefs.checked import CheckedModel
+from bayeszoo.inference.beliefs.checked import CheckedModel, named_arguments
 from bayeszoo.models.multi_fidelity import MultiFidelity
 
 _SCALERS: dict[str, Scaler] = {f.__name__: f for f in (standard, warped, ranks, raw)}
@@ -182,8 +182,7 @@ def _with_fidelity(
     `MultiFidelity`, whose priors need scaled results.
     """
     assert space.fidelity and space.fidelity_parameter
-    own = own_space or space.without_fidelity()
-    takes = CheckedModel(facts.function, Encoding(own)).takes
+    own, takes = own_space or space.without_fidelity(), named_arguments(facts.function)
     if space.fidelity_parameter.incremental and "params" not in takes:
         return facts, own
     both = Space({**own, space.fidelity: space.fidelity_parameter})

@@ -114,8 +114,9 @@ class Belief:
         """`(draws, 1)`: each draw's lowest mean at a result, or at a point that is pending."""
         if len(self.anchors):
             return np.asarray(self._at_anchors.min(axis=1, keepdims=True))
+        scattered = self.model.rows(self.model.encoding.scattered(32))
         with numerics():
-            mean, variance, _ = self.predictive.moments(self.model.rows(self._scattered))
+            mean, variance, _ = self.predictive.moments(scattered)
         spread = np.sqrt(mean.var() + variance.mean()) or 1.0
         return np.asarray(np.max(self.sign * mean, axis=1, keepdims=True) + _DISTANT * spread)
 
@@ -166,10 +167,6 @@ class Belief:
     @property
     def _is_raw(self) -> bool:
         return self.model.sites.natural
-
-    @property
-    def _scattered(self) -> np.ndarray:
-        return self.model.encoding.scattered(32)
 
     def _own(self, x: np.ndarray) -> np.ndarray:
         """From the caller's columns to the model's."""

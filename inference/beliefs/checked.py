@@ -21,7 +21,7 @@ from bayeszoo.inference.target.data import Data, Rows, as_data, bucket
 from bayeszoo.inference.target.sites import Sites
 from bayeszoo.inference.target.target import Model, Target, named_arguments
 
-__all__ = ["Chain", "CheckedModel", "Columns", "Encoding", "Observations"]
+__all__ = ["Chain", "CheckedModel", "Columns", "Encoding", "Observations", "named_arguments"]
 
 Columns = Mapping[str, np.ndarray]  # one for each name
 
