@@ -19,6 +19,7 @@ SUITES = (
     "likelihoods",
     "problems",
     "thrift",
+    "outcomes",
     "fits",
     "speed",
     "endurance",

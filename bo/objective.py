@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from bayeszoo.bo.constraints import Limit
 from bayeszoo.bo.limits import MAX_OBJECTIVES, check_limit
+from bayeszoo.bo.messages import argument
 from bayeszoo.bo.space import Floats, as_number
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.trial import UNNAMED, Direction, parse_direction, sign
@@ -37,6 +39,7 @@ class Objective:
             those that are nearer than this one, on either side.
         bounds: What the result can be at all, such as (0, 100) for a yield. None leaves an end
             open. Predictions stay inside. A result outside is kept, and is never the best.
+        weight: How much it counts beside the other objectives, when a study recommends one trial.
         model: Its own model, as for `Study`.
     """
 
@@ -45,6 +48,7 @@ class Objective:
     target: float | None = None
     threshold: float | None = None
     bounds: tuple[float | None, float | None] | None = None
+    weight: float = 1.0
     model: Callable[..., Any] | str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
@@ -57,6 +61,9 @@ class Objective:
                 raise TypeError(f"`bounds` must look like (0, 100), but is {self.bounds!r}.")
             ends = tuple(end if end is None else as_number(end, "A bound") for end in self.bounds)
             object.__setattr__(self, "bounds", ends)
+        object.__setattr__(self, "weight", as_number(self.weight, "The weight"))
+        if not 0 < self.weight < math.inf:
+            raise ValueError(f"The weight must be finite and above 0, but it is {self.weight}.")
         low, high = self.limits
         if not low < high:
             raise ValueError(f"The lower of the bounds must come first, but got {self.bounds}.")
@@ -94,18 +101,17 @@ class Objective:
 Objectives = Mapping[str, Objective]
 
 
-class Limit(NamedTuple):
-    """The values that an outcome must keep to, with both ends allowed."""
+def to_keep(limit: Limit) -> Objective:
+    """The way to keep a limit, which says on which side the bad results lie."""
+    if math.isfinite(limit.low) and math.isfinite(limit.high):
+        return Objective(target=limit.low / 2 + limit.high / 2)
+    return Objective("maximize" if math.isfinite(limit.low) else "minimize")
 
-    low: float = -math.inf
-    high: float = math.inf
 
-    @property
-    def objective(self) -> Objective:
-        """The way to keep it, which says on which side the bad results lie."""
-        if math.isfinite(self.low) and math.isfinite(self.high):
-            return Objective(target=self.low / 2 + self.high / 2)
-        return Objective("maximize" if math.isfinite(self.low) else "minimize")
+def check_not_reserved(name: str, what: str) -> None:
+    """Raise if a study's tables have another use for that name. `what` is "An objective", say."""
+    if name.casefold() in _RESERVED:
+        raise ValueError(f"{what} cannot be called {name!r}: a study uses that name.")
 
 
 def parse_objectives(given: object) -> dict[str, Objective]:
@@ -120,7 +126,8 @@ def parse_objectives(given: object) -> dict[str, Objective]:
     for name, wanted in given.items():
         if not isinstance(name, str) or not name.strip():
             raise TypeError(f"An objective's name must be text, but one is {name!r}.")
-        if name.casefold() in _RESERVED or (name.casefold() == UNNAMED and len(given) > 1):
+        check_not_reserved(name, "An objective")
+        if name.casefold() == UNNAMED and len(given) > 1:
             raise ValueError(f"An objective cannot be called {name!r}: a study uses that name.")
         try:
             is_whole = isinstance(wanted, Objective)
@@ -155,14 +162,14 @@ def aims(objectives: Objectives) -> str:
 def sole(objectives: Objectives, advice: str) -> Objective:
     """The one objective. If there are several, the error gives that advice."""
     if len(objectives) > 1:
-        raise ValueError(f"There are several objectives, {list(objectives)}. {advice}")
+        raise ValueError(f"There are several objectives, {list(objectives)}. " + advice)
     return next(iter(objectives.values()))
 
 
 def pick(objectives: Objectives, name: str | None) -> str:
     """That objective's name, checked; by default the only one's."""
     if name is None:
-        sole(objectives, "Name one with objective=.")
+        sole(objectives, "Name one with " + argument("objective") + ".")
         return next(iter(objectives))
     if name not in objectives:
         raise ValueError(

@@ -1,20 +1,25 @@
 """A study's arguments, checked: all that stays the same from one trial to the next."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-from bayeszoo.bo.objective import Objective, Objectives
-from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.constraints import parse_constraints
+from bayeszoo.bo.messages import argument
+from bayeszoo.bo.objective import Objective, Objectives, check_not_reserved, to_keep
+from bayeszoo.bo.space import Params, Space, as_number
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.space.rules import Rules
-from bayeszoo.bo.trial import UNNAMED
+from bayeszoo.bo.trial import UNNAMED, Cost, Wanted
 
 ACQUISITIONS = ("log_ei", "confidence_bound", "thompson", "explore")
 SCALINGS = ("standard", "warped", "ranks", "raw")
 DEFAULT_MODEL = "NearlyAdditiveGP"
+# Beside "value", these keys of what an objective returns are the arguments of `tell`.
+TELL_KEYS = ("noise", "constraints", "info", "params", "correct")
 
 Model = Callable[..., Any]  # a NumPyro function (x, y=None)
 
@@ -25,6 +30,8 @@ class Settings:
 
     space: Space
     objectives: Objectives = field(default_factory=lambda: {UNNAMED: Objective("minimize")})
+    constraints: Sequence[str] = ()
+    cost: Cost | None = None
     seed: int = 0
     scaling: str | None = None
     rule_texts: Sequence[str] = ()
@@ -45,14 +52,64 @@ class Settings:
         for name, least in {"seed": 0, "num_draws": 1, "initial_trials": 0}.items():
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, whole_number(getattr(self, name), name, least))
+        if not (self.cost is None or callable(self.cost) or isinstance(self.cost, str)):
+            raise TypeError(
+                "`cost` must be an outcome's name, 'duration', or a function of the parameters, "
+                f"but it is {self.cost!r}."
+            )
+        if isinstance(self.constraints, str):
+            object.__setattr__(self, "constraints", [self.constraints])
+        for name in self.wanted.declared[len(self.objectives) :]:
+            self._check_outcome(name)
+        object.__setattr__(self, "constraints", tuple(self.constraints))
         object.__setattr__(self, "rule_texts", self.rules.texts)
 
-    def only(self, objective: str) -> "Settings":
-        return replace(self, objectives={objective: self.objectives[objective]})
+    @cached_property
+    def wanted(self) -> Wanted:
+        cost = self.cost if isinstance(self.cost, str) else None
+        return Wanted(tuple(self.objectives), parse_constraints(self.constraints), cost)
+
+    def stated_cost(self, params: Params) -> float:
+        """What the user's function says that the point costs."""
+        assert callable(self.cost)
+        cost = as_number(self.cost(dict(params)), "What the `cost` function returns")
+        if not 0 <= cost < math.inf:
+            raise ValueError(f"A cost must be finite, and 0 or more, but it is {cost} at {params}.")
+        return cost
+
+    def only(self, name: str, wanted: Wanted) -> "Settings":
+        """With that outcome for its one objective. The limits and the cost stay."""
+        return replace(self, objectives={name: self.preference(name, wanted)})
+
+    def preference(self, name: str, wanted: Wanted) -> Objective:
+        """Which of that outcome's values are better, whatever is wanted of it."""
+        if name in self.objectives:
+            return self.objectives[name]
+        found = to_keep(wanted.limits[name]) if name in wanted.limits else Objective("minimize")
+        return replace(found, bounds=(0, None)) if name == wanted.cost else found
 
     @cached_property
     def rules(self) -> Rules:
-        return Rules(self.space, self.rule_texts)
+        return Rules(self.space, self.rule_texts, self.wanted.declared)
+
+    def _check_outcome(self, name: str) -> None:
+        """Raise unless an outcome that is only limited or paid may have that name."""
+        check_not_reserved(name, "An outcome")
+        if not name.strip() or name.casefold() in (*TELL_KEYS, UNNAMED):
+            raise ValueError(f"An outcome cannot be called {name!r}: a study uses that name.")
+        if name in self.space and name == self.cost:
+            raise ValueError(
+                f"The cost {name!r} is a parameter, and not an outcome. To pay its value, give the "
+                f"function `lambda params: params[{name!r}]`."
+            )
+        if name in self.space:
+            raise ValueError(
+                f"{name!r} is a parameter, and constraints are on outcomes, which an evaluation "
+                "measures. State a condition on parameters in " + argument("rules") + "."
+            )
+        others = (other for other in (*self.wanted.declared, *self.space) if other != name)
+        if twin := next((other for other in others if other.casefold() == name.casefold()), None):
+            raise ValueError(f"{name!r} and {twin!r} differ only in their letter case. Use one.")
 
 
 def whole_number(value: object, name: str, least: int) -> int:

@@ -1,17 +1,75 @@
-"""One evaluation of the objective, and the direction in which results get better."""
+"""One evaluation, what is wanted of its outcomes, and the answers that a study gives."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from itertools import chain
 from typing import Any, Literal
 
+from bayeszoo.bo.constraints import MARGIN, Limit
 from bayeszoo.bo.space.labels import fresh
 
 State = Literal["queued", "pending", "complete", "stopped", "failed", "dropped"]
 Direction = Literal["minimize", "maximize"]
 UNNAMED = "value"  # the name of the objective of a study that gives it none
+DURATION = "duration"  # as a cost, the seconds from an ask to its result, unless it is told
+
+Cost = str | Callable[[dict[str, Any]], float]  # an outcome's name, or a function of the parameters
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a study wants of its outcomes, each by name: optimise it, limit it, or pay it.
+
+    Attributes:
+        objectives: Those to optimise.
+        stated: The limits that the study states.
+        cost: The one to pay, if the cost is an outcome.
+        margins: Those that some trial was told in `constraints=`. Each must be at most 0.
+    """
+
+    objectives: tuple[str, ...] = (UNNAMED,)
+    stated: Mapping[str, Limit] = field(default_factory=dict)
+    cost: str | None = None
+    margins: tuple[str, ...] = ()
+
+    @cached_property
+    def limits(self) -> dict[str, Limit]:
+        """Of every limited outcome."""
+        return dict.fromkeys(self.margins, MARGIN) | dict(self.stated)
+
+    @cached_property
+    def declared(self) -> list[str]:
+        """The outcomes that the study's arguments name, the objectives first."""
+        return list(dict.fromkeys([*self.objectives, *self.stated, *filter(None, [self.cost])]))
+
+    @cached_property
+    def awaited(self) -> list[str]:
+        """Those of them that a trial waits for. A duration is measured by the study itself."""
+        return [name for name in self.declared if not name == self.cost == DURATION]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of all the outcomes, the objectives first."""
+        return list(dict.fromkeys([*self.declared, *self.margins]))
+
+    def margin_name(self, name: str) -> str:
+        """The outcome that a margin of that name is. It cannot be an objective, or the cost."""
+        while name in self.objectives or name == self.cost:
+            name += "_margin"
+        return name
+
+    def renamed(self, margins: Mapping[str, Any]) -> dict[str, Any]:
+        """Those margins, each under its `margin_name`, unless another one has that already."""
+        found = {}
+        for name, margin in margins.items():
+            new = self.margin_name(name)
+            while new != name and new in margins:
+                new = self.margin_name(new + "_margin")
+            found[new] = margin
+        return found
 
 
 @dataclass(frozen=True)
@@ -22,70 +80,119 @@ class Trial:
         number: Its position in the study.
         params: The active parameters, by name.
         state: "queued", "pending", "complete", "stopped" (by `report`), "failed" or "dropped".
-        values: The results, by objective. One that could not be measured is NaN.
-        noises: The results' known standard deviations, by objective.
-        constraints: The margins that were told, by name; or None. Each is at most 0 if met.
+        outcomes: All that was measured, by name and in your units. NaN could not be measured.
+        noises: The outcomes' known standard deviations, by name.
+        margins: The names of the outcomes that were told in `constraints=`.
         candidate: The row's position in the study's pool, or None.
         note: Why the trial failed, or which fallback suggested it.
         info: What else was told with the result, by name.
         started: When an ask returned it, in UTC; or None. Times take no part in `==`.
         finished: When it was told or dropped; or None.
-        curve: The values that were reported, by step and in order of step.
+        curve: What was reported, by step and in order of step: a number, or with several
+            objectives a dictionary by name.
         fixed: The names of the parameters that its ask was given.
         planned: Its first point, if it was told with other `params`. It takes no part in `==`.
-        unmeasured: The study's constraints that it lacks, if it is complete. It takes no part
-            in `==`.
+        wanted: What its study wants of each outcome. It takes no part in `==`.
     """
 
     number: int
     params: dict[str, Any]
     state: State = "pending"
-    values: dict[str, float] = field(default_factory=dict)
+    outcomes: dict[str, float] = field(default_factory=dict)
     noises: dict[str, float] = field(default_factory=dict)
-    constraints: dict[str, float] | None = None
+    margins: tuple[str, ...] = ()
     candidate: int | None = None
     note: str | None = None
     info: dict[str, Any] = field(default_factory=dict)
     started: datetime | None = field(default=None, compare=False)
     finished: datetime | None = field(default=None, compare=False)
-    curve: dict[float, float] = field(default_factory=dict)
+    curve: dict[float, Any] = field(default_factory=dict)
     fixed: tuple[str, ...] = ()
     planned: dict[str, Any] | None = field(default=None, compare=False)
-    unmeasured: tuple[str, ...] = field(default=(), compare=False)
+    wanted: Wanted = field(default=Wanted(), compare=False, repr=False, hash=False)
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The outcomes that are objectives."""
+        return {
+            name: self.outcomes[name] for name in self.wanted.objectives if name in self.outcomes
+        }
 
     @property
     def value(self) -> float | None:
-        """The result as it was told; None if there is none, or if there are several."""
-        return next(iter(self.values.values())) if len(self.values) == 1 else None
+        """The objective as it was told; None if it has not been, or if there are several."""
+        first, *others = self.wanted.objectives
+        return None if others else self.outcomes.get(first)
 
     @property
     def noise(self) -> float | dict[str, float] | None:
         """The result's known standard deviation, or None. With several objectives, by name."""
-        if len(self.values) > 1:
-            return dict(self.noises) or None
-        return next(iter(self.noises.values()), None)
+        first, *others = self.wanted.objectives
+        return (dict(self.noises) or None) if others else self.noises.get(first)
+
+    @property
+    def constraints(self) -> dict[str, float] | None:
+        """How far each limited outcome lies beyond its limit, which is at most 0 if it is met."""
+        limits = dict.fromkeys(self.margins, MARGIN) | dict(self.wanted.stated)
+        told = (name for name in limits if name in self.outcomes)
+        return {name: limits[name].margin(self.outcomes[name]) for name in told} or None
+
+    @property
+    def unmeasured(self) -> tuple[str, ...]:
+        """The limited outcomes that it lacks, if it has a result."""
+        if not self.has_result or self.state == "stopped":
+            return ()
+        return tuple(name for name in self.wanted.limits if name not in self.outcomes)
 
     @property
     def feasible(self) -> bool:
-        """Whether every outcome constraint was measured, and is met."""
+        """Whether every limited outcome was measured, and keeps its limit."""
         margins = (self.constraints or {}).values()
         return not self.unmeasured and all(margin <= 0 for margin in margins)
+
+    @property
+    def has_result(self) -> bool:
+        """Whether it has something for a model: it has ended well, or a part of it is told."""
+        is_partial = self.state == "pending" and bool(self.outcomes)
+        return is_partial or self.state in ("complete", "stopped")
+
+    def curve_of(self, objective: str) -> dict[float, float]:
+        """What was reported of that objective, by step."""
+        if not isinstance(next(iter(self.curve.values()), None), dict):
+            return self.curve
+        return {step: told[objective] for step, told in self.curve.items() if objective in told}
 
     def copy(self) -> "Trial":
         """A snapshot whose dictionaries can be changed without harm."""
         nested = {n: fresh(v) for n, v in vars(self).items() if type(v) is dict and n != "curve"}
-        return replace(self, curve=self.curve.copy(), **nested)  # a curve is flat, and may be long
+        is_flat = len(self.wanted.objectives) == 1  # then a long curve is copied quickly
+        return replace(self, curve=self.curve.copy() if is_flat else fresh(self.curve), **nested)
 
 
-def with_only(trial: Trial, objective: str) -> Trial:
-    """The trial as a study of that one objective would hold it."""
-    if len(trial.values) < 2:
+def with_only(trial: Trial, name: str) -> Trial:
+    """The trial as a study would hold it whose one objective is that outcome."""
+    if trial.wanted.objectives == (name,):
         return trial
-    value = trial.values[objective]
-    if math.isnan(value) and trial.state == "complete":
-        return replace(trial, state="failed", values={}, noises={})
-    noises = {name: sd for name, sd in trial.noises.items() if name == objective}
-    return replace(trial, values={objective: value}, noises=noises)
+    curve = trial.curve_of(name) if name in trial.wanted.objectives else {}
+    trial = replace(trial, curve=curve, margins=_less(trial.margins, name))
+    if trial.state == "complete" and math.isnan(trial.outcomes.get(name, 0.0)):
+        outcomes = {other: value for other, value in trial.outcomes.items() if other != name}
+        return replace(trial, state="failed", outcomes=outcomes)
+    has_nothing = name not in trial.outcomes and not trial.curve
+    if trial.state == "stopped" and name in trial.outcomes:
+        return replace(trial, state="complete")
+    is_over = trial.state in ("complete", "stopped")
+    return replace(trial, state="dropped") if is_over and has_nothing else trial
+
+
+def _less(names: tuple[str, ...], name: str) -> tuple[str, ...]:
+    return tuple(each for each in names if each != name)
+
+
+def is_finite(reported: float | Mapping[str, float]) -> bool:
+    """Whether a point of a curve is finite, in every objective that it has."""
+    values = reported.values() if isinstance(reported, Mapping) else [reported]
+    return all(map(math.isfinite, values))
 
 
 def is_numeric(value: object) -> bool:
@@ -98,23 +205,38 @@ def by_position(margins: Iterable[Any]) -> dict[str, Any]:
     return {str(position): margin for position, margin in enumerate(margins)}
 
 
-def constraint_names(trials: Iterable[Trial]) -> list[str]:
-    """A study's outcome constraints: those that any trial holds which has not been dropped."""
-    told = (t.constraints for t in trials if t.constraints and t.state != "dropped")
-    return list(dict.fromkeys(chain.from_iterable(told)))
+def margin_names(trials: Iterable[Trial]) -> tuple[str, ...]:
+    """A study's margins: those that any trial holds which has not been dropped."""
+    told = (trial.margins for trial in trials if trial.margins and trial.state != "dropped")
+    return tuple(dict.fromkeys(chain.from_iterable(told)))
 
 
-def marked(trial: Trial, constraints: Sequence[str]) -> Trial:
-    """The trial, knowing which of those constraints it lacks."""
-    told = trial.constraints or {}
-    lacking = tuple(n for n in constraints if n not in told) if trial.state == "complete" else ()
-    return trial if lacking == trial.unmeasured else replace(trial, unmeasured=lacking)
+def marked(trial: Trial, wanted: Wanted) -> Trial:
+    """The trial, knowing what is wanted of it, and with its duration if that is the cost."""
+    is_timed = wanted.cost == DURATION and trial.state in ("complete", "stopped", "failed")
+    if is_timed and trial.started and trial.finished and DURATION not in trial.outcomes:
+        seconds = max((trial.finished - trial.started).total_seconds(), 0.0)
+        trial = replace(trial, outcomes=trial.outcomes | {DURATION: seconds})
+    is_known = trial.wanted is wanted or trial.wanted == wanted
+    return trial if is_known else replace(trial, wanted=wanted)
 
 
-def all_marked(trials: Sequence[Trial]) -> list[Trial]:
-    """The trials, each knowing which of the others' constraints it lacks."""
-    names = constraint_names(trials)
-    return [marked(t, names) if names or t.unmeasured else t for t in trials]
+def all_marked(trials: Sequence[Trial], wanted: Wanted) -> list[Trial]:
+    """The same for all of a study's trials, each of which must keep the others' margins too."""
+    trials = [_without_clash(trial, wanted) if trial.margins else trial for trial in trials]
+    wanted = replace(wanted, margins=margin_names(trials))
+    if trials and trials[0].wanted == wanted:
+        wanted = trials[0].wanted  # most of them have this very object, which is quick to see
+    return [marked(trial, wanted) for trial in trials]
+
+
+def _without_clash(trial: Trial, wanted: Wanted) -> Trial:
+    """In an older file, a trial with no result may hold a margin under an objective's name."""
+    if set(trial.margins).isdisjoint(wanted.objectives):
+        return trial
+    others = {name: value for name, value in trial.outcomes.items() if name not in trial.margins}
+    margins = wanted.renamed({name: trial.outcomes[name] for name in trial.margins})
+    return replace(trial, outcomes=others | margins, margins=tuple(margins))
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,12 @@ _EXPERIMENTS = (
 )
 _FUNCTIONS = (range(1, 25, 2), range(1, 25))  # the parts have different instances
 _PARTS = ("develop", "held_out")
+PROBLEMS_WITH_TIMES = {
+    name: [
+        f"{t}.{task}" for t in _TASKS if t.startswith("yahpo") for task in _TASKS[t][part].split()
+    ]
+    for part, name in enumerate(_PARTS)
+}
 
 
 def _problems(part: int) -> list[str]:

@@ -1,7 +1,7 @@
 """What the model makes of a study's results, in the user's names and units."""
 
 import warnings
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ from bayeszoo.bo.driver import subsets
 from bayeszoo.bo.driver.beliefs import Chains, OutcomeBelief, log_chance_feasible
 from bayeszoo.bo.driver.evidence import Evidence, is_cut_short
 from bayeszoo.bo.driver.failures import Failures
-from bayeszoo.bo.driver.modelling import for_limits, modelled
+from bayeszoo.bo.driver.modelling import in_use, modelled
 from bayeszoo.bo.driver.outcomes import Outcome
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.search.population import Population
@@ -26,7 +26,7 @@ from bayeszoo.bo.settings import Model, Settings
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.frames import as_points
 from bayeszoo.bo.thinning import thin
-from bayeszoo.bo.trial import Headroom, Trial, with_only
+from bayeszoo.bo.trial import Headroom, Trial
 from bayeszoo.inference.beliefs.checked import Columns, Observations
 from bayeszoo.inference.fits.comparison import rank
 from bayeszoo.inference.fits.posterior import Fit
@@ -47,8 +47,8 @@ class Analysis:
 
     Args:
         settings: The study's.
-        name: The objective to look at.
-        model: Its model.
+        name: The outcome to look at.
+        models: The study's, by outcome.
         trials: The study's.
         chains: Those of the last ask.
         partial: As for `Region`.
@@ -58,20 +58,21 @@ class Analysis:
         self,
         settings: Settings,
         name: str,
-        model: Model,
+        models: Mapping[str, Model],
         trials: Sequence[Trial],
         chains: Chains,
         partial: bool = False,
     ) -> None:
-        self.region = Region(settings.only(name), partial=partial)
-        self.settings, self.name, self.trials = self.region.settings, name, trials
-        surrogates, self._everything, self.evidence, seen = self._modelled({name: model})
-        surrogate = surrogates[name]
+        self.region = Region(settings, partial=partial)
+        self.settings, self.name, self.trials = settings, name, trials
+        self._surrogates, self._everything = modelled(models, self.region, trials)
+        self.evidence, surrogate = self._everything.about(name), self._surrogates[name]
+        seen = self._affordable(self._everything, [surrogate])
         self.encoding = surrogate.encoding
         if not self.encoding.modelled:
             raise ValueError("Every parameter is a constant, so there is nothing to model.")
         # An ask's chain has seen other rows than a fair sample has.
-        self.chains = chains if seen is self.evidence else {}
+        self.chains = chains if len(seen.results) >= len(self.evidence.results) else {}
         self.outcome = self._outcome(surrogate, seen)
         self.results = self.outcome.trials
 
@@ -87,9 +88,14 @@ class Analysis:
     @cached_property
     def limits(self) -> list[OutcomeBelief]:
         """The same for each outcome that has a limit."""
-        seen, rng = subsets.for_answers(self._everything, self.region), self.rng(2)
-        surrogates = for_limits(seen).items()
-        return [self._thorough(Outcome.of(name, each, seen), rng) for name, each in surrogates]
+        seen, rng, found = subsets.for_answers(self._everything, self.region), self.rng(2), []
+        own = {each.name: each for each in self.outcome.group or [self.outcome]}
+        for name, surrogate in in_use(self._surrogates, seen).items():
+            if name in seen.limits and name in own:
+                found.append(self.belief.beside(own[name]))
+            elif name in seen.limits:
+                found.append(self._thorough(Outcome.of(name, surrogate, seen), rng))
+        return found
 
     def log_chance(self, codes: Floats) -> Floats:
         """That untried points keep every limit, and do not fail."""
@@ -112,7 +118,7 @@ class Analysis:
         """A GP's predictives from the other samples, if its own leaves results out."""
         belief, fitted = self.belief, self.belief.predictive
         is_plain = fitted.is_joint and fitted.is_gaussian and "info" not in belief.model.takes
-        if len(self.results) == len(self.evidence.results) or not is_plain:
+        if len(self.results) == len(self.evidence.results) or not is_plain or self.outcome.group:
             return []
         outcome = self._outcome(self.outcome.surrogate, self.evidence)
         x, y, noise, *_ = outcome.observations(self.outcome.scaling)
@@ -165,8 +171,9 @@ class Analysis:
             unseen = self.table(points, noisy=True, info=others.info, pooled=False)
             table = pd.concat([table, unseen])
         table.index = pd.Index([trial.number for trial in trials], name="number")
-        is_told = [not is_cut_short(trial, self.settings.space) for trial in trials]
-        table = table.assign(value=[trial.value for trial in trials])[is_told]
+        is_curve = self.name in self.settings.objectives
+        is_told = [not (is_curve and is_cut_short(trial, self.settings.space)) for trial in trials]
+        table = table.assign(value=[trial.outcomes.get(self.name) for trial in trials])[is_told]
         return table.astype(float).sort_index()
 
     def importance(self) -> pd.DataFrame:
@@ -227,7 +234,7 @@ class Analysis:
         outcome = other or self.outcome
         if not outcome.trials:
             raise ValueError("There is no result to fit yet.")
-        numbers = [trial.number for trial in outcome.trials]
+        numbers = [trial.number for trial in outcome.seen_trials]
         encoding, chain = outcome.surrogate.own_encoding, self.chains.get(outcome.name, {})
         coords = {"point": numbers, "parameter": encoding.inputs, "column": encoding.column_names}
         coords |= options.get("coords") or {}
@@ -240,7 +247,12 @@ class Analysis:
         """Densities compare only in one unit: a model's own if it has one, and else the first's."""
         if not isinstance(models, Mapping) or not models:
             raise ValueError("compare takes a dictionary of models, such as {'gp': models.GP()}.")
-        rivals, _, _, seen = self._modelled(models)
+        rivals, trials = {}, self.trials
+        for name, model in models.items():
+            surrogates, everything = modelled({self.name: model}, self.region, trials)
+            rivals[name] = surrogates[self.name]
+            trials = [t for t in trials if rivals[name].can_see(t.params)]
+        seen = self._affordable(everything, rivals.values())
         carriers = [
             name for name, rival in rivals.items() if rival.facts.needs_scaling or rival.is_natural
         ]
@@ -255,19 +267,17 @@ class Analysis:
             if is_apart:
                 slopes = [each.scaling.slope(own.losses) for each in (own, shared)]
                 log_slopes[name] = np.log(slopes[0] / slopes[1])
-            fits[name] = self.fit(options, own)
+            fit = self.fit(options, own)
+            fits[name] = fit[self.name] if own.group else fit
         return rank(fits, log_slopes)
 
-    def _modelled(
-        self, models: Mapping[str, Model]
-    ) -> tuple[dict[str, Surrogate], Evidence, Evidence, Evidence]:
-        """Those models, and the evidence: all, that on the objective, and what they can afford."""
-        trials = [with_only(trial, self.name) for trial in self.trials]
-        surrogates, everything = modelled(models, self.region, trials)
-        evidence = everything.only(np.flatnonzero(everything.is_whole))
+    def _affordable(self, everything: Evidence, models: Collection[Surrogate]) -> Evidence:
+        """The results that those models need; a random sample, if all would take too long."""
+        is_shared = any(len(model.outcomes) > 1 for model in models)
+        evidence = everything if is_shared else everything.about(self.name)
         sample = subsets.for_answers(evidence, self.region)
-        is_dear = sample is not evidence and any(each.is_cubic for each in surrogates.values())
-        return surrogates, everything, evidence, sample if is_dear else evidence
+        is_dear = sample is not evidence and any(model.is_cubic for model in models)
+        return sample if is_dear else evidence
 
     def _outcome(self, surrogate: Surrogate, evidence: Evidence) -> Outcome:
         return Outcome.of(self.name, surrogate, evidence).as_in(self.chains.get(self.name, {}))

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeszoo.bo import pareto
-from bayeszoo.bo.objective import Objectives, pick
+from bayeszoo.bo.objective import Objective, Objectives, pick
 from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.space import Floats, as_number
 from bayeszoo.bo.trial import Trial
@@ -16,22 +17,38 @@ from bayeszoo.bo.trial import Trial
 class Front:
     """Of eligible trials. One with a result that is NaN or infinite takes no part.
 
+    Args:
+        objectives: The study's.
+        eligible: The trials.
+        values: In the place of theirs, `(trials, objectives)`.
+        members: Which of them are on the front, if a model has said so.
+
     Attributes:
         trials: Those that take part.
         losses: Theirs, `(trials, objectives)`.
     """
 
-    def __init__(self, objectives: Objectives, eligible: Sequence[Trial]) -> None:
-        told = {name: np.array([t.values[name] for t in eligible], float) for name in objectives}
-        losses = np.column_stack([objectives[name].loss(told[name]) for name in objectives])
+    def __init__(
+        self,
+        objectives: Objectives,
+        eligible: Sequence[Trial],
+        values: Floats | None = None,
+        members: NDArray[np.bool_] | None = None,
+    ) -> None:
+        if values is None:
+            told = [[trial.outcomes[name] for name in objectives] for trial in eligible]
+            values = np.array(told, float).reshape(-1, len(objectives))
+        losses = np.column_stack([*map(Objective.loss, objectives.values(), values.T)])
         is_finite = np.isfinite(losses).all(axis=1)
         self.objectives, self.losses = objectives, losses[is_finite]
         self.trials = list(compress(eligible, is_finite))
+        self._members = None if members is None else members[is_finite]
 
     @property
     def members(self) -> list[Trial]:
         """In order of number."""
-        return list(compress(self.trials, pareto.non_dominated(self.losses)))
+        members = pareto.non_dominated(self.losses) if self._members is None else self._members
+        return list(compress(self.trials, members))
 
     def reference(self, given: Mapping[str, float] | None = None) -> Floats:
         """As losses: what is given, or else the threshold, or else beyond the worst result."""
@@ -57,7 +74,9 @@ class Front:
 
     def volume(self, reference: Floats) -> float:
         """What the trials dominate. A warning says so if it is an estimate."""
-        found = pareto.volume(self.losses, reference)
+        found = pareto.volume(
+            self.losses if self._members is None else self.losses[self._members], reference
+        )
         if found.is_estimate:
             warnings.warn(
                 "This hypervolume is an estimate, which may be off by a few percent: with "

@@ -7,6 +7,8 @@ import numpy as np
 
 from bayeszoo.bo import pareto
 from bayeszoo.bo.analysis.analysis import Analysis
+from bayeszoo.bo.analysis.front import Front
+from bayeszoo.bo.analysis.replicates import Replicates
 from bayeszoo.bo.driver.beliefs import log_chance_feasible
 from bayeszoo.bo.driver.failures import BARRIER
 from bayeszoo.bo.objective import Objectives, with_thresholds
@@ -16,6 +18,9 @@ from bayeszoo.bo.space import Floats, Params
 from bayeszoo.bo.trial import Recommendation
 
 Analyses = Mapping[str, Analysis]  # by objective
+
+# A point is plainly beaten if it still is with both means moved by so many of their errors.
+_PLAINLY = 2
 
 
 def best_tried(analyses: Analyses, allowed: Collection[int]) -> Recommendation | None:
@@ -27,6 +32,29 @@ def best_tried(analyses: Analyses, allowed: Collection[int]) -> Recommendation |
     return _best_of(analyses, points) if points else None
 
 
+def expected_front(analyses: Analyses, replicates: Replicates) -> Front:
+    """The points that are likely to be feasible, and that the models expect no other to beat.
+
+    An objective that shows no noise counts as it was told. And a poor model cannot keep a point
+    whose results are plainly beaten.
+    """
+    first, (trials, means, errors) = next(iter(analyses.values())), replicates
+    objectives = {name: analysis.outcome.objective for name, analysis in analyses.items()}
+    points, expected = [trial.params for trial in trials], means.copy()
+    for column, analysis in enumerate(analyses.values()):
+        if errors[:, column].any():
+            expected[:, column] = analysis.table(points, noisy=False, intervals=False)["mean"]
+    told, expected = (Front(objectives, trials, each).losses for each in (means, expected))
+    chances = log_chance_feasible(first.limits, first.encoding.codes(points))
+    members = chances >= min(np.log(0.5), chances.max())
+    members[members] = pareto.non_dominated(expected[members])
+    at_worst = (told + _PLAINLY * errors)[members]
+    for row in np.flatnonzero(members):
+        at_best = told[row] - _PLAINLY * errors[row]
+        members[row] = not np.all(at_worst <= at_best, axis=1).any()
+    return Front(objectives, trials, means, members)
+
+
 def best_untried(analyses: Analyses, region: Region) -> Recommendation | None:
     """The region's point with the best means, among those that are likely to be feasible."""
     first = next(iter(analyses.values()))
@@ -35,7 +63,9 @@ def best_untried(analyses: Analyses, region: Region) -> Recommendation | None:
         found = BARRIER * np.minimum(first.log_chance(codes) + np.log(2), 0)
         for belief in (analysis.belief for analysis in analyses.values()):
             mean = belief.moments(belief.columns(codes))[0].mean(axis=0)
-            found -= belief.outcome.goal.folded(mean) / belief.unit
+            found -= (
+                belief.outcome.objective.weight * belief.outcome.goal.folded(mean) / belief.unit
+            )
         return np.asarray(found)
 
     starts = first.evidence.codes[np.argsort(first.evidence.losses[:, 0])]
@@ -44,10 +74,11 @@ def best_untried(analyses: Analyses, region: Region) -> Recommendation | None:
 
 
 def compromise(objectives: Objectives, losses: Floats, chances: Floats) -> int:
-    """The row with the greatest expected worth, among those that are more likely feasible than not.
+    """The row with the greatest expected merit, among those that are more likely feasible than not.
 
-    A row's worth is the geometric mean of its gains over a reference, as in Derringer and Suich's
-    desirability (1980), times its chance. If no row is likely to be feasible, it is the likeliest.
+    A row's merit is the weighted geometric mean of its gains over a reference, as in Derringer
+    and Suich's desirability (1980), times its chance. If no row is likely to be feasible, it is
+    the likeliest.
 
     Args:
         objectives: An objective's threshold is its reference, if some row beats them all.
@@ -59,9 +90,11 @@ def compromise(objectives: Objectives, losses: Floats, chances: Floats) -> int:
     reference = pareto.beyond_worst(front) if len(front) > 1 else pareto.beyond_ordinary(losses)
     stated = with_thresholds(objectives.values(), reference)
     reference = stated if np.all(losses < stated, axis=1).any() else reference
+    weights = np.array([objective.weight for objective in objectives.values()])
     with np.errstate(divide="ignore"):
-        worth = np.log(np.maximum(reference - losses, 0)).mean(axis=1) + np.log(chances[rows])
-    return int(rows[np.lexsort([losses.sum(axis=1), -worth])[0]])
+        logs = np.log(np.maximum(reference - losses, 0))
+        score = np.average(logs, axis=1, weights=weights) + np.log(chances[rows])
+    return int(rows[np.lexsort([losses @ weights, -score])[0]])
 
 
 def _best_of(analyses: Analyses, points: Sequence[tuple[int | None, Params]]) -> Recommendation:

@@ -18,6 +18,9 @@ from bayeszoo.bo.trial import Trial
 if TYPE_CHECKING:
     from bayeszoo.bo.tables import Report
 
+# A trial in JSON has its fields less these, and then these properties.
+_UNSHOWN = ("noises", "margins", "wanted")
+_VIEWS = ("values", "constraints", "unmeasured", "value", "noise", "feasible")
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 # The library's messages name keyword arguments as the way out. Here those are options.
 _AS_OPTIONS = {
@@ -66,8 +69,8 @@ def as_json(content: Any) -> str:
 def _strict(content: Any) -> Any:
     """JSON has no infinity or NaN, so they become the text "inf", "-inf" and "nan"."""
     if isinstance(content, Trial):
-        fields = {name: field for name, field in vars(content).items() if name != "noises"}
-        content = fields | {n: getattr(content, n) for n in ("value", "noise", "feasible")}
+        fields = {name: field for name, field in vars(content).items() if name not in _UNSHOWN}
+        content = fields | {name: getattr(content, name) for name in _VIEWS}
     if isinstance(content, datetime):
         return content.isoformat()
     if isinstance(content, dict):

@@ -66,10 +66,11 @@ _NEW_RESULT = 0.05
 
 def curve_of(trial: Trial, space: Space, objective: str) -> Curve:
     """What a run has shown. A result below the top fidelity is one more point."""
+    curve = trial.curve_of(objective)
     if trial.state != "complete" or space.is_top(trial.params):
-        return trial.curve
-    told = {trial.params[str(space.fidelity)]: trial.values[objective]}
-    return dict(sorted((trial.curve | told).items()))
+        return curve
+    told = {trial.params[str(space.fidelity)]: trial.outcomes[objective]}
+    return dict(sorted((curve | told).items()))
 
 
 class _Run(NamedTuple):
@@ -80,7 +81,7 @@ class _Run(NamedTuple):
     @classmethod
     def of(cls, trial: Trial, space: Space, objective: str) -> "_Run":
         is_whole = trial.state == "complete" and space.is_top(trial.params)
-        final = trial.values[objective] if is_whole else None
+        final = trial.outcomes[objective] if is_whole else None
         return cls(trial.params, curve_of(trial, space, objective), final)
 
     @property

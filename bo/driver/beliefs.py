@@ -52,6 +52,9 @@ class OutcomeBelief(Belief):
         cls, outcome: Outcome, chains: Chains, rng: np.random.Generator, **effort: Any
     ) -> "OutcomeBelief":
         """Advance the outcome's chain on its results. `effort` is as for `CheckedModel.sample`."""
+        if outcome.group and outcome.name != outcome.group[0].name:  # one chain serves them all
+            first = replace(outcome.group[0], group=outcome.group, pending=outcome.pending)
+            return cls.of(first, chains, rng, **effort).beside(outcome)
         outcome = outcome.as_in(chain := chains.get(outcome.name, {}))
         found = believe(outcome.surrogate.checked, outcome.observations(), chain, rng, **effort)
         found = replace(found, state=outcome.next_state(found), sign=outcome.orientation)
@@ -59,10 +62,25 @@ class OutcomeBelief(Belief):
             **{each.name: getattr(found, each.name) for each in fields(found)}, outcome=outcome
         )
 
+    def beside(self, outcome: Outcome) -> "OutcomeBelief":
+        """That of another outcome of its model, under the same draws."""
+        return replace(self.about(outcome.name), outcome=outcome, sign=outcome.orientation)
+
+    @numerics()
+    def median(self, codes: Floats) -> Floats:
+        """The outcome in the user's units, at the points' own fidelities."""
+        rows = self.model.rows(self.outcome.surrogate.encoding.columns(codes))
+        scores = self.sign * self.predictive.moments(rows, by_slopes=True).mean.mean(axis=0)
+        return np.asarray(self.outcome.sign * self.outcome.scaling.inverse(scores))
+
     def __getitem__(self, name: str) -> "OutcomeBelief":
         if name != self.outcome.name and name not in self.others:
             raise KeyError(f"There is no outcome {name!r}, only {list(self.others)}.")
-        return self if name == self.outcome.name else self.others[name]
+        if name == self.outcome.name:
+            return self
+        other = self.others[name]
+        is_behind = other.outcome.group and other.seen.x is not self.seen.x  # as after `given`
+        return self.beside(other.outcome) if is_behind and name in self.model.outcomes else other
 
     def columns(self, codes: Floats) -> Floats:
         """The `x` of those points."""
@@ -109,6 +127,19 @@ class OutcomeBelief(Belief):
         if self.source is not None:
             x = surrogate.encoding.columns(self.source.decode(x))
         return surrogate.encoding.at_fidelity(x) if surrogate.sees_fidelity else x
+
+
+def beliefs_of(
+    outcomes: Iterable[Outcome], chains: Chains, rng: np.random.Generator, **effort: Any
+) -> dict[str, OutcomeBelief]:
+    """By name. The outcomes that one model serves get the same draws."""
+    found: dict[str, OutcomeBelief] = {}
+    for outcome in outcomes:
+        if known := [found[each.name] for each in outcome.group if each.name in found]:
+            found[outcome.name] = known[0].beside(outcome)
+        else:
+            found[outcome.name] = OutcomeBelief.of(outcome, chains, rng, **effort)
+    return found
 
 
 def log_chance_feasible(beliefs: Iterable[OutcomeBelief], codes: Floats) -> Floats:

@@ -1,19 +1,21 @@
 """The trials, sorted into results that a model can use, failures and pending points."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeszoo.bo.constraints import Limit
 from bayeszoo.bo.curves.model import Curves, curve_of
-from bayeszoo.bo.objective import Limit, Objective, Objectives
+from bayeszoo.bo.objective import Objective, Objectives, to_keep
 from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.trial import Trial, constraint_names
+from bayeszoo.bo.trial import Trial, margin_names
 
 # A model is conditioned on so many of the latest pending trials.
 _MOST_PENDING = 256
@@ -28,7 +30,9 @@ class Evidence(NamedTuple):
     space: Space  # that of the codes, which covers all the results
     objectives: Objectives
     limits: dict[str, Limit]  # by outcome
-    results: list[Trial]  # stopped runs too
+    cost: str | None  # the outcome that is paid
+    preferences: Objectives  # for every outcome, which of its values are better
+    results: list[Trial]  # stopped runs too, and pending ones of which a part is told
     codes: Floats  # of the results
     values: dict[str, Floats]  # by outcome, as told or extrapolated; NaN where one is of no use
     succeeded: Floats
@@ -36,11 +40,6 @@ class Evidence(NamedTuple):
     pending: Floats
     recent_failures: int
     left_out: int = 0  # results at points that the model cannot be told of
-
-    @property
-    def wanted(self) -> dict[str, Objective]:
-        """For every outcome, which of its values are better."""
-        return {name: limit.objective for name, limit in self.limits.items()} | {**self.objectives}
 
     @property
     def losses(self) -> Floats:
@@ -52,6 +51,11 @@ class Evidence(NamedTuple):
         """Which results have every objective."""
         return np.asarray(~np.isnan(self.losses).any(axis=1))
 
+    def about(self, name: str) -> "Evidence":
+        """The results that have that outcome, as if it were the one objective."""
+        found = self._replace(objectives={name: self.preferences[name]})
+        return found.only(np.flatnonzero(found.is_whole))
+
     def only(self, rows: NDArray[np.intp]) -> "Evidence":
         """With those results alone."""
         results = [self.results[row] for row in rows]
@@ -61,17 +65,21 @@ class Evidence(NamedTuple):
 
 def gather(settings: Settings, trials: Sequence[Trial], space: Space | None = None) -> Evidence:
     """Sort the trials. `space` covers their points, and is by default the study's own."""
-    ended = [trial for trial in trials if trial.state in ("complete", "stopped")]
-    objectives, searched, limits = settings.objectives, settings.space, {}
+    ended = [trial for trial in trials if trial.has_result]
+    objectives, searched = settings.objectives, settings.space
+    wanted = replace(settings.wanted, margins=margin_names(ended))
+    is_over = np.array([trial.state != "pending" for trial in ended], bool)
     values = {n: _usable(o, final_values(searched, n, o, ended)) for n, o in objectives.items()}
     is_failed = np.any(np.isnan([*values.values()]), axis=0)
     for name, objective in objectives.items():
         values[name][_is_mistaken(objective, values[name])] = np.nan
-    has_succeeded = ~np.any(np.isnan([*values.values()]), axis=0)
-    for told in constraint_names(ended):
-        name = f"constraint_{told}" if told in objectives else told
-        limits[name], (values[name], lacks_it) = Limit(high=0.0), _margins(told, ended)
-        is_failed |= lacks_it
+    has_succeeded = is_over & ~np.any(np.isnan([*values.values()]), axis=0)
+    for name in wanted.names[len(objectives) :]:
+        values[name] = np.array([trial.outcomes.get(name, np.nan) for trial in ended], float)
+        if name in wanted.limits:
+            is_failed |= _lacks(name, ended)
+            values[name] = _without_sentinels(wanted.limits[name], values[name])
+    is_failed &= is_over
     rows = np.flatnonzero(~np.all(np.isnan([*values.values()]), axis=0))
 
     failed = [*(trial for trial in trials if trial.state == "failed"), *compress(ended, is_failed)]
@@ -88,7 +96,9 @@ def gather(settings: Settings, trials: Sequence[Trial], space: Space | None = No
         searched=searched,
         space=space or searched,
         objectives=objectives,
-        limits=limits,
+        limits=wanted.limits,
+        cost=wanted.cost,
+        preferences={name: settings.preference(name, wanted) for name in wanted.names},
         results=ended,
         codes=codes,
         values=values,
@@ -102,12 +112,13 @@ def gather(settings: Settings, trials: Sequence[Trial], space: Space | None = No
 def is_cut_short(trial: Trial, space: Space) -> bool:
     """Whether it is a run that ended on its way to the top fidelity."""
     is_incremental = space.fidelity_parameter is not None and space.fidelity_parameter.incremental
-    return trial.state == "stopped" or (is_incremental and not space.is_top(trial.params))
+    is_low = is_incremental and trial.state == "complete" and not space.is_top(trial.params)
+    return trial.state == "stopped" or is_low
 
 
 def final_values(space: Space, name: str, objective: Objective, runs: Sequence[Trial]) -> Floats:
     """Each run's result; for one that was cut short, the result that its curve points to."""
-    values = np.array([run.values.get(name, np.nan) for run in runs], dtype=float)
+    values = np.array([run.outcomes.get(name, np.nan) for run in runs], dtype=float)
     is_short = np.array([is_cut_short(run, space) for run in runs], bool)
     if is_short.any():
         whole = values[~is_short & np.isfinite(values)]
@@ -130,19 +141,21 @@ def _usable(objective: Objective, told: Floats) -> Floats:
     return np.where(unusable, np.nan, values)
 
 
-def _margins(name: str, trials: Sequence[Trial]) -> tuple[Floats, NDArray[np.bool_]]:
-    """A constraint's values, and which trials lack it. A sentinel is an ordinary broken value.
-
-    Trials from before it was first told say nothing of where it cannot be measured.
-    """
-    told = np.array([(trial.constraints or {}).get(name, np.nan) for trial in trials], float)
-    is_known = np.cumsum([name in (trial.constraints or {}) for trial in trials]) > 0
+def _without_sentinels(limit: Limit, told: Floats) -> Floats:
+    """A sentinel, such as a time-out's, breaks the limit by as much as ordinary results do."""
     is_measured, values = ~np.isnan(told), told.copy()
-    values[is_measured] = _usable(Objective("minimize"), told[is_measured])
-    typical = float(np.max(np.abs(values[~np.isnan(values)]), initial=0.0)) or 1.0
-    values = np.where(is_measured & np.isnan(values), np.copysign(typical, told), values)
-    is_complete = np.array([trial.state == "complete" for trial in trials], bool)
-    return values, is_known & is_complete & ~is_measured
+    values[is_measured] = _usable(to_keep(limit), told[is_measured])
+    ends = [end for end in limit if np.isfinite(end)]
+    reach = max((abs(limit.margin(value)) for value in values[~np.isnan(values)]), default=0.0)
+    reach = reach or abs(ends[0]) or 1.0
+    return np.where(np.isnan(values), np.clip(told, ends[0] - reach, ends[-1] + reach), values)
+
+
+def _lacks(name: str, trials: Sequence[Trial]) -> NDArray[np.bool_]:
+    """Trials from before an outcome was first told say nothing of where it cannot be measured."""
+    is_known = np.cumsum([name in trial.outcomes for trial in trials]) > 0
+    is_lacking = [t.state == "complete" and np.isnan(t.outcomes.get(name, np.nan)) for t in trials]
+    return np.asarray(is_known & np.array(is_lacking, bool))
 
 
 def _is_mistaken(objective: Objective, told: Floats) -> NDArray[np.bool_]:

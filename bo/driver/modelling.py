@@ -1,6 +1,7 @@
 """Which model each outcome gets, and which trials the models can be shown."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,33 +10,66 @@ from bayeszoo.bo.driver.evidence import Evidence, gather
 from bayeszoo.bo.driver.learned_space import check_tells_apart
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.search.region import Region
-from bayeszoo.bo.settings import Model
+from bayeszoo.bo.settings import Model, Settings
+from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.covering import covering
-from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.trial import Trial, margin_names
 from bayeszoo.models import NearlyAdditiveGP
-
-_ENDED = ("complete", "stopped")
 
 
 def modelled(
     models: Mapping[str, Model], region: Region, trials: Sequence[Trial]
 ) -> tuple[dict[str, Surrogate], Evidence]:
-    """The models on a space that covers the results, and the trials that all of them can see."""
+    """Each outcome's model on a space that covers the results, and the trials that all can see."""
     settings = region.settings
-    results = [trial.params for trial in trials if trial.state in _ENDED]
+    results = [trial.params for trial in trials if trial.has_result]
     space = covering(region.space, results)
-    found = {n: Surrogate.of(m, region.space, settings.scaling, space) for n, m in models.items()}
+    wanted = replace(settings.wanted, margins=margin_names(trials))
+    found = surrogates_of(models, settings, wanted.names, space)
     for surrogate in found.values():
         check_tells_apart(surrogate.facts, region.space)
         trials = [t for t in trials if surrogate.can_see(t.params, partial=region.partial)]
-    left_out = len(results) - sum(trial.state in _ENDED for trial in trials)
-    return found, gather(settings, trials, space)._replace(left_out=left_out)
+    evidence = gather(settings, trials, space)
+    if others := [name for name in evidence.values if name not in found]:
+        found |= dict.fromkeys(others, Surrogate.of(NearlyAdditiveGP(), space))
+    left_out = len(results) - sum(trial.has_result for trial in trials)
+    return {name: found[name] for name in evidence.values}, evidence._replace(left_out=left_out)
 
 
-def for_limits(evidence: Evidence) -> dict[str, Surrogate]:
-    """The default model, for each limited outcome that has been measured."""
-    names = [name for name in evidence.limits if not np.isnan(evidence.values[name]).all()]
-    return dict.fromkeys(names, Surrogate.of(NearlyAdditiveGP(), evidence.space)) if names else {}
+def surrogates_of(
+    models: Mapping[str, Model], settings: Settings, names: Sequence[str], covering: Space
+) -> dict[str, Surrogate]:
+    """For the outcomes that those models serve.
+
+    A model with sites for several serves each that has no other model, in one chain. Where it has
+    no site for an objective that it was given to, that one gets the default.
+    """
+    found: dict[str, Surrogate] = {}
+    for name, model in models.items():
+        if name in found:
+            continue
+        served = [name, *(n for n in names if n != name and models.get(n, model) is model)]
+        surrogate = Surrogate.of(model, settings.space, settings.scaling, covering, served)
+        if not surrogate.outcomes:
+            found[name] = surrogate
+            continue
+        views = {n: surrogate.about(n) for n in served if n in surrogate.outcomes}
+        if surrogate.has_objective_site and len(views.keys() & settings.objectives.keys()) > 1:
+            raise ValueError(
+                'The model serves several objectives, so its site "objective" could stand for any '
+                "of them. Give that site another name."
+            )
+        found = views | found
+    return found
+
+
+def in_use(surrogates: Mapping[str, Surrogate], evidence: Evidence) -> dict[str, Surrogate]:
+    """Those of the objectives, and of each other outcome that has been measured."""
+    return {
+        name: surrogate
+        for name, surrogate in surrogates.items()
+        if name in evidence.objectives or not np.isnan(evidence.values[name]).all()
+    }
 
 
 def remarks_on(evidence: Evidence, beliefs: Iterable[OutcomeBelief] = ()) -> dict[str, str]:

@@ -2,21 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress, product
 
 import numpy as np
 
 from bayeszoo.bo.acquisition.hypervolume import Goal
+from bayeszoo.bo.constraints import Limit
 from bayeszoo.bo.driver.evidence import Evidence, is_cut_short
 from bayeszoo.bo.driver.surrogate import Surrogate
-from bayeszoo.bo.objective import Limit, Objective
-from bayeszoo.bo.scaling.maps import TAIL, Scaler, Scaling, Tail, discounted, plain, standard
+from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.scaling.maps import (
+    TAIL,
+    Scaler,
+    Scaling,
+    Tail,
+    around,
+    discounted,
+    logarithmic,
+    standard,
+)
 from bayeszoo.bo.scaling.warping import likeliest_power, warped
 from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.trial import Trial, is_numeric, parse_direction, sign
 from bayeszoo.inference.beliefs.belief import Belief
-from bayeszoo.inference.beliefs.checked import Chain, Columns, Observations
+from bayeszoo.inference.beliefs.checked import Chain, Columns, Measured, Observations
 from bayeszoo.inference.beliefs.effort import is_stale
 
 # Of the results of a search, at least so many of the first count as scattered.
@@ -36,6 +46,8 @@ class Outcome:
         sign: A loss times this is the value as the user told it.
         objective: Which of its values are better, and its bounds.
         limit: The values that it must keep to, if any.
+        is_cost: Whether it is paid, and is no objective.
+        group: If its model serves several outcomes, then all of them, in the model's order.
         noise: Known standard deviations, NaN where not known; or None.
         info: What was told beside the results, for a model that takes it; or None.
         pending: Points being evaluated, where it is believed to return the model's mean; or None.
@@ -50,6 +62,8 @@ class Outcome:
     sign: float = 1.0
     objective: Objective = field(default_factory=Objective)
     limit: Limit | None = None
+    is_cost: bool = False
+    group: Sequence["Outcome"] = ()
     noise: Floats | None = None
     info: Columns | None = None
     pending: Floats | None = None
@@ -58,7 +72,13 @@ class Outcome:
     @classmethod
     def of(cls, name: str, surrogate: Surrogate, evidence: Evidence) -> "Outcome":
         """With a target, its losses are still the results as measured."""
-        objective, values = evidence.wanted[name], evidence.values[name]
+        names = [each for each in surrogate.outcomes if each in evidence.values]
+        group = [cls._alone(each, surrogate.about(each), evidence) for each in names]
+        return replace(cls._alone(name, surrogate, evidence), group=group)
+
+    @classmethod
+    def _alone(cls, name: str, surrogate: Surrogate, evidence: Evidence) -> "Outcome":
+        objective, values = evidence.preferences[name], evidence.values[name]
         is_known, codes = ~np.isnan(values), evidence.codes
         if surrogate.sees_fidelity or surrogate.is_natural:
             codes, values = _as_reached(name, evidence)
@@ -74,6 +94,7 @@ class Outcome:
             sign=factor,
             objective=objective,
             limit=evidence.limits.get(name),
+            is_cost=name == evidence.cost and name not in evidence.objectives,
             noise=np.array([trial.noises.get(name) for trial in trials], dtype=float),
             info=_info(surrogate, trials),
             pending=evidence.pending,
@@ -106,6 +127,8 @@ class Outcome:
 
     def observations(self, scaling: Scaling | None = None) -> Observations:
         """What its model sees; by default under the outcome's own scaling."""
+        if self.group:
+            return self._together()
         noise = np.nan if self.noise is None else self.noise
         forward, columns = (scaling or self.scaling).forward, self.surrogate.encoding.columns
         return Observations(
@@ -125,10 +148,33 @@ class Outcome:
     def next_state(self, belief: Belief) -> Chain:
         """The belief's. A warp's power is a part of it."""
         predictive = belief.predictive
-        if self._scaler is warped and predictive.is_joint and len(np.unique(belief.seen.y)) > 2:
+        is_plain = predictive.is_joint and not self.group
+        if self._scaler is warped and is_plain and len(np.unique(belief.seen.y)) > 2:
             power = likeliest_power(self._shaping, predictive.misfit, self._tail)
             return {**belief.state, "power": np.array(power)}
         return belief.state
+
+    @cached_property
+    def seen_trials(self) -> list[Trial]:
+        """Those that its model sees: its own, and those of the rest of its group."""
+        trials = {trial.number: trial for each in self.group or [self] for trial in each.trials}
+        return [trials[number] for number in sorted(trials)] if self.group else list(self.trials)
+
+    def _together(self) -> Observations:
+        """One row for each of those trials, with NaN for an outcome that it lacks."""
+        numbers = [trial.number for trial in self.seen_trials]
+        x, columns = np.zeros((len(numbers), len(self.surrogate.encoding.owners))), {}
+        for each in reversed(self.group):  # the objective knows how far a stopped run has come
+            rows, own = (
+                np.searchsorted(numbers, [t.number for t in each.trials]),
+                each.observations(),
+            )
+            y, noise = columns[each.name] = np.full((2, len(numbers)), np.nan)
+            x[rows], y[rows], noise[rows] = own.x, own.y, own.noise
+        pending = None if self.pending is None else self.surrogate.encoding.columns(self.pending)
+        y, noise = columns.pop(self.name)
+        others = {name: Measured(*columns[name]) for name in reversed(columns)}
+        return Observations(x, y, noise, _info(self.surrogate, self.seen_trials), pending, others)
 
     def _threshold(self, end: float, side: int) -> float:
         """The score at one end of the limit, beyond which lie the losses towards `side`.
@@ -161,22 +207,26 @@ class Outcome:
 
     @property
     def _scaler(self) -> Scaler:
-        """Our own scalings draw in the high losses, which beside a target are not the bad ones."""
-        scaler = self.surrogate.units.scaler
-        return (
-            plain if self.objective.target is not None and scaler in (standard, warped) else scaler
-        )
+        """Our own scalings draw in the bad losses, which lie on both sides of a target."""
+        scaler, target = self.surrogate.units.scaler, self.objective.target
+        if scaler not in (standard, warped):
+            return scaler
+        if self.is_cost:
+            return logarithmic if self.sign > 0 else scaler
+        return scaler if target is None else partial(around, self.sign * target)
 
 
 def _as_reached(name: str, evidence: Evidence) -> tuple[Floats, Floats]:
     """The codes and the values, with each run that was cut short at its own last step."""
     codes, values, space = evidence.codes.copy(), evidence.values[name].copy(), evidence.searched
-    for row, trial in enumerate(() if name in evidence.limits else evidence.results):
-        if trial.state == "stopped":
-            step, values[row] = max(trial.curve.items())
+    for row, trial in enumerate(evidence.results):
+        if name not in trial.wanted.objectives:
+            continue
+        if trial.state == "stopped" and (curve := trial.curve_of(name)):
+            step, values[row] = max(curve.items())
             codes[row, _is_fidelity(space)] = min(step, *space.top.values(), np.inf)
         elif is_cut_short(trial, space):
-            values[row] = trial.values[name]
+            values[row] = trial.outcomes.get(name, np.nan)
     return codes, values
 
 

@@ -1,4 +1,4 @@
-"""A point's score: the acquisition, plus the log chances of being feasible and of not failing."""
+"""A point's score: the acquisition, plus the log chance of being of use, less the log cost."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,6 +16,7 @@ from bayeszoo.bo.driver.beliefs import (
     log_chance_feasible,
     to_improve_on,
 )
+from bayeszoo.bo.driver.costs import has_stops, log_cost
 from bayeszoo.bo.driver.evidence import Evidence
 from bayeszoo.bo.driver.failures import Failures
 from bayeszoo.bo.search.optimiser import checked_scores, highest, neighbourhood
@@ -24,7 +25,7 @@ from bayeszoo.bo.space import Floats, SpaceExhausted
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.thinning import thin
 
-# A point that is this near a pending trial, in the unit cube, loses half of its worth.
+# A point that is this near a pending trial, in the unit cube, loses half of its improvement.
 _PENDING_RADIUS = 0.05
 # Of a fidelity's levels, so many are weighed in an ask.
 _MOST_LEVELS = 5
@@ -60,7 +61,7 @@ class Scorer:
         fidelity = region.space.fidelity_parameter
         if fidelity is None or fidelity.incremental or region.space.fidelity in region.fixed:
             return self._search(region, local)[0]
-        offers = []
+        found = []
         for level in thin(np.array(fidelity.rungs, object), _MOST_LEVELS):
             try:
                 point, belief = self._search(region.at(level), local)
@@ -69,9 +70,9 @@ class Scorer:
                     raise
                 continue
             if point is not None:
-                (worth,) = self._score(log_ei, belief, region.encoding.codes([point.params]))
-                offers.append((worth - np.log(level), point))
-        return max(offers, key=lambda offer: offer[0])[1] if offers else None
+                codes = region.encoding.codes([point.params])
+                found.append((self._score(log_ei, belief, region.at(level), codes)[0], point))
+        return max(found, key=lambda pair: pair[0])[1] if found else None
 
     def _search(self, region: Region, local: bool) -> tuple[Point | None, OutcomeBelief | Tradeoff]:
         chance = partial(log_chance_feasible, self.beliefs.values())
@@ -84,18 +85,19 @@ class Scorer:
         if not len(starts):  # no result is feasible, so start from those that come nearest
             starts = self.evidence.codes[np.argsort(-chance(self.evidence.codes), kind="stable")]
         groups = [group for each in self.beliefs.values() for group in each.groups]
-        score = partial(self._score, self.acquire, belief)
+        score = partial(self._score, self.acquire, belief, region)
         for each in filter(None, [near, region]):
             if point := highest(score, each, self.rng, starts, groups):
                 return point, belief
         return None, belief
 
     def _score(
-        self, acquire: Acquisition, belief: OutcomeBelief | Tradeoff, codes: Floats
+        self, acquire: Acquisition, belief: OutcomeBelief | Tradeoff, region: Region, codes: Floats
     ) -> Floats:
         x = self.beliefs[next(iter(self.evidence.objectives))].columns(codes)
         score = checked_scores(acquire(belief, x), len(codes))
         score += log_chance_feasible(self.beliefs.values(), codes)
+        score -= log_cost(region, self.beliefs, codes)
         if self.failures:
             score += self.failures.log_chance(codes) + self.failures.barrier(codes)
         if len(self.evidence.pending):
@@ -114,9 +116,12 @@ class Scorer:
         """A GP is unsure wherever it has no data, so a search for improvement seldom refines.
 
         An acquisition searches for improvement if it changes when there is nothing to improve on.
+        Where poor runs are stopped, exploring is cheap, and to refine the best is dear.
         """
         objectives = [self.beliefs[name] for name in self.evidence.objectives]
         if not all(each.predictive.is_joint and not each.model.informed for each in objectives):
+            return False
+        if has_stops(objectives[0]):
             return False
         x, without = belief.anchors[:1], replace(belief, anchors=belief.anchors[:0])
         return not np.array_equal(self.acquire(belief, x), self.acquire(without, x), equal_nan=True)

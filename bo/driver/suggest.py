@@ -10,10 +10,10 @@ import numpy as np
 from bayeszoo.bo.acquisition.belief import Acquisition
 from bayeszoo.bo.acquisition.functions import BUILT_IN
 from bayeszoo.bo.driver import subsets
-from bayeszoo.bo.driver.beliefs import Chains, OutcomeBelief
+from bayeszoo.bo.driver.beliefs import Chains, beliefs_of
 from bayeszoo.bo.driver.design import around_guess, design_point, is_designing, with_new_option
 from bayeszoo.bo.driver.failures import Failures
-from bayeszoo.bo.driver.modelling import for_limits, modelled, remarks_on
+from bayeszoo.bo.driver.modelling import in_use, modelled, remarks_on
 from bayeszoo.bo.driver.outcomes import Outcome
 from bayeszoo.bo.driver.scoring import Scorer
 from bayeszoo.bo.search.region import Region
@@ -44,25 +44,26 @@ def suggest(
     """The point for trial `number`. The same arguments always give the same point."""
     region, settings = region.without(trials), region.settings
     rng = np.random.default_rng([settings.seed, number])
-    surrogates, everything = modelled({n: models[n] for n in settings.objectives}, region, trials)
+    surrogates, everything = modelled(models, region, trials)
+    aimed = {name: surrogates[name] for name in settings.objectives}
     guessed, remarks = around_guess(region, trials, rng), remarks_on(everything)
-    if is_designing(settings, surrogates, everything):
+    if is_designing(settings, aimed, everything):
         designed = design_point(guessed or region, settings.seed, number)
         return Suggestion(*designed, None, chains, remarks)
 
     chosen = acquisition or settings.acquisition
-    evidence, beliefs, point = subsets.for_asks(everything, region), {}, None
+    evidence, point = subsets.for_asks(everything, region), None
     try:
         with numerics():
-            for name, surrogate in (surrogates | for_limits(everything)).items():
-                outcome = Outcome.of(
-                    name, surrogate, evidence if surrogate.is_cubic else everything
-                )
-                beliefs[name] = OutcomeBelief.of(outcome, chains, rng, num_draws=settings.num_draws)
+            outcomes = [
+                Outcome.of(name, surrogate, evidence if surrogate.is_cubic else everything)
+                for name, surrogate in in_use(surrogates, everything).items()
+            ]
+            beliefs = beliefs_of(outcomes, chains, rng, num_draws=settings.num_draws)
             failures = Failures.of(everything, chains, rng)
             acquire = chosen if callable(chosen) else BUILT_IN[chosen]
             scorer = Scorer(acquire, beliefs, failures, evidence, rng)
-            overdue = with_new_option(region, trials, [s.facts for s in surrogates.values()], rng)
+            overdue = with_new_option(region, trials, [s.facts for s in aimed.values()], rng)
             for narrower in filter(None, [overdue, guessed]):
                 with suppress(SpaceExhausted):
                     point = point or scorer.best_point(narrower)

@@ -1,6 +1,7 @@
 """A model with its declared facts: the columns that it sees, and the units of its results."""
 
 import inspect
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,13 @@ from bayeszoo.bo.scaling.warping import warped
 from bayeszoo.bo.settings import SCALINGS, Model, check_name
 from bayeszoo.bo.space import Choice, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.inference.beliefs.checked import CheckedModel, named_arguments
+from bayeszoo.bo.trial import UNNAMED
+from bayeszoo.inference.beliefs.checked import (
+    CheckedModel,
+    focused,
+    named_arguments,
+    names_outcomes,
+)
 from bayeszoo.models.multi_fidelity import MultiFidelity
 
 _SCALERS: dict[str, Scaler] = {f.__name__: f for f in (standard, warped, ranks, raw)}
@@ -46,6 +53,7 @@ class Surrogate:
         space: Space,
         scaling: str | None = None,
         covering: Space | None = None,
+        outcomes: Sequence[str] = (UNNAMED,),
     ) -> "Surrogate":
         """`model` on `space`.
 
@@ -54,6 +62,7 @@ class Surrogate:
             space: The space that is searched.
             scaling: The study's own, if it has one.
             covering: A wider space that holds all the results, if `space` does not.
+            outcomes: The study's. A model that takes no `y` is that of the first which it serves.
         """
         facts, covering = model if isinstance(model, Facts) else facts_of(model), covering or space
         own_space = None if facts.space is None else Space(facts.space)
@@ -70,9 +79,13 @@ class Surrogate:
 
         def seeing(seen: Space) -> "Surrogate":
             known, own = facts, own_space
-            if seen.fidelity_parameter and seen.fidelity not in (own or ()):
+            is_named = names_outcomes(facts.function)  # it sees the fidelity as any parameter
+            if seen.fidelity_parameter and seen.fidelity not in (own or ()) and not is_named:
                 known, own = _with_fidelity(facts, seen, own, chosen)
-            return cls(known, Encoding(covering, own or seen, raw=chosen == "raw"), units)
+            encoding = Encoding(covering, own or seen, raw=chosen == "raw")
+            if is_named:
+                known = replace(facts, function=focused(facts.function, encoding, outcomes))
+            return cls(known, encoding, units)
 
         if covering is not space:
             with suppress(TypeError, ValueError, IndexError):  # a model may have a fixed width
@@ -88,6 +101,15 @@ class Surrogate:
         return CheckedModel(
             facts.function, self.encoding, facts.sampler, facts.has_modes, facts.informed
         )
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The names of its sites, if the model serves outcomes by name."""
+        return self.checked.outcomes
+
+    def about(self, name: str) -> "Surrogate":
+        """The same model, as that of another of those outcomes."""
+        return replace(self, facts=replace(self.facts, function=self.checked.about(name).function))
 
     @property
     def sees_fidelity(self) -> bool:
@@ -107,7 +129,7 @@ class Surrogate:
 
     @property
     def is_natural(self) -> bool:
-        """Whether it takes `params` or `info`, or its results are counts or never negative."""
+        """Whether it takes `params` or `info`, names its outcomes, or they are never negative."""
         return self.checked.sites.natural
 
     @property
@@ -124,8 +146,8 @@ class Surrogate:
     @property
     def is_cubic(self) -> bool:
         """Whether its cost is the cube of its rows, as that of a GP is."""
-        sites = self.checked.sites
-        return sites.observed.joint or bool(sites.processes)
+        views = [self.checked.about(name) for name in self.outcomes] or [self.checked]
+        return any(view.sites.observed.joint or view.sites.processes for view in views)
 
     def can_see(self, params: Params, *, partial: bool = False) -> bool:
         """Whether the model can be told of that point without being told something false.

@@ -51,6 +51,7 @@ class LearnedModels(Mapping[str, LearnedModel]):
         for index, (name, model) in enumerate(self.items()):
             header, own = contents(model)
             entries[name] = vars(self.objectives[name]) | {"model": header}
+            del entries[name]["weight"]  # a preference of one study's, and nothing that is learned
             arrays |= {f"{index}/{key}": array for key, array in own.items()}
         write_atomically(path, archive.pack({"objectives": entries}, arrays))
 

@@ -144,8 +144,8 @@ class Sampler(optuna.samplers.BaseSampler):
         settings = Settings(space=space, objectives=objectives, seed=self._seed)
         chains = self._chains if _layout(study, space) == self._chains_belong_to else {}
         name = pick(objectives, objective)
-        model, ours = self._models(study)[name], translate(study, trials, settings)
-        analysis = Analysis(settings, name, model, ours, chains, partial=True)
+        models, ours = self._models(study), translate(study, trials, settings)
+        analysis = Analysis(settings, name, models, ours, chains, partial=True)
         return analysis.fit(options).to_arviz()
 
     def _plan(

@@ -82,7 +82,7 @@ def translate(
         # Without its fidelity, a cheap result would pass for a full one.
         elif original.space.fidelity in params or original.space.is_top(trial.params):
             found.append(_as_it_was(original, trial.number, params, settings))
-    found = all_marked(found)
+    found = all_marked(found, settings.wanted)
     promising = _promising_stops(found, settings) - copied.keys()
     return [replace(t, state="failed") if t.number in promising else t for t in found]
 
@@ -93,10 +93,16 @@ def _as_ours(trial: FrozenTrial, params: Params, curve: _Curve, settings: Settin
         values = dict(zip(settings.objectives, trial.values, strict=True))
     elif trial.state == TrialState.PRUNED and _is_finite(curve):
         state = "stopped"
-    constraints = optuna_constraints(trial) or None
+    margins = settings.wanted.renamed(optuna_constraints(trial))
     started = trial.datetime_start and trial.datetime_start.astimezone(UTC)
     return Trial(
-        trial.number, params, state, values, constraints=constraints, curve=curve, started=started
+        trial.number,
+        params,
+        state,
+        values | margins,
+        margins=tuple(margins),
+        curve=curve,
+        started=started,
     )
 
 
@@ -108,7 +114,8 @@ def _as_it_was(original: Original, number: int, params: Params, settings: Settin
     return replace(
         trial,
         params=params,
-        values={names[n]: copied_value(objectives[n], v) for n, v in trial.values.items()},
+        outcomes={names[n]: copied_value(objectives[n], v) for n, v in trial.values.items()}
+        | {name: trial.outcomes[name] for name in trial.margins},
         noises={names[n]: sd for n, sd in trial.noises.items() if n in trial.values},
         curve={step: copied_value(first, value) for step, value in trial.curve.items()},
         planned=None,

@@ -21,7 +21,7 @@ from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.storage.files import PathLike, write_atomically
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.tables import parameter_header
-from bayeszoo.bo.trial import Trial, constraint_names
+from bayeszoo.bo.trial import Trial, margin_names
 
 _MOST_SLICES = 12
 
@@ -153,7 +153,7 @@ def _table(study: Study, trials: Sequence[Trial] | None = None) -> str:
     everything = study.trials
     trials = everything if trials is None else trials
     digits, faults = Digits(study.space, everything), study.ineligible
-    limits = constraint_names(trials)
+    limits = margin_names(trials)
     info = dict.fromkeys(name for trial in trials for name in trial.info)
     before = ["number", "state", *study.objectives]
     after = [*(f"constraint_{name}" for name in limits), *(f"info_{name}" for name in info), "note"]

@@ -20,6 +20,9 @@ class Tail(NamedTuple):
 
 
 TAIL = Tail(early=12, ordinary=4.0, decades=(5.0, 30.0, 100.0))
+# The logarithm of a cost has so many knots, which reach this factor beyond the costs so far.
+_COST_KNOTS = 64
+_COST_REACH = 100
 
 
 class Scaling(NamedTuple):
@@ -100,10 +103,37 @@ def standard(losses: Floats, tail: Tail = TAIL, beyond: Sequence[float] = ()) ->
         level = float(np.median(knots))
     height = level - knots[0] or np.median(knots) - knots[0]
     knots = np.append(knots, beyond)
-    heights = (knots - knots[0]) / height
-    damped = np.minimum(heights, tail.ordinary) + np.log1p(np.maximum(heights - tail.ordinary, 0))
+    damped = _damped((knots - knots[0]) / height, tail)
     each = damped[np.searchsorted(knots, losses)]
     return increasing(knots, (damped - each.mean()) / each.std())
+
+
+def around(centre: float, losses: Floats) -> Scaling:
+    """The same where the bad results lie on both sides, as they do of a target."""
+    knots, distances = np.unique(losses), np.abs(losses - centre)
+    height = typical_loss(distances, TAIL) if len(knots) > 1 else 0.0
+    if not 0 < TAIL.ordinary * height < distances.max(initial=0.0):
+        return plain(losses)
+    knots = np.union1d(knots, centre + TAIL.ordinary * height * np.array([-1, 1]))
+    damped = np.sign(knots - centre) * _damped(np.abs(knots - centre) / height, TAIL)
+    each = damped[np.searchsorted(knots, losses)]
+    return increasing(knots, (damped - each.mean()) / each.std())
+
+
+def logarithmic(losses: Floats) -> Scaling:
+    """Standardised logarithms, for costs. A cost of 0 lies just below the least other one."""
+    paid = losses[losses > 0]
+    if not len(paid) or not np.ptp(losses):
+        return plain(losses)
+    shift = paid.min() if len(paid) < len(losses) else 0.0
+    beyond = np.geomspace(paid.min() / _COST_REACH, paid.max() * _COST_REACH, _COST_KNOTS)
+    knots, each = np.union1d(losses, beyond), np.log(losses + shift)
+    return increasing(knots, (np.log(knots + shift) - each.mean()) / each.std())
+
+
+def _damped(heights: Floats, tail: Tail) -> Floats:
+    excess = np.maximum(heights - tail.ordinary, 0)
+    return np.asarray(np.minimum(heights, tail.ordinary) + np.log1p(excess))
 
 
 def typical_loss(losses: Floats, tail: Tail) -> float:

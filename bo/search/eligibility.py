@@ -24,6 +24,10 @@ def outside_space(space: Space, params: Params, partial: bool) -> str | None:
 def unmet_constraint(trial: Trial) -> str | None:
     """The first constraint that the trial breaks, or that was not measured."""
     for name, margin in (trial.constraints or {}).items():
+        if margin > 0 and name in trial.wanted.stated:
+            low, high = trial.wanted.stated[name]
+            side, end = ("below", low) if trial.outcomes[name] < low else ("above", high)
+            return f"{name!r} is {side} its limit of {end:.15g}"
         if margin > 0:
             return f"it breaks the constraint {name!r}"
         if math.isnan(margin):

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from bayeszoo.bo.messages import message_of
+
 _MOST_LISTED = 20
 
 
@@ -65,7 +67,7 @@ def blaming(place: object) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{place}: {error}") from error
+        raise ValueError(f"{place}: " + message_of(error)) from error
 
 
 def shown(value: object) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeszoo.bo.limits import MAX_RULE_LENGTH, MAX_RULES, check_limit
+from bayeszoo.bo.messages import argument
 from bayeszoo.bo.space.labels import did_you_mean, shown
 from bayeszoo.bo.space.parameters import MOST_OVERSHOOT, Choice, Float, Floats, Int, Number
 from bayeszoo.bo.space.space import Space
@@ -49,14 +50,16 @@ class Rules:
         is_equality: For each row.
     """
 
-    def __init__(self, space: Space, texts: Sequence[str] = ()) -> None:
+    def __init__(
+        self, space: Space, texts: Sequence[str] = (), outcomes: Sequence[str] = ()
+    ) -> None:
         texts = [texts] if isinstance(texts, str) else texts
         if not isinstance(texts, list | tuple) or not all(isinstance(t, str) for t in texts):
             raise TypeError(f"`rules` must be a list such as ['a + b <= 1'], but it is {texts!r}.")
         check_limit(len(texts), MAX_RULES, "rules")
         check_limit(max(map(len, texts), default=0), MAX_RULE_LENGTH, "characters in a rule")
         self.space, self.texts = space, tuple(texts)
-        parsed = [list(_Parser(space, text).rows()) for text in texts]
+        parsed = [list(_Parser(space, text, outcomes).rows()) for text in texts]
         rows = [row for own in parsed for row in own]
         self.owners = np.repeat(np.arange(len(texts)), np.array([*map(len, parsed)], int))
         self.is_equality = np.array([row.is_equality for row in rows], dtype=bool)
@@ -156,8 +159,8 @@ class _Row(NamedTuple):
 class _Parser:
     """A *form* holds a coefficient for each parameter, and then a constant."""
 
-    def __init__(self, space: Space, text: str) -> None:
-        self.space, self.text, self.names = space, text, list(space)
+    def __init__(self, space: Space, text: str, outcomes: Sequence[str]) -> None:
+        self.space, self.text, self.names, self.outcomes = space, text, list(space), outcomes
 
     def rows(self) -> Iterator[_Row]:
         source = _WORD.sub(self._placeholder, self.text).translate(_SIGNS)
@@ -182,6 +185,15 @@ class _Parser:
         """Python's parser then meets no name of the user's, so `lambda` can be one."""
         if (name := word["quoted"] or word["name"]) is None:
             return word[0]
+        if name not in self.space and name in self.outcomes:
+            raise self._error(
+                f"names the outcome {name!r}, and a rule is on parameters. Limit an outcome in "
+                + argument("constraints")
+                + "."
+            )
+        choices = ((n, p) for n, p in self.space.items() if isinstance(p, Choice))
+        if name not in self.space and (owners := [n for n, p in choices if p.contains(name)]):
+            raise self._error(f"names {name!r}, an option of {owners[0]!r}, and not a number.")
         if name not in self.space:
             hint = did_you_mean(name, self.names) or f" {_FORM}"
             raise self._error(f"names {shown(name)}, which is no parameter.{hint}")
@@ -229,7 +241,7 @@ class _Parser:
         return [(w, p) for n, w in weights.items() if isinstance(p := self.space[n], Number)]
 
     def _error(self, fault: str) -> ValueError:
-        return ValueError(f"The rule {shown(self.text)} {fault}")
+        return ValueError(f"The rule {shown(self.text)} " + fault)
 
 
 def _sliver(parameter: Number) -> float:

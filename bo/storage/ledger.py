@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from bayeszoo.bo.storage.interrupts import uninterrupted
-from bayeszoo.bo.trial import Trial, all_marked
+from bayeszoo.bo.trial import Trial, Wanted, all_marked
 
 
 class Ledger:
@@ -16,9 +16,15 @@ class Ledger:
         self._trials: list[Trial] = []
         self._attachments: dict[str, bytes] = {}
         self._lock = threading.RLock()
+        self._wanted: Wanted | None = None
 
     def __str__(self) -> str:
         return "the study"
+
+    def want(self, wanted: Wanted) -> None:
+        """From now on, its trials know what is wanted of their outcomes."""
+        with self._lock:
+            self._wanted, self._trials = wanted, all_marked(self._trials, wanted)
 
     def trials(self) -> list[Trial]:
         """Every trial, by number."""
@@ -36,7 +42,10 @@ class Ledger:
             change = Change(self.trials())
             yield change
             self._attachments |= change.attachments
-            self._trials = all_marked(change.trials)
+            self._trials = self._marked(change.trials)
+
+    def _marked(self, trials: list[Trial]) -> list[Trial]:
+        return all_marked(trials, self._wanted) if self._wanted else trials
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_lock"}

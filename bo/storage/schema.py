@@ -1,4 +1,4 @@
-"""The tables of a study's file, their checksums, and the step from format 1 to format 2."""
+"""The tables of a study's file, their checksums, and the step to today's format."""
 
 import sqlite3
 import zlib
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bayeszoo.bo.storage.files import APPLICATION_ID
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT_1 = (
     "CREATE TABLE trials (number INTEGER PRIMARY KEY, revision INTEGER NOT NULL, record TEXT)",
     "CREATE INDEX trials_by_revision ON trials (revision)",
@@ -38,14 +38,18 @@ def create(db: sqlite3.Connection) -> None:
 
 
 def migrate(db: sqlite3.Connection) -> None:
-    """Raise an older file to today's format, inside the transaction that first writes to it."""
+    """Raise an older file to today's format, inside the transaction that first writes to it.
+
+    Its records stay as they are, since `records.load` reads those of every format.
+    """
+    if db.execute("PRAGMA user_version").fetchone()[0] < FORMAT_VERSION:
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     if _has_checksums(db):
         return
     rows = dict(read_rows(db))
     attachments = dict(db.execute("SELECT name, CAST(content AS BLOB) FROM attachments"))
     for table in ("trials", "attachments"):
         db.execute(f"ALTER TABLE {table} ADD COLUMN checksum INTEGER")
-    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     write(db, rows, attachments)
 
 

@@ -5,15 +5,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from bayeszoo.bo.constraints import parse_constraints
 from bayeszoo.bo.objective import Objective, Objectives
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space, labels
 from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.ledger import Ledger
 from bayeszoo.bo.storage.sqlite import SqliteLedger
-from bayeszoo.bo.trial import UNNAMED, Trial, parse_direction
+from bayeszoo.bo.trial import UNNAMED, Trial, Wanted, parse_direction
 
-_PLAIN = ("seed", "scaling", "num_draws", "initial_trials", "repeats")
+_PLAIN = ("seed", "scaling", "num_draws", "initial_trials", "repeats", "constraints")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class StoredStudy(NamedTuple):
 
     space: Space
     objectives: Objectives
+    wanted: Wanted
     trials: list[Trial]
 
 
@@ -64,32 +66,46 @@ def read_study(path: PathLike) -> StoredStudy:
     ledger = SqliteLedger(path, create=False)
     if not (stored := read(ledger)):
         raise ValueError(f"{path} holds no study yet.")
-    return StoredStudy(stored["space"], stored["objectives"], ledger.trials())
+    wanted = _wanted(stored)
+    return StoredStudy(stored["space"], stored["objectives"], wanted, ledger.trials())
 
 
 def read(ledger: Ledger) -> dict[str, Any]:
+    """As `arguments`. The ledger's trials then know what is wanted of them."""
+    if found := arguments(ledger):
+        ledger.want(_wanted(found))
+        results = (trial for trial in ledger.trials() if trial.state == "complete")
+        if any(len(trial.values) < len(found["objectives"]) for trial in results):
+            raise ValueError(
+                f"The settings of {ledger} are damaged: its trials have other objectives."
+            )
+    return found
+
+
+def arguments(ledger: Ledger) -> dict[str, Any]:
     """The stored arguments of `Settings`, and "models"; empty for a new study."""
-    # Trials first: a file that another process is creating gets its settings before any trial.
-    trials, text = ledger.trials(), ledger.attachment("settings")
-    if text is None:
-        if trials:
+    if (text := ledger.attachment("settings")) is None:
+        # A file that another process is creating gets its settings before any trial.
+        if ledger.trials() and ledger.attachment("settings") is None:
             raise ValueError(f"The settings of {ledger} are missing, so the file is damaged.")
         return {}
     try:
         stored, pool = _parsed(text), json.loads(ledger.attachment("pool") or b"null")
         found = {name: stored[name] for name in _PLAIN}
-        found["objectives"], found["models"] = {}, {}
-        for name, entry in (entries := stored["objectives"]).items():
-            model, attachment = entry.pop("model", stored["model"]), _attachment_of(name, entries)
-            found["models"][name] = _from_json("model", model, ledger, attachment)
-            found["objectives"][name] = Objective(**entry)
-        if any(t.values and t.values.keys() != entries.keys() for t in trials):
-            raise ValueError("its trials have other objectives")
+        objectives, models = stored["objectives"], {}
+        for name, entry in objectives.items():
+            models[name] = entry.pop("model")
+        found["objectives"] = {name: Objective(**entry) for name, entry in objectives.items()}
+        found["models"] = {
+            name: _from_json("model", entry, ledger, _attachment_of(name, objectives))
+            for name, entry in (models | stored["models"]).items()
+        }
         found["space"] = Space.from_json(stored["space"])
         found["rule_texts"] = stored["rules"]
         found["pool"] = pool and [{k: labels.from_json(v) for k, v in r.items()} for r in pool]
-        for name in ("acquisition", "feasible"):
+        for name in ("acquisition", "feasible", "cost"):
             found[name] = _from_json(name, stored[name], ledger)
+        _wanted(found)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"The settings of {ledger} are damaged: {error!r}.") from error
     return found
@@ -99,7 +115,15 @@ def _parsed(text: bytes) -> dict[str, Any]:
     """The stored settings, with the keys that an older file may lack."""
     stored = json.loads(text)
     sole = vars(Objective(parse_direction(stored["direction"]))) | {"model": stored["model"]}
-    return {"rules": [], "objectives": {UNNAMED: sole}, **stored}
+    stored = {"rules": [], "objectives": {UNNAMED: sole}, **stored}
+    for name, entry in stored["objectives"].items():
+        stored["objectives"][name] = vars(Objective()) | {"model": stored["model"]} | entry
+    return {"constraints": [], "cost": None, "models": {}, **stored}
+
+
+def _wanted(stored: Mapping[str, Any]) -> Wanted:
+    cost = stored["cost"] if isinstance(stored["cost"], str) else None
+    return Wanted(tuple(stored["objectives"]), parse_constraints(stored["constraints"]), cost)
 
 
 def holds(ledger: Ledger, wanted: Mapping[str, bytes]) -> bool:
@@ -123,6 +147,10 @@ def attachments(settings: Settings, models: Mapping[str, ModelRecord]) -> dict[s
         "model": _to_json(models[first]),
         "acquisition": _to_json(settings.acquisition),
         "feasible": _to_json(settings.feasible),
+        "cost": _to_json(settings.cost),
+        "models": {
+            n: _to_json(model) for n, model in models.items() if n not in settings.objectives
+        },
         "rules": list(settings.rule_texts),
         "objectives": {
             name: vars(objective) | {"model": _to_json(models[name])}
@@ -132,11 +160,11 @@ def attachments(settings: Settings, models: Mapping[str, ModelRecord]) -> dict[s
     pool = settings.pool and [{k: labels.to_json(v) for k, v in r.items()} for r in settings.pool]
     found = {"settings": json.dumps(stored).encode(), "pool": json.dumps(pool).encode()}
     learned = {n: model.content for n, model in models.items() if isinstance(model, LearnedRecord)}
-    return found | {_attachment_of(name, models): content for name, content in learned.items()}
+    return found | {_attachment_of(n, settings.objectives): each for n, each in learned.items()}
 
 
-def _attachment_of(objective: str, objectives: Mapping[str, object]) -> str:
-    return "model" if len(objectives) == 1 else f"model:{objective}"
+def _attachment_of(name: str, objectives: Mapping[str, object]) -> str:
+    return "model" if [*objectives] == [name] else f"model:{name}"
 
 
 def name_of(thing: ModelRecord) -> str:

@@ -18,7 +18,7 @@ from bayeszoo.bo.storage.files import APPLICATION_ID, PathLike, sqlite_uri
 from bayeszoo.bo.storage.interrupts import uninterrupted
 from bayeszoo.bo.storage.ledger import Change, Ledger
 from bayeszoo.bo.storage.schema import FORMAT_VERSION, Row, read_attachment
-from bayeszoo.bo.trial import Trial, all_marked
+from bayeszoo.bo.trial import Trial, Wanted
 
 _STAMPS = 64  # how many of the last writes a file remembers
 
@@ -75,12 +75,27 @@ class SqliteLedger(Ledger):
                     f"{self.path} has the newer format version {version}, and this bayeszoo "
                     f"reads up to {FORMAT_VERSION}. Upgrade bayeszoo."
                 )
+            self._is_migrated = version == FORMAT_VERSION
             if (verdict := str(_pragma(db, "quick_check(1)"))) != "ok":
                 raise ValueError(f"{self.path} is damaged: {' '.join(verdict.split())}.")
             transactions.commit(db)
 
     def __str__(self) -> str:
         return str(self.path)
+
+    def want(self, wanted: Wanted) -> None:
+        """It says which constraints of an older file are renamed."""
+        super().want(wanted)
+        for name in () if self._is_migrated else wanted.objectives:
+            new = wanted.margin_name(name)
+            rows = (self._rows[trial.number] for trial in self._trials if new in trial.margins)
+            if any(records.had_margin(row.record, name) for row in rows):
+                warnings.warn(
+                    f"In {self.path}, the constraint {name!r} has the name of an objective, so it "
+                    f"is now called {new!r}. It can be told under either name.",
+                    stacklevel=2,
+                )
+        self._is_migrated = True
 
     def trials(self) -> list[Trial]:
         """As the file has them; or, with a warning, as last seen if it has been replaced."""
@@ -172,7 +187,7 @@ class SqliteLedger(Ledger):
             except (ValueError, TypeError, KeyError, AttributeError) as error:
                 raise ValueError(f"{self.path} is damaged at trial {number}: {error}.") from error
             rows[number : number + 1] = [row]
-        self._trials, self._rows, self._version = all_marked(trials), rows, version
+        self._trials, self._rows, self._version = self._marked(trials), rows, version
 
     @contextmanager
     def _connect(self, *, write: bool, create: bool = False) -> Iterator[sqlite3.Connection]:

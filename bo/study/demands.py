@@ -1,6 +1,7 @@
-"""What an objective's model demands of a result. If it were not met, every later ask would fail."""
+"""What an outcome's model demands of a result. If it were not met, every later ask would fail."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ import numpy as np
 from bayeszoo.bo import stored_model
 from bayeszoo.bo.settings import DEFAULT_MODEL, Settings
 from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, MissingFunction, ModelRecord
-from bayeszoo.bo.trial import UNNAMED, Trial, is_numeric, with_only
+from bayeszoo.bo.trial import UNNAMED, Trial, is_numeric
 
 if TYPE_CHECKING:
     from bayeszoo.bo.driver.surrogate import Surrogate
@@ -21,20 +22,35 @@ class Demands:
     """The default and learned models take any number, so they stay unloaded, and JAX with them."""
 
     settings: Settings
-    objective: str
-    model: ModelRecord
+    name: str
+    models: Mapping[str, ModelRecord]  # the study's
+
+    @cached_property
+    def model(self) -> ModelRecord | None:
+        """Its own, or else one that has a site for it; None if it gets the default."""
+        if self.name in self.models:
+            return self.models[self.name]
+        for name, model in self.models.items():
+            surrogate = Demands(self.settings, name, self.models).surrogate
+            if isinstance(model, MissingFunction) or (
+                surrogate and self.name in surrogate.outcomes
+            ):
+                return model
+        return None
 
     @cached_property
     def surrogate(self) -> "Surrogate | None":
         """The model, unless it demands nothing or is missing."""
         model, space = self.model, self.settings.space
         is_plain = isinstance(model, BuiltInRecord) and model.name == DEFAULT_MODEL
-        if is_plain or isinstance(model, LearnedRecord | MissingFunction):
+        if model is None or is_plain or isinstance(model, LearnedRecord | MissingFunction):
             return None
         from bayeszoo.bo.driver.surrogate import Surrogate
 
-        surrogate = Surrogate.of(stored_model.load(model), space, self.settings.scaling)
-        if not surrogate.encoding.modelled:
+        names = list(dict.fromkeys([self.name, *self.settings.wanted.declared]))
+        loaded, scaling = stored_model.load(model), self.settings.scaling
+        surrogate = Surrogate.of(loaded, space, scaling, outcomes=names)
+        if not surrogate.encoding.modelled or self.name not in (surrogate.outcomes or names):
             return None
         surrogate.checked.check()
         return surrogate
@@ -45,11 +61,10 @@ class Demands:
         return self.surrogate.checked.needed_info if self.surrogate else []
 
     def check(self, trial: Trial) -> None:
-        """Raise if the model could not learn from that complete trial."""
-        if (surrogate := self.surrogate) is None:
+        """Raise if the model could not learn from that trial."""
+        if (surrogate := self.surrogate) is None or self.name not in trial.outcomes:
             return
-        trial = with_only(trial, self.objective)
-        if trial.noise is not None:
+        if self.name in trial.noises:
             surrogate.checked.check_takes_noise()
         for name in self.info:
             if not is_numeric(trial.info.get(name)):
@@ -58,17 +73,18 @@ class Demands:
                     f"The model needs a number {name!r} with each result, but {told}. Pass "
                     f"info={{{name!r}: ...}}."
                 )
-        if trial.value is None or not math.isfinite(trial.value):
+        if not math.isfinite(result := trial.outcomes[self.name]):
             return
         x = surrogate.encoding.columns(surrogate.encoding.codes([trial.params]))
         info = {name: trial.info[name] for name in self.info}
         columns = {name: np.array([value]) for name, value in info.items()}
-        if surrogate.units.keeps_sign and not surrogate.checked.can_yield(x, trial.value, columns):
+        if surrogate.units.keeps_sign and not surrogate.checked.can_yield(x, result, columns):
             raise ValueError(
-                f"The model cannot give the result {trial.value:.15g}"
-                + ("" if self.objective == UNNAMED else f" for {self.objective!r}")
+                f"The model cannot give the result {result:.15g}"
+                + ("" if self.name == UNNAMED else f" for {self.name!r}")
                 + "".join(f" with {name} = {value:g}" for name, value in info.items())
-                + '. Its site "y" has no finite density there: a count must be a whole number '
+                + f'. Its site "{surrogate.checked.outcome}" has no finite density there: a count '
+                "must be a whole number "
                 "within its range, a Beta excludes 0 and 1, and a LogNormal or a Gamma excludes 0. "
                 "If the result is right, choose a distribution that allows it, such as a "
                 "TruncatedNormal."

@@ -31,10 +31,12 @@ def trials_frame(
         "number": column([trial.number for trial in trials], "int64"),
         "state": column([trial.state for trial in trials], object),
     }
-    after = {n: column([t.values.get(n) for t in trials], float) for n in settings.objectives}
-    told = [trial.constraints or {} for trial in trials]
-    for name in dict.fromkeys(name for constraints in told for name in constraints):
-        cells: list[Any] = [_constraint_cell(constraints, name) for constraints in told]
+    own = (name for trial in trials for name in trial.outcomes if name not in trial.margins)
+    outcomes = list(dict.fromkeys([*settings.wanted.awaited, *own]))
+    after = {name: column([t.outcomes.get(name) for t in trials], float) for name in outcomes}
+    told = [{name: trial.outcomes[name] for name in trial.margins} for trial in trials]
+    for name in dict.fromkeys(name for margins in told for name in margins):
+        cells: list[Any] = [_constraint_cell(margins, name) for margins in told]
         after[f"constraint_{name}"] = column(cells, _common_type(cells))
     for name in info_names(trials, info):
         cells = [trial.info.get(name, math.nan) for trial in trials]

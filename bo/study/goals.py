@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from bayeszoo.bo.constraints import parse_constraints
 from bayeszoo.bo.objective import Objective, Objectives, directed, parse_objectives, pick
 from bayeszoo.bo.settings import DEFAULT_MODEL
 from bayeszoo.bo.space.labels import did_you_mean
@@ -28,21 +29,29 @@ def resolve(
         for objective in objectives.values():
             _check_direction(direction, objective.sense, source)
 
+    texts, cost = (given.get(name, stored.get(name)) for name in ("constraints", "cost"))
+    limited = parse_constraints([texts] if isinstance(texts, str) else texts or ())
+    others = [name for name in (*limited, cost) if isinstance(name, str) and name not in objectives]
     if isinstance(model, Mapping):
         # What was learned for other objectives goes unused, but a name that was typed must exist.
         may_spare = hasattr(model, "objectives") and objectives.keys() <= model.keys()
-        named = {n if may_spare else pick(objectives, n): each for n, each in model.items()}
+        named = {
+            n if may_spare or n in others else pick(objectives, n): m for n, m in model.items()
+        }
     else:
         named = dict.fromkeys(objectives, model)
     models = {}
     for name, objective in objectives.items():
         offers = (objective.model, named.get(name), stored.get("models", {}).get(name))
         models[name] = _record(next((m for m in offers if m is not None), DEFAULT_MODEL))
+    for name in others:  # only a model that is given by its name
+        if (own := named.get(name, stored.get("models", {}).get(name))) is not None:
+            models[name] = _record(own)
     return {name: replace(each, model=None) for name, each in objectives.items()}, models
 
 
 def _continued(objectives: Objectives, before: Objectives) -> dict[str, Objective]:
-    """Targets, thresholds and bounds may change. The results' names and directions may not."""
+    """All of an objective may change, but its name and its direction."""
     if objectives.keys() != before.keys():
         raise ValueError(
             f"The stored study has the objectives {list(before)}, not {list(objectives)}. To go on "

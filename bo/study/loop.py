@@ -4,9 +4,8 @@ import contextvars
 import inspect
 import math
 import threading
-import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import (
     BrokenExecutor,
     CancelledError,
@@ -22,24 +21,22 @@ from typing import Any, Protocol
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from bayeszoo.bo.analysis.front import Front
 from bayeszoo.bo.objective import sole
 from bayeszoo.bo.settings import whole_number
 from bayeszoo.bo.space import SpaceExhausted, as_number
+from bayeszoo.bo.study.budget import Budget
 from bayeszoo.bo.study.recording import OPEN, STARTED, is_ended_by_report
-from bayeszoo.bo.study.reporting import LocalRun, RemoteRun, Reporter, go_on
+from bayeszoo.bo.study.reporting import LocalRun, RemoteRun, Reporter
+from bayeszoo.bo.study.results import tell_arguments
 from bayeszoo.bo.trial import Headroom, State, Trial
 from bayeszoo.inference.runtime.progress import progress
 
 Evaluation = Callable[..., Any]  # of the parameters, and perhaps of the keyword `report`
 
-_KEYS = ("value", "noise", "constraints", "info", "params", "correct")  # those of `tell`
-
 
 class Optimiser(Protocol):
     """What a run uses of a study."""
-
-    @property
-    def pareto(self) -> list[Trial]: ...
 
     def headroom(self) -> Headroom: ...
 
@@ -56,8 +53,7 @@ class Run:
         study: Optimiser,
         reporter: Reporter,
         objective: Evaluation,
-        budget: int,
-        timeout: float | None,
+        budget: Budget,
         callback: Callable[[Any, Trial], Any] | None,
         catch: type[Exception] | tuple[type[Exception], ...],
         tolerance: float | None,
@@ -68,8 +64,6 @@ class Run:
             raise TypeError(
                 f"`callback` must be a function (study, trial), but it is {callback!r}."
             )
-        if timeout is not None and not as_number(timeout, "`timeout`") >= 0:
-            raise ValueError(f"`timeout` must be seconds from 0 up, but it is {timeout!r}.")
         if tolerance is not None and not 0 < as_number(tolerance, "`tolerance`") < math.inf:
             raise ValueError(f"`tolerance` must be finite and above 0, but it is {tolerance!r}.")
         self.catch = tuple(catch) if isinstance(catch, tuple | list) else (catch,)
@@ -79,7 +73,6 @@ class Run:
         self.reporter, self.recorder = reporter, reporter.recorder
         self.tolerance, self.unchecked = tolerance, 0
         self.reports = _takes_report(objective)
-        self.is_judged = self.reports and reporter.takes_reports()
         if tolerance is not None:
             sole(self.recorder.region.settings.objectives, "`tolerance` is for one.")
         self.started = list[Trial]()
@@ -87,12 +80,11 @@ class Run:
         self.is_remote = False  # whether evaluations run in other processes
         self.is_wrapped = False  # whether each comes back as a `RemoteRun`
         self.shortfall = ""
-        self.left = whole_number(budget, "budget", 0)
-        self.deadline = math.inf if timeout is None else time.monotonic() + float(timeout)
+        self.budget, self.wanted = budget, self.recorder.region.settings.wanted
 
     def on(self, executor: Executor | None, workers: int | None) -> None:
         try:
-            with progress("", self.left, unit="trial", leave=True) as self.bar:
+            with progress("", self.budget.left, unit="trial", leave=True) as self.bar:
                 self._work(executor, workers)
         except (KeyboardInterrupt, SystemExit) as error:
             try:
@@ -143,17 +135,19 @@ class Run:
                 self.end(trial, "dropped", "Interrupted")
 
     def next(self) -> Trial | None:
-        if self.left <= 0 or time.monotonic() >= self.deadline:
+        if not self.budget.allows_more(self._own_trials):
             return None
         context = contextvars.copy_context()
         context.run(STARTED.set, self.started)
         try:
             trial = context.run(self.study.ask)
         except SpaceExhausted as error:
-            self.shortfall = f"The run ends with {self.left} of its budget left. {error}"
-            self.left = 0
+            self.shortfall = (
+                f"The run ends with {self.budget.left or 'some'} of its budget left. {error}"
+            )
+            self.budget.end()
             return None
-        self.left -= 1
+        self.budget.count()
         return trial
 
     def job(self, trial: Trial) -> "partial[Any]":
@@ -164,13 +158,11 @@ class Run:
         """
         call = partial(self.objective, trial.copy().params)
         judge = None
-        if self.is_judged and self.is_remote:
+        if self.reports and self.is_remote:
             judge = self.reporter.judge(trial, self.recorder.ledger.trials())
-        elif self.is_judged:
-            call = partial(LocalRun(self.reporter, trial).of, call)
         elif self.reports:
-            call = partial(call, report=go_on)
-        return partial(RemoteRun.of, call, judge) if self.is_wrapped else call
+            call = partial(LocalRun(self.reporter, trial).of, call)
+        return partial(RemoteRun.of, call, judge, self.wanted) if self.is_wrapped else call
 
     def finish(self, trial: Trial, evaluate: Callable[[], Any]) -> None:
         try:
@@ -191,22 +183,32 @@ class Run:
         else:
             trial = self._tell(trial, result)
         self.bar.update()
-        if not self.bar.disable and (front := self.study.pareto):
+        if not self.bar.disable and (front := self._front()):
             best = front[0].value
             self.bar.set_postfix({"front": len(front)} if best is None else {"best": best})
         answer = self.callback(self.study, trial) if self.callback else None
         if answer is True or answer is np.True_ or self._is_within_tolerance():
-            self.left = 0
+            self.budget.end()
 
     def end(self, trial: Trial, state: State, note: str) -> Trial:
         with self.recorder.transaction() as writer:
             found = writer.find(trial)
             return writer.end(trial, state, note) if found.state in OPEN else found.copy()
 
+    def _own_trials(self) -> list[Trial]:
+        trials = self.recorder.ledger.trials()
+        return [trials[trial.number] for trial in self.started if trial.number < len(trials)]
+
+    def _front(self) -> list[Trial]:
+        """As told, since a model would take too long for a progress bar."""
+        region = self.recorder.region
+        eligible = filter(region.admits, self.recorder.ledger.trials())
+        return Front(region.settings.objectives, list(eligible)).members
+
     def _is_within_tolerance(self) -> bool:
         """A check takes as long as several asks, so a few are skipped while the end is far off."""
         self.unchecked -= 1
-        if self.tolerance is None or self.left <= 0 or self.unchecked > 0:
+        if self.tolerance is None or self.budget.left == 0 or self.unchecked > 0:
             return False
         ratio = self.study.headroom().upper / self.tolerance
         self.unchecked = round(min(2 * math.log2(max(ratio, 1)), 4))
@@ -226,7 +228,8 @@ class Run:
             return self._fail(trial, run.error)
         try:
             self.reporter.record(trial, run)
-            arguments = _arguments(run.result)
+            found = self.recorder.ledger.trials()[trial.number]
+            arguments = tell_arguments(found, run.result)
             told = self.study.tell(trial, arguments.pop("value"), **arguments)
         except Exception as error:
             # The evaluation has been paid for, so its result must not vanish with the error.
@@ -236,18 +239,6 @@ class Run:
             raise
         del self.returned[trial.number]
         return told
-
-
-def _arguments(result: Any) -> dict[str, Any]:
-    """What an objective has returned, as arguments of `tell`."""
-    if not isinstance(result, Mapping) or "value" not in result:
-        return {"value": result}
-    if unknown := [key for key in result if key not in _KEYS]:
-        raise ValueError(
-            f"The objective's dictionary has the key {unknown[0]!r}, and may have only "
-            f'{list(_KEYS[:4])}. Put anything else under "info".'
-        )
-    return dict(result)
 
 
 def _may_be_told(trial: Trial) -> bool:

@@ -2,12 +2,13 @@
 
 import secrets
 import warnings
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bayeszoo.bo import stored_model
+from bayeszoo.bo.constraints import MARGIN
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
 from bayeszoo.bo.objective import Objective, directed
 from bayeszoo.bo.search.region import Region
@@ -19,7 +20,7 @@ from bayeszoo.bo.storage.ledger import Ledger
 from bayeszoo.bo.storage.settings import BuiltInRecord, MissingFunction, ModelRecord
 from bayeszoo.bo.storage.sqlite import SqliteLedger
 from bayeszoo.bo.study import goals
-from bayeszoo.bo.trial import UNNAMED
+from bayeszoo.bo.trial import UNNAMED, Wanted, margin_names
 
 _OF_THE_GOALS = ("direction", "objectives", "model", "models")
 
@@ -29,12 +30,12 @@ class Opened(NamedTuple):
 
     ledger: Ledger
     settings: Settings
-    models: dict[str, ModelRecord]  # by objective
+    models: dict[str, ModelRecord]  # by outcome: every objective's, and any other that was given
     missing: list[MissingFunction]  # the user's functions that were not passed again
 
 
 class StoredRegion:
-    """Notices when the file's space, rules or pool are no longer those of an open study."""
+    """Notices when the file's space, rules, constraints or pool differ from an open study's."""
 
     def __init__(self, ledger: Ledger, settings: Settings) -> None:
         self._ledger, self._settings = ledger, settings
@@ -45,10 +46,11 @@ class StoredRegion:
         now = self._attachments()
         if now[0] is None or now == self._seen:
             return
-        stored, ours = stored_settings.read(self._ledger), self._settings
+        stored, ours = stored_settings.arguments(self._ledger), self._settings
         changes = {
             "space has": stored["space"] != ours.space,
             "rules have": list(stored.get("rule_texts") or ()) != list(ours.rule_texts),
+            "constraints have": list(stored["constraints"]) != list(ours.constraints),
             "pool has": stored.get("pool") != ours.pool,
         }
         if what := next(filter(changes.get, changes), None):
@@ -83,6 +85,8 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     chosen = {name: value for name, value in chosen.items() if name not in _OF_THE_GOALS}
     if chosen.get("feasible") is True:
         del chosen["feasible"]
+    if chosen.get("cost") is False:
+        del chosen["cost"]
     if "space" in given and given["space"] != stored.get("space"):
         given["space"].check_resolution()
         if stored.get("pool") and "candidates" not in given:
@@ -93,13 +97,15 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     settings = _settings(chosen | {"objectives": objectives})
     if clashes := [name for name in objectives if name != UNNAMED and name in settings.space]:
         raise ValueError(f"{clashes[0]!r} is both a parameter and an objective. Rename one.")
+    _check_margins(settings.wanted, margin_names(ledger.trials()))
     if "space" in given and settings.rules:
         Region(settings).check_rules()
     for name, model in models.items():
         # One of ours with no arguments suits any space, so JAX can stay unloaded.
         is_plain = isinstance(model, BuiltInRecord) and not model.settings
         if given and not is_plain and not isinstance(model, MissingFunction):
-            objectives[name] = _fit_to_model(settings, objectives[name], model, stored)
+            fitted = _fit_to_model(settings, name, model, stored)
+            objectives |= {name: fitted} if name in objectives else {}
     settings = replace(
         settings, objectives={n: directed(o, "minimize") for n, o in objectives.items()}
     )
@@ -113,6 +119,7 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
             return open_study(path, given, strict=strict)
     if isinstance(settings.feasible, MissingFunction):  # in memory only: the file keeps its name
         settings = replace(settings, feasible=None)
+    ledger.want(settings.wanted)
     return Opened(ledger, settings, models, missing)
 
 
@@ -129,22 +136,36 @@ def _settings(arguments: dict[str, Any]) -> Settings:
 
 
 def _fit_to_model(
-    settings: Settings, objective: Objective, record: ModelRecord, stored: Mapping[str, Any]
+    settings: Settings, name: str, record: ModelRecord, stored: Mapping[str, Any]
 ) -> Objective:
-    """Check the objective's model, and take its direction and bounds if none are stated."""
+    """Check the outcome's model, and take its direction and bounds if none are stated."""
     from bayeszoo.bo.driver.learned_space import check_tells_apart
     from bayeszoo.bo.driver.surrogate import Surrogate
 
-    surrogate = Surrogate.of(stored_model.load(record), settings.space, settings.scaling)
+    names = list(dict.fromkeys([name, *settings.wanted.declared]))
+    model = stored_model.load(record)
+    surrogate = Surrogate.of(model, settings.space, settings.scaling, outcomes=names)
     if settings.space != stored.get("space"):  # a stored study must open, to be read and told
         check_tells_apart(surrogate.facts, settings.space)
+    objective = settings.objectives.get(name, Objective())
     if objective.direction:
         source = "the stored study" if stored else "the argument"
+        source = source if name == UNNAMED else f"the objective {name!r}"
         surrogate.facts.check_direction(objective.sense, source)
     if surrogate.encoding.modelled:
         surrogate.checked.check()
     objective = replace(objective, bounds=objective.bounds or surrogate.facts.bounds)
     return directed(objective, surrogate.facts.direction)
+
+
+def _check_margins(wanted: Wanted, margins: Sequence[str]) -> None:
+    """A margin has lost the outcome's own units, so it must not pass for the outcome."""
+    for name in margins:
+        if wanted.stated.get(name, MARGIN) != MARGIN or name == wanted.cost:
+            raise ValueError(
+                f"The study holds {name!r} as a margin, which is at most 0 if it is met. For that "
+                "outcome in its own units, choose another name."
+            )
 
 
 def _store(ledger: Ledger, attachments: dict[str, bytes], *, is_new: bool) -> bool:

@@ -10,7 +10,9 @@ from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
+from bayeszoo.bo.constraints import MARGIN
 from bayeszoo.bo.limits import MAX_CONSTRAINTS, MAX_CURVE_POINTS, MAX_TRIALS, check_limit
+from bayeszoo.bo.messages import argument
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.space.labels import did_you_mean, identity
@@ -22,13 +24,15 @@ from bayeszoo.bo.study.results import (
     checked_constraints,
     checked_info,
     checked_noise,
-    checked_values,
+    checked_outcomes,
+    is_failure,
 )
-from bayeszoo.bo.trial import State, Trial, constraint_names, marked
+from bayeszoo.bo.trial import State, Trial, is_finite, margin_names, marked
 
 OPEN = ("pending", "queued")  # the states of a trial that awaits its result
 # A trial is noted here before its commit, so that a caller who is interrupted can still find it.
 STARTED: ContextVar[list[Trial]] = ContextVar("started")
+_CORRECT = argument("correct", True)
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Recorder:
     Attributes:
         ledger: Where the trials are kept.
         region: It knows the space and the pool.
-        demands: What each objective's model demands of a result.
+        demands: What each outcome's model demands of a result.
         dequeued: The queued trials that it has started, as they were, by number.
     """
 
@@ -67,8 +71,8 @@ class Transaction:
         self.recorder, self.space, self._change = recorder, recorder.region.space, change
         self.trials: Sequence[Trial] = change.trials
         self.attachments = change.attachments
-        self._known = constraint_names(change.trials)  # as the transaction began
-        self._constraints = dict.fromkeys(self._known)  # with those that it has added
+        self._known = list(margin_names(change.trials))  # as the transaction began
+        self.wanted = replace(recorder.region.settings.wanted, margins=tuple(self._known))
 
     def find(self, trial: Trial | int) -> Trial:
         """The present state of a trial that is given by itself or by its number."""
@@ -121,19 +125,21 @@ class Transaction:
     def tell(
         self, trial: Trial | int, result: Result, params: Mapping[str, Any] | None, correct: bool
     ) -> Trial:
-        """A trial gets its result; with `correct`, in the place of an earlier one."""
+        """A trial gets its result, or a part of it; with `correct`, in the place of another."""
         found = self.find(trial)
         if is_ended_by_report(found) and not correct:
             if not stopping.is_result(self.recorder.region, self.trials, found, result.value):
                 found = _noted(found, stopping.unused(found, result.value))
-                return self._put(self._annotated(found, result, correct))
+                found = self._annotated(found, result, correct)
+                return self._put(self._measured(found, self._beside_objectives(result), correct))
             found = _noted(replace(found, finished=None), stopping.WENT_ON)
-        elif found.state not in OPEN:
+        elif found.state not in OPEN and (correct or params or not self._fills_in(found, result)):
             was = found.state + (f", with value {told(found)!r}" if found.values else "")
             if not correct:
                 raise ValueError(
                     f"Trial {found.number} is already {was}. To replace that, tell with "
-                    "correct=True."
+                    + _CORRECT
+                    + "."
                 )
             found = replace(found, note=f"{found.note or ''} Corrected; it was {was}.".strip())
         if params is not None:
@@ -141,13 +147,14 @@ class Transaction:
         elif found.state == "queued" and not self.space.contains(found.params):
             raise ValueError(
                 f"Trial {found.number} is queued with only {list(found.params)}. Ask for it "
-                "first, or give the other values with params=."
+                "first, or give the other values with " + argument("params") + "."
             )
-        return self._finish(found, result, correct)
+        return self._finish(found, result, correct, may_wait=found.state != "complete")
 
     def annotate(self, trial: Trial | int, result: Result) -> Trial:
-        """A trial that has ended gets the result's noise, constraints and info, and no value."""
+        """A trial that has ended gets what it lacks of the result, but for the objectives."""
         found = self._annotated(self.find(trial), result._replace(is_past=True), correct=False)
+        found = self._measured(found, self._beside_objectives(result), correct=False)
         if found.state == "complete":
             found = self._checked(self._with_noise(found, result))
         return self._put(found)
@@ -160,7 +167,7 @@ class Transaction:
         queued = self.recorder.dequeued.pop(found.number, None)
         return self._put(queued) if queued else self.end(found.number, "dropped")
 
-    def extend(self, trial: Trial | int, points: Mapping[float, float]) -> Trial:
+    def extend(self, trial: Trial | int, points: Mapping[float, Any]) -> Trial:
         """A trial's curve gets those points. One that is not finite fails the trial.
 
         A run that a report has ended may go on regardless. Its later steps are then kept.
@@ -175,7 +182,7 @@ class Transaction:
             raise ValueError(f"Trial {found.number} is {found.state}, so it takes no report.")
         found = self._put(replace(found, curve=_merged(found.curve, points)))
         for step, value in points.items():
-            if not math.isfinite(value) and found.state != "failed":
+            if not is_finite(value) and found.state != "failed":
                 self.note(found.number, f"It reported {value} at step {step}.")
                 return self.end(found.number, "failed")
         return found
@@ -213,20 +220,75 @@ class Transaction:
         finished = result.finished or trial.finished or now
         return replace(trial, started=result.started or trial.started, finished=finished)
 
-    def _finish(self, trial: Trial, result: Result, correct: bool = False) -> Trial:
-        values = checked_values(self.recorder.region.settings.objectives, result.value)
-        trial = self._annotated(self._with_noise(trial, result), result, correct)
+    def _finish(
+        self, trial: Trial, result: Result, correct: bool = False, may_wait: bool = False
+    ) -> Trial:
+        """If it `may_wait`, the trial stays pending until it has all of its outcomes."""
+        objectives = self.wanted.objectives
+        trial = self._with_noise(self._annotated(trial, result, correct), result)
+        told = checked_outcomes(self.wanted, result.value)
+        if is_failure(result.value):  # a part that was told before is not lost
+            told = {name: math.nan for name in told if correct or name not in trial.outcomes}
+            may_wait = False
+        trial = marked(self._measured(trial, told, correct), self.wanted)
+        missing = [name for name in objectives if name not in trial.outcomes]
         if result.is_stopped and trial.curve:
-            return self._put(replace(trial, state="stopped", values={}, noises={}))
-        if all(map(math.isnan, values.values())):
-            return self._put(replace(trial, state="failed", values={}, noises={}))
-        return self._put(self._checked(replace(trial, state="complete", values=values)))
+            return self._put(_without(replace(trial, state="stopped"), objectives))
+        if not missing and all(map(math.isnan, trial.values.values())):
+            return self._put(_without(replace(trial, state="failed"), objectives))
+        if may_wait and not set(self.wanted.awaited) <= {*trial.outcomes, *told}:
+            return self._put(self._checked(replace(trial, state="pending", finished=None)))
+        if missing:
+            raise ValueError(
+                f"The result lacks {missing}. Tell NaN for one that could not be measured."
+            )
+        return self._put(self._checked(replace(trial, state="complete")))
+
+    def _measured(self, trial: Trial, told: Mapping[str, float | None], correct: bool) -> Trial:
+        """With those outcomes. Only a correction replaces a number, or by None removes one."""
+        outcomes = dict(trial.outcomes)
+        for name, value in told.items():
+            if value is None and not correct:
+                continue
+            if _replaces(old := outcomes.get(name), value) and not correct:
+                raise ValueError(
+                    f"Trial {trial.number} already has {name} = {old!r}. To replace that, tell "
+                    "with " + _CORRECT + "."
+                )
+            is_noted = name in self.wanted.objectives and trial.state != "pending"
+            if _replaces(old, value) and not is_noted:
+                trial = _noted(trial, f"Corrected; {name} was {old!r}.")
+            if value is None:
+                outcomes.pop(name, None)
+            else:
+                outcomes[name] = value
+        order = dict.fromkeys([*self.wanted.declared, *outcomes])
+        outcomes = {name: outcomes[name] for name in order if name in outcomes}
+        is_margin = {*trial.margins, *self.wanted.margins}.__contains__
+        return replace(trial, outcomes=outcomes, margins=tuple(filter(is_margin, outcomes)))
+
+    def _fills_in(self, trial: Trial, result: Result) -> bool:
+        """Whether a complete trial is told outcomes that it lacked, and no more."""
+        if trial.state != "complete" or not hasattr(result.value, "keys"):
+            return False
+        told = checked_outcomes(self.wanted, result.value)
+        news = [
+            n for n, value in told.items() if value is not None and value != trial.outcomes.get(n)
+        ]
+        replaces = any(_replaces(trial.outcomes.get(name), told[name]) for name in news)
+        return bool(news) and not replaces and result.constraints is None
+
+    def _beside_objectives(self, result: Result) -> dict[str, float | None]:
+        """The result's other outcomes. A run that is stopped may return anything for the rest."""
+        told = result.value if isinstance(result.value, Mapping) else {}
+        others = set(self.wanted.names) - set(self.wanted.objectives)
+        told = {name: value for name, value in told.items() if name in others}
+        return checked_outcomes(self.wanted, told) if told else {}
 
     def _with_noise(self, trial: Trial, result: Result) -> Trial:
         if result.noise is None:
             return trial
-        noises = checked_noise(self.recorder.region.settings.objectives, result.noise)
-        return replace(trial, noises=trial.noises | noises)
+        return replace(trial, noises=trial.noises | checked_noise(self.wanted, result.noise))
 
     def _checked(self, trial: Trial) -> Trial:
         for demands in self.recorder.demands:
@@ -235,15 +297,24 @@ class Transaction:
 
     def _constrained(self, trial: Trial, given: Any, may_be_new: bool) -> Trial:
         """A new name would make every other trial infeasible, and is most often a misspelling."""
-        told = checked_constraints(given)
+        told = self.wanted.renamed(checked_constraints(given))
+        stated = self.wanted.stated
+        for name in (name for name in told if stated.get(name, MARGIN) != MARGIN):
+            raise ValueError(
+                f"The study states a limit on {name!r}, so tell its value among the results, in "
+                "its own units, and not as a margin."
+            )
+        own = {name: told.pop(name) for name in list(told) if name in stated}
+        trial = self._measured(trial, own, may_be_new)
         if not may_be_new:  # only a trial that holds a name makes it known to the study
             told |= {n: math.nan for n in told if told[n] is None and n not in self._known}
         new = [n for n, margin in told.items() if margin is not None and n not in self._known]
-        if new and self._known and not may_be_new:
+        if new and (self._known or stated) and not may_be_new:
             raise ValueError(
-                f"There is no constraint {new[0]!r}, only {self._known}."
-                f"{did_you_mean(new[0], self._known)} To add one, tell it with correct=True. A "
-                "trial that lacks it will then not be feasible."
+                f"There is no constraint {new[0]!r}, only {[*stated, *self._known]}."
+                f"{did_you_mean(new[0], [*stated, *self._known])} To add one, tell it with "
+                + _CORRECT
+                + ". A trial that lacks it will then not be feasible."
             )
         # Even in a correction, a name beside a known one that is left out is taken for a slip.
         absent = {n.casefold(): n for n in self._known if n not in told and not n.isdecimal()}
@@ -253,25 +324,40 @@ class Transaction:
                     f"There is no constraint {name!r}. Did you mean {absent[close[0]]!r}? If it "
                     "is another constraint, give both."
                 )
-        merged = {**(trial.constraints or {}), **told}
-        measured = {name: margin for name, margin in merged.items() if margin is not None}
-        if (trial.constraints or {}).keys() - measured.keys():  # it may have been the last with one
-            others = (other for other in self.trials if other.number != trial.number)
-            self._constraints = dict.fromkeys(constraint_names(others))
-        self._constraints |= dict.fromkeys(measured)
-        if new:
-            check_limit(len(self._constraints), MAX_CONSTRAINTS, "constraints")
-        return replace(trial, constraints=measured or None)
+        if taken := [name for name in new if name in trial.outcomes and name not in trial.margins]:
+            raise ValueError(
+                f"Trial {trial.number} has an outcome {taken[0]!r}, which is no margin."
+            )
+        merged = trial.outcomes | told
+        outcomes = {name: value for name, value in merged.items() if value is not None}
+        margins = tuple(name for name in outcomes if name in told or name in trial.margins)
+        names = self.wanted.margins
+        if set(trial.margins) - set(margins):  # it may have been the last trial with one of them
+            names = margin_names(other for other in self.trials if other.number != trial.number)
+        if (names := tuple(dict.fromkeys([*names, *margins]))) != self.wanted.margins:
+            check_limit(len(names) + len(stated), MAX_CONSTRAINTS, "constraints")
+            self.wanted = replace(self.wanted, margins=names)
+        return replace(trial, outcomes=outcomes, margins=margins)
 
     def _put(self, trial: Trial) -> Trial:
         check_limit(trial.number + 1, MAX_TRIALS, "trials")
-        self._change.put(trial := marked(trial, list(self._constraints)))
+        self._change.put(trial := marked(trial, self.wanted))
         return trial.copy()
 
 
 def is_ended_by_report(trial: Trial) -> bool:
-    diverged = trial.state == "failed" and not all(map(math.isfinite, trial.curve.values()))
+    diverged = trial.state == "failed" and not all(map(is_finite, trial.curve.values()))
     return diverged or trial.state == "stopped"
+
+
+def _replaces(old: float | None, new: float | None) -> bool:
+    return old is not None and not math.isnan(old) and old != new
+
+
+def _without(trial: Trial, names: Sequence[str]) -> Trial:
+    outcomes = {name: value for name, value in trial.outcomes.items() if name not in names}
+    noises = {name: sd for name, sd in trial.noises.items() if name in outcomes}
+    return replace(trial, outcomes=outcomes, noises=noises)
 
 
 def _noted(trial: Trial, sentence: str) -> Trial:
@@ -279,7 +365,7 @@ def _noted(trial: Trial, sentence: str) -> Trial:
     return trial if sentence in note else replace(trial, note=f"{note} {sentence}".strip())
 
 
-def _merged(curve: dict[float, float], points: Mapping[float, float]) -> dict[float, float]:
+def _merged(curve: dict[float, Any], points: Mapping[float, Any]) -> dict[float, Any]:
     merged = curve | dict(sorted(points.items()))
     if min(points, default=math.inf) < next(reversed(curve), 0):  # steps nearly always rise
         merged = {step: merged[step] for step in sorted(merged)}
@@ -289,7 +375,7 @@ def _merged(curve: dict[float, float], points: Mapping[float, float]) -> dict[fl
 
 def told(trial: Trial) -> float | dict[str, float]:
     """The result, or the results by name."""
-    return trial.values if trial.value is None else trial.value
+    return (trial.values or trial.outcomes) if trial.value is None else trial.value
 
 
 def _overlaps(given: Trial, stored: Trial) -> bool:

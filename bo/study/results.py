@@ -16,10 +16,11 @@ from bayeszoo.bo.limits import (
     MAX_INFO_SIZE,
     check_limit,
 )
-from bayeszoo.bo.objective import Objectives, pick
+from bayeszoo.bo.messages import argument
+from bayeszoo.bo.settings import TELL_KEYS
 from bayeszoo.bo.space import as_number
-from bayeszoo.bo.space.labels import from_json, shown, to_json
-from bayeszoo.bo.trial import UNNAMED, by_position
+from bayeszoo.bo.space.labels import did_you_mean, from_json, shown, to_json
+from bayeszoo.bo.trial import UNNAMED, Trial, Wanted, by_position
 
 _NESTED = (list, tuple, dict)
 _SIZED = (str, *_NESTED)
@@ -42,44 +43,112 @@ class Result(NamedTuple):
     is_past: bool = False
 
 
-def checked_values(objectives: Objectives, given: Any) -> dict[str, float]:
-    """From a number, a dictionary by name, or a list in the objectives' order."""
-    names = list(objectives)
+def is_failure(given: Any) -> bool:
+    """Whether it is one NaN, which stands for all that was still to be measured."""
+    is_many = hasattr(given, "keys") or isinstance(given, list | tuple) or np.ndim(given) > 0
+    return given is not None and not is_many and math.isnan(as_number(given, "The result"))
+
+
+def checked_outcomes(wanted: Wanted, given: Any) -> dict[str, float | None]:
+    """From a number, a dictionary by name, or a list in the objectives' order.
+
+    None stands for an outcome that is no objective, and that will not be measured.
+    """
+    names = list(wanted.objectives)
     if given is None:
         raise TypeError("The result is None. Give a number, or NaN for a failed trial.")
     is_list = isinstance(given, list | tuple) or getattr(given, "ndim", 0) > 0
-    if hasattr(given, "keys") and (names != [UNNAMED] or list(given.keys()) == names):
-        told = {pick(objectives, str(name)): value for name, value in dict(given).items()}
+    if hasattr(given, "keys") and (wanted.names != [UNNAMED] or list(given.keys()) == names):
+        told = {known(wanted, str(name)): value for name, value in dict(given).items()}
+        if not told:
+            raise ValueError(f"The result is empty. Give a number for any of {wanted.names}.")
     elif len(names) == 1:
         if is_list or isinstance(given, Mapping):
             raise TypeError(
                 f"There is one objective, so a result is one number, but got {given!r}. For "
-                "several, create the study with objectives=."
+                "several outcomes, create the study with "
+                + argument("objectives")
+                + " or "
+                + argument("constraints")
+                + "."
             )
         told = {names[0]: given}
     elif is_list and len(given) == len(names):
         told = dict(zip(names, given, strict=True))
-    elif not is_list and math.isnan(as_number(given, "The result")):  # one NaN fails them all
+    elif is_failure(given):
         told = dict.fromkeys(names, given)
     else:
         raise TypeError(
             f"A result is a dictionary with a number for each of {names}, not {given!r}."
         )
-    if missing := [name for name in names if name not in told]:
+    return {name: _outcome(wanted, name, told[name]) for name in wanted.names if name in told}
+
+
+def _outcome(wanted: Wanted, name: str, given: Any) -> float | None:
+    if given is None and name not in wanted.objectives:
+        return None
+    if name in wanted.margins:
+        return checked_constraints({name: given})[name]
+    value = as_number(given, "The result" if name == UNNAMED else f"The result {name!r}")
+    if name == wanted.cost and (value < 0 or math.isinf(value)):
+        raise ValueError(f"The cost {name!r} must be finite, and 0 or more, but it is {value}.")
+    return value
+
+
+def known(wanted: Wanted, name: str) -> str:
+    """That outcome's name, checked."""
+    if name not in wanted.names:
+        what = "objective" if len(wanted.names) == len(wanted.objectives) else "outcome"
+        hint = did_you_mean(name, wanted.names)
+        raise ValueError(f"There is no {what} {name!r}, only {wanted.names}.{hint}")
+    return name
+
+
+def tell_arguments(trial: Trial, result: Any) -> dict[str, Any]:
+    """What an objective has returned, as arguments of a `tell` after which nothing is awaited."""
+    wanted, arguments = trial.wanted, {}
+    if isinstance(result, Mapping):
+        keys = [key for key in result if key in TELL_KEYS]
+        if UNNAMED not in result:  # then an objective may have the name of an argument
+            keys = [key for key in keys if key not in wanted.objectives]
+        arguments = {key: result[key] for key in keys}
+        result = {key: value for key, value in result.items() if key not in keys}
+        if UNNAMED in result:
+            result = _unpacked(wanted, result)
+    if trial.state != "pending":
+        return {"value": result, **arguments}
+    told = checked_outcomes(wanted, result)
+    if missing := [name for name in wanted.objectives if name not in told | trial.outcomes]:
         raise ValueError(
             f"The result lacks {missing}. Tell NaN for one that could not be measured."
         )
-    what = {name: "The result" if name == UNNAMED else f"The result {name!r}" for name in names}
-    return {name: as_number(told[name], what[name]) for name in names}
+    lacking = dict.fromkeys(name for name in wanted.awaited if name not in told)
+    return {"value": told | lacking if lacking and not is_failure(result) else result, **arguments}
 
 
-def checked_noise(objectives: Objectives, given: Any) -> dict[str, float]:
-    """Those that are known, by objective."""
+def _unpacked(wanted: Wanted, result: dict[str, Any]) -> Any:
+    """The objectives under "value", with any other outcomes that stand beside it."""
+    value, others = result[UNNAMED], {k: v for k, v in result.items() if k != UNNAMED}
+    for key in others.keys() - wanted.names:
+        raise ValueError(
+            f"The objective's dictionary has the key {key!r}, and may have only "
+            f"{list(dict.fromkeys([UNNAMED, *wanted.names, *TELL_KEYS[:3]]))}."
+            f'{did_you_mean(key, wanted.names)} Put anything else under "info".'
+        )
+    if not others:
+        return value
+    if value is None:  # as a run that was stopped may return
+        return dict.fromkeys(wanted.objectives) | others
+    return checked_outcomes(wanted, value) | others
+
+
+def checked_noise(wanted: Wanted, given: Any) -> dict[str, float]:
+    """Those that are known, by outcome. One number is the objective's."""
     if not isinstance(given, Mapping):
-        if len(objectives) > 1:
-            raise TypeError(f"Give the noise by name, as in {{{next(iter(objectives))!r}: 0.1}}.")
-        given = dict.fromkeys(objectives, given)
-    found = {pick(objectives, name): as_number(sd, "The noise") for name, sd in given.items()}
+        if len(wanted.objectives) > 1:
+            raise TypeError(f"Give the noise by name, as in {{{wanted.objectives[0]!r}: 0.1}}.")
+        given = dict.fromkeys(wanted.objectives, given)
+    found = {known(wanted, name): as_number(sd, "The noise") for name, sd in given.items()}
     found = {name: noise for name, noise in found.items() if not math.isnan(noise)}
     for noise in found.values():
         if not 0 <= noise < math.inf:
@@ -115,12 +184,22 @@ def _is_name(name: object) -> bool:
     return isinstance(name, str) and bool(name)
 
 
-def checked_point(step: Any, value: Any) -> tuple[float, float]:
-    """A point of a curve. A whole step becomes an int."""
+def checked_point(wanted: Wanted, step: Any, value: Any) -> tuple[float, Any]:
+    """A point of a curve: a number, or those of several objectives. A whole step becomes an int."""
     number = as_number(step, "A step")
     if not 0 <= number < math.inf:
         raise ValueError(f"A step must be finite, and 0 or more, but it is {number}.")
-    return int(number) if number.is_integer() else number, as_number(value, "A reported value")
+    step, objectives = int(number) if number.is_integer() else number, wanted.objectives
+    if isinstance(value, list | tuple) and len(value) == len(objectives) > 1:
+        value = dict(zip(objectives, value, strict=True))
+    if not isinstance(value, Mapping):
+        return step, as_number(value, "A reported value")
+    others = [name for name in value if name not in objectives]
+    if others or not value:
+        hint = did_you_mean(others[0], objectives) if value else ""
+        raise ValueError(f"A report is of the objectives {list(objectives)}, not {value!r}.{hint}")
+    told = {n: as_number(value[n], f"The reported {n!r}") for n in objectives if n in value}
+    return step, told if len(objectives) > 1 else told[objectives[0]]
 
 
 def checked_info(given: Any, earlier: Mapping[str, Any]) -> dict[str, Any]:

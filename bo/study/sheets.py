@@ -23,7 +23,7 @@ from bayeszoo.bo.study.pairing import pairs
 from bayeszoo.bo.study.recording import OPEN, Recorder, Transaction, is_ended_by_report
 from bayeszoo.bo.tables import Report, Results, Row, noise_headers, read_results
 from bayeszoo.bo.tables.report import first_few
-from bayeszoo.bo.trial import Trial, constraint_names
+from bayeszoo.bo.trial import Trial, margin_names
 
 _UNTIL = "until it has all of its results. Write 'failed' for one that cannot be measured."
 _HELD = "the study holds it already"
@@ -64,7 +64,7 @@ def add_table(recorder: Recorder, source: Any, options: Mapping[str, Any], again
         rows = _without_overlap(rows, report)
     places: dict[int, str] = {}  # of the rows that are recorded, by trial
     with recorder.transaction() as writer:
-        limits = constraint_names(writer.trials)
+        limits = margin_names(writer.trials)
         known = _known(writer, rows, [] if again else writer.trials)
         for row, trial in zip(rows, known, strict=True):
             with blaming(row.where):
@@ -104,7 +104,7 @@ def tell_table(recorder: Recorder, source: Any, options: Mapping[str, Any], corr
         )
     summary, places, said = Told(found.report), {}, len(found.report.warnings)
     with recorder.transaction() as writer:
-        limits = constraint_names(writer.trials)
+        limits = margin_names(writer.trials)
         for row, trial in pairs(writer, found.rows, correct):
             with blaming(row.where):
                 if row.overruled:
@@ -133,7 +133,7 @@ def _read(recorder: Recorder, source: Any, options: Mapping[str, Any], *extra: s
     if header := options.pop("objective", None):
         sole(objectives, "Map their headers with columns=, and leave objective= out.")
     names = [header] if header else list(objectives)
-    known = [f"constraint_{name}" for name in constraint_names(trials)]
+    known = [f"constraint_{name}" for name in margin_names(trials)]
     numbers = [*extra, *noise_headers(objectives), *known]
     # What the model needs is found under its own name too.
     taken = {str(name).casefold() for name in (*space, *numbers, *names)}

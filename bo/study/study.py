@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import replace
 from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -14,21 +15,33 @@ import numpy as np
 
 from bayeszoo.bo import stored_model
 from bayeszoo.bo.analysis.front import Front
+from bayeszoo.bo.analysis.replicates import Replicates
+from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective, pick, sole
 from bayeszoo.bo.search.region import Region
-from bayeszoo.bo.settings import ACQUISITIONS, Model, check_name
+from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, Model, check_name
 from bayeszoo.bo.space import Parameter, Params, Space
 from bayeszoo.bo.storage import chains
 from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.ledger import Ledger
-from bayeszoo.bo.storage.settings import MissingFunction, name_of
+from bayeszoo.bo.storage.settings import BuiltInRecord, MissingFunction, ModelRecord, name_of
+from bayeszoo.bo.study.budget import Budget
 from bayeszoo.bo.study.demands import Demands
 from bayeszoo.bo.study.loop import Evaluation, Run
 from bayeszoo.bo.study.opening import Opened, StoredRegion, open_study
 from bayeszoo.bo.study.recording import STARTED, Recorder, told
 from bayeszoo.bo.study.reporting import Reporter
-from bayeszoo.bo.study.results import Result
-from bayeszoo.bo.trial import Direction, Headroom, Recommendation, Trial, with_only
+from bayeszoo.bo.study.results import Result, known
+from bayeszoo.bo.trial import (
+    Cost,
+    Direction,
+    Headroom,
+    Recommendation,
+    Trial,
+    Wanted,
+    margin_names,
+    with_only,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,10 +67,16 @@ class Study:
         space: The parameters, by name.
         model: A NumPyro function `(x, y=None)`, or the name of a built-in one such as "GP"; by
             default `models.NearlyAdditiveGP()`. With several objectives it is fitted to each; pass
-            a dictionary to give each objective a model of its own.
+            a dictionary to give each outcome a model of its own. A function that takes no `y`,
+            and has a sample site for each outcome, serves them all.
         direction: "minimize" or "maximize"; by default the stored study's or the learned
             model's, else to minimise.
         objectives: In place of `direction`: a direction or an `Objective` for each result, by name.
+        constraints: Limits on outcomes in your own units, such as "impurity <= 2" or
+            "230 <= viscosity <= 270". Only a trial that keeps them all can be the best.
+        cost: What an evaluation costs, so that cheap ones are preferred: an outcome's name, a
+            function of the parameters, or "duration" for the seconds that it takes. False removes
+            a stored one.
         seed: With the same seed and results, the same points are suggested.
         candidates: A DataFrame or list of dictionaries; only its rows are suggested.
         scaling: What the model sees: "standard" (the unit cube, and standardised results with
@@ -83,6 +102,8 @@ class Study:
         model: Models | None = None,
         direction: str | None = None,
         objectives: Mapping[str, str | Objective] | None = None,
+        constraints: Sequence[str] | None = None,
+        cost: Cost | Literal[False] | None = None,
         seed: int | None = None,
         candidates: "Rows | None" = None,
         scaling: str | None = None,
@@ -99,6 +120,8 @@ class Study:
             "model": model,
             "direction": direction,
             "objectives": objectives,
+            "constraints": constraints,
+            "cost": cost,
             "seed": seed,
             "candidates": candidates,
             "scaling": scaling,
@@ -119,6 +142,7 @@ class Study:
         model: Models | None = None,
         acquisition: "str | Acquisition | None" = None,
         feasible: Feasible | None = None,
+        cost: Cost | Literal[False] | None = None,
         strict: bool = True,
     ) -> "Study":
         """Reopen a stored study. Code is never stored, so pass again any function of your own.
@@ -128,10 +152,11 @@ class Study:
             model: As for `Study`; by default the stored one.
             acquisition: As for `Study`; by default the stored one.
             feasible: As for `Study`.
+            cost: As for `Study`.
             strict: If False, a function may stay missing. The study can then be told and read,
                 but not asked. `best` warns of trials that a missing `feasible` has never checked.
         """
-        given = {"model": model, "acquisition": acquisition, "feasible": feasible}
+        given = {"model": model, "acquisition": acquisition, "feasible": feasible, "cost": cost}
         study = cls.__new__(cls)
         cls._assemble(study, open_study(path, given, strict=strict))
         return study
@@ -140,15 +165,17 @@ class Study:
         self._ledger, self._settings, self._models, self._missing = opened
         self._region = Region(self._settings)
         self._stored = StoredRegion(self._ledger, self._settings)
-        demands = [Demands(self._settings, name, model) for name, model in self._models.items()]
+        demands = [
+            Demands(self._settings, name, self._models) for name in self._settings.wanted.declared
+        ]
         self._recorder = Recorder(self._ledger, self._region, demands)
         self._reporter = Reporter(self._recorder)
         self._said: set[str] = set()  # the warnings that have been given
         self._analyses: dict[str, Analysis] = {}  # the last of each objective
 
     def __repr__(self) -> str:
-        if len(self._models) > 1:
-            standing = f"{len(self.pareto)} on the front"
+        if len(self.objectives) > 1:
+            standing = f"{len(Front(self.objectives, self._eligible()).members)} on the front"
         else:
             standing = f"best {best.value if (best := self.best) else None}"
         return f"Study({len(self._ledger.trials())} trials, {standing})"
@@ -167,6 +194,21 @@ class Study:
     def objectives(self) -> dict[str, Objective]:
         """The objectives, by name. If the study names none, its one objective is "value"."""
         return dict(self._settings.objectives)
+
+    @property
+    def constraints(self) -> list[str]:
+        """The limits on outcomes, as they were written."""
+        return list(self._settings.constraints)
+
+    @property
+    def cost(self) -> Cost | None:
+        """An outcome's name, or your function; None if the study has none."""
+        return self._settings.cost
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The names of all that is optimised, limited or paid, the objectives first."""
+        return list(self._wanted().names)
 
     @property
     def direction(self) -> Direction:
@@ -228,8 +270,11 @@ class Study:
 
     @property
     def pareto(self) -> list[Trial]:
-        """The eligible trials that no other matches in every objective and beats in one."""
-        return Front(self.objectives, self.eligible).members
+        """The eligible trials that no other matches in every objective and beats in one.
+
+        If a noise was told, or replicates differ, it goes by the models, and has each point once.
+        """
+        return self._front().members
 
     def hypervolume(self, reference: Mapping[str, float] | None = None) -> float:
         """The volume between the front and a reference, in the product of the objectives' units.
@@ -240,17 +285,19 @@ class Study:
             reference: The worst value that counts, by objective. By default its threshold, or else
                 a tenth of the range beyond its worst result; so give one to compare two volumes.
         """
-        front = Front(self.objectives, self.eligible)
+        front = self._front()
         return front.volume(front.reference(reference))
 
     def only(self, objective: str) -> "Study":
-        """A copy in memory with that one objective, for all that needs one: `best`, plots, ..."""
-        name, ledger = pick(self.objectives, objective), Ledger()
+        """A copy in memory with that outcome for its one objective: for `best`, plots and so on."""
+        name, ledger = self._pick(objective), Ledger()
+        settings = self._settings.only(name, self._wanted())
+        ledger.want(settings.wanted)
         with ledger.change() as change:
             change.trials = [with_only(trial, name) for trial in self._ledger.trials()]
             change.attachments["chains"] = self._ledger.attachment("chains") or b""
-        study, models = Study.__new__(Study), {name: self._models[name]}
-        Study._assemble(study, Opened(ledger, self._settings.only(name), models, self._missing))
+        study, models = Study.__new__(Study), self._models_of(name, settings.wanted.declared)
+        Study._assemble(study, Opened(ledger, settings, models, self._missing))
         return study
 
     def ask(
@@ -320,14 +367,15 @@ class Study:
         params: Mapping[str, Any] | None = None,
         correct: bool = False,
     ) -> Trial:
-        """Record a result.
+        """Record a result, or a part of it. The trial stays pending until it has every outcome.
 
         Args:
             trial: A trial from `ask`, or its number.
-            value: The result, or the results by name. NaN means that it failed.
+            value: The result, or any of the outcomes by name. NaN means that it failed.
             noise: The result's standard deviation, if you know it; by name if there are several.
-            constraints: Numbers measured with it, by name, each at most 0 if met. A list gets the
-                names "0", "1" and so on. One that is left out, or is None, is not met.
+            constraints: Margins, for limits that the study does not state: numbers by name, each
+                at most 0 if met. A list gets the names "0", "1" and so on. One that is left out,
+                or is None, is not met.
             info: Anything else to keep, by name. A model that takes `info` gets the numbers.
             params: The conditions really used, where they differ from those suggested.
             correct: Replace an earlier result on purpose. The trial's note keeps the old one.
@@ -337,7 +385,7 @@ class Study:
             found = writer.tell(trial, Result(value, noise, constraints, info), params, correct)
         return self._remarked(found)
 
-    def report(self, trial: Trial | int, step: float, value: float) -> bool:
+    def report(self, trial: Trial | int, step: float, value: float | Mapping[str, float]) -> bool:
         """Record a point of a learning curve, and say whether the run is worth going on with.
 
         After False the trial is "stopped", or "failed" if the value is not finite. It needs no
@@ -346,7 +394,7 @@ class Study:
         Args:
             trial: A trial from `ask`, or its number.
             step: How far the run has come, on the scale of the space's `Fidelity` if it has one.
-            value: The objective so far. It replaces an earlier value at that step.
+            value: The objective so far, or several by name. It replaces one at the same step.
         """
         return self._reporter.report(trial, step, value)
 
@@ -421,18 +469,20 @@ class Study:
         with self._recorder.transaction() as writer:
             found = {trial.number: trial for trial in map(writer.find, trials)}
             for number, trial in found.items():
-                if trial.state == "complete" and not correct:
+                if trial.state in ("complete", "pending") and trial.has_result and not correct:
                     raise ValueError(
                         f"Trial {number} has the result {told(trial)!r}. To drop it, pass "
-                        "correct=True."
+                        + argument("correct", True)
+                        + "."
                     )
             return [writer.end(number, "dropped") for number in found]
 
     def optimize(
         self,
         objective: Evaluation,
-        budget: int,
+        budget: int | None = None,
         *,
+        max_cost: float | None = None,
         executor: Executor | None = None,
         workers: int | None = None,
         timeout: float | None = None,
@@ -443,10 +493,12 @@ class Study:
         """Ask, evaluate and tell. Ctrl-C drops the unfinished trials and keeps the rest.
 
         Args:
-            objective: A function of the parameters. It returns a number or several by name, or a
-                dictionary with that under "value" beside any of "noise", "constraints" and "info".
+            objective: A function of the parameters. It returns a number, or the outcomes by name,
+                among which an unnamed objective is "value". Beside them may stand "noise",
+                "constraints" and "info", as for `tell`.
                 If it takes the keyword `report`, it gets this trial's `report(step, value)`.
-            budget: The most evaluations to add.
+            budget: The most evaluations to add. Any one of it, `max_cost` and `timeout` is enough.
+            max_cost: Once this run's evaluations have cost so much, no new one starts.
             executor: Any `concurrent.futures` executor to evaluate on.
             workers: How many evaluations to keep running on it.
             timeout: Seconds after which no new evaluation starts.
@@ -454,7 +506,8 @@ class Study:
             catch: Exceptions that count as a failed trial. Any other is recorded, and raised.
             tolerance: Stop once the upper end of `headroom()` is below this.
         """
-        run = Run(self, self._reporter, objective, budget, timeout, callback, catch, tolerance)
+        limits = Budget(self._settings, budget, max_cost, timeout)
+        run = Run(self, self._reporter, objective, limits, callback, catch, tolerance)
         run.on(executor, workers)
         return self
 
@@ -500,7 +553,7 @@ class Study:
 
         Args:
             rows: The points, as a DataFrame or a list of dictionaries.
-            objective: Which, if there are several.
+            objective: Which outcome; by default the one objective.
             noisy: Whether to predict a result, noise included, or the noise-free objective. A
                 model's site "objective" is always predicted without noise.
         """
@@ -560,10 +613,17 @@ class Study:
         """The ArviZ object of a full fit to the results.
 
         Args:
-            objective: Which, if there are several.
+            objective: Which outcome; by default the one objective.
             **options: Those of `inference.fit`. If the model samples a partition, the defaults
                 are 100 warm-up sweeps and 10 moves.
         """
+        first, *others = self.objectives
+        if (
+            objective is None
+            and others
+            and set(others) <= set(self._analysis(first).outcome.surrogate.outcomes)
+        ):
+            objective = first
         return self._analysis(objective).fit(options).to_arviz()
 
     def compare(
@@ -573,7 +633,7 @@ class Study:
 
         Args:
             models: NumPyro models, by name.
-            objective: Which, if there are several.
+            objective: Which outcome; by default the one objective.
             **options: As for `posterior`.
         """
         return self._analysis(objective).compare(models, options)
@@ -595,10 +655,40 @@ class Study:
         values = (trial.values.get(name, np.nan) for name in self._settings.objectives)
         limits = (objective.limits for objective in self._settings.objectives.values())
         is_outside = any(v < low or v > high for v, (low, high) in zip(values, limits, strict=True))
-        if (trial.unmeasured or is_outside) and (fault := self._region.fault(trial)):
+        is_complete = trial.state == "complete"
+        if (
+            is_complete
+            and (trial.unmeasured or is_outside)
+            and (fault := self._region.fault(trial))
+        ):
             remark = f"Trial {trial.number} is kept, but cannot be the best, because {fault}."
             warnings.warn(remark, stacklevel=3)
         return trial
+
+    def _wanted(self) -> Wanted:
+        return replace(self._settings.wanted, margins=margin_names(self._ledger.trials()))
+
+    def _pick(self, outcome: str | None) -> str:
+        return pick(self.objectives, None) if outcome is None else known(self._wanted(), outcome)
+
+    def _front(self) -> Front:
+        told = Front(self.objectives, self.eligible)
+        if len(self.objectives) == 1 or len(told.trials) < 2:
+            return told
+        replicates = Replicates.of(told.trials, list(self.objectives))
+        if not replicates.errors.any():
+            return told
+        if len(replicates.trials) == 1 or any(f.argument == "model" for f in self._missing):
+            return Front(self.objectives, replicates.trials, replicates.means)
+        from bayeszoo.bo.analysis.recommendation import expected_front
+
+        return expected_front({name: self._analysis(name) for name in self.objectives}, replicates)
+
+    def _models_of(self, name: str, names: Sequence[str]) -> dict[str, ModelRecord]:
+        """For a study of those outcomes, whose objective is `name`."""
+        models = {each: model for each, model in self._models.items() if each in names}
+        own = Demands(self._settings, name, self._models).model
+        return {name: own or BuiltInRecord(DEFAULT_MODEL), **models}
 
     def _loaded(self) -> dict[str, Model]:
         loaded = {name: stored_model.load(model) for name, model in self._models.items()}
@@ -618,11 +708,14 @@ class Study:
     def _analysis(self, objective: str | None = None) -> "Analysis":
         from bayeszoo.bo.analysis.analysis import Analysis
 
-        name, trials = pick(self.objectives, objective), self._ledger.trials()
-        if isinstance(model := self._loaded()[name], MissingFunction):
-            model()
+        name, trials, models = self._pick(objective), self._ledger.trials(), self._loaded()
+        missing = {n: model for n, model in models.items() if isinstance(model, MissingFunction)}
+        for each, model in missing.items():  # it may serve any outcome that has no model of its own
+            if each == name or name not in models:
+                model()
+        models = {each: model for each, model in models.items() if each not in missing}
         last = self._analyses.get(name)
         if last is None or last.trials != trials or not last.outcome.surrogate.checked.is_current:
             warm = chains.unpack(self._ledger.attachment("chains"))
-            self._analyses[name] = Analysis(self._settings, name, model, trials, warm)
+            self._analyses[name] = Analysis(self._settings, name, models, trials, warm)
         return self._analyses[name]

@@ -12,7 +12,7 @@ from bayeszoo.bo.objective import Objective, Objectives
 from bayeszoo.bo.space import Choice, Params, Space, labels
 from bayeszoo.bo.storage import records
 from bayeszoo.bo.storage.schema import FORMAT_VERSION
-from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.trial import Trial, Wanted, all_marked
 
 if TYPE_CHECKING:
     from optuna import Study as OptunaStudy
@@ -71,11 +71,10 @@ def read_original(study: "OptunaStudy", trials: Iterable["FrozenTrial"]) -> Orig
         if stored["version"] > FORMAT_VERSION:
             raise ValueError("a newer bayeszoo wrote it, so upgrade")
         texts = {t.number: t.system_attrs.get(TRIAL_KEY) for t in trials}
-        return Original(
-            Space.from_json(stored["space"]),
-            {name: Objective(**entry) for name, entry in stored["objectives"].items()},
-            {number: records.load(number, text) for number, text in texts.items() if text},
-        )
+        objectives = {name: Objective(**entry) for name, entry in stored["objectives"].items()}
+        loaded = [records.load(number, text) for number, text in texts.items() if text]
+        loaded = all_marked(loaded, Wanted(tuple(objectives)))
+        return Original(Space.from_json(stored["space"]), objectives, {t.number: t for t in loaded})
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(
             f"Cannot read what `to_optuna` stored in the Optuna study {study.study_name!r}, under "

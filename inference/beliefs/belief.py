@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeszoo.inference.beliefs.checked import CheckedModel, Observations
+from bayeszoo.inference.beliefs.checked import CheckedModel, Measured, Observations
 from bayeszoo.inference.fits.posterior import Fit
 from bayeszoo.inference.fits.warm_start import Chain
 from bayeszoo.inference.predict.predictive import Predictive
@@ -47,6 +47,29 @@ class Belief:
 
     def __neg__(self) -> Self:
         return replace(self, sign=-self.sign)
+
+    def __getitem__(self, name: str) -> Self:
+        """That of one outcome of a model with several, under the same draws."""
+        if name not in self.model.outcomes:
+            raise KeyError(f"There is no outcome {name!r}, only {list(self.model.outcomes)}.")
+        if name not in self._views:
+            self._views[name] = replace(self.about(name), sign=1.0)
+        return self._views[name]
+
+    @numerics()
+    def about(self, name: str) -> Self:
+        """The same, with this belief's sign."""
+        if name == self.model.outcome:
+            return self
+        model, seen = self.model.about(name), self.seen.about(name, self.model.outcome)
+        target, data = model.prepared(seen)
+        data = data._replace(guides=self.predictive.data.guides)
+        predictive = Predictive.of(target, data, self.predictive.draws)
+        return replace(self, model=model, seen=seen, predictive=predictive)
+
+    @cached_property
+    def _views(self) -> dict[str, Self]:
+        return {}
 
     @numerics()
     def moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -87,7 +110,8 @@ class Belief:
         """A belief that has also seen the values `y` at the rows of `x`, with `info` if need be.
 
         A GP keeps its draws, and is conditioned exactly. In any other model the draws hold the
-        function itself, so its chain takes a few more steps, to as many new draws.
+        function itself, or tie it to other outcomes. So its chain takes a few more steps, to as
+        many new draws.
         """
         old, x = self.seen, np.asarray(x, float)
         new = Layout.of(old.x).rows(self._own(x), y, info)
@@ -99,9 +123,10 @@ class Belief:
             y=np.append(old.y, self.sign * new.y),
             noise=np.append(noise, np.full(len(x), np.nan)),
             info={n: np.append(earlier[n], new.info.get(n, column)) for n, column in usual.items()},
+            others={name: _lengthened(each, len(x)) for name, each in old.others.items()},
         )
         draws, state = self.predictive.draws, self.state
-        if self.predictive.is_joint and self.predictive.is_gaussian:
+        if self.predictive.is_joint and self.predictive.is_gaussian and not old.others:
             predictive = Predictive.of(*self.model.prepared(seen), draws)
         else:
             rng = np.random.default_rng(self.seed)
@@ -151,7 +176,8 @@ class Belief:
     @property
     def unit(self) -> float:
         """The spread of the results, if the model takes them in the user's units; else 1."""
-        return float(np.std(self.seen.y) or 1.0) if len(self.seen.y) and self._is_raw else 1.0
+        y = self.seen.y[~np.isnan(self.seen.y)]
+        return float(np.std(y) or 1.0) if len(y) and self._is_raw else 1.0
 
     def as_fit(self) -> Fit:
         """The short chain's draws, with the methods of a fit."""
@@ -194,3 +220,9 @@ class Belief:
             centre = self.anchors[self.ranking[0]]
             x = centre + np.minimum(np.geomspace(*_PATH_REACH, len(x)), 1)[:, None] * (x - centre)
         return self.predictive.path(self._rows(x), np.random.default_rng(self.seed))
+
+
+def _lengthened(measured: Measured, count: int) -> Measured:
+    """With so many more rows, at which it was not measured."""
+    noise = np.broadcast_to(np.array(measured.noise, float), measured.y.shape)
+    return Measured(*(np.append(each, np.full(count, np.nan)) for each in (measured.y, noise)))

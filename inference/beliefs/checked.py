@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,11 +18,22 @@ from bayeszoo.inference.fits.posterior import Fit
 from bayeszoo.inference.fits.warm_start import Chain, FromChain, continue_chain
 from bayeszoo.inference.predict.predictive import Predictive
 from bayeszoo.inference.runtime.numerics import numerics
-from bayeszoo.inference.target.data import Data, Rows, as_data, bucket
+from bayeszoo.inference.target.data import Data, Rows, as_data, bucket, filled_in
+from bayeszoo.inference.target.outcomes import Focus, names_outcomes
 from bayeszoo.inference.target.sites import Sites
 from bayeszoo.inference.target.target import Model, Target, named_arguments
 
-__all__ = ["Chain", "CheckedModel", "Columns", "Encoding", "Observations", "named_arguments"]
+__all__ = [
+    "Chain",
+    "CheckedModel",
+    "Columns",
+    "Encoding",
+    "Measured",
+    "Observations",
+    "focused",
+    "named_arguments",
+    "names_outcomes",
+]
 
 Columns = Mapping[str, np.ndarray]  # one for each name
 
@@ -57,6 +69,13 @@ class Encoding(Protocol):
         """One row of columns, for the middle of the space."""
 
 
+class Measured(NamedTuple):
+    """Another outcome of the same model, at the same points."""
+
+    y: np.ndarray  # NaN where it was not measured
+    noise: Any = None
+
+
 class Observations(NamedTuple):
     """What a model is conditioned on, in its own units."""
 
@@ -65,6 +84,24 @@ class Observations(NamedTuple):
     noise: Any = None  # known standard deviations; NaN where not known
     info: Columns | None = None
     pending: np.ndarray | None = None  # points at which it is believed to give its own mean
+    others: Mapping[str, Measured] = MappingProxyType({})
+
+    def about(self, name: str, own: str) -> "Observations":
+        """With that other outcome in the place of its `own`. It may never have been measured."""
+        others = {**self.others, own: Measured(self.y, self.noise)}
+        y, noise = others.pop(name, Measured(np.full(len(self.y), np.nan)))
+        return self._replace(y=y, noise=noise, others=others)
+
+
+@numerics()
+def focused(model: Model, encoding: Encoding, names: Sequence[str]) -> Model:
+    """A model that takes no `y`, as that of the first of those outcomes that it has a site for."""
+    return checks.focused(model, _examples(encoding), encoding.owners, names)
+
+
+def _examples(encoding: Encoding) -> Rows:
+    x = encoding.scattered(_EXAMPLES, rising=True)
+    return Rows(x, None, encoding.values(x), {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +127,20 @@ class CheckedModel:
     def sites(self) -> Sites:
         """What the checks have found."""
         return self._outline[0].sites
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The names of its sites, if the model serves outcomes by name."""
+        return self.function.names if isinstance(self.function, Focus) else ()
+
+    @property
+    def outcome(self) -> str:
+        """Which of them it predicts."""
+        return self.function.name if isinstance(self.function, Focus) else "y"
+
+    def about(self, name: str) -> "CheckedModel":
+        """The same model, as that of another of its outcomes."""
+        return self if name == self.outcome else self._views[name]
 
     @cached_property
     def sketch(self) -> Sites:
@@ -121,7 +172,8 @@ class CheckedModel:
 
     def check(self) -> None:
         """Raise an error that explains the model's fault, before any evaluation is spent."""
-        self._outline[0].check_any_order()
+        for view in [self.about(name) for name in self.outcomes] or [self]:
+            view._outline[0].check_any_order()  # noqa: SLF001
 
     def check_takes_noise(self) -> None:
         """Raise unless known noise can take the place of the model's."""
@@ -140,21 +192,19 @@ class CheckedModel:
     @numerics()
     def prepared(self, seen: Observations) -> tuple[Target, Data]:
         """The model and the data as compiled code takes them: padded, if that changes nothing."""
-        (target, examples), count = self._with_info(seen.info), len(seen.y)
+        target, examples = self._with_info(seen.info)
         target.check_any_order()
-        rows = self.rows(seen.x, seen.y, seen.info) if count else self._without_results()
-        noise = seen.noise if count else None
-        waiting = self.rows(seen.x[:0] if seen.pending is None else seen.pending)
         starts_small = target.sites.processes or self.informed
         least = LEAST_ROWS if target.sites.partitions and not starts_small else 0
-        size = bucket(max(count + len(waiting.x), least))
-        if checks.may_pad(target, examples, size):
-            data = as_data(rows, noise, waiting, size, observed=count > 0)
-        else:  # a pending row would be padding too
-            data = as_data(rows, noise, observed=count > 0)
-            target = at_true_size(target, rows)
+        size = bucket(max(len(seen.y) + (0 if seen.pending is None else len(seen.pending)), least))
+        views = [self.about(name)._with_info(seen.info) for name in self.outcomes]  # noqa: SLF001
+        is_padded = all(checks.may_pad(*view, size) for view in views or [(target, examples)])
+        target, data = self._data(seen, size if is_padded else None)
+        for name in seen.others:
+            view, own = self.about(name), seen.about(name, self.outcome)
+            data.others[name] = view._data(own, size if is_padded else None)[1].results  # noqa: SLF001
+        if not is_padded:
             release_other_sizes(target, data)
-        target.check_noise(data.noise)
         return target, data
 
     @numerics()
@@ -187,8 +237,14 @@ class CheckedModel:
         options |= {"noise": seen.noise, "columns": self.encoding.owners}
         if chain and not is_stale(int(chain.get("results", 0)), len(seen.y)):
             options["init_strategy"] = options.get("init_strategy") or FromChain(chain)
-        rows = self.rows(seen.x, seen.y, seen.info)
-        return fit(self.function, rows, rows.y, **options)
+        if not isinstance(self.function, Focus):
+            rows = self.rows(seen.x, seen.y, seen.info)
+            return fit(self.function, rows, rows.y, **options)
+        told = {self.outcome: Measured(seen.y, seen.noise), **seen.others}
+        told = {name: told[name] for name in self.outcomes if name in told}
+        options["noise"] = {name: each.noise for name, each in told.items()}
+        y = {name: each.y for name, each in told.items()}
+        return fit(self.function.model, self.rows(seen.x, None, seen.info), y, **options)
 
     @cached_property
     def _outline(self) -> tuple[Target, Rows]:
@@ -197,8 +253,29 @@ class CheckedModel:
 
     @cached_property
     def _examples(self) -> Rows:
-        x = self.encoding.scattered(_EXAMPLES, rising=True)
-        return Rows(x, None, self.encoding.values(x), {})
+        return _examples(self.encoding)
+
+    @cached_property
+    def _views(self) -> dict[str, "CheckedModel"]:
+        focus = self.function
+        assert isinstance(focus, Focus)
+        return {name: replace(self, function=focus.on(name)) for name in focus.names}
+
+    def _data(self, seen: Observations, size: int | None) -> tuple[Target, Data]:
+        """Of its own outcome alone. With no `size`, a pending row would be padding too."""
+        (target, _), count = self._with_info(seen.info), len(seen.y)
+        target.check_any_order()
+        y, measured = filled_in(seen.y) if count else (seen.y, None)
+        rows = self.rows(seen.x, y, seen.info) if count else self._without_results()
+        noise = seen.noise if count else None
+        if size:
+            waiting = self.rows(seen.x[:0] if seen.pending is None else seen.pending)
+            data = as_data(rows, noise, waiting, size, count > 0, measured)
+        else:
+            data = as_data(rows, noise, observed=count > 0, measured=measured)
+            target = at_true_size(target, rows)
+        target.check_noise(data.noise)
+        return target, data
 
     def _with_info(self, info: Columns | None) -> tuple[Target, Rows]:
         """The outline, or for a model that takes `info`, the same with columns like the real."""

@@ -7,23 +7,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeszoo.inference.beliefs.belief import Belief
-from bayeszoo.inference.beliefs.checked import CheckedModel, Encoding, Observations
+from bayeszoo.inference.beliefs.checked import CheckedModel, Encoding, Measured, Observations
+from bayeszoo.inference.checks import checks
 from bayeszoo.inference.checks.unit_cube import check_scaled
 from bayeszoo.inference.fits.warm_start import Chain
 from bayeszoo.inference.runtime.numerics import numerics
-from bayeszoo.inference.target.frames import Info, Layout
-from bayeszoo.inference.target.target import Model
+from bayeszoo.inference.target.data import Rows
+from bayeszoo.inference.target.frames import Info, Layout, Outcomes, by_outcome
+from bayeszoo.inference.target.outcomes import Focus
+from bayeszoo.inference.target.target import Model, named_arguments
 
 
 @numerics()
 def condition(
     model: Model,
     x: ArrayLike,
-    y: ArrayLike,
+    y: Outcomes,
     state: Chain | None = None,
     seed: Any = 0,
     *,
-    noise: ArrayLike | None = None,
+    noise: Outcomes | None = None,
     info: Info | None = None,
     encoding: Encoding | None = None,
     num_draws: int | None = None,
@@ -36,7 +39,9 @@ def condition(
     Args:
         model: A NumPyro function `(x, y=None)`.
         x: The inputs, `(n, columns)`, such as `bo.encode` gives. There may be none yet.
-        y: The results, `(n,)`. A built-in model needs them standardised.
+        y: The results, `(n,)`. A built-in model needs them standardised. For a model with a site
+            for each outcome, they go by name, with NaN where one was not measured. The belief is
+            then that of the first, and `belief[name]` is that of any.
         state: What the last call returned. The chain then goes on, and needs no warm-up.
         seed: A number, or a NumPy generator.
         noise: Known standard deviations, which replace the model's. NaN where not known.
@@ -46,15 +51,21 @@ def condition(
         num_draws: How many draws to keep; by default fewer as the results grow.
     """
     layout = Layout.of(x)
-    rows = layout.rows(x, y, info)
+    is_by_name = checks.is_by_name(model, y)
+    rows = layout.rows(x, None if is_by_name else y, info)
     if num_draws is not None and num_draws < 1:
         raise ValueError(f"`num_draws` must be at least 1, but it is {num_draws}.")
     if encoding is not None and len(encoding.owners) != layout.width:
         raise ValueError(f"The encoding has {len(encoding.owners)} columns, and x {layout.width}.")
-    checked = CheckedModel(model, encoding or _Box.around(rows.x))
-    if encoding is None and "params" in checked.takes:
+    if encoding is None and "params" in named_arguments(
+        Focus(model, (), "") if is_by_name else model
+    ):
         raise ValueError("The model takes `params`, so pass encoding=bo.Encoding(space).")
+    encoding = encoding or _Box.around(rows.x)
     seen = Observations(rows.x, rows.y, noise, rows.info)
+    if is_by_name:
+        model, seen = _by_name(model, encoding, seen, y)
+    checked = CheckedModel(model, encoding)
     if not state:  # later, a search crowds its points and results, which may look like a bad scale
         check_scaled(*checked.prepared(seen), layout)
     belief = believe(checked, seen, state or {}, np.random.default_rng(seed), num_draws=num_draws)
@@ -70,6 +81,17 @@ def believe(
     return Belief(
         model=model, seen=seen, predictive=predictive, state=state, anchors=seen.x, seed=seed
     )
+
+
+def _by_name(
+    model: Model, encoding: Encoding, seen: Observations, y: Any
+) -> tuple[Model, Observations]:
+    rows = Rows(seen.x, None, encoding.values(seen.x), dict(seen.info or {}))
+    focus, results = checks.by_name(model, rows, encoding.owners, y)
+    noise = by_outcome(seen.noise, results)
+    others = {name: Measured(column, noise[name]) for name, column in results.items()}
+    own = others.pop(focus.name)
+    return focus, seen._replace(y=own.y, noise=own.noise, others=others)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,15 +2,17 @@
 
 import inspect
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
+import pandas as pd
 
 from bayeszoo.inference.checks import probes
+from bayeszoo.inference.checks.outcomes import read_outcomes
 from bayeszoo.inference.checks.structure import (
     FEW,
     at_true_size,
@@ -21,12 +23,13 @@ from bayeszoo.inference.compiled.versions import Version, remembering
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.inference.target.data import Rows, take
-from bayeszoo.inference.target.frames import Info, Layout, Points
+from bayeszoo.inference.target.frames import Info, Layout, Points, outcome_columns
+from bayeszoo.inference.target.outcomes import KEYWORDS, Focus, names_outcomes
+from bayeszoo.inference.target.sites import Sites
 from bayeszoo.inference.target.target import Model, Target
 
 R = TypeVar("R")
 
-_KEYWORDS = ("params", "info", "columns")
 _MOST_VERDICTS = 256
 _verdicts: OrderedDict[Hashable, Any] = OrderedDict()
 
@@ -52,7 +55,10 @@ def check_model(
         info: Columns for those points, if it takes `info`.
     """
     x = np.sort(np.random.default_rng(0).random((5, dim)), axis=0) if x is None else x
-    prepare_afresh(model, Layout.of(x).rows(x, None, info), columns)
+    rows = Layout.of(x).rows(x, None, info)
+    focus = focused(model, rows, columns, ()) if names_outcomes(model) else None
+    for each in map(focus.on, focus.names) if focus else [model]:
+        prepare_afresh(each, rows, columns)
 
 
 def prepare(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
@@ -82,10 +88,54 @@ def outline(model: Model, rows: Rows, columns: Sequence[int]) -> tuple[Target, R
     if "info" not in target.takes:
         return prepare(model, rows, columns), target.needed(rows)
     # The version can only be told with the columns that some version is known to read.
-    _, info = _once("outline", partial(with_made_up_info, target), target, rows)
+    _, info = _once("outline", partial(_sites_and_info, target), target, rows)
     target = _as_it_is_now(target, rows._replace(info=info))
-    sites, info = _once("outline", partial(with_made_up_info, target), target, rows)
+    sites, info = _once("outline", partial(_sites_and_info, target), target, rows)
     return replace(target, sites=sites), target.needed(rows._replace(info=info))
+
+
+def _sites_and_info(target: Target, rows: Rows) -> tuple[Sites, dict[str, np.ndarray]]:
+    return with_made_up_info(partial(read_structure, target), rows)
+
+
+def focused(model: Model, rows: Rows, columns: Sequence[int] | None, names: Sequence[str]) -> Focus:
+    """A model that takes no `y`, as that of the first of those outcomes that it has a site for."""
+    asked = Focus(model, tuple(names), "")
+    target = _wrap(asked, rows, columns)
+    read = partial(read_outcomes, target, asked)
+    found = _once(
+        "outcomes", read if rows.info else lambda r: with_made_up_info(read, r)[0], target, rows
+    )
+    return Focus(model, found, found[0])
+
+
+def by_name(
+    model: Model, rows: Rows, columns: Sequence[int] | None, y: Any
+) -> tuple[Focus, dict[str, np.ndarray]]:
+    """For `fit` and `condition`: the model of the first outcome, and the results, checked."""
+    if not names_outcomes(model):
+        raise TypeError(
+            "With y by name, the model takes no `y`: its sample sites bear the outcomes' names, "
+            "with no `obs=`. For a model `(x, y=None)`, pass one column."
+        )
+    if not isinstance(y, Mapping | pd.DataFrame):
+        raise TypeError(
+            "The model takes no `y`, so give the results by the names of its sites, as in "
+            "{'yield': [...]}. A model of one column is a function `model(x, y=None)`."
+        )
+    results = outcome_columns(y, len(rows.x))
+    like = (
+        rows if len(rows.x) else jax.tree.map(lambda a: np.ones((1, *a.shape[1:]), a.dtype), rows)
+    )
+    focus = focused(model, like, columns, list(results))
+    if absent := [name for name in results if name not in focus.names]:
+        raise ValueError(f"The model has no site {absent[0]!r}, only {list(focus.names)}.")
+    return focus, results
+
+
+def is_by_name(model: Model, y: Any) -> bool:
+    """Whether the model or the results say that outcomes go by name."""
+    return names_outcomes(model) or isinstance(y, Mapping)
 
 
 def _wrap(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
@@ -125,11 +175,21 @@ def _once(what: str, check: Callable[[Rows], R], target: Target, rows: Rows) -> 
     verdict: R = _verdicts.pop(key, None)
     if verdict is None:
         with progress("Checking the model", bar_format="{desc}"), remembering(target.version):
-            verdict = check(rows)
+            verdict = _naming_outcome(check, target, rows)
     _verdicts[key] = verdict
     if len(_verdicts) > _MOST_VERDICTS:
         _verdicts.popitem(last=False)
     return verdict
+
+
+def _naming_outcome(check: Callable[[Rows], R], target: Target, rows: Rows) -> R:
+    try:
+        return check(rows)
+    except ValueError as error:
+        if target.focus and type(error) is ValueError and 'ite "y"' in str(error):
+            name = target.focus.name
+            raise ValueError(str(error).replace('ite "y"', f'ite "{name}"')) from error
+        raise
 
 
 def _check_signature(model: Model) -> None:
@@ -137,7 +197,7 @@ def _check_signature(model: Model) -> None:
         raise TypeError(f"Pass a model, not its class: write {model.__name__}().")
     try:
         signature = inspect.signature(model)
-        known = [name for name in list(signature.parameters)[2:] if name in _KEYWORDS]
+        known = [name for name in list(signature.parameters)[2:] if name in KEYWORDS]
         signature.bind(None, None, **dict.fromkeys(known))
     except TypeError:
         raise TypeError(

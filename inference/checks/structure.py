@@ -1,6 +1,7 @@
 """What a model's traces show, with nothing computed: its sites, and the faults in their shapes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -66,6 +67,23 @@ def look(target: Target, rows: Rows, count: int, read: Callable[[Trace], R]) -> 
     return found[0]
 
 
+class _Untraceable(ValueError):
+    """The model treats a JAX array as a plain one."""
+
+
+@contextmanager
+def untraceable_explained() -> Iterator[None]:
+    """In our words, in the place of JAX's."""
+    try:
+        yield
+    except _UNTRACEABLE as error:
+        raise _Untraceable(
+            "The model cannot be compiled: it hands a JAX array to Python's `if`, to `int` or to "
+            "NumPy, or picks rows by booleans. Use `jnp.where`, `jax.numpy` and `handlers.mask` "
+            "instead, and write sizes as plain numbers."
+        ) from error
+
+
 def read_structure(target: Target, rows: Rows) -> Sites:
     """The model's sites, as far as shapes tell."""
     types: set[str] = set()
@@ -81,14 +99,11 @@ def read_structure(target: Target, rows: Rows) -> Sites:
         return sites._replace(objective=_check_objective(trace, count)), shapes, terms
 
     try:
-        _, few, _ = look(target, rows, FEW, lambda trace: read(FEW, trace))
-        sites, many, terms = look(target, rows, MANY, lambda trace: read(MANY, trace))
-    except _UNTRACEABLE as error:
-        raise ValueError(
-            "The model cannot be compiled: it hands a JAX array to Python's `if`, to `int` or to "
-            "NumPy, or picks rows by booleans. Use `jnp.where`, `jax.numpy` and `handlers.mask` "
-            "instead, and write sizes as plain numbers."
-        ) from error
+        with untraceable_explained():
+            _, few, _ = look(target, rows, FEW, lambda trace: read(FEW, trace))
+            sites, many, terms = look(target, rows, MANY, lambda trace: read(MANY, trace))
+    except _Untraceable:
+        raise
     except (TypeError, ValueError) as error:
         try:
             look(target, rows, len(rows.x), lambda trace: read(len(rows.x), trace))
@@ -116,7 +131,7 @@ def read_structure(target: Target, rows: Rows) -> Sites:
             )
     row_terms = tuple(name for name, shape in terms.items() if shape == (MANY,))
     other_terms = tuple(sorted(terms.keys() - row_terms))
-    natural = bool(target.takes) or sites.counts
+    natural = bool(target.takes or target.focus) or sites.counts
     return sites._replace(row_terms=row_terms, other_terms=other_terms, natural=natural)
 
 
@@ -133,14 +148,14 @@ def at_true_size(target: Target, rows: Rows) -> Target:
     return replace(target, sites=target.sites._replace(enumerable=listed))
 
 
-def with_made_up_info(target: Target, rows: Rows) -> tuple[Sites, dict[str, np.ndarray]]:
-    """The sites, and a column for each entry of `info` that the model reads."""
+def with_made_up_info(read: Callable[[Rows], R], rows: Rows) -> tuple[R, dict[str, np.ndarray]]:
+    """What `read` finds, and a column for each entry of `info` that the model then reads."""
 
-    def attempt(column: np.ndarray) -> tuple[Sites, dict[str, np.ndarray]]:
+    def attempt(column: np.ndarray) -> tuple[R, dict[str, np.ndarray]]:
         info: dict[str, np.ndarray] = {}
         while True:
             try:
-                return read_structure(target, rows._replace(info=info)), info
+                return read(rows._replace(info=info)), info
             except MissingColumn as error:
                 if error.argument != "info" or error.name in info:
                     raise
@@ -207,7 +222,8 @@ def _check_observed(trace: Trace, rows: int) -> str:
     if y is None or trace[y]["type"] != "sample":
         raise ValueError(
             f'The model has no sample site named "y"; its sites are {list(trace)}. End it with '
-            '`numpyro.sample("y", ..., obs=y)`.'
+            '`numpyro.sample("y", ..., obs=y)`. For sites that bear the names of outcomes, leave '
+            "`y` out of its arguments."
         )
     for name, site in trace.items():
         if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):

@@ -17,6 +17,7 @@ from bayeszoo.inference.compiled.digests import digest_of_jaxpr
 from bayeszoo.inference.compiled.variables import Variables
 from bayeszoo.inference.runtime.numerics import notes
 from bayeszoo.inference.target.data import Rows
+from bayeszoo.inference.target.outcomes import OUTCOME
 from bayeszoo.inference.target.sites import Site
 from bayeszoo.inference.target.target import Target
 
@@ -101,7 +102,7 @@ def computed(target: Target, rows: Rows, anything: Array) -> list[Any]:
 
     terms = []
     for site in target.prior_trace(jax.random.key(0), rows, stand_in).values():
-        if site["type"] == "sample":
+        if site["type"] in ("sample", OUTCOME):
             terms += [site["fn"].log_prob(_in_type_of(site, site["value"])), site["scale"]]
         elif site["type"] == "deterministic":
             terms.append(site["value"])

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,7 @@ def rank(fits: Mapping[str, Fit], log_slopes: Mapping[str, np.ndarray]) -> pd.Da
     for fit in fits.values():
         fit.leave_one_out()  # it raises if a result cannot be left out
     data = {name: fit.to_arviz() for name, fit in fits.items()}
-    densities = {name: np.asarray(each.log_likelihood["y"]) for name, each in data.items()}
+    densities = {name: _sole(each.log_likelihood) for name, each in data.items()}
     unmasked = np.array([np.any(each != 0, axis=(0, 1)) for each in densities.values()])
     shared = unmasked.all(axis=0)
     if shared.sum() < 2:
@@ -79,6 +80,11 @@ def rank(fits: Mapping[str, Fit], log_slopes: Mapping[str, np.ndarray]) -> pd.Da
     if not table.reliable.all():
         warnings.warn(_warning(table, len(best)), stacklevel=3)
     return table
+
+
+def _sole(group: Any) -> np.ndarray:
+    """The one variable of an ArviZ group."""
+    return np.asarray(group[next(iter(group.data_vars))])
 
 
 def _has_memorised(p_loo: float, results: int) -> bool:

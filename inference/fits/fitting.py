@@ -8,19 +8,20 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeszoo.inference.checks.checks import prepare_afresh
+from bayeszoo.inference.checks.checks import by_name, focused, is_by_name, prepare_afresh
 from bayeszoo.inference.checks.unit_cube import check_scaled
 from bayeszoo.inference.diagnostics.groups import Labels
 from bayeszoo.inference.diagnostics.health import ConvergenceWarning
 from bayeszoo.inference.fits.given_draws import draws_from
 from bayeszoo.inference.fits.posterior import Fit
+from bayeszoo.inference.fits.several import fit_of
 from bayeszoo.inference.fits.warm_start import FromChain
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.inference.samplers.numpyro_chain import KernelMaker, NumPyroSampler, Stats
 from bayeszoo.inference.samplers.starts import guided, middle, prior_draws
-from bayeszoo.inference.target.data import Data, Rows, as_data, take
-from bayeszoo.inference.target.frames import Info, Layout, Points
+from bayeszoo.inference.target.data import Data, Rows, as_data, filled_in, take
+from bayeszoo.inference.target.frames import Info, Layout, Outcomes, Points, by_outcome
 from bayeszoo.inference.target.target import Draw, Model, Strategy, Target
 
 _PILOT = 75  # steps of a first chain, which finds where the guides of latent GPs should aim
@@ -29,7 +30,7 @@ _PILOT = 75  # steps of a first chain, which finds where the guides of latent GP
 def fit(
     model: Model,
     x: Points,
-    y: ArrayLike,
+    y: Outcomes,
     *,
     seed: int = 0,
     num_chains: int = 4,
@@ -43,7 +44,7 @@ def fit(
     kernel: KernelMaker | None = None,
     dense_mass: bool | Sequence[Sequence[str]] = False,
     init_strategy: Strategy | FromChain | None = None,
-    noise: ArrayLike | None = None,
+    noise: Outcomes | None = None,
     info: Info | None = None,
     columns: Sequence[int] | None = None,
     coords: Mapping[str, Sequence[Any]] | None = None,
@@ -57,9 +58,10 @@ def fit(
     NumPyro's, unless a reason is given below.
 
     Args:
-        model: A NumPyro function `(x, y=None)`.
+        model: A NumPyro function `(x, y=None)`, or one of `x` alone with a site for each outcome.
         x: The inputs, `(n, d)`. A DataFrame's columns are the model's `params` too.
-        y: The results, `(n,)`.
+        y: The results, `(n,)`; or those of each outcome by name, with NaN where it was not
+            measured. Then `fit[name]` predicts that outcome.
         seed: The same seed gives the same draws.
         num_chains: How many chains. NumPyro runs one, which cannot show that there is another mode.
         num_warmup: Sweeps that tune each chain, and are discarded.
@@ -75,7 +77,8 @@ def fit(
         init_strategy: One of NumPyro's; by default the median of three draws from the prior.
             NumPyro's own default starts near 0 whatever the prior, and may stay in a mode there.
             `FromChain` is internal to `Study.posterior`.
-        noise: Known standard deviations, which replace the model's. NaN where not known.
+        noise: Known standard deviations, which replace the model's. NaN where not known. They go
+            by name if `y` does.
         info: Columns with one entry a row, for a model that takes `info`.
         columns: The parameter of each column, for a model that asks for `columns`.
         coords: Labels for ArviZ. "parameter" and "column" find their axes by themselves.
@@ -102,7 +105,8 @@ def fit(
         dense_mass=blocks,
     )
     with numerics():
-        target, data, layout = _prepared(model, x, y, noise, info, columns)
+        views, layout = _prepared(model, x, y, noise, info, columns)
+        target, data = next(iter(views.values()))
         if not isinstance(x, Rows):  # a study's rows are as the study has chosen to scale them
             check_scaled(target, data, layout)
         starts: list[Draw | None] = [None] * num_chains
@@ -112,7 +116,7 @@ def fit(
             target, data, sampler, init_strategy, starts, num_samples, seed
         )
     labels = Labels.of(layout, columns, coords, dims)
-    result = Fit(target, data, draws, layout, num_chains, stats, labels)
+    result = fit_of(views, data.guides, draws, layout, num_chains, stats, labels)
     if result.health.findings:
         warnings.warn(str(result.health), ConvergenceWarning, stacklevel=2)
     return result
@@ -122,10 +126,10 @@ def fit(
 def from_samples(
     model: Model,
     x: Points,
-    y: ArrayLike,
+    y: Outcomes,
     samples: Mapping[str, ArrayLike],
     *,
-    noise: ArrayLike | None = None,
+    noise: Outcomes | None = None,
     info: Info | None = None,
     columns: Sequence[int] | None = None,
     coords: Mapping[str, Sequence[Any]] | None = None,
@@ -144,9 +148,10 @@ def from_samples(
         coords: As for `fit`.
         dims: As for `fit`.
     """
-    target, data, layout = _prepared(model, x, y, noise, info, columns)
-    data, draws, chains = draws_from(target, data, samples)
-    return Fit(target, data, draws, layout, chains, None, Labels.of(layout, columns, coords, dims))
+    views, layout = _prepared(model, x, y, noise, info, columns)
+    data, draws, chains = draws_from(*next(iter(views.values())), samples)
+    labels = Labels.of(layout, columns, coords, dims)
+    return fit_of(views, data.guides, draws, layout, chains, None, labels)
 
 
 @numerics()
@@ -158,6 +163,7 @@ def prior_predictive(
     seed: int = 0,
     columns: Sequence[int] | None = None,
     info: Info | None = None,
+    outcome: str | None = None,
 ) -> np.ndarray:
     """Noise-free functions that `model` finds plausible before any data: `(num_samples, m)`.
 
@@ -168,11 +174,18 @@ def prior_predictive(
         seed: The same seed gives the same draws.
         columns: The parameter of each column, for a model that asks for `columns`.
         info: Columns with one entry a point, for a model that takes `info`.
+        outcome: Which, for a model with a site for each outcome.
     """
     layout = Layout.of(x)
     points = layout.rows(x, None, info)
     if not len(points.x):
         return np.empty((num_samples, 0))
+    if outcome is not None or is_by_name(model, None):
+        model = focused(model, points, columns, [outcome] if outcome else [])
+        if outcome is None and len(model.names) > 1:
+            raise ValueError(
+                f"The model has the outcomes {list(model.names)}. Name one with outcome=."
+            )
     target = prepare_afresh(model, points, columns)
     data = without_results(target, points)
     draws = prior_draws(target, data, num_samples, np.random.default_rng([seed, 1]))
@@ -190,21 +203,36 @@ def without_results(target: Target, points: Rows) -> Data:
 def _prepared(
     model: Model,
     x: Points,
-    y: ArrayLike,
-    noise: ArrayLike | None,
+    y: Any,
+    noise: Any,
     info: Info | None,
     columns: Sequence[int] | None,
-) -> tuple[Target, Data, Layout]:
+) -> tuple[dict[str, tuple[Target, Data]], Layout]:
+    """The model and the data of each outcome, by name. The data hold the others' results too."""
     layout = Layout.of(x)
-    rows = layout.rows(x, y, info)
+    if not is_by_name(model, y):
+        return {"y": _alone(model, layout, layout.rows(x, y, info), noise, columns)}, layout
+    rows, views = layout.rows(x, None, info), {}
+    focus, results = by_name(model, rows, columns, y)
+    for name, known in by_outcome(noise, results).items():
+        views[name] = _alone(focus.on(name), layout, rows._replace(y=results[name]), known, columns)
+    for name, (_, data) in views.items():
+        data.others.update({n: other.results for n, (_, other) in views.items() if n != name})
+    return views, layout
+
+
+def _alone(
+    model: Model, layout: Layout, rows: Rows, noise: Any, columns: Sequence[int] | None
+) -> tuple[Target, Data]:
     if not len(rows.x):  # then the posterior is the prior
         centre = layout.rows(np.full((1, layout.width), 0.5))
         target = prepare_afresh(model, centre, columns)
-        return target, without_results(target, centre), layout
-    target = prepare_afresh(model, rows, columns)
-    data = as_data(target.needed(rows), noise)
+        return target, without_results(target, centre)
+    y, measured = filled_in(rows.y)
+    target = prepare_afresh(model, rows._replace(y=y), columns)
+    data = as_data(target.needed(rows._replace(y=y)), noise, measured=measured)
     target.check_noise(data.noise)
-    return target, data, layout
+    return target, data
 
 
 def _sample(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, TypeVar
 
 import jax
@@ -43,6 +44,9 @@ class Fit:
 
     def __repr__(self) -> str:
         return f"Fit({len(self._draws.position)} draws of {list(self.samples)})"
+
+    def __getitem__(self, outcome: str) -> "Fit":
+        raise KeyError(f"The model was fitted to one column y, and has no outcome {outcome!r}.")
 
     @property
     def y(self) -> np.ndarray:
@@ -123,26 +127,42 @@ class Fit:
     def to_arviz(self) -> Any:
         """The standard groups, as the installed ArviZ's own functions take them."""
         target, labels = self._target, self._labels or Labels.of(self._layout)
-        rows = take(self._data.rows, self._data.observed)
+        rows = take(self._data.rows, self._data.real)
         given = {f"params.{name}": column for name, column in rows.params.items()}
         given |= {f"info.{name}": column for name, column in rows.info.items()}
         groups = {
             "posterior": self._posterior(),
             "sample_stats": self._sample_stats,
             "log_prior": self._by_chain(self._replay.log_prior),
-            **self._left_out_groups(),
-            **self._prior_groups(),
-            "observed_data": {"y": self.y},
+            **self._result_groups(),
             "constant_data": {"x": rows.x, **given},
         }
         dims = {**name_axes(target, self._data.rows, labels.columns), **labels.dims}
         for name in target.sites.partitions:
             dims[f"{name}_same_group"] = [dims[name][0], f"other_{dims[name][0]}"]
-        dims |= {name: ["point"] for name in ("y", *given)} | {"x": ["point", "column"]}
-        data = assemble(groups, {**dims, **labels.dims}, labels.coords)
+        dims |= {name: ["point"] for name in given} | {"x": ["point", "column"]}
+        axes, coords = self._result_axes(labels.coords)
+        data = assemble(groups, {**dims, **axes, **labels.dims}, {**coords, **labels.coords})
         if self.samples:
             data.posterior.attrs["health"] = str(self.health)
         return data
+
+    def _result_groups(self) -> dict[str, dict[str, Any]]:
+        return {**self._left_out_groups(), **self._prior_groups(), "observed_data": {"y": self.y}}
+
+    def _result_axes(self, coords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The axis of the results, and its labels if the user's do not serve."""
+        return self._axis_of("y", coords)
+
+    def _axis_of(
+        self, name: str, coords: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """An outcome that some points lack has an axis of its own, of those that have it."""
+        has_it = self._data.observed[self._data.real]
+        if has_it.all():
+            return {name: ["point"]}, {}
+        axis, labels = f"{name}_point".replace("/", "."), coords.get("point", range(len(has_it)))
+        return {name: [axis]}, {axis: list(compress(labels, has_it))}
 
     def _left_out_groups(self) -> dict[str, dict[str, Any]]:
         """Empty if a result cannot be left out, since ArviZ would then score the model wrongly."""

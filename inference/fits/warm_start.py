@@ -64,7 +64,7 @@ def continue_chain(
     The sampler keeps tuning itself, since the posterior keeps changing. So these draws suit a
     decision, but they are no converged sample: `fit` gives that.
     """
-    count, sweep, adaptation = int(np.sum(data.observed)), effort.sweep, effort.adaptation
+    count, sweep, adaptation = int(np.sum(data.real)), effort.sweep, effort.adaptation
     if count == 0:
         return Predictive.of(target, data, prior_draws(target, data, effort.num_draws, rng)), {}
     if effort.population and count <= effort.population.rows:
@@ -103,7 +103,7 @@ def _new_chain(
     target: Target, data: Data, effort: Effort, rng: np.random.Generator, starts: Draw | None
 ) -> tuple[Draw, Estimates]:
     """A GP's cost is cubic, so most of the warm-up on many results sees an even sample."""
-    sites, count, subset = target.sites, int(np.sum(data.observed)), effort.subset
+    sites, count, subset = target.sites, int(np.sum(data.real)), effort.subset
     is_plain = sites.coupling is Coupling.NONE and not (sites.processes or sites.enumerable)
     grows = count > subset.beyond and sites.observed.joint and bool(sites.continuous) and is_plain
     first = data.only(np.linspace(0, count - 1, subset.rows).astype(int)) if grows else data

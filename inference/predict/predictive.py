@@ -174,7 +174,7 @@ class Predictive:
         density = Density(self.target, self.data)
         ends = [density.value(take(self.draws, index), 1.0) for index in (0, -1)]
         far = _ADRIFT * np.sqrt(1 + self.draws.position.shape[1])
-        return bool(self.data.observed.any() and not abs(ends[1] - ends[0]) < far)
+        return bool(self.data.real.any() and not abs(ends[1] - ends[0]) < far)
 
     def partitions(self, size: int) -> np.ndarray | None:
         """The draws of the model's partition of `size` parameters, if it samples one."""

@@ -134,7 +134,7 @@ def _tuned(
     count: int,
     tempered: int,
 ) -> Iterator[tuple[Draw, Estimates]]:
-    weakest = 1 / max(int(np.sum(density.data.observed)), 1)
+    weakest = 1 / max(int(np.sum(density.data.real)), 1)
     yield draw, estimates
     for index in range(count):
         inverse_temperature = weakest ** max(1 - index / tempered, 0.0) if tempered else 1.0

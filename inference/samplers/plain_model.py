@@ -13,6 +13,7 @@ from jax import Array
 from numpyro.primitives import Messenger
 
 from bayeszoo.inference.target.data import Data
+from bayeszoo.inference.target.outcomes import OUTCOME, site_of
 from bayeszoo.inference.target.recognition import observe, unwrap
 from bayeszoo.inference.target.sites import Site
 from bayeszoo.inference.target.target import Draw, Target, constrain
@@ -27,6 +28,11 @@ class PlainModel(Messenger):
         super().__init__(lambda: target.call(data.rows))
 
     def process_message(self, site: Site) -> None:
+        for other in self.data.others if site["type"] == OUTCOME else ():
+            if site["name"] == site_of(other):
+                term = observe(site["fn"]).log_density(self.data.of(other))
+                site.update(type="sample", fn=_Term((), term))
+                return
         if site["type"] != "sample":
             return
         name, fn, sites = site["name"], site["fn"], self.target.sites

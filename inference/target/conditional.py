@@ -41,13 +41,13 @@ class Conditioned(NamedTuple):
 
 def condition(target: Target, data: Data, draw: Draw) -> Conditioned:
     """A pending row is believed to be at its mean, in a latent GP as in the observed site."""
-    trace, keep = target.trace(draw, data), jnp.diag((data.observed | data.pending).astype(float))
+    trace, keep = target.trace(draw, data), jnp.diag((data.real | data.pending).astype(float))
     processes = {
         name: Factor(
             trace[name]["fn"].process.inputs,
             solve_triangular(trace[name]["fn"].cholesky, keep, lower=True)
             * jnp.diag(keep)[:, None],
-            jnp.where(data.observed, trace[name]["value"], 0.0),
+            jnp.where(data.real, trace[name]["value"], 0.0),
         )
         for name in target.sites.processes
     }

@@ -22,15 +22,25 @@ class Rows(NamedTuple):
     info: dict[str, Any]
 
 
+class Results(NamedTuple):
+    """Another outcome at the same rows, with the meanings of `Data`."""
+
+    y: Any
+    noise: Any
+    observed: Any
+
+
 class Data(NamedTuple):
     """Real rows, then pending ones, then padding, which repeats the first row."""
 
     rows: Rows
     noise: Any  # (rows,) known standard deviations; negative where the model decides
-    observed: Any  # (rows,) which rows are real
+    real: Any  # (rows,) which rows are real
+    observed: Any  # (rows,) which of those have this outcome
     pending: Any  # (rows,) which rows are being evaluated
     typical: Rows  # one row, whose `y` and `info` stand in at new points
     guides: dict[str, Any]  # for each latent GP; see `reparam.py`
+    others: dict[str, Results]  # by name, if the model serves several outcomes
 
     @property
     def size(self) -> int:
@@ -38,8 +48,18 @@ class Data(NamedTuple):
 
     def only(self, index: slice | np.ndarray) -> "Data":
         """Those rows alone."""
-        rows, noise, observed, pending = take(self[:4], index)
-        return Data(rows, noise, observed, pending, self.typical, self.guides)
+        rows, noise, real, observed, pending = take(self[:5], index)
+        others = take(self.others, index)
+        return Data(rows, noise, real, observed, pending, self.typical, self.guides, others)
+
+    @property
+    def results(self) -> Results:
+        return Results(self.rows.y, self.noise, self.observed)
+
+    def of(self, name: str) -> "Data":
+        """With the results of that other outcome."""
+        y, noise, observed = self.others[name]
+        return self._replace(rows=self.rows._replace(y=y), noise=noise, observed=observed)
 
     def usual_noise(self, own: Any) -> Any:
         """At a new point: the model's `own`, unless known noise has kept most results from it."""
@@ -64,6 +84,7 @@ def as_data(
     pending: Rows | None = None,
     size: int | None = None,
     observed: bool = True,
+    measured: np.ndarray | None = None,
 ) -> Data:
     """Data from at least one row.
 
@@ -73,6 +94,7 @@ def as_data(
         pending: Points that are being evaluated.
         size: To pad to; by default there is no padding.
         observed: If False, the rows only give the shapes, and there is no result.
+        measured: Which rows have this outcome; by default all.
     """
     known = np.array(np.nan if noise is None else noise, dtype=float)
     if known.shape not in ((), rows.y.shape) or np.any(known < 0) or np.any(np.isinf(known)):
@@ -85,14 +107,24 @@ def as_data(
         parts = parts[:observed] + [_complete(pending, typical, np)]  # noqa: RUF005
     filled, waiting = join(parts, np), 0 if pending is None else len(pending.x)
     index = np.arange(size or len(filled.y))
+    is_told = np.ones(len(rows.y), bool) if measured is None else measured
     return Data(
         rows=take(filled, np.where(index < len(filled.y), index, 0)),
-        noise=np.append(known[:real], np.full(len(index) - real, -1.0)),
-        observed=index < real,
+        noise=np.append(np.where(is_told, known, -1.0)[:real], np.full(len(index) - real, -1.0)),
+        real=index < real,
+        observed=np.append(is_told[:real], np.zeros(len(index) - real, bool)),
         pending=(index >= real) & (index < real + waiting),
         typical=typical,
         guides={},
+        others={},
     )
+
+
+def filled_in(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The results with a possible value in the place of each NaN, and which were measured."""
+    measured = ~np.isnan(y)
+    known = np.sort(y[measured])
+    return np.where(measured, y, known[(len(known) - 1) // 2] if len(known) else 1.0), measured
 
 
 def chunks(count: int, size: int) -> list[np.ndarray]:

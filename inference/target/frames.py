@@ -1,6 +1,6 @@
 """A user's `x`, `y` and `info` as rows. A DataFrame's columns are the model's `params`."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from bayeszoo.inference.target.data import Rows
 
 Points: TypeAlias = ArrayLike | pd.DataFrame | Rows
+Outcomes: TypeAlias = ArrayLike | Mapping[str, ArrayLike] | pd.DataFrame  # one, or several by name
 Info: TypeAlias = Mapping[str, ArrayLike] | pd.DataFrame
 
 
@@ -47,7 +48,7 @@ class Layout:
                 labels[name], whole[name] = pd.Categorical(column).categories, np.dtype(int)
         return cls(x.shape[1], tuple(x.columns), labels, whole)
 
-    def rows(self, x: Points, y: ArrayLike | None = None, info: Info | None = None) -> Rows:
+    def rows(self, x: Points, y: Outcomes | None = None, info: Info | None = None) -> Rows:
         """A checked copy. A DataFrame is matched by name, and an array by position."""
         if isinstance(x, Rows):
             return x
@@ -82,6 +83,25 @@ class Layout:
                 raise ValueError(f"Column {name!r} has {unknown!r}, not one of {list(options)}.")
             x[name] = codes
         return x.astype(float)
+
+
+def outcome_columns(y: Mapping[str, ArrayLike] | pd.DataFrame, count: int) -> dict[str, np.ndarray]:
+    """Results by name, checked. NaN was not measured."""
+    found = {str(name): _floats(column) for name, column in y.items()}
+    if not found:
+        raise ValueError("y names no outcome.")
+    for name, column in found.items():
+        _column(f"y[{name!r}]", np.where(np.isnan(column), 0, column), count)
+    return found
+
+
+def by_outcome(noise: Any, names: Collection[str]) -> dict[str, Any]:
+    """Known noise, for each of those outcomes."""
+    if noise is None or (len(names) == 1 and not isinstance(noise, Mapping | pd.DataFrame)):
+        return dict.fromkeys(names, noise)
+    if not isinstance(noise, Mapping | pd.DataFrame) or not set(noise) <= set(names):
+        raise ValueError(f"Give the noise by name, for any of {list(names)}.")
+    return {name: noise.get(name) for name in names}
 
 
 def _floats(given: Any) -> np.ndarray:

@@ -19,6 +19,7 @@ from numpyro.infer import init_to_sample
 from bayeszoo.inference.target.coupling import DEPENDS_ON_OTHER_ROWS
 from bayeszoo.inference.target.data import Data, Rows
 from bayeszoo.inference.target.observed import Observed
+from bayeszoo.inference.target.outcomes import Focus, site_of
 from bayeszoo.inference.target.recognition import observe
 from bayeszoo.inference.target.reparam import recentre
 from bayeszoo.inference.target.sites import Coupling, Site, Sites, Trace, is_latent
@@ -86,6 +87,12 @@ class Target:
         is_pytree = all(isinstance(leaf, Array | np.ndarray | np.number | float) for leaf in leaves)
         columns = columns if "columns" in inspect.signature(model).parameters else None
         return cls(model if is_pytree else _Opaque(model), columns, named_arguments(model))
+
+    @property
+    def focus(self) -> Focus | None:
+        """The model, if it is the view of one of several outcomes."""
+        model = self.model.model if isinstance(self.model, _Opaque) else self.model
+        return model if isinstance(model, Focus) else None
 
     def needed(self, rows: Rows) -> Rows:
         """Those rows without what the model does not take, and with counts as integers."""
@@ -168,6 +175,10 @@ class Target:
                 term = term if site["scale"] is None else site["scale"] * term
                 has_jacobian = "log_jacobian" in site
                 terms[name] = jnp.sum(term) + site["log_jacobian"] if has_jacobian else term
+        for name in data.others:
+            if site := trace.get(site_of(name), {}):
+                term = observe(site["fn"]).log_density(data.of(name))
+                terms[site_of(name)] = term if site["scale"] is None else site["scale"] * term
         return terms
 
     def log_likelihood(self, trace: Trace, data: Data) -> Array:
@@ -179,7 +190,8 @@ class Target:
         """log prior + inverse_temperature * log p(y | latents), in unconstrained coordinates."""
         data = data._replace(guides={n: inverse_temperature * g for n, g in data.guides.items()})
         terms = {n: jnp.sum(t) for n, t in self.log_terms(self.trace(draw, data), data).items()}
-        total = inverse_temperature * terms.pop(self.sites.y) + sum(terms.values())
+        likelihood = sum(terms.pop(name) for name in (self.sites.y, *map(site_of, data.others)))
+        total = inverse_temperature * likelihood + sum(terms.values())
         return jnp.where(jnp.isnan(total), -jnp.inf, total)  # a failed Cholesky is a rejection
 
     def unravel(self, position: Any) -> dict[str, Any]:

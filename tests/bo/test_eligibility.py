@@ -9,6 +9,7 @@ from bayeszoo import bo
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
+from bayeszoo.bo.trial import Wanted
 
 PERCENT = dict.fromkeys("abc", bo.Float(0, 100))
 
@@ -103,11 +104,23 @@ def test_a_value_may_be_rounded_past_a_bound_and_is_kept_as_told(parameter, roun
         ({"metal": "Cu"}, {}, "'metal' is 'Cu', which is not among its options"),
         ({"a": 0.9}, {}, "it breaks the rule 'a <= 0.8'"),
         ({"a": 0.0}, {}, "the `feasible` function rejects it"),
-        ({}, {"constraints": {"cost": 1.0}}, "it breaks the constraint 'cost'"),
-        ({}, {"constraints": {"cost": math.nan}}, "the constraint 'cost' was not measured"),
-        ({}, {"unmeasured": ("cost",)}, "the constraint 'cost' was not measured"),
-        ({}, {"values": {"y": 547.0}}, "the result 'y' lies outside its bounds, 0 to 100"),
-        ({}, {"values": {"y": float(np.nextafter(np.float32(100), 101))}}, None),
+        (
+            {},
+            {"outcomes": {"y": 50.0, "cost": 1.0}, "margins": ("cost",)},
+            "it breaks the constraint 'cost'",
+        ),
+        (
+            {},
+            {"outcomes": {"y": 50.0, "cost": math.nan}, "margins": ("cost",)},
+            "the constraint 'cost' was not measured",
+        ),
+        (
+            {},
+            {"wanted": Wanted(("y",), margins=("cost",))},
+            "the constraint 'cost' was not measured",
+        ),
+        ({}, {"outcomes": {"y": 547.0}}, "the result 'y' lies outside its bounds, 0 to 100"),
+        ({}, {"outcomes": {"y": float(np.nextafter(np.float32(100), 101))}}, None),
     ],
 )
 def test_what_keeps_a_trial_from_being_the_best_is_named(params, told, fault):
@@ -120,6 +133,10 @@ def test_what_keeps_a_trial_from_being_the_best_is_named(params, told, fault):
     )
     params = {"a": 0.5, "metal": "Pd", "epochs": 9} | params
     params = {name: value for name, value in params.items() if value is not None}
-    trial = bo.Trial(0, params, **({"state": "complete", "values": {"y": 50.0}} | told))
+    trial = bo.Trial(
+        0,
+        params,
+        **({"state": "complete", "outcomes": {"y": 50.0}, "wanted": settings.wanted} | told),
+    )
     assert Region(settings).fault(trial) == fault
     assert Region(settings).admits(trial) == (fault is None)

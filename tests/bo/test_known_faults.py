@@ -125,7 +125,6 @@ def test_init_takes_the_objectives_name_from_the_model(shell):
     assert list(bo.Study.open("s.db").objectives) == ["yield"]
 
 
-@fault("The error blames an argument that was not given, and names no objective.")
 def test_a_model_of_one_objective_beside_two_names_the_other():
     def of_yield(x, y=None):
         numpyro.sample("y", dist.Normal(numpyro.sample("level", dist.Normal()), 1), obs=y)
@@ -149,7 +148,6 @@ def test_an_objective_in_toml_takes_a_model_file(shell):
     assert said.startswith("Created"), said
 
 
-@fault("The nearest parameter's name is offered for any unknown word.")
 @pytest.mark.parametrize("name", ["impurity", "tartrate"])
 def test_a_rule_on_an_outcome_or_an_option_is_not_taken_for_a_misspelling(name):
     space = {"temperature": bo.Float(0, 1), "salt": bo.Choice(["tartrate", "chloride"])}

@@ -14,7 +14,7 @@ from bayeszoo.bo.driver.evidence import gather
 from bayeszoo.bo.scaling.warping import warped
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.tables import write_table
-from bayeszoo.bo.trial import constraint_names
+from bayeszoo.bo.trial import margin_names
 
 SEEDED = settings(
     derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -57,7 +57,7 @@ def fill(study, draw):
         for step in range(1, draw(st.integers(1, 4)) if len(names) == 1 else 0):
             study.report(trial, step, draw(st.integers(-3, 3) | st.floats()))
         noise = draw(st.dictionaries(st.sampled_from(names), st.floats(0, 9)))
-        told, known = draw(TOLD), constraint_names(study.trials)
+        told, known = draw(TOLD), margin_names(study.trials)
         is_new = bool(known) and not told.get("constraints", {}).keys() <= set(known)
         study.tell(
             trial, {n: draw(st.floats()) for n in names}, noise=noise, correct=is_new, **told

@@ -45,7 +45,7 @@ def test_the_rows_behind_an_answer_do_not_depend_on_the_results():
 def test_nor_do_they_depend_on_a_constraint_that_goes_with_the_results():
     settings = Settings(space=Space(LINE))
     trials = [
-        bo.Trial(k, POINTS[k], "complete", {"value": y}, constraints={"cost": y - 0.5})
+        bo.Trial(k, POINTS[k], "complete", {"value": y, "cost": y - 0.5}, margins=("cost",))
         for k, y in enumerate(NOISY)
     ]
     sample = subsets.for_answers(gather(settings, trials), Region(settings))

@@ -161,7 +161,7 @@ def test_format_1_migrates_at_the_first_write_and_wholly_or_not_at_all(tmp_path)
     sql(path, "DROP TRIGGER refusal")
 
     added = study.add(point, 1.0)
-    assert sql(path, "PRAGMA user_version") == [(2,)]
+    assert sql(path, "PRAGMA user_version") == [(3,)]
     assert bo.Study.open(path).trials == [*before, added]
 
 

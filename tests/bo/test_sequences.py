@@ -114,7 +114,7 @@ class Campaign(RuleBasedStateMachine):
     def back_to_format_1(self):
         """So that the next write migrates it."""
         with closing(sqlite3.connect(self.path)) as db:
-            if db.execute("PRAGMA user_version").fetchone() == (2,):
+            if db.execute("PRAGMA user_version").fetchone() != (1,):
                 db.executescript(FORMAT_1)
         self.reopen(with_space=False)
 

@@ -251,14 +251,16 @@ def trade_off():
 
 
 @pytest.mark.parametrize("executor", [None, Elsewhere])
-def test_reports_cost_no_evaluation_with_two_objectives(executor):
-    with pytest.warns(UserWarning, match="every run goes on to its end"):
-        study = trade_off().optimize(two_objectives, 4, executor=executor and executor(), workers=1)
-    assert [trial.state for trial in study.trials] == ["complete"] * 4
-
-
-@pytest.mark.xfail(strict=True, reason="A curve holds one objective.")
-def test_a_run_that_is_behind_in_both_objectives_is_stopped():
-    study = trade_off().optimize(two_objectives, 4)
+def test_a_run_that_is_behind_in_both_objectives_is_stopped(executor):
+    study = trade_off().optimize(two_objectives, 4, executor=executor and executor(), workers=1)
     assert [trial.state for trial in study.trials[2:]] == ["complete", "stopped"]
     assert len(study.trials[2].curve) == LAST
+
+
+def test_one_number_for_two_objectives_costs_no_evaluation():
+    def objective(params, report):
+        return two_objectives(params, lambda step, values: report(step, values["loss"]))
+
+    with pytest.warns(UserWarning, match="takes a dictionary"):
+        study = trade_off().optimize(objective, 4)
+    assert [trial.state for trial in study.trials] == ["complete"] * 4

@@ -12,7 +12,6 @@ import pytest
 from bayeszoo import bo, models
 from bayeszoo.bo import acquisition
 from bayeszoo.bo.storage import records
-from bayeszoo.bo.trial import all_marked
 
 LINE = {"x": bo.Float(0, 1)}
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "study-v1.db"
@@ -208,12 +207,12 @@ def test_a_file_of_format_1_opens_and_goes_on(path):
             0,
             row(0, degree=3),
             "complete",
-            {"value": 1.5},
+            {"value": 1.5, "0": -1.0, "1": 0.0},
             {"value": 0.1},
-            {"0": -1.0, "1": 0.0},
+            ("0", "1"),
             0,
         ),
-        bo.Trial(1, row(1), "complete", {"value": 99.0}, {}, {"0": 2.0, "1": -1.0}, 1),
+        bo.Trial(1, row(1), "complete", {"value": 99.0, "0": 2.0, "1": -1.0}, {}, ("0", "1"), 1),
         bo.Trial(2, row(2), "complete", {"value": 19.0}, candidate=2, note=corrected),
         bo.Trial(3, row(3), "failed", candidate=3, note="MemoryError()"),
         bo.Trial(4, row(4), "dropped", candidate=4),
@@ -222,7 +221,7 @@ def test_a_file_of_format_1_opens_and_goes_on(path):
         bo.Trial(7, row(6), "pending", candidate=6),
         bo.Trial(8, row(7), "queued"),
     ]
-    assert repr(study.trials) == repr(all_marked(expected))
+    assert repr(study.trials) == repr(expected)
     assert study.best.number == 0  # the others lack its constraints, or break one
     assert [trial.candidate for trial in study.ask_batch(5)] == [7, 4]
     assert (

@@ -5,13 +5,14 @@ import math
 import numpy as np
 import pytest
 
-from bayeszoo import bo
+from bayeszoo import bo, models
 from bayeszoo.bo.driver.beliefs import OutcomeBelief, log_chance_feasible
 from bayeszoo.bo.driver.evidence import gather
 from bayeszoo.bo.driver.failures import FailureBarrier, Failures
-from bayeszoo.bo.driver.modelling import for_limits
+from bayeszoo.bo.driver.modelling import in_use
 from bayeszoo.bo.driver.outcomes import Outcome
 from bayeszoo.bo.driver.scoring import pending_penalty
+from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.trial import by_position
@@ -25,13 +26,17 @@ def trial(number, value, constraints=None):
     state = "failed" if value is None else "complete"
     values = {} if value is None else {"value": value}
     constraints = by_position(constraints) if isinstance(constraints, tuple) else constraints
-    return bo.Trial(number, params, state, values, constraints=constraints)
+    return bo.Trial(
+        number, params, state, values | (constraints or {}), margins=tuple(constraints or ())
+    )
 
 
 def chances(evidence, xs):
     """That points keep every limit and do not fail."""
     rng, codes = np.random.default_rng(0), np.column_stack([xs, np.full(len(xs), 0.5)])
-    outcomes = [Outcome.of(name, each, evidence) for name, each in for_limits(evidence).items()]
+    model = Surrogate.of(models.NearlyAdditiveGP(), SETTINGS.space)
+    limited = in_use(dict.fromkeys(evidence.limits, model), evidence)
+    outcomes = [Outcome.of(name, model, evidence) for name in limited]
     logs = log_chance_feasible([OutcomeBelief.of(each, {}, rng) for each in outcomes], codes)
     failures = Failures.of(evidence, {}, rng)
     return np.exp(logs + (failures.log_chance(codes) if failures else 0))
