@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, Literal
 
 from bayeszoo.bo.constraints import MARGIN, Limit
-from bayeszoo.bo.space.labels import fresh
+from bayeszoo.bo.space.labels import did_you_mean, fresh
 
 State = Literal["queued", "pending", "complete", "stopped", "failed", "dropped"]
 Direction = Literal["minimize", "maximize"]
@@ -198,6 +198,15 @@ def is_finite(reported: float | Mapping[str, float]) -> bool:
 def is_numeric(value: object) -> bool:
     """Whether an entry of `info` is one that a model can take: a finite number, or a boolean."""
     return isinstance(value, int | float) and abs(value) < 2**63
+
+
+def known(wanted: Wanted, name: str) -> str:
+    """That outcome's name, checked."""
+    if name not in wanted.names:
+        what = "objective" if len(wanted.names) == len(wanted.objectives) else "outcome"
+        hint = did_you_mean(name, wanted.names)
+        raise ValueError(f"There is no {what} {name!r}, only {wanted.names}.{hint}")
+    return name
 
 
 def by_position(margins: Iterable[Any]) -> dict[str, Any]:

@@ -161,7 +161,7 @@ def test_the_reference_has_exactly_the_public_names():
     assert shown == {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
 
     members = set(re.findall(r"\w+", " ".join(re.findall(r"members: \[(.*)\]", text))))
-    study = {name for name in vars(modules[0].Study) if not name.startswith("_")}
+    study = {name for name in dir(modules[0].Study) if not name.startswith("_")}
     assert study <= members
     listed = set(re.findall(r"\w+", (ROOT / "docs/interface.md").read_text()))
     assert study | {name.rpartition(".")[2] for name in shown} <= listed

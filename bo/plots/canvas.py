@@ -8,13 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.objective import Objective, sole
 from bayeszoo.bo.scaling.maps import TAIL, typical_loss
 from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.digits import number_format
-from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import sign
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -77,12 +77,12 @@ def short(label: Any, width: int = 22) -> str:
     return text if len(text) <= width else f"{text[:half]}…{text[-half:]}"
 
 
-def objective_of(study: Study) -> Objective:
+def objective_of(study: StudyView) -> Objective:
     """For a picture of one objective."""
     return sole(study.objectives, "This picture shows one: pass `study.only(name)`.")
 
 
-def result_name(study: Study) -> str:
+def result_name(study: StudyView) -> str:
     return short(next(iter(study.objectives)), 28)
 
 
@@ -92,7 +92,7 @@ def better(objective: Objective) -> str:
     return f"{'lower' if objective.sense == 'minimize' else 'higher'} is better"
 
 
-def why_no_model(study: Study, needed: int = 2) -> str | None:
+def why_no_model(study: StudyView, needed: int = 2) -> str | None:
     """Why the model has nothing to say, if so. Until two results differ, it has no units."""
     objective_of(study)
     if all(parameter.count == 1 for parameter in study.space.values()):
@@ -103,13 +103,13 @@ def why_no_model(study: Study, needed: int = 2) -> str | None:
     return None
 
 
-def has_history(study: Study) -> bool:
+def has_history(study: StudyView) -> bool:
     """Whether the study's model knew the space before any result."""
     objective_of(study)
     return facts_of(study.model).informed
 
 
-def ordinary_range(study: Study) -> tuple[float, float] | None:
+def ordinary_range(study: StudyView) -> tuple[float, float] | None:
     """The span of the results, without those so bad that they would flatten the rest."""
     factor = sign(study.direction)
     losses = factor * np.array([t.value for t in study.trials if t.state == "complete"], float)

@@ -11,10 +11,10 @@ from matplotlib.ticker import MaxNLocator
 
 from bayeszoo.bo import pareto
 from bayeszoo.bo.analysis.front import Front
+from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.objective import pick
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.space import Floats
-from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
 
 _HEADING = "What must be given up for what?"
@@ -27,7 +27,7 @@ _FEW_VOLUMES = 20
 
 
 def front(
-    study: Study, objectives: Sequence[str] | None = None, *, ax: canvas.ManyAxes = None
+    study: StudyView, objectives: Sequence[str] | None = None, *, ax: canvas.ManyAxes = None
 ) -> np.ndarray:
     """The results, with those on the front marked, in one panel for each two objectives.
 
@@ -57,7 +57,7 @@ def front(
     return np.array(axes)
 
 
-def growth(study: Study, ax: Axes) -> Axes:
+def growth(study: StudyView, ax: Axes) -> Axes:
     """The hypervolume after each trial, under the one reference that the last gives."""
     found, heading = Front(study.objectives, study.eligible), "Is the front still growing?"
     if not found.trials:
@@ -87,7 +87,7 @@ def _last_growth(found: Front, reference: Floats) -> str:
     return f"It last grew by trial {found.trials[firsts[adds].max()].number}"
 
 
-def _expected(view: Study, members: Sequence[Trial]) -> pd.DataFrame | None:
+def _expected(view: StudyView, members: Sequence[Trial]) -> pd.DataFrame | None:
     if canvas.why_no_model(view) or view.model is None:
         return None
     points = [{name: t.params[name] for name in view.space.active(t.params)} for t in members]
@@ -96,7 +96,7 @@ def _expected(view: Study, members: Sequence[Trial]) -> pd.DataFrame | None:
 
 def _draw(
     ax: Axes,
-    study: Study,
+    study: StudyView,
     pair: Sequence[str],
     members: Sequence[Trial],
     expected: Sequence[pd.DataFrame | None],

@@ -7,10 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtr
 
+from bayeszoo.bo.analysis.analysis import Analysis
 from bayeszoo.bo.learning.model import LearnedModel
+from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.plots import canvas, sections
-from bayeszoo.bo.space import Choice, Params
-from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.settings import Settings
+from bayeszoo.bo.space import Choice, Params, Space
+from bayeszoo.bo.trial import UNNAMED, Trial
 
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples stay evenly spread, however many are taken
 
@@ -67,23 +70,28 @@ def adaptation(
         ax: One axes for each count, or a single one to divide.
     """
     _check_learned(model)
-    study = Study(model.space, model=model, seed=seed)
-    name = sections.chosen(study.space, parameter or sections.varying(study.space)[:1])[0]
-    at, kind = dict(at or {}), study.space[name]
+    facts, space = model.declared_facts(), Space(model.space)
+    goal = Objective(facts.direction or "minimize", bounds=facts.bounds)
+    settings = Settings(space=space, objectives={UNNAMED: goal}, seed=seed)
+    name = sections.chosen(space, parameter or sections.varying(space)[:1])[0]
+    at, kind = dict(at or {}), space[name]
     for other, value in at.items():
-        sections.chosen(study.space, other)
-        study.space[other].clean(value, f"Parameter {other!r}")
+        sections.chosen(space, other)
+        space[other].clean(value, f"Parameter {other!r}")
     steps = (np.random.default_rng(seed).random() + _GOLDEN * np.arange(max(*counts, 1))) % 1
-    grid, seen = sections.line(study.space, at, name), sections.line(study.space, at, name, steps)
+    grid, seen = sections.line(space, at, name), sections.line(space, at, name, steps)
     curve = [float(objective(dict(point))) for point in grid] if truth else []
 
     axes, extent = canvas.many_axes(ax, len(counts)), list(curve)
     values: list[float] = []
     for count, panel in zip(sorted(counts), axes, strict=True):
-        for point in seen[len(values) : count]:
-            values.append(float(objective(dict(point))))
-            study.add(point, values[-1])
-        table = study.predict(grid)
+        values += [float(objective(dict(point))) for point in seen[len(values) : count]]
+        trials = [
+            Trial(number, seen[number], "complete", {UNNAMED: value})
+            for number, value in enumerate(values)
+            if not np.isnan(value)
+        ]
+        table = Analysis(settings, UNNAMED, {UNNAMED: model}, trials, {}).predict(grid, noisy=True)
         sections.draw_line(panel, name, kind, grid, table)
         if truth:
             style = "k_" if isinstance(kind, Choice) else "k--"

@@ -5,14 +5,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas, fronts, sections
 from bayeszoo.bo.plots.pairs import interactions
 from bayeszoo.bo.plots.predictions import history_help, leave_one_out
 from bayeszoo.bo.plots.timeline import progress
-from bayeszoo.bo.study.study import Study
 
 
-def overview(study: Study, *, posterior: Any = None, figure: Figure | None = None) -> Figure:
+def overview(study: StudyView, *, posterior: Any = None, figure: Figure | None = None) -> Figure:
     """Progress, interactions, leave-one-out, slices and, for a learned model, the history's help.
 
     For several objectives: the front, its growth, and each objective's leave-one-out and slices.
@@ -55,7 +55,7 @@ def overview(study: Study, *, posterior: Any = None, figure: Figure | None = Non
     return figure
 
 
-def _of_several(study: Study, figure: Figure) -> Figure:
+def _of_several(study: StudyView, figure: Figure) -> Figure:
     names, count = list(study.objectives), len(sections.varying(study.space))
     rows, _ = canvas.grid_shape(min(count, sections.MOST_PANELS))
     front_rows, _ = canvas.grid_shape(math.comb(len(names), 2))

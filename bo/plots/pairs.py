@@ -7,14 +7,14 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas
-from bayeszoo.bo.study.study import Study
 
 _HEADING = "Which parameters act together?"
 _MOST = 40  # names that stay legible
 
 
-def interactions(source: Study | Any, *, ax: Axes | None = None) -> Axes:
+def interactions(source: StudyView | Any, *, ax: Axes | None = None) -> Axes:
     """A matrix of the chance that two parameters share a group.
 
     If a study's model has no partition, the matrix holds the share of the predicted variance that
@@ -25,7 +25,7 @@ def interactions(source: Study | Any, *, ax: Axes | None = None) -> Axes:
         ax: The axes to draw on.
     """
     meaning, top = "chance of sharing a group", 1.0
-    if not isinstance(source, Study):
+    if not isinstance(source, StudyView):
         table = same_group(source)
     elif reason := canvas.why_no_model(source, 0 if canvas.has_history(source) else 2):
         return canvas.say(canvas.one_axes(ax), _HEADING, reason)
@@ -62,8 +62,8 @@ def interactions(source: Study | Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _count_results(source: Study | Any) -> int:
-    if isinstance(source, Study):
+def _count_results(source: StudyView | Any) -> int:
+    if isinstance(source, StudyView):
         return sum(trial.state in ("complete", "stopped") for trial in source.trials)
     return int(source.observed_data["y"].size)
 

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bayeszoo.bo.analysis.analysis import Analysis
+from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.scaling.sentinels import find_sentinels
-from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.trial import Trial, sign
 
 
-def leave_one_out(study: Study, *, ax: Axes | None = None) -> Axes:
+def leave_one_out(study: StudyView, *, ax: Axes | None = None) -> Axes:
     """Each result against its prediction from all the others, with a 95% interval.
 
     Args:
@@ -28,7 +30,7 @@ def leave_one_out(study: Study, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def history_help(study: Study, *, ax: Axes | None = None) -> Axes:
+def history_help(study: StudyView, *, ax: Axes | None = None) -> Axes:
     """Each result against what a learned model predicted before it had seen any.
 
     Args:
@@ -43,8 +45,10 @@ def history_help(study: Study, *, ax: Axes | None = None) -> Axes:
     used = [trial for trial in _ordinary(study) if _is_whole(study, trial)]
     if not used:
         return canvas.say(ax, heading, "No result has all of today's parameters.")
-    fresh = Study(study.space, model=study.model, objectives=study.objectives, seed=study.seed)
-    table = fresh.predict([{n: t.params[n] for n in t.params if n in study.space} for t in used])
+    settings = Settings(space=study.space, objectives=study.objectives, seed=study.seed)
+    (name,) = study.objectives
+    points = [{n: t.params[n] for n in t.params if n in study.space} for t in used]
+    table = Analysis(settings, name, {name: study.model}, [], {}).predict(points, noisy=True)
     table["value"] = [trial.value for trial in used]
     inside = _against(ax, study, table, "prediction from the history alone")
 
@@ -57,14 +61,14 @@ def history_help(study: Study, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _ordinary(study: Study) -> list[Trial]:
+def _ordinary(study: StudyView) -> list[Trial]:
     """The complete trials, without those whose result stands for infinity."""
     trials = [trial for trial in study.trials if trial.state == "complete"]
     losses = sign(study.direction) * np.array([trial.value for trial in trials], float)
     return list(compress(trials, ~find_sentinels(losses)))
 
 
-def _is_whole(study: Study, trial: Trial) -> bool:
+def _is_whole(study: StudyView, trial: Trial) -> bool:
     """Whether it is a point to predict at. One from before a change of space may not be."""
     try:
         study.space.clean({name: v for name, v in trial.params.items() if name in study.space})
@@ -73,7 +77,7 @@ def _is_whole(study: Study, trial: Trial) -> bool:
     return True
 
 
-def _against(ax: Axes, study: Study, table: pd.DataFrame, source: str) -> int:
+def _against(ax: Axes, study: StudyView, table: pd.DataFrame, source: str) -> int:
     """Results along x, predictions along y. Returns how many intervals hold their result."""
     value, mean, lower, upper = table[["value", "mean", "lower", "upper"]].to_numpy(float).T
     inside = (lower <= value) & (value <= upper)

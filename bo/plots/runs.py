@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas
-from bayeszoo.bo.study.study import Study
 
 _MOST_CURVES = 300
 
 
-def curves(study: Study, *, ax: Axes | None = None) -> Axes:
+def curves(study: StudyView, *, ax: Axes | None = None) -> Axes:
     """The reported learning curves. A dot marks where a run was stopped.
 
     Args:

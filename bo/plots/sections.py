@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, MaxNLocator, NullFormatter
 
+from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
@@ -16,7 +17,6 @@ from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.space.rules import Rules
-from bayeszoo.bo.study.study import Study
 
 HEADING = "What does each parameter do?"
 MOST_PANELS = 30
@@ -25,7 +25,7 @@ _STEPS = 64
 
 
 def slices(
-    study: Study, parameters: Sequence[str] | None = None, *, ax: canvas.ManyAxes = None
+    study: StudyView, parameters: Sequence[str] | None = None, *, ax: canvas.ManyAxes = None
 ) -> np.ndarray:
     """The predicted objective along each parameter through the best trial, with a 95% interval.
 
@@ -203,7 +203,7 @@ def _show_rules(ax: Axes, rules: Rules, name: str, points: Sequence[Params]) -> 
     canvas.title(ax, "\n".join(notes))
 
 
-def _star(study: Study) -> tuple[Params, float] | None:
+def _star(study: StudyView) -> tuple[Params, float] | None:
     """The best trial and its value; with an "objective" site, the recommended one and its mean."""
     if study.has_objective_site:
         advice = study.recommend()
@@ -212,7 +212,7 @@ def _star(study: Study) -> tuple[Params, float] | None:
     return None if best is None else (best.params, best.value or 0.0)
 
 
-def _best_guess(study: Study) -> Params:
+def _best_guess(study: StudyView) -> Params:
     """The best prediction among random points."""
     region = Region(Settings(space=study.space, rule_texts=study.rules))
     points = [region.point(codes).params for codes in region.sample(256)]
@@ -225,7 +225,7 @@ def _condition(space: Space, name: str, point: Params) -> str:
     return f"(if {canvas.short(', '.join(parts), 28)})"
 
 
-def _limits(study: Study, table: pd.DataFrame) -> tuple[float, float]:
+def _limits(study: StudyView, table: pd.DataFrame) -> tuple[float, float]:
     """The intervals, unless a heavy tail takes them far beyond every mean and ordinary result."""
     ordinary = None if study.has_objective_site else canvas.ordinary_range(study)
     low, high = table["lower"].min(), table["upper"].max()

@@ -3,13 +3,13 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas
-from bayeszoo.bo.study.study import Study
 
 _MOST_BARS = 30
 
 
-def importance(study: Study, *, ax: Axes | None = None) -> Axes:
+def importance(study: StudyView, *, ax: Axes | None = None) -> Axes:
     """Each parameter's share of the objective's variance, with a 95% interval for the total.
 
     Args:

@@ -4,14 +4,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas, fronts
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.digits import number_format
-from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Recommendation, sign
 
 
-def progress(study: Study, *, ax: Axes | None = None) -> Axes:
+def progress(study: StudyView, *, ax: Axes | None = None) -> Axes:
     """Each result and the best so far. Failed, infeasible and off-scale trials are marked.
 
     With an "objective" site, it shows what the model expects of each trial, and its recommendation.
@@ -71,7 +71,7 @@ def progress(study: Study, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _inferred(study: Study, advice: Recommendation, ax: Axes) -> Axes:
+def _inferred(study: StudyView, advice: Recommendation, ax: Axes) -> Axes:
     """37 of 200 does not compare with 40 of 900, so show what the model infers for each trial."""
     trials = study.eligible
     numbers = [trial.number for trial in trials]

@@ -14,19 +14,19 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.analysis.wording import Digits, expectation, tally, trial_faults
 from bayeszoo.bo.objective import aims
 from bayeszoo.bo.plots import canvas, fronts, pairs, predictions, runs, sections, shares, timeline
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.storage.files import PathLike, write_atomically
-from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.tables import parameter_header
 from bayeszoo.bo.trial import Trial, margin_names
 
 _MOST_SLICES = 12
 
 
-def write_page(study: Study, path: PathLike, health: Callable[[str], str]) -> None:
+def write_page(study: StudyView, path: PathLike, health: Callable[[str], str]) -> None:
     """As `Study.to_html`.
 
     Args:
@@ -46,7 +46,7 @@ def write_page(study: Study, path: PathLike, health: Callable[[str], str]) -> No
     write_atomically(path, text.encode("utf-8", "backslashreplace"))
 
 
-def _summary(study: Study) -> str:
+def _summary(study: StudyView) -> str:
     trials = study.trials
     digits = Digits(study.space, trials)
     lines = [_paragraph(f"Trials: {tally(trials) or 'none yet'}. Model: {study.model_name}.")]
@@ -75,7 +75,7 @@ def _summary(study: Study) -> str:
     return _section("The best setting", *lines)
 
 
-def _progress(study: Study) -> Iterator[str]:
+def _progress(study: StudyView) -> Iterator[str]:
     yield _picture(lambda ax: timeline.progress(study, ax=ax))
     names = list(study.objectives)
     if count := math.comb(len(names), 2):  # in one call, which fits each model once
@@ -86,7 +86,7 @@ def _progress(study: Study) -> Iterator[str]:
         yield _picture(lambda ax: runs.curves(study, ax=ax))
 
 
-def _of_the_model(study: Study, suffix: str, health: Callable[[str], str]) -> list[str]:
+def _of_the_model(study: StudyView, suffix: str, health: Callable[[str], str]) -> list[str]:
     if not _has_model(study):
         reason = canvas.why_no_model(study) or "The model is a function that was not passed again."
         return [_section(f"What the model makes of it{suffix}", _paragraph(reason))]
@@ -121,7 +121,7 @@ def _of_the_model(study: Study, suffix: str, health: Callable[[str], str]) -> li
     ]
 
 
-def _has_model(study: Study) -> bool:
+def _has_model(study: StudyView) -> bool:
     return study.model is not None and canvas.why_no_model(study) is None
 
 
@@ -148,7 +148,7 @@ def _inline(figure: Figure) -> str:
     return f"<figure><svg {size}>{body}</figure>"
 
 
-def _table(study: Study, trials: Sequence[Trial] | None = None) -> str:
+def _table(study: StudyView, trials: Sequence[Trial] | None = None) -> str:
     """Its headers are those of a sheet, where a constraint may have an objective's name."""
     everything = study.trials
     trials = everything if trials is None else trials

@@ -5,9 +5,10 @@ import warnings
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from bayeszoo.bo import stored_model
+from bayeszoo.bo.analysis.view import Opened
 from bayeszoo.bo.constraints import MARGIN
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
 from bayeszoo.bo.objective import Objective, directed
@@ -23,15 +24,6 @@ from bayeszoo.bo.study import goals
 from bayeszoo.bo.trial import UNNAMED, Wanted, margin_names
 
 _OF_THE_GOALS = ("direction", "objectives", "model", "models")
-
-
-class Opened(NamedTuple):
-    """The parts of a study."""
-
-    ledger: Ledger
-    settings: Settings
-    models: dict[str, ModelRecord]  # by outcome: every objective's, and any other that was given
-    missing: list[MissingFunction]  # the user's functions that were not passed again
 
 
 class StoredRegion:

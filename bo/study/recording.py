@@ -13,12 +13,12 @@ from typing import Any
 from bayeszoo.bo.constraints import MARGIN
 from bayeszoo.bo.limits import MAX_CONSTRAINTS, MAX_CURVE_POINTS, MAX_TRIALS, check_limit
 from bayeszoo.bo.messages import argument
+from bayeszoo.bo.outcome_model import OutcomeModel
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.space.labels import did_you_mean, identity
 from bayeszoo.bo.storage.ledger import Change, Ledger
 from bayeszoo.bo.study import stopping
-from bayeszoo.bo.study.demands import Demands
 from bayeszoo.bo.study.results import (
     Result,
     checked_constraints,
@@ -42,19 +42,19 @@ class Recorder:
     Attributes:
         ledger: Where the trials are kept.
         region: It knows the space and the pool.
-        demands: What each outcome's model demands of a result.
+        models: Each outcome's, to check a result against.
         dequeued: The queued trials that it has started, as they were, by number.
     """
 
     ledger: Ledger
     region: Region
-    demands: Sequence[Demands]
+    models: Sequence[OutcomeModel]
     dequeued: dict[int, Trial] = field(default_factory=dict)
 
     @property
     def needed_info(self) -> list[str]:
         """The names that every result's `info` must have."""
-        return list(dict.fromkeys(name for demands in self.demands for name in demands.info))
+        return list(dict.fromkeys(name for model in self.models for name in model.info))
 
     @contextmanager
     def transaction(self) -> Iterator["Transaction"]:
@@ -291,8 +291,8 @@ class Transaction:
         return replace(trial, noises=trial.noises | checked_noise(self.wanted, result.noise))
 
     def _checked(self, trial: Trial) -> Trial:
-        for demands in self.recorder.demands:
-            demands.check(trial)
+        for model in self.recorder.models:
+            model.check(trial)
         return trial
 
     def _constrained(self, trial: Trial, given: Any, may_be_new: bool) -> Trial:

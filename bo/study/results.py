@@ -20,7 +20,7 @@ from bayeszoo.bo.messages import argument
 from bayeszoo.bo.settings import TELL_KEYS
 from bayeszoo.bo.space import as_number
 from bayeszoo.bo.space.labels import did_you_mean, from_json, shown, to_json
-from bayeszoo.bo.trial import UNNAMED, Trial, Wanted, by_position
+from bayeszoo.bo.trial import UNNAMED, Trial, Wanted, by_position, known
 
 _NESTED = (list, tuple, dict)
 _SIZED = (str, *_NESTED)
@@ -93,15 +93,6 @@ def _outcome(wanted: Wanted, name: str, given: Any) -> float | None:
     if name == wanted.cost and (value < 0 or math.isinf(value)):
         raise ValueError(f"The cost {name!r} must be finite, and 0 or more, but it is {value}.")
     return value
-
-
-def known(wanted: Wanted, name: str) -> str:
-    """That outcome's name, checked."""
-    if name not in wanted.names:
-        what = "objective" if len(wanted.names) == len(wanted.objectives) else "outcome"
-        hint = did_you_mean(name, wanted.names)
-        raise ValueError(f"There is no {what} {name!r}, only {wanted.names}.{hint}")
-    return name
 
 
 def tell_arguments(trial: Trial, result: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A study: the trials of one optimisation, and the questions that a user asks of them.
+"""A study: asking, telling and exporting. What only reads its results is in `StudyView`.
 
 Whatever needs JAX or pandas is imported when it is first used, so that telling starts quickly.
 """
@@ -7,60 +7,42 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import replace
-from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from bayeszoo.bo import stored_model
 from bayeszoo.bo.analysis.front import Front
-from bayeszoo.bo.analysis.replicates import Replicates
+from bayeszoo.bo.analysis.view import Opened, Rows, StudyView
 from bayeszoo.bo.messages import argument
-from bayeszoo.bo.objective import Objective, pick, sole
+from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.search.region import Region
-from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, Model, check_name
+from bayeszoo.bo.settings import ACQUISITIONS, Model, check_name
 from bayeszoo.bo.space import Parameter, Params, Space
-from bayeszoo.bo.storage import chains
 from bayeszoo.bo.storage.files import PathLike
-from bayeszoo.bo.storage.ledger import Ledger
-from bayeszoo.bo.storage.settings import BuiltInRecord, MissingFunction, ModelRecord, name_of
 from bayeszoo.bo.study.budget import Budget
-from bayeszoo.bo.study.demands import Demands
 from bayeszoo.bo.study.loop import Evaluation, Run
-from bayeszoo.bo.study.opening import Opened, StoredRegion, open_study
+from bayeszoo.bo.study.opening import StoredRegion, open_study
 from bayeszoo.bo.study.recording import STARTED, Recorder, told
 from bayeszoo.bo.study.reporting import Reporter
-from bayeszoo.bo.study.results import Result, known
+from bayeszoo.bo.study.results import Result
 from bayeszoo.bo.trial import (
     Cost,
-    Direction,
-    Headroom,
-    Recommendation,
     Trial,
-    Wanted,
-    margin_names,
-    with_only,
 )
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from bayeszoo.bo.acquisition.belief import Acquisition
-    from bayeszoo.bo.analysis.analysis import Analysis
     from bayeszoo.bo.study.asking import Asker
     from bayeszoo.bo.study.sheets import Told
     from bayeszoo.bo.tables import Report
 
-    Rows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
-
 Models: TypeAlias = Model | str | Mapping[str, Model | str]
 Feasible: TypeAlias = Callable[[Params], bool] | Literal[True]
 
-_NO_BEST = "No one trial is the best: see `pareto`, or `only(name)` for one objective."
 
-
-class Study:
+class Study(StudyView):
     """Ask for a point, evaluate it, and tell the result.
 
     Args:
@@ -162,16 +144,11 @@ class Study:
         return study
 
     def _assemble(self, opened: Opened) -> None:
-        self._ledger, self._settings, self._models, self._missing = opened
-        self._region = Region(self._settings)
+        StudyView.__init__(self, opened)
         self._stored = StoredRegion(self._ledger, self._settings)
-        demands = [
-            Demands(self._settings, name, self._models) for name in self._settings.wanted.declared
-        ]
-        self._recorder = Recorder(self._ledger, self._region, demands)
+        self._recorder = Recorder(self._ledger, self._region, self._outcome_models)
         self._reporter = Reporter(self._recorder)
         self._said: set[str] = set()  # the warnings that have been given
-        self._analyses: dict[str, Analysis] = {}  # the last of each objective
 
     def __repr__(self) -> str:
         if len(self.objectives) > 1:
@@ -181,123 +158,14 @@ class Study:
         return f"Study({len(self._ledger.trials())} trials, {standing})"
 
     @property
-    def space(self) -> Space:
-        """The parameters, by name."""
-        return self._settings.space
-
-    @property
-    def rules(self) -> list[str]:
-        """The rules, as they were written."""
-        return list(self._settings.rule_texts)
-
-    @property
-    def objectives(self) -> dict[str, Objective]:
-        """The objectives, by name. If the study names none, its one objective is "value"."""
-        return dict(self._settings.objectives)
-
-    @property
-    def constraints(self) -> list[str]:
-        """The limits on outcomes, as they were written."""
-        return list(self._settings.constraints)
-
-    @property
-    def cost(self) -> Cost | None:
-        """An outcome's name, or your function; None if the study has none."""
-        return self._settings.cost
-
-    @property
-    def outcomes(self) -> list[str]:
-        """The names of all that is optimised, limited or paid, the objectives first."""
-        return list(self._wanted().names)
-
-    @property
-    def direction(self) -> Direction:
-        """Which way results get better; with a target, "minimize" its distance."""
-        return sole(self.objectives, "See `objectives` and `pareto`.").sense
-
-    @property
-    def seed(self) -> int:
-        """The seed that was given, stored or drawn."""
-        return self._settings.seed
-
-    @property
-    def model(self) -> Any:
-        """The NumPyro model, or several by name; None for your own, if it was not passed again."""
-        loaded = {
-            n: None if isinstance(m, MissingFunction) else m for n, m in self._loaded().items()
-        }
-        return loaded if len(loaded) > 1 else next(iter(loaded.values()))
-
-    @property
-    def model_name(self) -> str:
-        """The name of the model's class or function, known without loading it."""
-        return ", ".join(dict.fromkeys(map(name_of, self._models.values())))
-
-    @property
-    def has_objective_site(self) -> bool:
-        """Whether the model's site "objective" is optimised. Then go by `recommend`, not `best`."""
-        surrogates = (demands.surrogate for demands in self._recorder.demands)
-        return any(each is not None and each.has_objective_site for each in surrogates)
-
-    @property
     def needed_info(self) -> list[str]:
         """The names under which the model needs a number in each result's `info`."""
         return self._recorder.needed_info
 
-    @property
-    def trials(self) -> list[Trial]:
-        """Every trial, dropped ones too, so that `trials[k].number == k`."""
-        return [trial.copy() for trial in self._ledger.trials()]
-
-    @property
-    def eligible(self) -> list[Trial]:
-        """The trials that may be the best: complete, feasible, in the space, at full fidelity."""
-        return [trial.copy() for trial in self._eligible()]
-
-    @property
-    def ineligible(self) -> dict[int, str]:
-        """Why each of the other complete trials cannot be the best, by number."""
-        complete = (trial for trial in self._ledger.trials() if trial.state == "complete")
-        return {t.number: fault for t in complete if (fault := self._region.fault(t))}
-
-    @property
-    def best(self) -> Trial | None:
-        """The best feasible result inside the space, or None if there is none."""
-        objective = sole(self.objectives, _NO_BEST)
-        eligible = self._eligible()
-        losses = objective.loss(np.array([trial.value for trial in eligible], dtype=float))
-        return eligible[int(np.argmin(losses))].copy() if eligible else None
-
-    @property
-    def pareto(self) -> list[Trial]:
-        """The eligible trials that no other matches in every objective and beats in one.
-
-        If a noise was told, or replicates differ, it goes by the models, and has each point once.
-        """
-        return self._front().members
-
-    def hypervolume(self, reference: Mapping[str, float] | None = None) -> float:
-        """The volume between the front and a reference, in the product of the objectives' units.
-
-        With many objectives and a large front it is an estimate, and a warning says so.
-
-        Args:
-            reference: The worst value that counts, by objective. By default its threshold, or else
-                a tenth of the range beyond its worst result; so give one to compare two volumes.
-        """
-        front = self._front()
-        return front.volume(front.reference(reference))
-
     def only(self, objective: str) -> "Study":
         """A copy in memory with that outcome for its one objective: for `best`, plots and so on."""
-        name, ledger = self._pick(objective), Ledger()
-        settings = self._settings.only(name, self._wanted())
-        ledger.want(settings.wanted)
-        with ledger.change() as change:
-            change.trials = [with_only(trial, name) for trial in self._ledger.trials()]
-            change.attachments["chains"] = self._ledger.attachment("chains") or b""
-        study, models = Study.__new__(Study), self._models_of(name, settings.wanted.declared)
-        Study._assemble(study, Opened(ledger, settings, models, self._missing))
+        study = Study.__new__(Study)
+        Study._assemble(study, self._parts_with_only(objective))
         return study
 
     def ask(
@@ -546,110 +414,6 @@ class Study:
 
         return optuna_study(self._region, self.trials, storage, name)
 
-    def predict(
-        self, rows: "Rows", *, objective: str | None = None, noisy: bool = True
-    ) -> "pd.DataFrame":
-        """The `mean`, `sd`, and `lower` and `upper` ends of a 95% interval, in your units.
-
-        Args:
-            rows: The points, as a DataFrame or a list of dictionaries.
-            objective: Which outcome; by default the one objective.
-            noisy: Whether to predict a result, noise included, or the noise-free objective. A
-                model's site "objective" is always predicted without noise.
-        """
-        return self._analysis(objective).predict(rows, noisy=noisy)
-
-    def recommend(self, *, fixed: Mapping[str, Any] | None = None) -> Recommendation | None:
-        """The trial that the models expect to be best, which with noise need not be `best`.
-
-        It must be likely to keep the constraints too, and its `chance_feasible` says how likely.
-        With several objectives it is the best compromise.
-
-        Args:
-            fixed: Consider only the trials with these values. If there is none, it is an untried
-                point, whose `number` is None.
-        """
-        region, eligible = self._region.holding(fixed), self.eligible
-        if not eligible:
-            return None
-        from bayeszoo.bo.analysis.recommendation import best_tried, best_untried
-
-        matches = region.has_fixed(region.encoding.codes([trial.params for trial in eligible]))
-        analyses = {name: self._analysis(name) for name in self.objectives}
-        found = best_tried(analyses, {trial.number for trial in compress(eligible, matches)})
-        return found if found or not fixed else best_untried(analyses, self._region.fixing(fixed))
-
-    def leave_one_out(self, *, objective: str | None = None) -> "pd.DataFrame":
-        """By trial number, each result's `value` beside its prediction from all the others."""
-        return self._analysis(objective).leave_one_out()
-
-    def interactions(self, *, objective: str | None = None) -> "pd.DataFrame":
-        """A matrix of how much each two parameters act together; `attrs["meaning"]` says how.
-
-        It is their chance of sharing a group, or for a model with no partition, the share of the
-        predicted variance that comes from their interaction. The default model can leave a weak
-        interaction to its joint term, outside the groups; `AdditiveGP` has no such term.
-        """
-        return self._analysis(objective).interactions()
-
-    def importance(self, *, objective: str | None = None) -> "pd.DataFrame":
-        """For each parameter, its share of the objective's variance over the space (Sobol indices).
-
-        `main` is what it explains alone, and `total` includes its interactions. `lower` and `upper`
-        are the ends of a 95% credible interval for `total`.
-        """
-        return self._analysis(objective).importance()
-
-    def headroom(self) -> Headroom:
-        """What more trials could still gain over `recommend()`: its `mean`, and an `upper` end."""
-        sole(self.objectives, "For the headroom of one, use `only(name)`.")
-        return self._analysis().headroom()
-
-    def trust(self, *, objective: str | None = None) -> float | None:
-        """How far a learned model still follows its history, from 0 to 1; None for other models."""
-        return self._analysis(objective).trust()
-
-    def posterior(self, *, objective: str | None = None, **options: Any) -> Any:
-        """The ArviZ object of a full fit to the results.
-
-        Args:
-            objective: Which outcome; by default the one objective.
-            **options: Those of `inference.fit`. If the model samples a partition, the defaults
-                are 100 warm-up sweeps and 10 moves.
-        """
-        first, *others = self.objectives
-        if (
-            objective is None
-            and others
-            and set(others) <= set(self._analysis(first).outcome.surrogate.outcomes)
-        ):
-            objective = first
-        return self._analysis(objective).fit(options).to_arviz()
-
-    def compare(
-        self, models: Mapping[str, Model], *, objective: str | None = None, **options: Any
-    ) -> "pd.DataFrame":
-        """Fit each model to the results, and rank them in one unit by `inference.compare`.
-
-        Args:
-            models: NumPyro models, by name.
-            objective: Which outcome; by default the one objective.
-            **options: As for `posterior`.
-        """
-        return self._analysis(objective).compare(models, options)
-
-    def _eligible(self) -> list[Trial]:
-        found = list(filter(self._region.admits, self._ledger.trials()))
-        lacks_feasible = any(function.argument == "feasible" for function in self._missing)
-        unchecked = (t.number for t in found if t.started is None or t.planned)
-        if lacks_feasible and (number := next(unchecked, None)) is not None:
-            warnings.warn(
-                f"The point of trial {number} may never have been checked by the study's "
-                "`feasible`, which was not passed again. It counts as feasible here.",
-                stacklevel=3,
-            )
-        return found
-
     def _remarked(self, trial: Trial) -> Trial:
         """The trial, after a warning if it lacks a constraint or its result is impossible."""
         values = (trial.values.get(name, np.nan) for name in self._settings.objectives)
@@ -665,36 +429,6 @@ class Study:
             warnings.warn(remark, stacklevel=3)
         return trial
 
-    def _wanted(self) -> Wanted:
-        return replace(self._settings.wanted, margins=margin_names(self._ledger.trials()))
-
-    def _pick(self, outcome: str | None) -> str:
-        return pick(self.objectives, None) if outcome is None else known(self._wanted(), outcome)
-
-    def _front(self) -> Front:
-        told = Front(self.objectives, self.eligible)
-        if len(self.objectives) == 1 or len(told.trials) < 2:
-            return told
-        replicates = Replicates.of(told.trials, list(self.objectives))
-        if not replicates.errors.any():
-            return told
-        if len(replicates.trials) == 1 or any(f.argument == "model" for f in self._missing):
-            return Front(self.objectives, replicates.trials, replicates.means)
-        from bayeszoo.bo.analysis.recommendation import expected_front
-
-        return expected_front({name: self._analysis(name) for name in self.objectives}, replicates)
-
-    def _models_of(self, name: str, names: Sequence[str]) -> dict[str, ModelRecord]:
-        """For a study of those outcomes, whose objective is `name`."""
-        models = {each: model for each, model in self._models.items() if each in names}
-        own = Demands(self._settings, name, self._models).model
-        return {name: own or BuiltInRecord(DEFAULT_MODEL), **models}
-
-    def _loaded(self) -> dict[str, Model]:
-        loaded = {name: stored_model.load(model) for name, model in self._models.items()}
-        self._models.update(loaded)
-        return loaded
-
     def _asker(self, region: Region, acquisition: "str | Acquisition | None") -> "Asker":
         from bayeszoo.bo.study.asking import Asker
 
@@ -704,18 +438,3 @@ class Study:
             function()
         self._stored.check()
         return Asker(self._recorder, self._loaded(), self._said, tuple(region.fixed), acquisition)
-
-    def _analysis(self, objective: str | None = None) -> "Analysis":
-        from bayeszoo.bo.analysis.analysis import Analysis
-
-        name, trials, models = self._pick(objective), self._ledger.trials(), self._loaded()
-        missing = {n: model for n, model in models.items() if isinstance(model, MissingFunction)}
-        for each, model in missing.items():  # it may serve any outcome that has no model of its own
-            if each == name or name not in models:
-                model()
-        models = {each: model for each, model in models.items() if each not in missing}
-        last = self._analyses.get(name)
-        if last is None or last.trials != trials or not last.outcome.surrogate.checked.is_current:
-            warm = chains.unpack(self._ledger.attachment("chains"))
-            self._analyses[name] = Analysis(self._settings, name, models, trials, warm)
-        return self._analyses[name]

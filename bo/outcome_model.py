@@ -1,4 +1,4 @@
-"""What an outcome's model demands of a result. If it were not met, every later ask would fail."""
+"""An outcome's model, and its check of a result. A bad one would make every later ask fail."""
 
 import math
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Demands:
+class OutcomeModel:
     """The default and learned models take any number, so they stay unloaded, and JAX with them."""
 
     settings: Settings
@@ -31,7 +31,7 @@ class Demands:
         if self.name in self.models:
             return self.models[self.name]
         for name, model in self.models.items():
-            surrogate = Demands(self.settings, name, self.models).surrogate
+            surrogate = OutcomeModel(self.settings, name, self.models).surrogate
             if isinstance(model, MissingFunction) or (
                 surrogate and self.name in surrogate.outcomes
             ):
@@ -40,7 +40,7 @@ class Demands:
 
     @cached_property
     def surrogate(self) -> "Surrogate | None":
-        """The model, unless it demands nothing or is missing."""
+        """The model, unless it takes any result or is missing."""
         model, space = self.model, self.settings.space
         is_plain = isinstance(model, BuiltInRecord) and model.name == DEFAULT_MODEL
         if model is None or is_plain or isinstance(model, LearnedRecord | MissingFunction):
