@@ -10,19 +10,18 @@ import optuna
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from bayeszoo.bo import stored_model
 from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.objective import Objective, pick
 from bayeszoo.bo.optuna import spaces
-from bayeszoo.bo.optuna.trials import settled, snapshot, translate, whole
-from bayeszoo.bo.settings import DEFAULT_MODEL, Model, Settings, whole_number
+from bayeszoo.bo.optuna.claims import settled, snapshot, whole
+from bayeszoo.bo.optuna.distributions import parameter_from_distribution
+from bayeszoo.bo.optuna.evidence import sampler_trials
+from bayeszoo.bo.optuna.trials import objectives_of
+from bayeszoo.bo.settings import Model, Settings, whole_number
 from bayeszoo.bo.space import Choice, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.storage.chains import Chains
-from bayeszoo.bo.storage.settings import BuiltInRecord
-from bayeszoo.bo.tables.distributions import parameter_from_distribution
-from bayeszoo.bo.tables.optuna_trials import optuna_objectives
 
 # Threads take turns, so that each sees the others' claims. A lock on the sampler would not pickle.
 _LOCK = threading.RLock()
@@ -144,7 +143,7 @@ class Sampler(optuna.samplers.BaseSampler):
         settings = Settings(space=space, objectives=objectives, seed=self._seed)
         chains = self._chains if _layout(study, space) == self._chains_belong_to else {}
         name = pick(objectives, objective)
-        models, ours = self._models(study), translate(study, trials, settings)
+        models, ours = self._models(study), sampler_trials(study, trials, settings)
         analysis = Analysis(settings, name, models, ours, chains, partial=True)
         return analysis.fit(options).to_arviz()
 
@@ -159,7 +158,7 @@ class Sampler(optuna.samplers.BaseSampler):
     ) -> _Plan:
         """A whole point, which keeps `held` and what the trial already has, and has `needed`."""
         from bayeszoo.bo.driver.suggest import warn_once  # these load JAX
-        from bayeszoo.bo.optuna.claiming import suggest_and_claim
+        from bayeszoo.bo.optuna.suggesting import suggest_and_claim
 
         reached = {*trial.params, needed} if needed else set(trial.params)
         asked = {**trial.distributions, **asked}
@@ -182,14 +181,13 @@ class Sampler(optuna.samplers.BaseSampler):
         return _Plan(space, found.params, {})
 
     def _models(self, study: optuna.Study) -> dict[str, Model]:
-        default = BuiltInRecord(DEFAULT_MODEL)
-        return {
-            name: stored_model.load(model or default) for name, model in self._given(study).items()
-        }
+        from bayeszoo.models import NearlyAdditiveGP
+
+        return {name: model or NearlyAdditiveGP() for name, model in self._given(study).items()}
 
     def _given(self, study: optuna.Study) -> dict[str, Model | None]:
         """By objective. Models by name go by position if the study's objectives have no names."""
-        objectives, model = optuna_objectives(study), self._model
+        objectives, model = objectives_of(study), self._model
         if not isinstance(model, Mapping):
             return dict.fromkeys(objectives, model)
         if len(model) == len(objectives) and (len(model) == 1 or study.metric_names is None):
@@ -198,7 +196,7 @@ class Sampler(optuna.samplers.BaseSampler):
 
     def _objectives(self, study: optuna.Study) -> dict[str, Objective]:
         """Raises for a study that the models cannot serve."""
-        objectives = optuna_objectives(study)
+        objectives = objectives_of(study)
         for name, model in self._given(study).items():
             if model is not None:
                 facts_of(model).check_direction(objectives[name].sense, "the study")

@@ -9,9 +9,9 @@ from typing import Any
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
+from bayeszoo.bo.optuna.distributions import infer_space, parameter_from_distribution
 from bayeszoo.bo.space import Choice, Float, Levels, Parameter, Space
-from bayeszoo.bo.tables.distributions import infer_space, parameter_from_distribution
-from bayeszoo.bo.tables.union import widest
+from bayeszoo.bo.space.union import widest
 
 # A range that depends on another parameter differs from trial to trial, so the last is no guide.
 _RECENT = 4

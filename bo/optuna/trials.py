@@ -1,206 +1,143 @@
-"""Optuna's trials as ours, and the claims by which workers keep out of each other's way.
+"""An Optuna study in our terms: its objectives, what is wanted of its outcomes, and its trials."""
 
-A running trial's parameters appear one by one, as its objective suggests them. So the whole
-point is written beside the trial as soon as it is chosen: that is its *claim*. Samplers have no
-public way to write to the storage; this module uses the one that Optuna's own samplers use.
-"""
-
-import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC
-from functools import partial
-from itertools import compress
-from typing import Any
+from datetime import UTC, timedelta
+from typing import Any, NamedTuple
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from bayeszoo.bo.driver.evidence import final_values
-from bayeszoo.bo.settings import Settings
-from bayeszoo.bo.space import Choice, Parameter, Params, Space
-from bayeszoo.bo.space.labels import identity
-from bayeszoo.bo.tables.copies import Original, copied_value, read_original
-from bayeszoo.bo.tables.optuna_trials import optuna_constraints, optuna_curve, reports_instances
-from bayeszoo.bo.trial import State, Trial, all_marked
+from bayeszoo.bo.constraints import parse_constraints
+from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.optuna.copies import OUTSIDE, STATES, Original, read_original
+from bayeszoo.bo.optuna.distributions import infer_space, widened
+from bayeszoo.bo.space import Space, as_number
+from bayeszoo.bo.trial import UNNAMED, State, Trial, Wanted, all_marked
 
-_Curve = dict[float, float]
-_CLAIM, _NOTE = "bayeszoo:point", "bayeszoo:note"
+# These are among the system attributes that the sampler gives a trial.
+STATED_KEY = "bayeszoo:stated"
+CHOOSING_KEY = "bayeszoo:choosing"  # the seconds that it took to choose the trial's point
 
-_STATES: dict[TrialState, State] = {
-    TrialState.WAITING: "queued",
-    TrialState.RUNNING: "pending",
-    TrialState.COMPLETE: "complete",
-    TrialState.FAIL: "failed",
-    TrialState.PRUNED: "failed",  # unless it has a curve. To ignore it would be to go there again
-}
+_STATES: dict[str, State] = {theirs: ours for ours, theirs in STATES.items() if ours != "dropped"}
+_FLOAT32 = 1e-6  # a mean that was taken in single precision is right to this share
 
 
-def whole(study: optuna.Study) -> optuna.Study:
-    """Under Hyperband a sampler is handed one bracket, which hides most of the study."""
-    return getattr(study, "_study", study)
+class Stated(NamedTuple):
+    """The `constraints` of a study, and its `cost` if that is an outcome."""
+
+    constraints: Sequence[str] = ()
+    cost: str | None = None
+
+    def wanted(self, objectives: Mapping[str, Objective]) -> Wanted:
+        return Wanted(tuple(objectives), parse_constraints(self.constraints), self.cost)
 
 
-def snapshot(study: optuna.Study) -> list[FrozenTrial]:
-    """Every trial as it stands. `study.trials` would copy them all."""
-    trials = _storage(study).get_all_trials(study._study_id, deepcopy=False)  # noqa: SLF001
-    return [trial if trial.state.is_finished() else _detached(trial) for trial in trials]
+def objectives_of(study: optuna.Study) -> dict[str, Objective]:
+    """By their metric names. Several without go by the headers that Optuna exports them under."""
+    count = len(study.directions)
+    names = study.metric_names or [f"values_{i}" if count > 1 else UNNAMED for i in range(count)]
+    pairs = zip(names, study.directions, strict=True)
+    return {name: Objective(direction.name.lower()) for name, direction in pairs}
 
 
-def claim(
-    study: optuna.Study, trial: FrozenTrial, space: Space, params: Params, note: str | None
-) -> None:
-    """An option may be any object, so it is written as text."""
-    point = {
-        n: identity(v, exact=True) if isinstance(space[n], Choice) else v for n, v in params.items()
-    }
-    write = partial(_storage(study).set_trial_system_attr, trial._trial_id)  # noqa: SLF001
-    write(_CLAIM, point)
-    if note:
-        write(_NOTE, note)
+def last_stated(trials: Sequence[FrozenTrial], original: Original | None) -> Stated:
+    """What the sampler last went by; or else what the study that was copied states."""
+    for trial in reversed(trials):
+        if STATED_KEY in trial.system_attrs:
+            return Stated(**trial.system_attrs[STATED_KEY])
+    return Stated(original.constraints, original.cost) if original else Stated()
 
 
-def settled(trial: FrozenTrial) -> Params:
-    """The values that no sampler can change: those enqueued, and those suggested so far."""
-    return {**trial.system_attrs.get("fixed_params", {}), **trial.params}
-
-
-def translate(
-    study: optuna.Study, trials: Sequence[FrozenTrial], settings: Settings
-) -> list[Trial]:
-    """The trials that have a point, under their own numbers."""
-    original = read_original(study, trials)
-    copied = original.trials if original else {}
-    curves = _curves(study, [trial for trial in trials if trial.number not in copied])
-    found = []
-    for trial in trials:
-        if not (params := _point(trial, settings.space)):
-            continue
-        if not original or trial.number not in copied:
-            found.append(_as_ours(trial, params, curves[trial.number], settings))
-        # Without its fidelity, a cheap result would pass for a full one.
-        elif original.space.fidelity in params or original.space.is_top(trial.params):
-            found.append(_as_it_was(original, trial.number, params, settings))
-    found = all_marked(found, settings.wanted)
-    promising = _promising_stops(found, settings) - copied.keys()
-    return [replace(t, state="failed") if t.number in promising else t for t in found]
-
-
-def _as_ours(trial: FrozenTrial, params: Params, curve: _Curve, settings: Settings) -> Trial:
-    state, values = _STATES[trial.state], {}
+def translate(trial: FrozenTrial, wanted: Wanted) -> Trial:
+    """Its outcomes are its values, its constraints, and every user attribute that is a number."""
+    outcomes = numbers_in(trial.user_attrs, wanted)
     if trial.state == TrialState.COMPLETE:
-        values = dict(zip(settings.objectives, trial.values, strict=True))
-    elif trial.state == TrialState.PRUNED and _is_finite(curve):
-        state = "stopped"
-    margins = settings.wanted.renamed(optuna_constraints(trial))
-    started = trial.datetime_start and trial.datetime_start.astimezone(UTC)
+        outcomes |= zip(wanted.objectives, trial.values, strict=True)
+    # A constraint with a limited outcome's name only shows Optuna that outcome's margin.
+    earlier = Stated(**trial.system_attrs.get(STATED_KEY, {})).constraints
+    shown = {OUTSIDE, *wanted.stated, *parse_constraints(earlier)}
+    margins = wanted.renamed({n: m for n, m in trial.constraints.items() if n not in shown})
+    choosing = timedelta(seconds=trial.system_attrs.get(CHOOSING_KEY, 0))
     return Trial(
         trial.number,
-        params,
-        state,
-        values | margins,
+        trial.params,
+        _STATES[trial.state.name],
+        outcomes | margins,
         margins=tuple(margins),
-        curve=curve,
-        started=started,
+        curve=dict(sorted(trial.intermediate_values.items())),
+        started=trial.datetime_start and trial.datetime_start.astimezone(UTC) + choosing,
+        finished=trial.datetime_complete and trial.datetime_complete.astimezone(UTC),
     )
 
 
-def _as_it_was(original: Original, number: int, params: Params, settings: Settings) -> Trial:
-    """A trial that `to_optuna` copied, with its results in the terms of Optuna's later ones."""
-    trial, objectives = original.trials[number], original.objectives
-    names = dict(zip(objectives, settings.objectives, strict=True))
-    first = next(iter(objectives.values()))
-    return replace(
-        trial,
-        params=params,
-        outcomes={names[n]: copied_value(objectives[n], v) for n, v in trial.values.items()}
-        | {name: trial.outcomes[name] for name in trial.margins},
-        noises={names[n]: sd for n, sd in trial.noises.items() if n in trial.values},
-        curve={step: copied_value(first, value) for step, value in trial.curve.items()},
-        planned=None,
-    )
+def numbers_in(attributes: Mapping[str, Any], wanted: Wanted) -> dict[str, float]:
+    """The user attributes that can be outcomes. Optuna stores anything, and that is no error."""
+    found = {}
+    for name, value in dict(attributes).items():  # a copy, as a thread may be adding to them
+        if name not in wanted.objectives:
+            with suppress(TypeError, ValueError):
+                found[name] = as_number(value, name)
+    return {n: value for n, value in found.items() if n != wanted.cost or 0 <= value < math.inf}
 
 
-def _curves(study: optuna.Study, trials: Sequence[FrozenTrial]) -> dict[int, _Curve]:
-    """By number. Where the steps are separate test problems, a curve is one point: its result."""
-    if len(study.directions) > 1:
-        return {trial.number: {} for trial in trials}
-    if not reports_instances(study, trials):
-        return {trial.number: optuna_curve(trial) for trial in trials}
-    complete = [t for t in trials if t.state == TrialState.COMPLETE and t.intermediate_values]
-    choose = min if study.direction == optuna.study.StudyDirection.MINIMIZE else max
-    best = choose(complete, key=lambda trial: trial.values[0], default=None)
-    results = {trial.number: _paired_result(trial, best) for trial in trials}
-    return {number: {} if value is None else {1: value} for number, value in results.items()}
+def reports_instances(study: optuna.Study, trials: Sequence[FrozenTrial]) -> bool:
+    """Whether its steps are separate test problems or folds, and so make no learning curve.
+
+    `WilcoxonPruner` takes them so. A storage does not record the pruner, but then the results
+    show it: each is the mean of what its trial reported.
+    """
+    if isinstance(study.pruner, optuna.pruners.WilcoxonPruner):
+        return True
+    is_mean = []
+    for trial in trials:
+        scores = list(trial.intermediate_values.values())
+        is_telling = len(set(scores)) > 1 and all(map(math.isfinite, scores))
+        if trial.state == TrialState.COMPLETE and is_telling:
+            mean = sum(scores) / len(scores)
+            is_mean.append(math.isclose(trial.values[0], mean, rel_tol=_FLOAT32))
+    return bool(is_mean) and all(is_mean)
 
 
-def _paired_result(trial: FrozenTrial, best: FrozenTrial | None) -> float | None:
-    """A pruned trial's is the best one's, plus their mean difference where both were tested."""
-    if trial.state == TrialState.COMPLETE:
-        return trial.value
-    if best is None or trial.state != TrialState.PRUNED:
-        return None
-    ours, theirs = trial.intermediate_values, best.intermediate_values
-    gaps = [ours[step] - theirs[step] for step in ours if step in theirs]
-    return best.values[0] + sum(gaps) / len(gaps) if gaps else None
+def contents(
+    study: optuna.Study,
+) -> tuple[Space | None, Mapping[str, Objective], Wanted, list[Trial]]:
+    """All that a reader needs. A copy of a study is that study, and what Optuna has run since."""
+    frozen = study.get_trials(deepcopy=False)
+    original = read_original(study, frozen)
+    objectives = original.objectives if original else objectives_of(study)
+    wanted = last_stated(frozen, original).wanted(objectives)
+    trials = dict(original.trials) if original else {}
+    theirs = [trial for trial in frozen if trial.number not in trials]
+    has_curves = len(objectives) == 1 and not reports_instances(study, theirs)
+    has_target = any(objective.target is not None for objective in objectives.values())
+    for each in theirs:
+        trial = translate(each, wanted)
+        if fault := _fault(trial, has_curves, has_target):
+            trial = Trial(trial.number, trial.params, "dropped", note=fault)
+        trials[trial.number] = trial if has_curves else replace(trial, curve={})
+    space = None
+    if original:
+        space = widened(original.space, [trial for trial in theirs if trial.state.is_finished()])
+    elif any(trial.distributions for trial in frozen):
+        space = infer_space(frozen)
+    return space, objectives, wanted, all_marked([trials[n] for n in sorted(trials)], wanted)
 
 
-def _promising_stops(trials: list[Trial], settings: Settings) -> set[int]:
-    """A run that is pruned though it leads, as by a time limit, would draw the search back."""
-    runs = [trial for trial in trials if trial.state in ("complete", "stopped")]
-    if len({run.state for run in runs}) < 2:
-        return set()
-    ((name, objective),) = settings.objectives.items()
-    losses = objective.loss(final_values(settings.space, name, objective, runs))
-    least = losses[[run.state == "complete" for run in runs]].min()
-    return {run.number for run in compress(runs, losses <= least) if run.state == "stopped"}
+def _fault(trial: Trial, has_curves: bool, has_target: bool) -> str | None:
+    """Why a trial that Optuna ran is of no use to another study, if it is not."""
+    if trial.state in ("queued", "pending"):  # it may not have asked for all its parameters yet
+        return f"the trial is {STATES[trial.state].lower()}"
+    if trial.state == "stopped" and not has_curves:
+        return "the trial is pruned, and its steps are no learning curve"
+    if trial.state == "stopped" and not has_finite_curve(trial):
+        return "the trial is pruned"
+    if trial.has_result and has_target:
+        return "Optuna ran it, and has only its distance from the target"
+    return None
 
 
-def _is_finite(curve: _Curve) -> bool:
-    return bool(curve) and all(map(math.isfinite, curve.values()))
-
-
-def _storage(study: optuna.Study) -> optuna.storages.BaseStorage:
-    return study._storage  # noqa: SLF001
-
-
-def _point(trial: FrozenTrial, space: Space) -> Params:
-    claimed = _claimed(trial, space)
-    if trial.state == TrialState.COMPLETE:
-        point = dict(trial.params)
-    else:
-        point = claimed | settled(trial)
-        point = {name: point[name] for name in space.active(point) if name in point} | trial.params
-    # Optuna stores the options True, 1 and 1.0 as the same. The claim knows which one was tried.
-    return {
-        name: claimed[name] if name in claimed and claimed[name] == value else value
-        for name, value in point.items()
-        if name in space and _has_a_code(space[name], value)
-    }
-
-
-def _has_a_code(parameter: Parameter, value: Any) -> bool:
-    """Optuna enqueues anything. The trial that it fails must not fail all the later ones too."""
-    try:
-        return math.isfinite(parameter.code(value))
-    except (TypeError, ValueError):
-        return False
-
-
-def _claimed(trial: FrozenTrial, space: Space) -> Params:
-    point: Params = {}
-    for name, written in trial.system_attrs.get(_CLAIM, {}).items():
-        if isinstance(parameter := space.get(name), Choice):
-            options = {identity(option, exact=True): option for option in parameter.options}
-            point |= {name: options[written]} if written in options else {}
-        else:
-            point[name] = written
-    return point
-
-
-def _detached(trial: FrozenTrial) -> FrozenTrial:
-    """In memory, another thread may be adding to these very dictionaries."""
-    trial = copy.copy(trial)
-    trial.params, trial.distributions = dict(trial.params), dict(trial.distributions)
-    return trial
+def has_finite_curve(trial: Trial) -> bool:
+    return bool(trial.curve) and all(map(math.isfinite, trial.curve.values()))

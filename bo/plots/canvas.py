@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.objective import Objective, sole
 from bayeszoo.bo.scaling.maps import TAIL, typical_loss
@@ -16,6 +15,7 @@ from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.trial import sign
+from bayeszoo.bo.view import StudyView
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 MODEL, BEST, BAD, RESULT = "#0072B2", "#E69F00", "#D55E00", "#555555"

@@ -11,11 +11,11 @@ from matplotlib.ticker import MaxNLocator
 
 from bayeszoo.bo import pareto
 from bayeszoo.bo.analysis.front import Front
-from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.objective import pick
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.view import StudyView
 
 _HEADING = "What must be given up for what?"
 # The trials of a front are numbered if there are no more than this.

@@ -5,11 +5,11 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas, fronts, sections
 from bayeszoo.bo.plots.pairs import interactions
 from bayeszoo.bo.plots.predictions import history_help, leave_one_out
 from bayeszoo.bo.plots.timeline import progress
+from bayeszoo.bo.view import StudyView
 
 
 def overview(study: StudyView, *, posterior: Any = None, figure: Figure | None = None) -> Figure:

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.view import StudyView
 
 _HEADING = "Which parameters act together?"
 _MOST = 40  # names that stay legible

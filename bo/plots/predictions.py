@@ -7,11 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayeszoo.bo.analysis.analysis import Analysis
-from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.trial import Trial, sign
+from bayeszoo.bo.view import StudyView
 
 
 def leave_one_out(study: StudyView, *, ax: Axes | None = None) -> Axes:

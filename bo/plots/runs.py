@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.view import StudyView
 
 _MOST_CURVES = 300
 

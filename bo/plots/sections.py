@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, MaxNLocator, NullFormatter
 
-from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
@@ -17,6 +16,7 @@ from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.space.rules import Rules
+from bayeszoo.bo.view import StudyView
 
 HEADING = "What does each parameter do?"
 MOST_PANELS = 30

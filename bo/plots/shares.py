@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas
+from bayeszoo.bo.view import StudyView
 
 _MOST_BARS = 30
 

@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.plots import canvas, fronts
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.trial import Recommendation, sign
+from bayeszoo.bo.view import StudyView
 
 
 def progress(study: StudyView, *, ax: Axes | None = None) -> Axes:

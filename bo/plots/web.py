@@ -14,7 +14,6 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from bayeszoo.bo.analysis.view import StudyView
 from bayeszoo.bo.analysis.wording import Digits, expectation, tally, trial_faults
 from bayeszoo.bo.objective import aims
 from bayeszoo.bo.plots import canvas, fronts, pairs, predictions, runs, sections, shares, timeline
@@ -22,6 +21,7 @@ from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.storage.files import PathLike, write_atomically
 from bayeszoo.bo.tables import parameter_header
 from bayeszoo.bo.trial import Trial, margin_names
+from bayeszoo.bo.view import StudyView
 
 _MOST_SLICES = 12
 

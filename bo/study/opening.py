@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from bayeszoo.bo import stored_model
-from bayeszoo.bo.analysis.view import Opened
 from bayeszoo.bo.constraints import MARGIN
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
 from bayeszoo.bo.objective import Objective, directed
@@ -22,6 +21,7 @@ from bayeszoo.bo.storage.settings import BuiltInRecord, MissingFunction, ModelRe
 from bayeszoo.bo.storage.sqlite import SqliteLedger
 from bayeszoo.bo.study import goals
 from bayeszoo.bo.trial import UNNAMED, Wanted, margin_names
+from bayeszoo.bo.view import Opened
 
 _OF_THE_GOALS = ("direction", "objectives", "model", "models")
 

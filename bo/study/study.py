@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 
 from bayeszoo.bo.analysis.front import Front
-from bayeszoo.bo.analysis.view import Opened, Rows, StudyView
+from bayeszoo.bo.extras import require
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.search.region import Region
@@ -29,6 +29,7 @@ from bayeszoo.bo.trial import (
     Cost,
     Trial,
 )
+from bayeszoo.bo.view import Opened, Rows, StudyView
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -410,7 +411,8 @@ class Study(StudyView):
             storage: As for `optuna.create_study`; by default the copy is in memory.
             name: The copy's name; by default Optuna makes one up.
         """
-        from bayeszoo.bo.study.exporting import optuna_study
+        require("optuna", "optuna", "to_optuna")
+        from bayeszoo.bo.optuna.exporting import optuna_study
 
         return optuna_study(self._region, self.trials, storage, name)
 

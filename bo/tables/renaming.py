@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from bayeszoo.bo.space import Choice, Parameter, Space
 from bayeszoo.bo.space.labels import distinct
+from bayeszoo.bo.space.union import union, widest
 from bayeszoo.bo.tables.cells import LabelMap
 from bayeszoo.bo.tables.header import Header, Labels
-from bayeszoo.bo.tables.union import union, widest
 
 
 def recorded_space(

@@ -1,25 +1,25 @@
 """From whatever the caller passed to a flat list of tables, files and studies."""
 
 import os
-import re
-import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from bayeszoo.bo import limits
+from bayeszoo.bo.optuna import storages
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.storage.files import is_database
-from bayeszoo.bo.tables import studies
+from bayeszoo.bo.storage.files import is_database, is_study_file
+from bayeszoo.bo.storage.settings import read_study
 from bayeszoo.bo.tables.formats import TableFile
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.studies import PastStudy
 from bayeszoo.bo.tables.table import Table, from_frame, from_records
+from bayeszoo.bo.trial import Wanted
 
 _TABLES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 _PERHAPS_TABLES = (".txt", ".json")
-_URL = re.compile(r"[a-zA-Z][\w+]+://")
 
 Source = Table | TableFile | PastStudy
 
@@ -32,21 +32,22 @@ def find_sources(source: object, report: Report, number: int = 1) -> list[Source
         report: Receives a note on each file in a folder that is skipped.
         number: The source's place in a list, by which one without a name is called.
     """
-    optuna = sys.modules.get("optuna")  # whoever holds one of its objects has imported it
     suffix = f" {number}" if number > 1 else ""
     if isinstance(source, pd.DataFrame | Mapping):  # scikit-learn's cv_results_ is a dictionary
         return [from_frame(pd.DataFrame(source), f"DataFrame{suffix}", f"table{suffix}")]
-    if isinstance(source, str) and _URL.match(source):
-        return [*studies.from_url(source)]
+    if isinstance(source, str) and storages.is_url(source):
+        if path := storages.sqlite_path(source):
+            return [*_in_database(path)]
+        return [PastStudy(*found) for found in storages.read_url(source)]
     if isinstance(source, str | os.PathLike):
         return _at_path(Path(source).expanduser(), report)
-    if optuna and isinstance(source, optuna.Study):
-        return [studies.from_optuna_study(source)]
-    if optuna and isinstance(source, optuna.storages.BaseStorage):
-        return [*studies.from_optuna_storage(source, "The storage")]
+    if storages.is_optuna(source):
+        return [PastStudy(*found) for found in storages.read_object(source)]
     if hasattr(source, "space") and hasattr(source, "objectives") and hasattr(source, "trials"):
-        facts = source.space, source.objectives, source.trials
-        return [studies.from_trials(*facts, f"Study{suffix}", f"study{suffix}")]
+        trials = source.trials
+        wanted = trials[0].wanted if trials else Wanted(tuple(source.objectives))
+        names = f"Study{suffix}", f"study{suffix}"
+        return [PastStudy(*names, source.space, source.objectives, wanted, trials)]
     if not isinstance(source, Iterable) or isinstance(source, bytes) or hasattr(source, "read"):
         raise ValueError(
             "The source must be a DataFrame, a path, a study, an Optuna storage URL or a list "
@@ -86,8 +87,16 @@ def _at_path(path: Path, report: Report) -> list[Source]:
 
 def _studies_in(path: Path) -> list[PastStudy]:
     if is_database(path):
-        return studies.from_database(path)
-    return studies.from_journal(path) if studies.is_journal(path) else []
+        return _in_database(path)
+    found = storages.read_journal(path) if storages.is_journal(path) else []
+    return [PastStudy(*each) for each in found]
+
+
+def _in_database(path: Path) -> list[PastStudy]:
+    limits.check_limit(path.stat().st_size, limits.MAX_FILE_BYTES, f"bytes in {path}")
+    if is_study_file(path):
+        return [PastStudy(str(path), path.stem, *read_study(path))]
+    return [PastStudy(*found) for found in storages.read_database(path)]
 
 
 def _is_record(item: object) -> bool:

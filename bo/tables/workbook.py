@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bayeszoo.bo import limits
+from bayeszoo.bo.extras import require
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.tables.extras import require
 from bayeszoo.bo.tables.report import Report
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from optuna.trial import TrialState
 from scipy.spatial.distance import pdist
 
 from bayeszoo import bo
-from bayeszoo.bo.optuna import Sampler, claiming
+from bayeszoo.bo.optuna import Sampler, suggesting
 
 SQUARE = {"x": FloatDistribution(0, 1), "y": FloatDistribution(0, 1)}
 
@@ -255,7 +255,7 @@ def test_hyperband_may_be_set_beside_several_objectives():
 
 
 def test_a_point_taken_by_another_process_meanwhile_is_given_up(monkeypatch):
-    study, suggest, taken = new_study(), claiming.suggest, []
+    study, suggest, taken = new_study(), suggesting.suggest, []
     study.optimize(grid, n_trials=2)
 
     def suggest_and_be_overtaken(*arguments):
@@ -265,7 +265,7 @@ def test_a_point_taken_by_another_process_meanwhile_is_given_up(monkeypatch):
             study.enqueue_trial(found.params)
         return found
 
-    monkeypatch.setattr(claiming, "suggest", suggest_and_be_overtaken)
+    monkeypatch.setattr(suggesting, "suggest", suggest_and_be_overtaken)
     trial = study.ask(study.trials[0].distributions)
     assert len({*taken, *points([trial])}) == 5
 
@@ -350,6 +350,6 @@ def test_bad_arguments_are_named(options, message):
 
 
 def test_a_missing_extra_says_how_to_install_it():
-    code = "import sys; sys.modules['optuna'] = None; import bayeszoo.bo.optuna"
+    code = "import sys; sys.modules['optuna'] = None; from bayeszoo.bo.optuna import Sampler"
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[optuna]"' in ran.stderr

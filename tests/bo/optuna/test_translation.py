@@ -12,10 +12,10 @@ from optuna.trial import TrialState, create_trial
 from bayeszoo import bo
 from bayeszoo.bo.driver.evidence import gather
 from bayeszoo.bo.optuna import Sampler
-from bayeszoo.bo.optuna.trials import translate
+from bayeszoo.bo.optuna.distributions import infer_space
+from bayeszoo.bo.optuna.evidence import sampler_trials
+from bayeszoo.bo.optuna.trials import objectives_of
 from bayeszoo.bo.settings import Settings
-from bayeszoo.bo.tables.distributions import infer_space
-from bayeszoo.bo.tables.optuna_trials import optuna_objectives
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::optuna.exceptions.ExperimentalWarning", "ignore:.*cannot be the best"
@@ -65,10 +65,8 @@ def contents(history):
 
 
 def as_the_sampler_sees(study):
-    settings = Settings(
-        space=infer_space(study.trials), objectives=optuna_objectives(study), seed=0
-    )
-    return settings, translate(study, study.trials, settings)
+    settings = Settings(space=infer_space(study.trials), objectives=objectives_of(study), seed=0)
+    return settings, sampler_trials(study, study.trials, settings)
 
 
 def run(study, x, value=None, **more):

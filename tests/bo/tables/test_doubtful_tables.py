@@ -16,8 +16,8 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo
+from bayeszoo.bo.extras import require
 from bayeszoo.bo.tables import write_csv, write_table
-from bayeszoo.bo.tables.extras import require
 
 LINE = {"x": bo.Float(0, 1)}
 

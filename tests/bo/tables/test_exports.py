@@ -13,9 +13,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
 from bayeszoo import bo
+from bayeszoo.bo.optuna.distributions import infer_space, parameter_from_distribution
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.tables import read_history, read_results
-from bayeszoo.bo.tables.distributions import infer_space, parameter_from_distribution
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -385,7 +385,7 @@ def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
 
 def test_importing_loads_nothing_heavy():
     code = (
-        "import sys, bayeszoo.bo.tables.distributions;"
+        "import sys, bayeszoo.bo.tables.sources;"
         "assert not {'jax', 'optuna', 'openpyxl'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -3,33 +3,28 @@
 import math
 import warnings
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any
 
+import optuna
+from optuna.distributions import BaseDistribution
+from optuna.trial import FrozenTrial, TrialState
+
 from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.optuna import copies
+from bayeszoo.bo.optuna.distributions import distribution_from_parameter, plain
 from bayeszoo.bo.search.region import Region
-from bayeszoo.bo.space import Choice, Fidelity, Int, Parameter
-from bayeszoo.bo.tables import copies
-from bayeszoo.bo.tables.extras import require
+from bayeszoo.bo.space import Choice
 from bayeszoo.bo.trial import UNNAMED, Trial
 
-_STATES = {
-    "queued": "WAITING",
-    "pending": "RUNNING",
-    "complete": "COMPLETE",
-    "stopped": "PRUNED",
-    "failed": "FAIL",
-    "dropped": "FAIL",
-}
-_STEP_SLACK = 1e-8  # Optuna refuses a value that is further than this share of a step from one
 
-
-def optuna_study(region: Region, trials: Sequence[Trial], storage: Any, name: str | None) -> Any:
+def optuna_study(
+    region: Region, trials: Sequence[Trial], storage: Any, name: str | None
+) -> optuna.Study:
     """Trials keep their numbers. What Optuna has no way to say is kept as `copies` describes."""
-    optuna, objectives = require("optuna", "optuna", "to_optuna"), region.settings.objectives
+    objectives = region.settings.objectives
     distributions = {
-        key: _distribution(optuna, parameter, [t.params[key] for t in trials if key in t.params])
-        for key, parameter in region.space.items()
+        key: distribution_from_parameter(each, [t.params[key] for t in trials if key in t.params])
+        for key, each in region.space.items()
     }
     curves = [_curve(region, trial) for trial in trials]
     seen = {step for curve in curves for step in curve}
@@ -37,10 +32,10 @@ def optuna_study(region: Region, trials: Sequence[Trial], storage: Any, name: st
     steps = {step: int(step) if is_whole else rank for rank, step in enumerate(sorted(seen))}
     curves = [{steps[step]: value for step, value in curve.items()} for curve in curves]
     metrics = [_metric_name(key, objective) for key, objective in objectives.items()]
-    record = copies.study_record(region.space, objectives)
+    record = copies.study_record(region.settings)
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         frozen = [
-            _frozen(optuna, region, trial, distributions, curve, constraints)
+            _frozen(region, trial, distributions, curve, constraints)
             for trial, curve, constraints in zip(
                 trials, curves, _constraints(region, trials), strict=True
             )
@@ -52,6 +47,12 @@ def optuna_study(region: Region, trials: Sequence[Trial], storage: Any, name: st
             study.set_metric_names(metrics)
         study.add_trials(frozen)
     return study
+
+
+def shown_margins(trial: Trial) -> dict[str, float]:
+    """Optuna takes a missing constraint for met, and refuses NaN. So both become infinity."""
+    told = (trial.constraints or {}) | dict.fromkeys(trial.unmeasured, math.nan)
+    return {name: math.inf if math.isnan(margin) else margin for name, margin in told.items()}
 
 
 def _metric_name(name: str, objective: Objective) -> str:
@@ -69,7 +70,7 @@ def _curve(region: Region, trial: Trial) -> dict[float, float]:
 
 
 def _constraints(region: Region, trials: Sequence[Trial]) -> list[dict[str, float]]:
-    """Optuna takes a missing constraint for met, and refuses NaN. So both become infinity."""
+    """Each trial's margins. A result that cannot be the best for another reason breaks one too."""
     outside = {
         t.number
         for t in trials
@@ -80,51 +81,50 @@ def _constraints(region: Region, trials: Sequence[Trial]) -> list[dict[str, floa
     }
     found = []
     for trial in trials:
-        told = (trial.constraints or {}) | dict.fromkeys(trial.unmeasured, math.nan)
+        margins = shown_margins(trial)
+        if trial.state == "pending":  # Optuna would not let whoever finishes it set these
+            margins = {n: margin for n, margin in margins.items() if n not in trial.unmeasured}
         if outside and trial.state == "complete":
-            told[copies.OUTSIDE] = float(trial.number in outside)
-        found.append({n: math.inf if math.isnan(c) else c for n, c in told.items()})
+            margins[copies.OUTSIDE] = float(trial.number in outside)
+        found.append(margins)
     return found
 
 
 def _frozen(
-    optuna: Any,
     region: Region,
     trial: Trial,
-    distributions: dict[str, Any],
+    distributions: dict[str, BaseDistribution],
     curve: dict[float, float],
     constraints: dict[str, float],
-) -> Any:
+) -> FrozenTrial:
     """A result below the top fidelity is pruned, so that it is not Optuna's best."""
     space, objectives = region.space, region.settings.objectives
-    state, values, shown = _STATES[trial.state], None, _plain_keys(trial.info)
+    state, values = copies.STATES[trial.state], None
+    shown = {name: value for name, value in trial.outcomes.items() if name not in trial.margins}
     if state == "COMPLETE":
         values = [copies.copied_value(o, trial.values[name]) for name, o in objectives.items()]
-        shown |= {
-            name: trial.values[name] for name, o in objectives.items() if o.target is not None
-        }
+        as_values = {name for name, objective in objectives.items() if objective.target is None}
+        shown = {name: value for name, value in shown.items() if name not in as_values}
         if any(map(math.isnan, values)):
             state, values = "FAIL", None
         elif not space.is_top(trial.params):
             state = "PRUNED"
     params = {
-        name: _plain(value) if isinstance(space[name], Choice) else value
+        name: plain(value) if isinstance(space[name], Choice) else value
         for name, value in trial.params.items()
         if name in space
         and (isinstance(space[name], Choice) or math.isfinite(space[name].code(value)))
     }
-    hidden: dict[str, Any] = {}
+    hidden: dict[str, Any] = {copies.TRIAL_KEY: copies.trial_record(trial)}
     if state == "WAITING":
         hidden["fixed_params"], params = params, {}
-    elif state != "RUNNING":  # Optuna may yet finish that, and the record would be out of date
-        hidden[copies.TRIAL_KEY] = copies.trial_record(trial)
     frozen = optuna.trial.create_trial(
-        state=optuna.trial.TrialState[state],
+        state=TrialState[state],
         values=values,
         params=params,
         distributions={name: distributions[name] for name in params},
         intermediate_values=curve,
-        user_attrs=shown | ({"note": trial.note} if trial.note else {}),
+        user_attrs=_plain_keys(trial.info) | shown | ({"note": trial.note} if trial.note else {}),
         system_attrs=hidden,
         constraints=constraints,
     )
@@ -136,40 +136,8 @@ def _frozen(
     return frozen
 
 
-def _distribution(optuna: Any, parameter: Parameter, used: list[Any]) -> Any:
-    """Wide enough, and fine enough, for every value that a trial has."""
-    kinds = optuna.distributions
-    if isinstance(parameter, Choice):
-        options = map(_plain, [*parameter.options, *used])
-        return kinds.CategoricalDistribution(list({repr(o): o for o in options}.values()))
-    numbers = [code for code in map(parameter.code, used) if math.isfinite(code)]
-    low, high = min([parameter.low, *numbers]), max([parameter.high, *numbers])
-    step = None
-    if parameter.step and all(parameter.value(x) == x for x in numbers):
-        last = parameter.value(parameter.low + (parameter.count - 1) * parameter.step)
-        if _suits_optuna(parameter.step, low, last, numbers):
-            step, high = parameter.step, last
-    is_whole = isinstance(parameter, Int) or (
-        isinstance(parameter, Fidelity) and parameter.is_whole
-    )
-    if is_whole and all(x.is_integer() for x in numbers):
-        return kinds.IntDistribution(int(low), int(high), parameter.log and low > 0, step or 1)
-    return kinds.FloatDistribution(low, high, parameter.log and low > 0, step)
-
-
-def _suits_optuna(step: float, low: float, high: float, numbers: list[float]) -> bool:
-    """Optuna counts steps in decimals, in which 11 steps of 1/11 pass 1, and cuts the range."""
-    divides = (Fraction(str(high)) - Fraction(str(low))) % Fraction(str(step)) == 0
-    return divides and all(abs(math.remainder((x - low) / step, 1)) < _STEP_SLACK for x in numbers)
-
-
-def _plain(option: Any) -> Any:
-    """Optuna stores only these kinds of option, and of key."""
-    return option if isinstance(option, str | int | float | None) else str(option)
-
-
 def _plain_keys(value: Any) -> Any:
     """Optuna stores attributes as JSON, in which a tuple is no key."""
     if isinstance(value, dict):
-        return {_plain(key): _plain_keys(item) for key, item in value.items()}
+        return {plain(key): _plain_keys(item) for key, item in value.items()}
     return type(value)(map(_plain_keys, value)) if isinstance(value, list | tuple) else value

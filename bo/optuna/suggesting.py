@@ -12,7 +12,8 @@ from optuna.trial import FrozenTrial
 
 from bayeszoo.bo.driver.beliefs import Chains
 from bayeszoo.bo.driver.suggest import Suggestion, suggest
-from bayeszoo.bo.optuna.trials import claim, snapshot, translate
+from bayeszoo.bo.optuna.claims import claim, snapshot
+from bayeszoo.bo.optuna.evidence import sampler_trials
 from bayeszoo.bo.search.region import RETRIES, Region
 from bayeszoo.bo.settings import Model, Settings
 from bayeszoo.bo.space import Params, SpaceExhausted
@@ -31,7 +32,7 @@ def suggest_and_claim(
     """The driver's suggestion, claimed for `trial`. It is a repeat only if nothing else is left."""
 
     def others(among: Sequence[FrozenTrial]) -> list[Trial]:
-        return translate(study, [t for t in among if t.number != trial.number], settings)
+        return sampler_trials(study, [t for t in among if t.number != trial.number], settings)
 
     # As in Optuna, a trial may be the best though it lacks a parameter.
     region, known, attempt = Region(settings, held, partial=True), others(trials), 0

@@ -1,37 +1,90 @@
-"""Optuna's distributions as parameters, and the space that its trials were drawn from."""
+"""Optuna's distributions as parameters and back, and the space that its trials were drawn from."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import Any
 
-from bayeszoo.bo.space import Choice, Float, Int, Parameter, Params, Space
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import FrozenTrial
+
+from bayeszoo.bo.space import Choice, Fidelity, Float, Int, Parameter, Params, Space
 from bayeszoo.bo.space.labels import distinct
-from bayeszoo.bo.tables.extras import require
-from bayeszoo.bo.tables.union import widest
+from bayeszoo.bo.space.union import widest
 
-if TYPE_CHECKING:
-    from optuna.distributions import BaseDistribution
-    from optuna.trial import FrozenTrial
-
+_STEP_SLACK = 1e-8  # Optuna refuses a value that is further than this share of a step from one
 _FEW_VALUES = 10  # an integer with no more values than this is taken for a choice
 _MAX_PARENT_VALUES = 1_000
 _MAX_PAIRED_PARENTS = 20
 
 
-def parameter_from_distribution(distribution: "BaseDistribution") -> Parameter:
+def parameter_from_distribution(distribution: BaseDistribution) -> Parameter:
     """The parameter with the same values as Optuna's `distribution`."""
-    kinds = require("optuna", "optuna", "Reading an Optuna study").distributions
-    if isinstance(distribution, kinds.CategoricalDistribution):
+    if isinstance(distribution, CategoricalDistribution):
         return Choice(distinct(distribution.choices))
-    for theirs, ours in ((kinds.IntDistribution, Int), (kinds.FloatDistribution, Float)):
+    for theirs, ours in ((IntDistribution, Int), (FloatDistribution, Float)):
         if isinstance(distribution, theirs):
             low, high = distribution.low, distribution.high
             return ours(low, high, log=distribution.log, step=distribution.step)
     raise TypeError(f"There is no parameter for the Optuna distribution {distribution!r}.")
 
 
-def infer_space(frozen_trials: Iterable["FrozenTrial"]) -> Space:
+def distribution_from_parameter(parameter: Parameter, used: list[Any]) -> BaseDistribution:
+    """Wide enough, and fine enough, for every value that a trial has."""
+    if isinstance(parameter, Choice):
+        options = map(plain, [*parameter.options, *used])
+        return CategoricalDistribution(list({repr(o): o for o in options}.values()))
+    numbers = [code for code in map(parameter.code, used) if math.isfinite(code)]
+    low, high = min([parameter.low, *numbers]), max([parameter.high, *numbers])
+    step = None
+    if parameter.step and all(parameter.value(x) == x for x in numbers):
+        last = parameter.value(parameter.low + (parameter.count - 1) * parameter.step)
+        if _suits_optuna(parameter.step, low, last, numbers):
+            step, high = parameter.step, last
+    is_whole = isinstance(parameter, Int) or (
+        isinstance(parameter, Fidelity) and parameter.is_whole
+    )
+    if is_whole and all(x.is_integer() for x in numbers):
+        return IntDistribution(int(low), int(high), parameter.log and low > 0, step or 1)
+    return FloatDistribution(low, high, parameter.log and low > 0, step)
+
+
+def _suits_optuna(step: float, low: float, high: float, numbers: list[float]) -> bool:
+    """Optuna counts steps in decimals, in which 11 steps of 1/11 pass 1, and cuts the range."""
+    divides = (Fraction(str(high)) - Fraction(str(low))) % Fraction(str(step)) == 0
+    return divides and all(abs(math.remainder((x - low) / step, 1)) < _STEP_SLACK for x in numbers)
+
+
+def plain(option: Any) -> Any:
+    """Optuna stores only these kinds of option, and of key."""
+    return option if isinstance(option, str | int | float | None) else str(option)
+
+
+def widened(space: Space, trials: Sequence[FrozenTrial]) -> Space:
+    """With the parameters and the values that those trials have, and it lacks."""
+    parameters = dict(space)
+    for trial in trials:
+        for name, value in trial.params.items():
+            known = parameters.get(name)
+            if known is None or not (known.contains(value) or _is_text_of(value, known)):
+                asked = parameter_from_distribution(trial.distributions[name])
+                parameters[name] = widest(name, known or asked, asked)
+    return Space(parameters)
+
+
+def _is_text_of(value: object, parameter: Parameter) -> bool:
+    """Optuna has an option such as a tuple as text."""
+    return isinstance(parameter, Choice) and any(value == str(o) for o in parameter.options)
+
+
+def infer_space(frozen_trials: Iterable[FrozenTrial]) -> Space:
     """Every parameter of any trial, with its widest range and all its options.
 
     A parameter gets `when=` if the values of one or two others separate the trials that have it
