@@ -137,3 +137,13 @@ def test_a_network_from_flax():
     names = recipe("A network from Flax")
     assert_recovers(names, 1.5)
     assert names["study"].recommend().params["minutes"] == pytest.approx(31, abs=6)
+
+
+@pytest.mark.slow
+def test_one_model_for_two_outcomes():
+    names = recipe("One model for two outcomes")
+    assert_recovers(names, 0.2)
+    grid = np.meshgrid(np.linspace(40, 120, 200), np.geomspace(0.2, 8, 200))
+    product, impurity = names["true_amounts"](dict(zip(names["space"], grid, strict=True)))
+    found = names["true_amounts"](names["advice"].params)
+    assert found[0] > 0.97 * product[impurity <= 2].max() and found[1] < 2.05

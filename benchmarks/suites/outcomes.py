@@ -22,6 +22,7 @@ from benchmarks.suites.cold import LEAST_SHARE, PROBLEMS_WITH_TIMES
 from benchmarks.suites.cold_report import cell, ratio
 
 RUNS, MOST_TRIALS = 20, 100  # the budget is the mean cost of so many random points
+LEAST_TIME = 0.02  # as a share of the mean; the tables have times of 0
 SHARES = (0.25, 0.5, 1.0)  # of the budget, after which the regret is taken
 REACTOR_TRIALS, WITHIN = 40, 0.01
 METHODS = {"cost": ("default", "blind", "gittins"), "reactor": ("shared", "separate")}
@@ -32,6 +33,8 @@ def _emulators(name: str, options: Options) -> tuple[Emulator, Emulator]:
     """Of the loss, and of the training time."""
     table, task = name.split(".")
     frame, source = pd.read_csv(options.data_file(table)), SOURCES[table]
+    least = LEAST_TIME * frame.groupby("task")["timetrain"].transform("mean")
+    frame["timetrain"] = frame["timetrain"].clip(lower=least)
     others = (source.objective, *(other for other in source.others if other != "timetrain"))
     times = Source("timetrain", 1, source.logs, others, decades=True)
     return Emulator(source, frame, task), Emulator(times, frame, task)
