@@ -13,6 +13,7 @@ from bayeszoo.bo.space.labels import did_you_mean, fresh
 
 State = Literal["queued", "pending", "complete", "stopped", "failed", "dropped"]
 Direction = Literal["minimize", "maximize"]
+DIRECTIONS = ("minimize", "maximize", "minimise", "maximise")  # in either spelling
 UNNAMED = "value"  # the name of the objective of a study that gives it none
 DURATION = "duration"  # as a cost, the seconds from an ask to its result, unless it is told
 

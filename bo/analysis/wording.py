@@ -18,8 +18,8 @@ class Digits:
         among = {name: [p.low, p.high] for name, p in space.items() if isinstance(p, Number)}
         self._parameters = {name: number_format(bounds) for name, bounds in among.items()}
         self._results = {
-            name: number_format(trial.values[name] for trial in trials if name in trial.values)
-            for name in {name for trial in trials for name in trial.values}
+            name: number_format(trial.outcomes[name] for trial in trials if name in trial.outcomes)
+            for name in {name for trial in trials for name in trial.outcomes}
         }
 
     def parameter(self, name: str, value: Any) -> str:
@@ -32,8 +32,8 @@ class Digits:
         return self._results[objective](value)
 
 
-def expectation(advice: Recommendation) -> str:
-    """Its mean and its interval, for each objective."""
+def expectation(advice: Recommendation, *, is_limited: bool = False) -> str:
+    """Each objective's mean and interval. With `is_limited`, even a sure chance is given."""
 
     def one(mean: float, lower: float, upper: float) -> str:
         write = number_format([lower, upper], digits=4)
@@ -46,6 +46,8 @@ def expectation(advice: Recommendation) -> str:
         found = one(advice.mean, advice.lower, advice.upper)
     if advice.chance_feasible < 0.995:
         found += f", with a {advice.chance_feasible:.0%} chance of meeting the constraints"
+    elif is_limited:
+        found += ", with over a 99% chance of meeting the constraints"
     return found
 
 

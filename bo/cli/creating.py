@@ -1,7 +1,7 @@
 """`init` and `learn`: the commands that make a study and a model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import click
 from bayeszoo import bo
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.cli.space_file import Problem, read_problem
-from bayeszoo.bo.objective import Objective, Objectives, aims
+from bayeszoo.bo.objective import Objective, Objectives, aims, pick
 from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, SCALINGS
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.labels import blaming, did_you_mean
@@ -32,6 +32,14 @@ from bayeszoo.bo.stored_model import built_in
     help="A result, with its direction or its target. Repeat for several.",
 )
 @click.option("--rule", "rules", multiple=True, metavar="TEXT", help="Such as 'a + b <= 1'.")
+@click.option(
+    "--constraint",
+    "constraints",
+    multiple=True,
+    metavar="TEXT",
+    help="A limit on an outcome, such as 'impurity <= 2'.",
+)
+@click.option("--cost", metavar="NAME", help='The outcome to spend little of, or "duration".')
 @click.option(
     "--model",
     default=DEFAULT_MODEL,
@@ -54,6 +62,8 @@ def init(
     model: str,
     objectives: tuple[str, ...],
     rules: tuple[str, ...],
+    constraints: tuple[str, ...],
+    cost: str | None,
     candidates: Path | None,
     as_json: bool,
     **given: Any,
@@ -61,13 +71,15 @@ def init(
     """Create the file STUDY, with the parameters in the TOML file SPACE.
 
     A learned model brings its own space and direction. Otherwise SPACE has one table for each
-    parameter, and may have rules and objectives:
+    parameter, and may have rules, constraints, a cost and objectives:
 
     \b
       rules = ["temp + 5 * hours <= 100"]
+      constraints = ["impurity <= 2"]
+      cost = "price"        # or "duration"
       [objectives]
       yield = "maximize"
-      cost = { direction = "minimize", threshold = 5 }
+      waste = { direction = "minimize", threshold = 5, weight = 0.5 }
       [temp]
       type = "float"        # or "int"; also log = true, or step = 5
       low = 20
@@ -83,20 +95,26 @@ def init(
         raise click.UsageError("The study's file comes first: init study.db space.toml.")
     if path.expanduser().exists():
         raise FileExistsError(f"{path} exists, and init never replaces a file.")
-    name = _built_in(model)
-    learned = None if name else _learned(model)
+    chosen = _model(model, Path())
     if space_path:
         problem = read_problem(space_path)
-    elif learned:
-        problem = Problem(learned.space, [], {})
+    elif not isinstance(chosen, str):
+        problem = Problem(chosen.space, {})
     else:
         raise click.UsageError("Missing argument 'SPACE'.")
+    if cost and problem.cost not in (None, cost):
+        raise ValueError("The file and --cost differ. State the cost in one place.")
     space, wanted = problem.space, _joined(problem.objectives, options.objectives(objectives))
+    if space_path:
+        wanted = {name: _with_model(name, each, space_path) for name, each in wanted.items()}
+    if not wanted and (name := getattr(chosen, "objective", None)):
+        wanted = {name: Objective()}
     rules = (*problem.rules, *rules)
     pool = _pool(candidates, space, rules, given) if candidates else None
     names = ("direction", "seed", "acquisition", "scaling", "initial_trials", "repeats")
-    arguments = {key: given[key] for key in names} | {"model": name or learned}
+    arguments = {key: given[key] for key in names} | {"model": chosen, "cost": cost or problem.cost}
     arguments |= {"objectives": wanted or None, "rules": list(rules)}
+    arguments["constraints"] = [*problem.constraints, *constraints]
     study = _create(path.expanduser(), space, candidates=pool, **arguments)
     if as_json:
         facts = {
@@ -107,6 +125,7 @@ def init(
     else:
         among = f", among {len(pool):,} candidates" if pool else ""
         click.echo(f"Created {path}, to {aims(study.objectives)} over {', '.join(space)}{among}.")
+        output.print_limits(study)
 
 
 def _joined(stated: Objectives, given: Objectives) -> dict[str, Objective]:
@@ -120,23 +139,31 @@ def _joined(stated: Objectives, given: Objectives) -> dict[str, Objective]:
     return found
 
 
-def _built_in(name: str) -> str | None:
-    """The built-in model of that name, however it is spelled."""
+def _with_model(name: str, objective: Objective, space_path: Path) -> Objective:
+    """A model's file lies beside the TOML file, and may hold the models of several objectives."""
+    if not isinstance(objective.model, str):
+        return objective
+    with blaming(f"{space_path}, objective {name!r}"):
+        model = _model(objective.model, space_path.expanduser().parent)
+        return replace(
+            objective, model=model[pick(model, name)] if isinstance(model, Mapping) else model
+        )
+
+
+def _model(name: str, folder: Path) -> Any:
+    """The name of a built-in model, however it is spelled; or else the model in that file."""
     if name == DEFAULT_MODEL:  # which needs no JAX
         return name
     files.prepare_jax()
-    plain = re.sub("[-_]", "", name).lower()
-    return next((known for known in built_in() if known.lower() == plain), None)
-
-
-def _learned(name: str) -> Any:
-    if not Path(name).expanduser().is_file():
-        known = list(built_in())
+    known, plain = list(built_in()), re.sub("[-_]", "", name).lower()
+    if found := next((each for each in known if each.lower() == plain), None):
+        return found
+    if not (file := folder / Path(name).expanduser()).is_file():
         raise ValueError(
             f"The model {name!r} is no file, and none of {', '.join(known)}."
             + did_you_mean(name, known)
         )
-    return bo.load_model(name)
+    return bo.load_model(file)
 
 
 def _pool(path: Path, space: Space, rules: Sequence[str], given: dict[str, Any]) -> list[Params]:

@@ -18,11 +18,11 @@ from bayeszoo.bo.space import Choice, Parameter, Params
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.space.spelling import caseless
 from bayeszoo.bo.study.study import Study
-from bayeszoo.bo.trial import is_numeric
+from bayeszoo.bo.trial import DIRECTIONS, is_numeric
 
 Command = Callable[..., None]
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
-DIRECTION = click.Choice(["minimize", "maximize", "minimise", "maximise"], case_sensitive=False)
+DIRECTION = click.Choice(DIRECTIONS, case_sensitive=False)
 
 study_file = click.argument("path", metavar="STUDY", type=FILE)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
@@ -55,17 +55,23 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
 
 measurements = _together(
     click.option(
+        "--value",
+        multiple=True,
+        metavar="[NAME=]VALUE",
+        help='A number, or "failed". Repeat for several outcomes.',
+    ),
+    click.option(
         "--noise",
         multiple=True,
         metavar="[NAME=]SD",
-        help="The result's standard deviation, if known.",
+        help="An outcome's standard deviation, if known.",
     ),
     click.option(
         "--constraint",
         "constraints",
         metavar="[NAME=]VALUE",
         multiple=True,
-        help="A number that is at most 0 if the trial is feasible. Repeat for several.",
+        help="A margin, at most 0 if it is met, for a limit that the study does not state.",
     ),
     click.option(
         "--info",
@@ -128,6 +134,12 @@ def number(text: str, what: str) -> float:
         raise ValueError(f"{what} must be a number, but it is {text!r}.{hint}") from None
 
 
+def result(text: str, what: str) -> float:
+    if text.strip().lower() in ("failed", "fail"):
+        return math.nan
+    return number(text, f'{what}, unless it is "failed",')
+
+
 def numbers(words: Sequence[str], what: str, read: Callable[[str, str], float] = number) -> Any:
     """`NAME=NUMBER` words as a dictionary, and plain numbers as a list; None if there is none."""
     pairs = [word.rpartition("=") for word in words]
@@ -139,19 +151,19 @@ def numbers(words: Sequence[str], what: str, read: Callable[[str, str], float] =
     return found
 
 
-def by_objective(
-    words: Sequence[str], what: str, read: Callable[[str, str], float] = number
+def by_outcome(
+    words: Sequence[str], study: Study, what: str, read: Callable[[str, str], float] = number
 ) -> Any:
-    """One plain number, or `NAME=NUMBER` words as a dictionary; None if there is none."""
-    found = numbers(words, what, read)
-    if not isinstance(found, list):
+    """One plain number, or else a dictionary, in which a plain one is the objective's; or None."""
+    plain, names = [word for word in words if "=" not in word], list(study.objectives)
+    found = numbers([word for word in words if "=" in word], what, read)
+    if not plain:
         return found
-    if len(found) > 1:
-        raise ValueError(
-            f"{what} is given more than once, as {' and '.join(words)}. Give it once, or as "
-            "NAME=VALUE for each of several objectives."
-        )
-    return found[0]
+    value, unnamed = read(plain[0], what), [name for name in names if name not in (found or ())]
+    if len(plain) > 1 or not unnamed or (len(names) > 1 and not math.isnan(value)):
+        advice = f"as NAME=VALUE, for any of {', '.join(study.outcomes)}"
+        raise ValueError(f"{what} is given as {' and '.join(words)}. Give each once, {advice}.")
+    return dict.fromkeys(unnamed, value) | found if found else value
 
 
 def measured(
@@ -159,7 +171,7 @@ def measured(
 ) -> dict[str, Any]:
     """The options of `measurements`, as the keyword arguments of `tell`."""
     try:
-        sds, limits = by_objective(noise, "The noise"), numbers(constraints, "The constraint")
+        sds, limits = by_outcome(noise, study, "The noise"), numbers(constraints, "The constraint")
     except ValueError as error:
         raise click.UsageError(str(error), click.get_current_context()) from None
     return {"noise": sds, "constraints": limits, "info": info(words, study)}
@@ -171,7 +183,7 @@ def objectives(words: Sequence[str]) -> dict[str, Objective]:
     for name, _, aim in (word.rpartition("=") for word in words):
         if not name or name in found:
             raise ValueError(f"Give each objective once, as in yield=maximize, not {list(words)}.")
-        if aim.lower() in DIRECTION.choices:
+        if aim.lower() in DIRECTIONS:
             found[name] = Objective(aim.lower())
         else:
             found[name] = Objective(

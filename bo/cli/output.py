@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bayeszoo.bo.analysis.front import Front
+from bayeszoo.bo.analysis.replicates import Replicates
 from bayeszoo.bo.analysis.wording import Digits
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.study.study import Study
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from bayeszoo.bo.tables import Report
 
 # A trial in JSON has its fields less these, and then these properties.
-_UNSHOWN = ("noises", "margins", "wanted")
+_UNSHOWN = ("margins", "wanted")
 _VIEWS = ("values", "constraints", "unmeasured", "value", "noise", "feasible")
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 # The library's messages name keyword arguments as the way out. Here those are options.
@@ -68,9 +70,10 @@ def as_json(content: Any) -> str:
 
 def _strict(content: Any) -> Any:
     """JSON has no infinity or NaN, so they become the text "inf", "-inf" and "nan"."""
-    if isinstance(content, Trial):
+    if isinstance(trial := content, Trial):
         fields = {name: field for name, field in vars(content).items() if name not in _UNSHOWN}
         content = fields | {name: getattr(content, name) for name in _VIEWS}
+        content["awaited"] = awaited(trial)
     if isinstance(content, datetime):
         return content.isoformat()
     if isinstance(content, dict):
@@ -81,12 +84,23 @@ def _strict(content: Any) -> Any:
 
 
 def problem(study: Study) -> dict[str, Any]:
-    """The space, the rules and the objectives, as JSON values."""
+    """The space, the rules and what is wanted of the outcomes, as JSON values."""
     objectives = {
         name: {key: value for key, value in vars(objective).items() if key != "model"}
         for name, objective in study.objectives.items()
     }
-    return {"space": study.space.to_json(), "rules": study.rules, "objectives": objectives}
+    return {
+        "space": study.space.to_json(),
+        "rules": study.rules,
+        "objectives": objectives,
+        "constraints": study.constraints,
+        "cost": study.cost if isinstance(study.cost, str) else None,
+    }
+
+
+def print_limits(study: Study) -> None:
+    if study.constraints:
+        click.echo(f"Constraints: {'; '.join(study.constraints)}.")
 
 
 def print_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
@@ -101,25 +115,37 @@ def print_point(digits: Digits, params: Params) -> None:
 
 
 def print_trials(study: Study, trials: Sequence[Trial], *, results: bool = False) -> None:
+    """With `results`, a column for each outcome, and why a trial falls short."""
     digits, faults = Digits(study.space, study.trials), study.ineligible if results else {}
-    rows = [["number", *study.space, *(study.objectives if results else []), ""]]
+    outcomes = trials[0].wanted.declared if results else []
+    rows = [["number", *study.space, *outcomes, ""]]
     for trial in trials:
         row = [str(trial.number)]
         row += [digits.parameter(name, trial.params.get(name, "")) for name in study.space]
-        if results:
-            told = {name: digits.result(name, value) for name, value in trial.values.items()}
-            row += [told.get(name, trial.state) for name in study.objectives]
+        told = {name: digits.result(name, value) for name, value in trial.outcomes.items()}
+        if trial.state != "pending":
+            told = dict.fromkeys(study.objectives, trial.state) | told
+        row += [told.get(name, "") for name in outcomes]
+        if trial.number in faults:
             row[-1] += _remark(trial)
-        row.append(f"cannot be best: {faults[trial.number]}" if trial.number in faults else "")
+            row.append(f"cannot be best: {faults[trial.number]}")
+        elif trial.state == "pending" and trial.outcomes:
+            row.append(f"waits for {', '.join(awaited(trial))}")
+        else:
+            cause = beyond_threshold(study, trial)
+            row.append(f"of no interest: {cause}" if cause else "")
         rows.append(row)
     print_table(rows)
 
 
 def result(digits: Digits, trial: Trial) -> str:
-    if trial.state != "complete":
+    """What was told, by name unless the study has only one outcome; or else the trial's state."""
+    names = [name for name in trial.wanted.declared if name in trial.outcomes]
+    if trial.state not in ("complete", "pending") or not names:
         return trial.state
-    told = {name: digits.result(name, value) for name, value in trial.values.items()}
-    texts = [f"{name} = {text}" for name, text in told.items()] if len(told) > 1 else told.values()
+    told = {name: digits.result(name, trial.outcomes[name]) for name in names}
+    is_named = len(trial.wanted.declared) > 1
+    texts = [f"{name} = {text}" for name, text in told.items()] if is_named else told.values()
     return ", ".join(texts) + _remark(trial)
 
 
@@ -127,10 +153,34 @@ def _remark(trial: Trial) -> str:
     return "" if trial.feasible or trial.state != "complete" else " (infeasible)"
 
 
-def print_best(study: Study) -> None:
-    """The best trial, or the front."""
+def awaited(trial: Trial) -> list[str]:
+    """The outcomes that a pending trial still lacks."""
+    names = trial.wanted.awaited if trial.state == "pending" else []
+    return [name for name in names if name not in trial.outcomes]
+
+
+def beyond_threshold(study: Study, trial: Trial) -> str | None:
+    """The first objective whose result is worse than the worst of any interest, as a clause."""
+    for name, objective in study.objectives.items():
+        worst, value = objective.threshold, trial.outcomes.get(name, math.nan)
+        if worst is not None and objective.loss(value) > objective.loss(worst):
+            return f"{name!r} is beyond its threshold of {worst:.15g}"
+    return None
+
+
+def told_front(study: Study) -> list[Trial]:
+    """The front by the results as told, and by the means of replicates. It needs no model."""
+    front = Front(study.objectives, study.eligible)
+    if front.trials and len(study.objectives) > 1:
+        points = Replicates.of(front.trials, list(study.objectives))
+        front = Front(study.objectives, points.trials, points.means)
+    return front.members
+
+
+def print_best(study: Study, front: Sequence[Trial]) -> None:
+    """The best trial, or with several objectives that front."""
     if len(study.objectives) > 1:
-        name, front = next(iter(study.objectives)), study.pareto
+        name = next(iter(study.objectives))
         click.echo("The front, which no other trial beats:" if front else "The front: none yet.")
         if front:
             print_trials(study, sorted(front, key=lambda trial: trial.values[name]), results=True)

@@ -1,5 +1,6 @@
 """`status`, `export`, `plot` and `html`: the commands that only look."""
 
+import math
 import sys
 from collections import Counter
 from pathlib import Path
@@ -11,6 +12,7 @@ from bayeszoo.bo.analysis.front import Front
 from bayeszoo.bo.analysis.wording import Digits, expectation, tally, trial_faults
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.objective import aims
+from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.study.study import Study
 
 _LATEST = 10
@@ -25,12 +27,17 @@ _PICTURES = (
     "leave-one-out",
     "history-help",
 )
-_objective = click.option("--objective", metavar="NAME", help="Look at this one of several.")
+_objective = click.option("--objective", metavar="NAME", help="Look at this one outcome.")
 
 
-def _open(path: Path, objective: str | None) -> Study:
-    study = files.open_study(path)
-    return study if objective is None else study.only(objective)
+def _costs(study: Study) -> list[float]:
+    """Of the trials that have ended or have been told one; NaN where it is not known."""
+    if not isinstance(name := study.cost, str):
+        return []
+    kept = (trial for trial in study.trials if trial.state not in ("dropped", "queued"))
+    return [
+        t.outcomes.get(name, math.nan) for t in kept if name in t.outcomes or t.state != "pending"
+    ]
 
 
 @options.command(short_help="Show the best, the latest and the pending trials.")
@@ -54,7 +61,8 @@ def status(
 
     With --fixed, the model recommends a point that has those values.
     """
-    study = _open(path, objective)
+    whole = files.open_study(path)
+    study = whole if objective is None else whole.only(objective)
     model, trials, advice = study.model_name, study.trials, None
     counts, is_one = Counter(trial.state for trial in trials), len(study.objectives) == 1
     pending = [trial for trial in trials if trial.state == "pending"]
@@ -62,17 +70,23 @@ def status(
         advice = study.recommend(fixed=options.settings(study.space, fixed))
     shares = study.importance().sort_values("total", ascending=False) if importance else None
     room = study.headroom() if headroom else None
+    front, costs = study.pareto, _costs(whole)
+    spent = float(np.nansum(costs))
     if as_json:
         states = ("complete", "failed", "pending", "queued", "dropped")
         standing = {"direction": study.direction, "best": study.best} if is_one else {}
-        front = Front(study.objectives, study.eligible)
-        reference = front.reference()
+        reference = Front(study.objectives, study.eligible).reference()
+        causes = {trial.number: output.beyond_threshold(study, trial) for trial in study.eligible}
         output.print_json(
             {"direction": None, "best": None, **standing, **output.problem(study), "model": model}
             | {"counts": dict.fromkeys(states, 0) | counts, "pending": pending}
-            | {"pareto": front.members, "hypervolume": front.volume(reference)}
-            | {"hypervolume_is_estimate": front.is_estimated(reference)}
-            | {"ineligible": study.ineligible}
+            | {"pareto": front, "hypervolume": study.hypervolume()}
+            | {"hypervolume_is_estimate": Front(study.objectives, front).is_estimated(reference)}
+            | {
+                "ineligible": study.ineligible,
+                "spent": spent if isinstance(study.cost, str) else None,
+            }
+            | {"of_no_interest": {number: cause for number, cause in causes.items() if cause}}
             | ({"recommended": advice and vars(advice)} if recommend else {})
             | ({} if shares is None else {"importance": shares.to_dict("index")})
             | ({"headroom": vars(room)} if room else {})
@@ -81,13 +95,20 @@ def status(
     click.echo(
         f"{path}: {aims(study.objectives)} with {model}; {tally(trials) or 'no trials yet'}."
     )
+    output.print_limits(study)
+    if costs:
+        unknown = sum(map(math.isnan, costs))
+        rest = f", and not known for {unknown} of {len(costs)} trials" if unknown else ""
+        click.echo(f"Cost so far: {study.cost} = {number_format(costs)(spent)}{rest}.")
     if not (advice and study.has_objective_site):
-        output.print_best(study)
+        output.print_best(study, front)
     for sentence in trial_faults(study.ineligible):
         click.echo(sentence)
     if advice:
         which = "an untried point" if advice.number is None else f"trial {advice.number}"
-        click.echo(f"Recommended: {which}, expected to give {expectation(advice)}")
+        which += "" if is_one else ", the best compromise by weight"
+        expected = expectation(advice, is_limited=bool(study.constraints))
+        click.echo(f"Recommended: {which}, expected to give {expected}")
         output.print_point(Digits(study.space, ()), advice.params)
     if room:
         click.echo(room)
@@ -105,7 +126,7 @@ def status(
         output.print_trials(study, finished[-_LATEST:], results=True)
     if pending:
         click.echo("\nPending:")
-        output.print_trials(study, pending)
+        output.print_trials(study, pending, results=any(trial.outcomes for trial in pending))
 
 
 @options.command(short_help="Write the trials as CSV, xlsx or JSON.")
@@ -162,7 +183,8 @@ def html(path: Path, target: Path | None, full_fit: bool) -> None:
 @_objective
 def plot(path: Path, target: Path | None, kind: str, objective: str | None) -> None:
     """Save a picture of the study, in the place of any earlier one of that name."""
-    study, target = _open(path, objective), (target or path.with_suffix(".png")).expanduser()
+    study, target = files.open_study(path), (target or path.with_suffix(".png")).expanduser()
+    study = study if objective is None else study.only(objective)
     if target.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"The picture's name must end in .png, .pdf or .svg, but it is {target}.")
     files.check_output(target, force=True)

@@ -1,18 +1,19 @@
-"""A search space in TOML: one table for each parameter, and any rules and objectives."""
+"""A search space in TOML: one table for each parameter, and what is wanted of the outcomes."""
 
 import io
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Parameter, Space, labels
-from bayeszoo.bo.space.rules import Rules
 from bayeszoo.bo.space.space import KINDS
 from bayeszoo.bo.storage.files import read_file
+from bayeszoo.bo.trial import DIRECTIONS, UNNAMED
 
 _EXAMPLE = '[temp] with type = "float", low = 20 and high = 80'
 # For each key: the types that it may have, and those in words. True is no number here.
@@ -39,15 +40,23 @@ _KEYS: dict[str, Mapping[str, _Rule]] = {
 }
 _NEEDED = {"levels": ("values",), "choice": ("options",)}
 _CALLED = {"int": "An int", "levels": "A list of levels", "objective": "An objective"}
-_OBJECTIVE = ["direction", "target", "threshold", "bounds", "model"]
+_OBJECTIVE = ["direction", "target", "threshold", "bounds", "weight", "model"]
+# The keys that stand above the first table, each with an example.
+_TOP = {
+    "rules": 'rules = ["a + b <= 1"]',
+    "constraints": 'constraints = ["impurity <= 2"]',
+    "cost": 'cost = "price"',
+}
 
 
 class Problem(NamedTuple):
-    """What the file states."""
+    """What the file states. An objective's model is as it was written: a name, or a file's."""
 
     space: Space
-    rules: list[str]
     objectives: dict[str, Objective]
+    rules: Sequence[str] = ()
+    constraints: Sequence[str] = ()
+    cost: str | None = None
 
 
 def read_problem(path: Path) -> Problem:
@@ -62,10 +71,7 @@ def read_problem(path: Path) -> Problem:
         raise ValueError(f"{path} is not valid TOML: {error}{_culprit(text, error)}") from None
     except RecursionError:
         raise ValueError(f"{path} nests its lists or tables too deeply.") from None
-    # A parameter may have either name. It is then a table with a type.
-    own = [
-        name for name in ("rules", "objectives") if name in tables and not _has_type(tables[name])
-    ]
+    own = [name for name in tables if not _is_parameter(name, tables[name])]
     stated = {name: tables.pop(name) for name in own}
     if not tables:
         raise ValueError(f"{path} holds no parameter. Write a table for each: {_EXAMPLE}.")
@@ -74,49 +80,85 @@ def read_problem(path: Path) -> Problem:
         with labels.blaming(f"{path}, parameter {name!r}"):
             parameters[name] = _parameter(name, table, path.expanduser().parent)
     with labels.blaming(path):
-        space = Space(parameters)
-        rules = list(Rules(space, stated.get("rules", [])).texts)
-        return Problem(space, rules, _objectives(stated.get("objectives", {})))
+        space, objectives = Space(parameters), _objectives(stated.pop("objectives", {}))
+        for key, value in stated.items():
+            _check_top(key, value)
+        checked = Settings(
+            space=space,
+            objectives=objectives or {UNNAMED: Objective()},
+            rule_texts=stated.get("rules", ()),
+            constraints=stated.get("constraints", ()),
+            cost=stated.get("cost"),
+        )
+    return Problem(space, objectives, checked.rule_texts, checked.constraints, stated.get("cost"))
 
 
-def _has_type(table: object) -> bool:
-    return isinstance(table, dict) and str(table.get("type")).strip().lower() in KINDS
+def _is_parameter(name: str, entry: object) -> bool:
+    """One may have the name of a key of ours, such as `cost`. It is then a table with a type."""
+    if name == "objectives":  # among which one may be called "type"
+        return isinstance(entry, dict) and str(entry.get("type")).strip().lower() in KINDS
+    return name not in _TOP or (isinstance(entry, dict) and "type" in entry)
+
+
+def _check_top(key: str, value: object) -> None:
+    if isinstance(value, dict):
+        raise ValueError(
+            f"In the place of the table [{key}], write a line such as {_TOP[key]} above the first "
+            "table. If it is a parameter, give it a `type`."
+        )
+    if key == "cost" and _is_direction(value):
+        raise ValueError(f'Write cost = "{value}" under [objectives], if it is an objective.')
+    if key == "cost" and not isinstance(value, str):
+        raise ValueError(
+            f'`cost` must name an outcome, as in {_TOP[key]}, or be "duration", but it is {value}.'
+        )
+
+
+def _is_direction(value: object) -> bool:
+    return str(value).strip().lower() in DIRECTIONS
 
 
 def _objectives(table: object) -> dict[str, Objective]:
     if not isinstance(table, dict):
         raise ValueError('Write [objectives], and under it a line for each: yield = "maximize".')
-    _check_no_rules(table)
     found = {}
     for name, entry in table.items():
+        if name in _TOP and not isinstance(entry, dict) and not _is_direction(entry):
+            raise ValueError(f"{_misplaced(name)} As an objective, it takes minimize or maximize.")
         with labels.blaming(f"Objective {name!r}"):
             fields = dict(entry) if isinstance(entry, dict) else {"direction": entry}
             _check_keys(fields, _OBJECTIVE, "objective")
             if "direction" in fields:
                 fields["direction"] = str(fields["direction"]).strip().lower()
+            if not isinstance(fields.get("model", ""), str):
+                raise ValueError("`model` must be a model's name or a file's, in quotes.")
             found[name] = Objective(**fields)
     return found
 
 
-def _check_no_rules(table: Mapping[str, object]) -> None:
-    if isinstance(table.get("rules"), list):
-        raise ValueError("Move `rules` to the top of the file, above the first [table].")
+def _misplaced(key: str) -> str:
+    """TOML puts a line into the table above it, whatever blank lines lie between."""
+    return f"Move `{key}` to the top of the file, above the first [table]."
 
 
 def _culprit(text: str, error: ValueError) -> str:
     """The line, quoted so that a no-break space shows."""
     found = re.search(r"at line (\d+)", str(error))
-    lines = text.split("\n")
-    return f": {lines[int(found[1]) - 1][:80]!r}." if found else "."
+    if not found:
+        return "."
+    line = text.split("\n")[int(found[1]) - 1]
+    if (name := line.strip("[] \t")) in _TOP and "overwrite" in str(error):
+        option = f"--{name.removesuffix('s')}"
+        return f": {line!r}. Beside a parameter of that name, pass {option} instead of the key."
+    return f": {line[:80]!r}."
 
 
 def _parameter(name: str, table: object, folder: Path) -> Parameter:
     if not isinstance(table, dict):
         if name in ("direction", "seed", "model"):
-            raise ValueError(
-                f"The file holds only parameters, rules and objectives. Pass --{name} instead."
-            )
-        raise ValueError(f"It must be a table, such as {_EXAMPLE}.")
+            raise ValueError(f"The file takes no such setting. Pass --{name} instead.")
+        hint = labels.did_you_mean(name, _TOP) if isinstance(table, str | list) else ""
+        raise ValueError(f"It must be a table, such as {_EXAMPLE}.{hint}")
     if table and "when" not in table and all(isinstance(item, dict) for item in table.values()):
         raise ValueError(
             f"It holds other tables. Write [{next(iter(table))}] at the top level, or put a name "
@@ -159,8 +201,9 @@ def _parameter(name: str, table: object, folder: Path) -> Parameter:
 
 
 def _check_keys(fields: Mapping[str, object], known: list[str], kind: str) -> None:
-    _check_no_rules(fields)
     for key in fields:
+        if key in _TOP:
+            raise ValueError(_misplaced(key))
         if key not in known:
             others = {"min": "low", "max": "high", "values": "options"}
             meant = (others | dict.fromkeys(["options", "levels"], "values")).get(key.lower(), key)

@@ -1,10 +1,9 @@
 """`tell`, `add` and `drop`: the commands that record what happened."""
 
 import difflib
-import math
 import re
 import warnings
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import click
 
 from bayeszoo.bo.analysis.wording import Digits, trial_faults
 from bayeszoo.bo.cli import files, options, output
+from bayeszoo.bo.search.eligibility import unmet_constraint
 from bayeszoo.bo.study.recording import is_ended_by_report
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
@@ -30,6 +30,7 @@ from bayeszoo.bo.trial import Trial
 def tell(
     path: Path,
     words: tuple[str, ...],
+    value: tuple[str, ...],
     noise: tuple[str, ...],
     constraints: tuple[str, ...],
     info: tuple[str, ...],
@@ -40,7 +41,8 @@ def tell(
 ) -> None:
     """Record the result of trial NUMBER, or those in a sheet from 'bayeszoo ask'.
 
-    VALUE is a number, or "failed"; for several objectives, write NAME=VALUE for each.
+    VALUE is a number, or "failed"; for several outcomes, write NAME=VALUE for each. They may come
+    in parts: the trial stays pending until it has them all.
 
     A FILE is recorded whole or not at all: a blank result stays pending, edited conditions replace
     the suggested ones, and rows told before are passed over, but for cells that were empty then.
@@ -51,8 +53,8 @@ def tell(
             near = difflib.get_close_matches(word, known, n=1)
             raise click.NoSuchOption(word, possibilities=near, ctx=click.get_current_context())
     is_number = re.fullmatch(r"-?\d+", words[0]) is not None
-    is_named = len(words) > 1 and all("=" in word for word in words[1:])
-    if len(words) != (2 if is_number else 1) and not (is_number and is_named):
+    results = (*words[1:], *value)
+    if is_number != bool(results) or sum("=" not in word for word in results) > 1:
         raise click.UsageError("Expected a trial's number and its value, or one file.")
     if not is_number and (noise or constraints or info or used):
         raise click.UsageError(
@@ -63,7 +65,7 @@ def tell(
         before = study.ineligible
         trial = study.tell(
             int(words[0]),
-            _results(words[1:]),
+            options.by_outcome(results, study, "The result", options.result),
             **options.measured(noise, constraints, info, study),
             params=options.settings(study.space, used) or None,
             correct=correct,
@@ -98,7 +100,7 @@ def _tell_sheet(
     for remark in output.report_lines(report)[1:]:
         click.echo(remark)
     if not study.has_objective_site:
-        output.print_best(study)
+        output.print_best(study, output.told_front(study))
 
 
 @options.command(
@@ -108,15 +110,16 @@ def _tell_sheet(
 @options.study_file
 @click.argument("number", type=int)
 @click.argument("step")
-@click.argument("value")
+@click.argument("values", metavar="VALUE...", nargs=-1, required=True)
 @options.as_json
-def report(path: Path, number: int, step: str, value: str, as_json: bool) -> None:
+def report(path: Path, number: int, step: str, values: tuple[str, ...], as_json: bool) -> None:
     """Record that trial NUMBER stands at VALUE after STEP steps. It prints "continue" or "stop".
 
-    A trial that is told to stop needs no 'tell'.
+    For several objectives, write NAME=VALUE for each. A trial that is told to stop needs no 'tell'.
     """
     study = files.open_study(path)
-    goes_on = study.report(number, options.number(step, "The step"), _value(value, "The value"))
+    reported = options.by_outcome(values, study, "The value", options.result)
+    goes_on = study.report(number, options.number(step, "The step"), reported)
     if as_json:
         output.print_json({"continue": goes_on, "state": study.trials[number].state})
     else:
@@ -126,12 +129,6 @@ def report(path: Path, number: int, step: str, value: str, as_json: bool) -> Non
 @options.command(short_help="Add results that were not asked for.")
 @options.study_file
 @click.argument("words", metavar="FILE... | NAME=VALUE...", nargs=-1, required=True)
-@click.option(
-    "--value",
-    multiple=True,
-    metavar="[NAME=]VALUE",
-    help='The result at NAME=VALUE..., or "failed".',
-)
 @options.measurements
 @click.option("--again", is_flag=True, help="Also add the rows that the study holds already.")
 @options.table
@@ -153,7 +150,7 @@ def add(
         point, before = options.settings(study.space, words), study.ineligible
         trial = study.add(
             point,
-            _results(value),
+            options.by_outcome(value, study, "The result", options.result),
             **options.measured(noise, constraints, info, study),
         )
         _warn_if_ineligible(study, trial, before)
@@ -195,14 +192,8 @@ def drop(path: Path, numbers: tuple[int, ...], correct: bool, as_json: bool) -> 
         click.echo(f"Dropped {', '.join(str(trial.number) for trial in dropped)}.")
 
 
-def _results(words: Sequence[str]) -> Any:
-    return options.by_objective(words, "The result", _value)
-
-
-def _value(text: str, what: str) -> float:
-    if text.strip().lower() in ("failed", "fail"):
-        return math.nan
-    return options.number(text, f'{what}, unless it is "failed",')
+def _is_broken(trial: Trial) -> bool:
+    return any(margin > 0 for margin in (trial.constraints or {}).values())
 
 
 def _warn_if_ineligible(study: Study, trial: Trial, before: Container[int]) -> None:
@@ -210,8 +201,7 @@ def _warn_if_ineligible(study: Study, trial: Trial, before: Container[int]) -> N
     faults = study.ineligible
     fault = faults.pop(trial.number, None)
     # A cheap run and a broken constraint are a part of the search, and no surprise.
-    is_broken = any(margin > 0 for margin in (trial.constraints or {}).values())
-    if fault and study.space.is_top(trial.params) and not is_broken:
+    if fault and study.space.is_top(trial.params) and not _is_broken(trial):
         remark = f"Trial {trial.number} is kept, but cannot be the best, because {fault}."
         warnings.warn(remark, stacklevel=1)  # if the study has said so too, it is shown once
     for sentence in trial_faults({k: cause for k, cause in faults.items() if k not in before}):
@@ -227,8 +217,16 @@ def _acknowledge(study: Study, trial: Trial, as_json: bool) -> None:
         click.echo(f"Trial {trial.number} has {trial.state} on a report. {advice}")
         return
     standing, digits = "", Digits(study.space, study.trials)
-    if len(study.objectives) > 1:
-        standing = " It is on the front." if trial in study.pareto else ""
-    elif not study.has_objective_site and (best := study.best):  # the most successes mean little
-        standing = f" The best is {output.result(digits, best)}, in trial {best.number}."
+    if trial.state == "pending":
+        standing = f" It waits for {', '.join(output.awaited(trial))}."
+    elif _is_broken(trial):
+        standing = f" It cannot be the best: {unmet_constraint(trial)}."
+    elif cause := output.beyond_threshold(study, trial):
+        standing = f" It is of no interest: {cause}."
+    elif len(study.objectives) > 1 and trial.state == "complete":
+        is_on = any(trial.params == member.params for member in output.told_front(study))
+        standing = " It is on the front." if is_on else ""
+    if len(study.objectives) == 1 and not study.has_objective_site and (best := study.best):
+        # With a site "objective", such as a rate, the most successes mean little.
+        standing += f" The best is {output.result(digits, best)}, in trial {best.number}."
     click.echo(f"Trial {trial.number}: {output.result(digits, trial)}.{standing}")

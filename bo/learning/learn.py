@@ -15,6 +15,7 @@ from bayeszoo.bo.learning.several import LearnedModels
 from bayeszoo.bo.learning.validation import explained_shares, first_pick
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.tables import History
+from bayeszoo.bo.trial import UNNAMED
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.inference.meta.calibration import cautious_model
 from bayeszoo.inference.meta.surfaces import fit_surfaces
@@ -74,7 +75,7 @@ def _learn(
     used = replace(used, additive=banner.affinity is not None)
     report = replace(report, notes=(*corpus.notes, _describe(used, banner)))
     scaling = corpus.scaled(used.scaling).scaling
-    (objective,) = history.objectives.values()
+    ((name, objective),) = history.objectives.items()
     return LearnedModel(
         surrogate=banner,
         space=corpus.space,
@@ -85,6 +86,7 @@ def _learn(
         report=report,
         unseen=corpus.unseen,
         bounds=objective.bounds,
+        objective=None if name == UNNAMED else name,
     )
 
 

@@ -41,6 +41,7 @@ class LearnedModel:
         report: How much the history helps; print it.
         unseen: For a choice, the positions of the options that no past task has tried.
         bounds: Those that the history's objective stated. A study that states none takes them.
+        objective: That objective's name, if the history gave it one. `bayeszoo init` takes it.
     """
 
     surrogate: Banner
@@ -52,6 +53,7 @@ class LearnedModel:
     report: LearningReport
     unseen: dict[str, list[int]] = field(default_factory=dict)
     bounds: tuple[float | None, float | None] | None = None
+    objective: str | None = None
 
     def __call__(self, x: Array, y: Array | None = None) -> None:
         """The NumPyro model.
@@ -141,6 +143,7 @@ def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
     }
     header |= {"unseen": model.unseen} if model.unseen else {}
     header |= {"bounds": model.bounds} if model.bounds else {}
+    header |= {"objective": model.objective} if model.objective else {}
     arrays |= dict(zip(_PAST, banner.past, strict=True)) if banner.past else {}
     return header, arrays
 
@@ -194,6 +197,7 @@ def build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
     direction = parse_direction(header["direction"])
     unseen = {name: list(map(int, places)) for name, places in header.get("unseen", {}).items()}
     bounds = Objective(bounds=header.get("bounds")).bounds
+    name, embeddings = header.get("objective"), arrays["embeddings"]
     return LearnedModel(
-        banner, space, direction, scaling, settings, arrays["embeddings"], report, unseen, bounds
+        banner, space, direction, scaling, settings, embeddings, report, unseen, bounds, name
     )

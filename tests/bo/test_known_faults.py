@@ -27,10 +27,6 @@ TOML = '[x]\ntype = "float"\nlow = 0\nhigh = 1\n'
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-def fault(reason, raises=AssertionError):
-    return pytest.mark.xfail(strict=True, reason=reason, raises=raises)
-
-
 @pytest.fixture
 def shell(tmp_path, monkeypatch, capsys):
     """Runs a command in an empty folder, and returns all that it printed."""
@@ -94,7 +90,6 @@ def test_status_says_that_every_run_with_the_fixed_value_broke_the_limit(shell):
     assert re.search("feasible|limit|constraint", advice[advice.lower().rfind("recommend") :])
 
 
-@fault("`tell` says that a result is on the front, though it is beyond a threshold.")
 def test_a_result_beyond_a_threshold_is_marked_as_of_no_interest(shell):
     objectives = {"yield": "maximize", "impurity": bo.Objective("minimize", threshold=2)}
     bo.Study(LINE, objectives=objectives, path="s.db")
@@ -114,7 +109,6 @@ def test_a_new_option_is_not_taken_for_a_misspelling():
 
 
 @pytest.mark.slow
-@fault("A model of one objective does not keep that objective's name.")
 def test_init_takes_the_objectives_name_from_the_model(shell):
     Path("space.toml").write_text(TOML)
     rows = [(task, x, task + x * x) for task in range(4) for x in np.linspace(0, 1, 6)]
@@ -135,7 +129,6 @@ def test_a_model_of_one_objective_beside_two_names_the_other():
     assert "'cost'" in str(raised.value) and "the argument" not in str(raised.value)
 
 
-@fault("An objective's `model` in TOML may only be the name of a built-in one.")
 def test_an_objective_in_toml_takes_a_model_file(shell):
     path = FIXTURES / "model-v2.zip"
     model = bo.load_model(path)
@@ -156,7 +149,6 @@ def test_a_rule_on_an_outcome_or_an_option_is_not_taken_for_a_misspelling(name):
     assert "Did you mean 'temperature'" not in str(raised.value)
 
 
-@fault("Any table with another name is taken for a parameter.")
 def test_a_table_of_constraints_in_toml_is_not_taken_for_a_parameter(shell):
     Path("space.toml").write_text(TOML + "[constraints]\nimpurity = { high = 2 }\n")
     said = shell("init s.db space.toml")

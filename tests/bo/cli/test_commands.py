@@ -17,7 +17,7 @@ def test_ask_tell_and_status(shell, study):
     first, second, third = shell.json("ask s.db -n 3")
     assert shell("tell s.db 0 -3.5") == "Trial 0: -3.5. The best is -3.5, in trial 0.\n"
     failed = shell.json("tell s.db 1 failed")
-    assert failed == second | {"state": "failed", "finished": failed["finished"]}
+    assert failed == second | {"state": "failed", "awaited": [], "finished": failed["finished"]}
     assert failed["finished"] > failed["started"]
     status = shell.json("status s.db")
     assert status["counts"] == {"complete": 1, "failed": 1, "pending": 1, "queued": 0, "dropped": 0}

@@ -127,7 +127,7 @@ def test_a_campaign(problem, shell):
     assert "expected to give yield" in shell("status p.db --recommend")
     shell("enqueue p.db a=0.5")
     assert shell.json("ask p.db")[0]["params"]["b"] == pytest.approx(0.5)
-    assert "lacks ['cost']" in shell.error("tell p.db 4 yield=1")
+    assert "It waits for cost." in shell("tell p.db 4 yield=1")
 
 
 @pytest.mark.slow

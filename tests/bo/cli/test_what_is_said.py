@@ -118,7 +118,7 @@ def test_what_cannot_be_best_is_marked_everywhere(shell):
     shell("init s.db space.toml --objective impurity=minimize --rule temp+time<=100")
     shell(f"add s.db {POINT} --value 1 --constraint impurity=-1")
     assert "'impurty'" in shell.error(f"add s.db {POINT} --value 1 --constraint impurty=-1")
-    causes = {"1": "the constraint 'impurity' was not measured"}
+    causes = {"1": "the constraint 'impurity_margin' was not measured"}
     assert shell.run(f"add s.db {POINT} --value 1").err.count(causes["1"]) == 1
     Path("old.csv").write_text("temp,time,solvent,impurity,constraint_impurity\n80,50,DMSO,1,-1\n")
     causes["2"] = "it breaks the rule 'temp+time<=100'"
@@ -132,7 +132,7 @@ def test_what_cannot_be_best_is_marked_everywhere(shell):
             assert f"1 result cannot be the best: {cause} (trial {number})." in text
             assert text.count(cause) == 2  # and in the trial's row
     headers = re.findall("<th><button>(.*?)<", page)
-    assert "constraint_impurity" in headers and len(set(headers)) == len(headers)
+    assert "constraint_impurity_margin" in headers and len(set(headers)) == len(headers)
 
 
 def test_the_status_of_many_objectives_says_that_its_volume_is_an_estimate(shell):
