@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeszoo.bo import stored_model
+from bayeszoo.bo.messages import argument
 from bayeszoo.bo.settings import DEFAULT_MODEL, Settings
 from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, MissingFunction, ModelRecord
 from bayeszoo.bo.trial import UNNAMED, Trial, is_numeric
@@ -71,7 +72,8 @@ class OutcomeModel:
                 told = f"it is {trial.info[name]!r}" if name in trial.info else "it is missing"
                 raise ValueError(
                     f"The model needs a number {name!r} with each result, but {told}. Pass "
-                    f"info={{{name!r}: ...}}."
+                    + argument("info", {name: ...})
+                    + "."
                 )
         if not math.isfinite(result := trial.outcomes[self.name]):
             return

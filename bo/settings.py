@@ -100,7 +100,7 @@ class Settings:
         if name in self.space and name == self.cost:
             raise ValueError(
                 f"The cost {name!r} is a parameter, and not an outcome. To pay its value, give the "
-                f"function `lambda params: params[{name!r}]`."
+                f"Python function `lambda params: params[{name!r}]`."
             )
         if name in self.space:
             raise ValueError(

@@ -10,7 +10,7 @@ from traceback import print_exc
 import click
 
 from bayeszoo.bo.cli import asking, creating, demonstration, reporting, telling
-from bayeszoo.bo.cli.output import complain
+from bayeszoo.bo.cli.output import complain, written
 from bayeszoo.bo.space import SpaceExhausted
 
 __all__ = ["main"]
@@ -56,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a label need not suit its encoding
     with warnings.catch_warnings():
         show_once = cache(partial(complain, "Warning"))
-        warnings.showwarning = lambda message, *_, **__: show_once(str(message))
+        warnings.showwarning = lambda message, *_, **__: show_once(written(message))
         try:
             return _bayeszoo.main(arguments, "bayeszoo", standalone_mode=False, obj=shared) or 0
         except click.exceptions.NoArgsIsHelpError as error:
@@ -80,5 +80,5 @@ def _in_words(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"{error.filename}: " * bool(error.filename) + str(error.strerror or error)
     if isinstance(error, ValueError | TypeError | ImportError | RuntimeError | ArithmeticError):
-        return str(error)
+        return written(error)
     return f"{error!r} was not foreseen. 'bayeszoo --traceback ...' shows where it arose."

@@ -13,6 +13,7 @@ import click
 from bayeszoo.bo.analysis.front import Front
 from bayeszoo.bo.analysis.replicates import Replicates
 from bayeszoo.bo.analysis.wording import Digits
+from bayeszoo.bo.messages import Argument, Call, message_of
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
@@ -43,10 +44,52 @@ _AS_OPTIONS = {
     r"\bwith objectives=": "with --objective",
     r"Pass the space:": "Pass --space:",
 }
+# The library's messages offer its arguments and methods as the way out. Here they are these.
+_SAME = "again correct cost decimal direction encoding info objective repeats sheet space task"
+_OPTIONS = {name: f"--{name}" for name in _SAME.split()} | {
+    "columns": "--column",
+    "constraints": "--constraint",
+    "objectives": "--objective",
+    "params": "--set",
+    "rules": "--rule",
+    "values": "--label",
+}
+_COMMANDS = {
+    "add": "'bayeszoo add'",
+    "add_table": "'bayeszoo add'",
+    "only": "--objective",
+    "pareto": "'bayeszoo status'",
+}
 
 
 def complain(kind: str, message: object) -> None:
-    click.echo(f"{kind}: {' '.join(in_shell_terms(str(message)).splitlines())}", err=True)
+    click.echo(f"{kind}: {' '.join(in_shell_terms(written(message)).splitlines())}", err=True)
+
+
+def written(message: object) -> str:
+    """That of an error or a warning, or any text, with options in the place of its arguments."""
+    return message_of(message).written(_option)
+
+
+def _option(part: Argument | Call) -> str:
+    """What the shell has no word for stays in Python's terms."""
+    if isinstance(part, Call) or part.name not in _OPTIONS:
+        return _COMMANDS.get(part.name, str(part))
+    option, value = _OPTIONS[part.name], part.value
+    if value is ... or value is True:
+        return option
+    words = _words(value)
+    if part.name == "columns" and words[-1] is None:
+        return f"--ignore {words[0]!r}"
+    typed = ["VALUE" if word is ... else repr(word) for word in words]
+    return f"{option} " + ("=" if part.name in ("info", "objectives") else " ").join(typed)
+
+
+def _words(value: Any) -> list[Any]:
+    """A dictionary's keys and values in turn, as an option takes them."""
+    if not isinstance(value, dict):
+        return [value]
+    return [word for key, item in value.items() for word in (key, *_words(item))]
 
 
 def in_shell_terms(text: str) -> str:
@@ -125,9 +168,9 @@ def print_trials(study: Study, trials: Sequence[Trial], *, results: bool = False
         told = {name: digits.result(name, value) for name, value in trial.outcomes.items()}
         if trial.state != "pending":
             told = dict.fromkeys(study.objectives, trial.state) | told
+            told[[*study.objectives][-1]] += _remark(trial)
         row += [told.get(name, "") for name in outcomes]
         if trial.number in faults:
-            row[-1] += _remark(trial)
             row.append(f"cannot be best: {faults[trial.number]}")
         elif trial.state == "pending" and trial.outcomes:
             row.append(f"waits for {', '.join(awaited(trial))}")

@@ -11,6 +11,7 @@ from bayeszoo.bo.acquisition.hypervolume import Goal
 from bayeszoo.bo.constraints import Limit
 from bayeszoo.bo.driver.evidence import Evidence, is_cut_short
 from bayeszoo.bo.driver.surrogate import Surrogate
+from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.scaling.maps import (
     TAIL,
@@ -246,7 +247,11 @@ def _info(surrogate: Surrogate, trials: Sequence[Trial]) -> Columns | None:
         if not is_numeric(trial.info.get(name)):
             raise ValueError(
                 f"The model reads info[{name!r}], which trial {trial.number} lacks. Drop it, or "
-                f"tell it again with info={{{name!r}: ...}} and correct=True."
+                "tell it again with "
+                + argument("info", {name: ...})
+                + " and "
+                + argument("correct", True)
+                + "."
             )
     names = [name for name in trials[0].info if all(is_numeric(t.info.get(name)) for t in trials)]
     return {name: np.array([trial.info[name] for trial in trials]) for name in names}

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayeszoo.bo.driver.facts import facts_of
+from bayeszoo.bo.messages import call
 from bayeszoo.bo.objective import Objective, sole
 from bayeszoo.bo.scaling.maps import TAIL, typical_loss
 from bayeszoo.bo.scaling.sentinels import find_sentinels
@@ -79,7 +80,7 @@ def short(label: Any, width: int = 22) -> str:
 
 def objective_of(study: StudyView) -> Objective:
     """For a picture of one objective."""
-    return sole(study.objectives, "This picture shows one: pass `study.only(name)`.")
+    return sole(study.objectives, "This picture shows one. Choose it with " + call("only") + ".")
 
 
 def result_name(study: StudyView) -> str:

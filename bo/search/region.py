@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeszoo.bo.messages import argument
 from bayeszoo.bo.search.eligibility import impossible_result, outside_space, unmet_constraint
 from bayeszoo.bo.search.listing import Listing, best_shared, list_points
 from bayeszoo.bo.settings import Settings
@@ -322,7 +323,8 @@ class Region:
         what = "point of the space" if self.pool is None else "row of the pool"
         given = f" with {self.fixed}" if self.fixed else ""
         raise SpaceExhausted(
-            f"Every feasible {what}{given} has been suggested. Pass repeats=True to allow repeats."
+            f"Every feasible {what}{given} has been suggested. To allow repeats, "
+            "create the study with " + argument("repeats", True) + "."
         )
 
     def row_of(self, params: Params) -> int | None:

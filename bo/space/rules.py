@@ -219,7 +219,9 @@ class _Parser:
                 if isinstance(sign, ast.Mult) and second[:-1].any():
                     first, second = second, first
                 if second[:-1].any():
-                    raise self._error("is not linear. For such a condition, pass `feasible=`.")
+                    raise self._error(
+                        "is not linear. For such a condition, pass `feasible=` in Python."
+                    )
                 form = first * second[-1] if isinstance(sign, ast.Mult) else first / second[-1]
             case _:
                 raise self._error(f"is not linear: it may only add, and scale by numbers. {_FORM}")
@@ -236,7 +238,7 @@ class _Parser:
             if self.space.conditions[other] != self.space.conditions[first]:
                 raise self._error(
                     f"joins {first!r} and {other!r}, of which one may exist without the other. "
-                    "Give them the same `when`, or pass `feasible=`."
+                    "Give them the same `when`, or pass `feasible=` in Python."
                 )
         return [(w, p) for n, w in weights.items() if isinstance(p := self.space[n], Number)]
 

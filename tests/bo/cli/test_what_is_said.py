@@ -12,7 +12,10 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo
+from bayeszoo.bo import cli
 from bayeszoo.bo.analysis.wording import expectation
+from bayeszoo.bo.cli import output
+from bayeszoo.bo.messages import argument, call
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.tables import writer
 from bayeszoo.bo.trial import Recommendation
@@ -191,3 +194,26 @@ def test_trials_that_cannot_be_taken_back_are_named(shell, study, monkeypatch):
     monkeypatch.setattr(bo.Study, "withdraw", fill_the_disk)
     said = shell.run("ask s.db -n 3 -o batch.csv").err
     assert "3 new trials are pending" in said and "Cannot write batch.csv" in said
+
+
+@pytest.mark.parametrize(
+    ("part", "typed"),
+    [
+        (argument("correct", True), "--correct"),
+        (argument("params"), "--set"),
+        (argument("decimal", ","), "--decimal ','"),
+        (argument("columns", {"T (C)": "temp"}), "--column 'T (C)' 'temp'"),
+        (argument("columns", {"T (C)": None}), "--ignore 'T (C)'"),
+        (argument("values", {"value": {"n.d.": ...}}), "--label 'value' 'n.d.' VALUE"),
+        (argument("info", {"shown": ...}), "--info 'shown'=VALUE"),
+        (argument("feasible", True), "feasible=True"),
+        (call("add_table"), "'bayeszoo add'"),
+    ],
+)
+def test_an_argument_is_written_as_its_option(part, typed):
+    assert output.written(ValueError("Use " + part + ".")) == f"Use {typed}."
+
+
+def test_each_option_that_a_message_may_offer_exists():
+    known = {name for command in cli._COMMANDS for each in command.params for name in each.opts}
+    assert set(output._OPTIONS.values()) <= known
