@@ -220,10 +220,10 @@ def told_front(study: Study) -> list[Trial]:
     return front.members
 
 
-def print_best(study: Study, front: Sequence[Trial]) -> None:
-    """The best trial, or with several objectives that front."""
+def print_best(study: Study, front: Sequence[Trial] | None = None) -> None:
+    """The best trial, or with several objectives the front, which by default is as told."""
     if len(study.objectives) > 1:
-        name = next(iter(study.objectives))
+        name, front = next(iter(study.objectives)), told_front(study) if front is None else front
         click.echo("The front, which no other trial beats:" if front else "The front: none yet.")
         if front:
             print_trials(study, sorted(front, key=lambda trial: trial.values[name]), results=True)

@@ -108,9 +108,9 @@ def _check_top(key: str, value: object) -> None:
         )
     if key == "cost" and _is_direction(value):
         raise ValueError(f'Write cost = "{value}" under [objectives], if it is an objective.')
-    if key == "cost" and not isinstance(value, str):
+    if key == "cost" and not (isinstance(value, str) and value):
         raise ValueError(
-            f'`cost` must name an outcome, as in {_TOP[key]}, or be "duration", but it is {value}.'
+            f'`cost` must name an outcome, such as "price", or be "duration", but it is {value!r}.'
         )
 
 

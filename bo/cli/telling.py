@@ -100,7 +100,7 @@ def _tell_sheet(
     for remark in output.report_lines(report)[1:]:
         click.echo(remark)
     if not study.has_objective_site:
-        output.print_best(study, output.told_front(study))
+        output.print_best(study)
 
 
 @options.command(

@@ -59,6 +59,7 @@ def test_parameters_may_be_called_cost_and_constraints(shell):
         (TOP + X.replace("x", "cost"), "pass --cost"),
         ('cost = "minimize"\n' + X, "under [objectives]"),
         ("cost = 5\n" + X, "must name an outcome"),
+        ('cost = ""\n' + X, "must name an outcome"),
         ('constraint = ["a <= 2"]\n' + X, "Did you mean 'constraints'"),
         ("constraints = [2]\n" + X, "must be a list such as"),
         ('constraints = ["x <= 0.5"]\n' + X, "'x' is a parameter"),
