@@ -52,11 +52,7 @@ class Settings:
         for name, least in {"seed": 0, "num_draws": 1, "initial_trials": 0}.items():
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, whole_number(getattr(self, name), name, least))
-        if not (self.cost is None or callable(self.cost) or isinstance(self.cost, str)):
-            raise TypeError(
-                "`cost` must be an outcome's name, 'duration', or a function of the parameters, "
-                f"but it is {self.cost!r}."
-            )
+        check_cost(self.cost)
         if isinstance(self.constraints, str):
             object.__setattr__(self, "constraints", [self.constraints])
         for name in self.wanted.declared[len(self.objectives) :]:
@@ -117,6 +113,15 @@ def whole_number(value: object, name: str, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"`{name}` must be a whole number from {least} up, but it is {value!r}.")
     return int(value)
+
+
+def check_cost(cost: object) -> None:
+    """Raise unless it can be the argument `cost`."""
+    if not (cost is None or callable(cost) or isinstance(cost, str)):
+        raise TypeError(
+            "`cost` must be an outcome's name, 'duration', or a function of the parameters, "
+            f"but it is {cost!r}."
+        )
 
 
 def check_name(what: str, name: object, known: tuple[str, ...]) -> None:

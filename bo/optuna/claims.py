@@ -6,6 +6,7 @@ public way to write to the storage; this module uses the one that Optuna's own s
 """
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import optuna
@@ -14,7 +15,11 @@ from optuna.trial import FrozenTrial
 from bayeszoo.bo.space import Choice, Params, Space
 from bayeszoo.bo.space.labels import identity
 
-_CLAIM, _NOTE = "bayeszoo:point", "bayeszoo:note"
+# The system attributes that the sampler gives a trial.
+_CLAIM = "bayeszoo:point"
+_NOTE = "bayeszoo:note"
+STATED_KEY = "bayeszoo:stated"  # the sampler's constraints and cost, when the trial ended
+CHOOSING_KEY = "bayeszoo:choosing"  # the seconds of its duration that went on choosing its point
 
 
 def whole(study: optuna.Study) -> optuna.Study:
@@ -43,6 +48,19 @@ def claim(
     write(study, trial, _CLAIM, point)
     if note:
         write(study, trial, _NOTE, note)
+
+
+def count_choosing(study: optuna.Study, trial: FrozenTrial, seconds: float) -> None:
+    """Optuna's clock runs while the sampler chooses, which is no part of what a point costs."""
+    stored = study._storage.get_trial_system_attrs(trial._trial_id)  # noqa: SLF001
+    write(study, trial, CHOOSING_KEY, stored.get(CHOOSING_KEY, 0) + seconds)
+
+
+def set_constraints(study: optuna.Study, trial: FrozenTrial, margins: Mapping[str, float]) -> None:
+    """Give a running trial those constraints, in place of any that have their names."""
+    holder = optuna.trial.create_trial(value=0, constraints=dict(margins))  # Optuna picks the keys
+    for key, margin in holder.system_attrs.items():
+        write(study, trial, key, margin)
 
 
 def settled(trial: FrozenTrial) -> Params:

@@ -48,6 +48,14 @@ def copied_value(objective: Objective, value: float) -> float:
     return value if objective.target is None else float(objective.loss(value))
 
 
+def copied_objective(objective: Objective) -> Objective:
+    """What is wanted of that `copied_value`."""
+    if objective.target is None:
+        return objective
+    worst = None if objective.threshold is None else copied_value(objective, objective.threshold)
+    return Objective("minimize", threshold=worst, weight=objective.weight)
+
+
 def study_record(settings: Settings) -> dict[str, Any]:
     """The value under `STUDY_KEY`. It holds no code, and so no function for a cost."""
     parameters = {}

@@ -82,8 +82,8 @@ def _constraints(region: Region, trials: Sequence[Trial]) -> list[dict[str, floa
     found = []
     for trial in trials:
         margins = shown_margins(trial)
-        if trial.state == "pending":  # Optuna would not let whoever finishes it set these
-            margins = {n: margin for n, margin in margins.items() if n not in trial.unmeasured}
+        if trial.state == "pending":  # the others are for whoever finishes it to set
+            margins = {name: margins[name] for name in trial.margins}
         if outside and trial.state == "complete":
             margins[copies.OUTSIDE] = float(trial.number in outside)
         found.append(margins)

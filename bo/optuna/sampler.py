@@ -2,26 +2,34 @@
 
 import secrets
 import threading
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
+from bayeszoo.bo.constraints import parse_constraints
 from bayeszoo.bo.driver.facts import facts_of
-from bayeszoo.bo.objective import Objective, pick
-from bayeszoo.bo.optuna import spaces
+from bayeszoo.bo.objective import pick
+from bayeszoo.bo.optuna import claims, spaces
 from bayeszoo.bo.optuna.claims import settled, snapshot, whole
+from bayeszoo.bo.optuna.copies import copied_objective, read_original
 from bayeszoo.bo.optuna.distributions import parameter_from_distribution
 from bayeszoo.bo.optuna.evidence import sampler_trials
-from bayeszoo.bo.optuna.trials import objectives_of
-from bayeszoo.bo.settings import Model, Settings, whole_number
+from bayeszoo.bo.optuna.exporting import shown_margins
+from bayeszoo.bo.optuna.trials import Stated, last_stated, objectives_of, translate
+from bayeszoo.bo.settings import Model, Settings, check_cost, whole_number
 from bayeszoo.bo.space import Choice, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.space.labels import identity
+from bayeszoo.bo.space.labels import did_you_mean, identity, shown
 from bayeszoo.bo.storage.chains import Chains
+from bayeszoo.bo.trial import Cost, Wanted, margin_names, marked
 
 # Threads take turns, so that each sees the others' claims. A lock on the sampler would not pickle.
 _LOCK = threading.RLock()
@@ -36,13 +44,20 @@ class _Plan(NamedTuple):
 class Sampler(optuna.samplers.BaseSampler):
     """Bayesian optimisation with any model: `optuna.create_study(sampler=Sampler())`.
 
+    An outcome is an objective, by its metric name, or a trial's user attribute. Without
+    `constraints` or `cost`, those hold that the study last had, or that of which it is a copy.
+
     Args:
-        model: A NumPyro function `(x, y=None)` or a learned model; by default
-            `models.NearlyAdditiveGP()`. For several objectives it may be a dictionary, by the
-            study's metric names or else in their order.
+        model: A NumPyro function `(x, y=None)`, one with a site for each outcome, or a learned
+            model; by default `models.NearlyAdditiveGP()`. It may be a dictionary by outcome.
+            Objectives that have no metric names go by their order.
         seed: With the same seed and results, the same points are suggested. Workers may share one.
         search_space: Our parameters or Optuna's distributions, by name. It makes parameters and
             their conditions known before a trial has shown them.
+        constraints: Limits on outcomes, such as `["impurity <= 2"]`. Each trial gets its margins as
+            Optuna's constraints, so `best_trial` keeps them too. Not measured is not met.
+        cost: An outcome's name, a function of the parameters, or "duration" for a trial's time.
+            The sampler then looks for the most improvement for its cost.
     """
 
     def __init__(
@@ -50,6 +65,9 @@ class Sampler(optuna.samplers.BaseSampler):
         model: Model | Mapping[str, Model] | None = None,
         seed: int | None = None,
         search_space: Mapping[str, Any] | None = None,
+        *,
+        constraints: Sequence[str] | None = None,
+        cost: Cost | None = None,
     ) -> None:
         models: list[Model] = []
         if model is not None:
@@ -57,6 +75,11 @@ class Sampler(optuna.samplers.BaseSampler):
         if not all(map(callable, models)):
             raise TypeError(f"The model must be a NumPyro function (x, y=None), not {model!r}.")
         self._model = model
+        self._constraints = [constraints] if isinstance(constraints, str) else constraints
+        if self._constraints is not None:
+            parse_constraints(self._constraints)
+        check_cost(cost)
+        self._cost = cost
         self._seed = secrets.randbits(32) if seed is None else whole_number(seed, "seed", 0)
         self._learned = {n: p for each in models for n, p in (facts_of(each).space or {}).items()}
         given = {} if search_space is None else spaces.declared_space(search_space)
@@ -69,16 +92,14 @@ class Sampler(optuna.samplers.BaseSampler):
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        self._objectives(whole(study))
         return spaces.steady_distributions(snapshot(study))
 
     def sample_relative(
         self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        self._objectives(study := whole(study))
         if not search_space:
             return {}
-        with _LOCK:
+        with _turn(study := whole(study), trial):
             trials = snapshot(study)
             # A wrapper such as PartialFixedSampler withholds the parameters that it sets itself.
             steady = {} if study.sampler is self else spaces.steady_distributions(trials)
@@ -97,13 +118,13 @@ class Sampler(optuna.samplers.BaseSampler):
         param_distribution: BaseDistribution,
     ) -> Any:
         """Despite the name, the model chooses here too, given the trial's other parameters."""
-        self._objectives(study := whole(study))
+        study = whole(study)
         key = study.study_name, trial.number
         plan = self._plans.get(key)
         if plan is None or not _answers(plan, trial, param_name, param_distribution):
             promised = {} if plan is None else plan.promised
             promised = {name: value for name, value in promised.items() if name != param_name}
-            with _LOCK:
+            with _turn(study, trial):
                 asked = {param_name: param_distribution}
                 plan = self._plan(study, trial, snapshot(study), asked, promised, param_name)
                 self._plans[key] = plan._replace(promised=promised)
@@ -119,7 +140,24 @@ class Sampler(optuna.samplers.BaseSampler):
         state: TrialState,
         values: Sequence[float] | None,
     ) -> None:
+        """Record what was wanted of the trial, and show Optuna whether it keeps the limits."""
         self._plans.pop((study.study_name, trial.number), None)
+        last = last_stated(study := whole(study), snapshot(study))
+        if not any(stated := self._stated(last)) and not any(last):
+            return
+        claims.write(study, trial, claims.STATED_KEY, stated._asdict())
+        if values is None or state != TrialState.COMPLETE:
+            return
+        wanted = stated.wanted(objectives_of(study))
+        ours = translate(trial, wanted)
+        outcomes = ours.outcomes | dict(zip(wanted.objectives, values, strict=True))
+        now = datetime.now(UTC)
+        ours = marked(replace(ours, state="complete", outcomes=outcomes, finished=now), wanted)
+        margins = shown_margins(ours)
+        claims.set_constraints(study, trial, {name: margins[name] for name in wanted.stated})
+        for name in set(wanted.awaited) - outcomes.keys() - self._said:
+            self._said.add(name)
+            warnings.warn(_unmeasured(trial, name, wanted), stacklevel=2)
 
     def reseed_rng(self) -> None:
         """Nothing to do: every trial's random numbers come from the seed and its own number."""
@@ -131,19 +169,21 @@ class Sampler(optuna.samplers.BaseSampler):
 
         Args:
             study: The Optuna study.
-            objective: Of several: a metric's name, or else "values_0" and so on.
+            objective: Which outcome; by default the one objective. Several objectives without
+                metric names are "values_0" and so on.
             **options: Those of `inference.fit`.
         """
         from bayeszoo.bo.analysis.analysis import Analysis
 
-        objectives, trials = self._objectives(study), snapshot(study)
+        trials = snapshot(study)
         if not any(trial.state == TrialState.COMPLETE and trial.params for trial in trials):
             raise ValueError("There is no result to fit yet.")
         space = spaces.current_space(trials, self._declared, {}, (), self._learned)
-        settings = Settings(space=space, objectives=objectives, seed=self._seed)
+        settings = self._settings(study, trials, space)
         chains = self._chains if _layout(study, space) == self._chains_belong_to else {}
-        name = pick(objectives, objective)
-        models, ours = self._models(study), sampler_trials(study, trials, settings)
+        models, ours = self._models(study, settings), sampler_trials(study, trials, settings)
+        names = replace(settings.wanted, margins=margin_names(ours)).names
+        name = objective if objective in names else pick(settings.objectives, objective)
         analysis = Analysis(settings, name, models, ours, chains, partial=True)
         return analysis.fit(options).to_arviz()
 
@@ -164,7 +204,7 @@ class Sampler(optuna.samplers.BaseSampler):
         asked = {**trial.distributions, **asked}
         space = spaces.current_space(trials, self._declared, asked, reached, self._learned)
         held = {name: value for name, value in (held | settled(trial)).items() if name != needed}
-        settings = Settings(space=space, objectives=self._objectives(study), seed=self._seed)
+        settings = self._settings(study, trials, space)
         finished = (t for t in trials if t.state.is_finished())
         if (
             needed
@@ -175,32 +215,71 @@ class Sampler(optuna.samplers.BaseSampler):
             settings = replace(settings, initial_trials=len(trials) + 1)
         layout = _layout(study, space)
         chains = self._chains if layout == self._chains_belong_to else {}
-        found = suggest_and_claim(study, trial, trials, settings, self._models(study), held, chains)
+        models = self._models(study, settings)
+        found = suggest_and_claim(study, trial, trials, settings, models, held, chains)
         self._chains, self._chains_belong_to = found.chains, layout
         warn_once(found.remarks, self._said)
         return _Plan(space, found.params, {})
 
-    def _models(self, study: optuna.Study) -> dict[str, Model]:
-        from bayeszoo.models import NearlyAdditiveGP
+    def _stated(self, last: Stated) -> Stated:
+        """Its own arguments, and for one that it was not given, what the study `last` had."""
+        constraints = last.constraints if self._constraints is None else self._constraints
+        cost = last.cost if self._cost is None else self._cost
+        return Stated(list(constraints), cost if isinstance(cost, str) else None)
 
-        return {name: model or NearlyAdditiveGP() for name, model in self._given(study).items()}
+    def _settings(
+        self, study: optuna.Study, trials: Sequence[FrozenTrial], space: Space
+    ) -> Settings:
+        objectives, stated = objectives_of(study), self._stated(last_stated(study, trials))
+        if original := read_original(study, []):
+            copied = map(copied_objective, original.objectives.values())
+            objectives = dict(zip(objectives, copied, strict=True))
+        return Settings(
+            space=space,
+            objectives=objectives,
+            constraints=stated.constraints,
+            cost=stated.cost or self._cost,
+            seed=self._seed,
+        )
 
-    def _given(self, study: optuna.Study) -> dict[str, Model | None]:
-        """By objective. Models by name go by position if the study's objectives have no names."""
-        objectives, model = objectives_of(study), self._model
-        if not isinstance(model, Mapping):
-            return dict.fromkeys(objectives, model)
-        if len(model) == len(objectives) and (len(model) == 1 or study.metric_names is None):
-            return dict(zip(objectives, model.values(), strict=True))
-        return dict.fromkeys(objectives) | {pick(objectives, n): each for n, each in model.items()}
+    def _models(self, study: optuna.Study, settings: Settings) -> dict[str, Model]:
+        """By outcome. Raises for a study that they cannot serve."""
+        from bayeszoo.models import NearlyAdditiveGP  # this loads JAX
 
-    def _objectives(self, study: optuna.Study) -> dict[str, Objective]:
-        """Raises for a study that the models cannot serve."""
-        objectives = objectives_of(study)
-        for name, model in self._given(study).items():
-            if model is not None:
-                facts_of(model).check_direction(objectives[name].sense, "the study")
-        return objectives
+        objectives, model = settings.objectives, self._model
+        if isinstance(model, Mapping):
+            others = settings.wanted.declared[len(objectives) :]
+            given = {name: each for name, each in model.items() if name in others}
+            own = {name: each for name, each in model.items() if name not in others}
+            if len(own) == len(objectives) and (len(own) == 1 or study.metric_names is None):
+                own = dict(zip(objectives, own.values(), strict=True))
+            given |= {pick(objectives, name): each for name, each in own.items()}
+        else:
+            given = {} if model is None else dict.fromkeys(objectives, model)
+        for name in given.keys() & objectives.keys():
+            facts_of(given[name]).check_direction(objectives[name].sense, "the study")
+        return dict.fromkeys(objectives, NearlyAdditiveGP()) | given
+
+
+@contextmanager
+def _turn(study: optuna.Study, trial: FrozenTrial) -> Iterator[None]:
+    """This thread's turn to choose, for that trial."""
+    began = perf_counter()
+    with _LOCK:
+        yield
+    claims.count_choosing(study, trial, perf_counter() - began)
+
+
+def _unmeasured(trial: FrozenTrial, name: str, wanted: Wanted) -> str:
+    """The warning for a complete trial that lacks that outcome."""
+    effect = "does not meet its limit" if name in wanted.stated else "has no known cost"
+    if name in trial.user_attrs:
+        return f"Trial {trial.number} {effect}: its {name!r} is {shown(trial.user_attrs[name])}."
+    return (
+        f"Trial {trial.number} {effect}: {name!r} is no metric name of the study, and no user "
+        f"attribute of the trial. Call trial.set_user_attr({name!r}, ...) in the objective."
+        + did_you_mean(name, [*wanted.objectives, *trial.user_attrs])
+    )
 
 
 def _answers(plan: _Plan, trial: FrozenTrial, name: str, distribution: BaseDistribution) -> bool:

@@ -12,14 +12,11 @@ from optuna.trial import FrozenTrial, TrialState
 
 from bayeszoo.bo.constraints import parse_constraints
 from bayeszoo.bo.objective import Objective
-from bayeszoo.bo.optuna.copies import OUTSIDE, STATES, Original, read_original
+from bayeszoo.bo.optuna.claims import CHOOSING_KEY, STATED_KEY
+from bayeszoo.bo.optuna.copies import OUTSIDE, STATES, read_original
 from bayeszoo.bo.optuna.distributions import infer_space, widened
 from bayeszoo.bo.space import Space, as_number
 from bayeszoo.bo.trial import UNNAMED, State, Trial, Wanted, all_marked
-
-# These are among the system attributes that the sampler gives a trial.
-STATED_KEY = "bayeszoo:stated"
-CHOOSING_KEY = "bayeszoo:choosing"  # the seconds that it took to choose the trial's point
 
 _STATES: dict[str, State] = {theirs: ours for ours, theirs in STATES.items() if ours != "dropped"}
 _FLOAT32 = 1e-6  # a mean that was taken in single precision is right to this share
@@ -43,17 +40,18 @@ def objectives_of(study: optuna.Study) -> dict[str, Objective]:
     return {name: Objective(direction.name.lower()) for name, direction in pairs}
 
 
-def last_stated(trials: Sequence[FrozenTrial], original: Original | None) -> Stated:
+def last_stated(study: optuna.Study, trials: Sequence[FrozenTrial]) -> Stated:
     """What the sampler last went by; or else what the study that was copied states."""
     for trial in reversed(trials):
         if STATED_KEY in trial.system_attrs:
             return Stated(**trial.system_attrs[STATED_KEY])
+    original = read_original(study, [])
     return Stated(original.constraints, original.cost) if original else Stated()
 
 
 def translate(trial: FrozenTrial, wanted: Wanted) -> Trial:
     """Its outcomes are its values, its constraints, and every user attribute that is a number."""
-    outcomes = numbers_in(trial.user_attrs, wanted)
+    outcomes = _numbers_in(trial.user_attrs, wanted)
     if trial.state == TrialState.COMPLETE:
         outcomes |= zip(wanted.objectives, trial.values, strict=True)
     # A constraint with a limited outcome's name only shows Optuna that outcome's margin.
@@ -73,7 +71,7 @@ def translate(trial: FrozenTrial, wanted: Wanted) -> Trial:
     )
 
 
-def numbers_in(attributes: Mapping[str, Any], wanted: Wanted) -> dict[str, float]:
+def _numbers_in(attributes: Mapping[str, Any], wanted: Wanted) -> dict[str, float]:
     """The user attributes that can be outcomes. Optuna stores anything, and that is no error."""
     found = {}
     for name, value in dict(attributes).items():  # a copy, as a thread may be adding to them
@@ -108,7 +106,7 @@ def contents(
     frozen = study.get_trials(deepcopy=False)
     original = read_original(study, frozen)
     objectives = original.objectives if original else objectives_of(study)
-    wanted = last_stated(frozen, original).wanted(objectives)
+    wanted = last_stated(study, frozen).wanted(objectives)
     trials = dict(original.trials) if original else {}
     theirs = [trial for trial in frozen if trial.number not in trials]
     has_curves = len(objectives) == 1 and not reports_instances(study, theirs)
