@@ -93,7 +93,8 @@ def test_a_copy_reads_back_with_all_that_is_wanted(tmp_path):
     study = campaign()
     study.to_optuna(f"sqlite:///{tmp_path / 'copy.db'}")
     (found,) = storages.read_database(tmp_path / "copy.db")
-    assert (found.objectives, found.wanted) == (study.objectives, study.trials[0].wanted)
+    assert found.objectives == study.objectives
+    assert found.trials[0].wanted == study.trials[0].wanted
     assert repr(found.trials) == repr(study.trials)
 
 
