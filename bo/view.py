@@ -2,6 +2,8 @@
 
 Whatever needs JAX or pandas is imported when it is first used, so that telling starts quickly.
 """
+# The functions below the class are for the plots. As methods, they would be public in `Study`.
+# ruff: noqa: SLF001
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -50,16 +52,27 @@ class Opened(NamedTuple):
     settings: Settings
     models: dict[str, ModelRecord]  # by outcome: every objective's, and any other that was given
     missing: list[MissingFunction]  # the user's functions that were not passed again
+    origin: "Origin | None" = None
+
+
+class Origin(NamedTuple):
+    """Where a copy from `only` has come from."""
+
+    study: "StudyView"  # with all its outcomes, as it was then
+    trials: list[Trial]  # the copy's first
 
 
 class StudyView:
     """The half of a `Study` that reads: its trials, and what the models make of them."""
 
     def __init__(self, opened: Opened) -> None:
-        self._ledger, self._settings, self._models, self._missing = opened
+        self._ledger, self._settings, self._models, self._missing, self._origin = opened
         self._region = Region(self._settings)
         self._outcome_models = [self._model_of(name) for name in self._settings.wanted.declared]
         self._analyses: dict[str, Analysis] = {}  # the last of each outcome
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_analyses": {}}  # they cannot be pickled, and come again when needed
 
     @property
     def space(self) -> Space:
@@ -117,7 +130,8 @@ class StudyView:
     @property
     def has_objective_site(self) -> bool:
         """Whether the model's site "objective" is optimised. Then go by `recommend`, not `best`."""
-        surrogates = (model.surrogate for model in self._outcome_models)
+        optimised = self.objectives.keys() & origin_of(self).objectives.keys()
+        surrogates = (m.surrogate for m in self._outcome_models if m.name in optimised)
         return any(each is not None and each.has_objective_site for each in surrogates)
 
     @property
@@ -151,7 +165,7 @@ class StudyView:
 
         If a noise was told, or replicates differ, it goes by the models, and has each point once.
         """
-        return self._front().members
+        return front_of(self).members
 
     def hypervolume(self, reference: Mapping[str, float] | None = None) -> float:
         """The volume between the front and a reference, in the product of the objectives' units.
@@ -162,7 +176,7 @@ class StudyView:
             reference: The worst value that counts, by objective. By default its threshold, or else
                 a tenth of the range beyond its worst result; so give one to compare two volumes.
         """
-        front = self._front()
+        front = front_of(self)
         return front.volume(front.reference(reference))
 
     def only(self, objective: str) -> "StudyView":
@@ -285,42 +299,68 @@ class StudyView:
         return OutcomeModel(self._settings, outcome, self._models)
 
     def _parts_with_only(self, outcome: str) -> Opened:
-        name, ledger = self._pick(outcome), Ledger()
+        name, whole = self._pick(outcome), origin_of(self)
         settings = self._settings.only(name, self._wanted())
-        ledger.want(settings.wanted)
-        with ledger.change() as change:
-            change.trials = [with_only(trial, name) for trial in self._ledger.trials()]
-            change.attachments["chains"] = self._ledger.attachment("chains") or b""
+        ledger = self._ledger_of([with_only(t, name) for t in self._ledger.trials()], settings)
         models = {name: self._model_of(name).model or BuiltInRecord(DEFAULT_MODEL)}
         models |= {n: model for n, model in self._models.items() if n in settings.wanted.declared}
-        return Opened(ledger, settings, models, self._missing)
+        if whole is self:  # which may go on, and leave the copy behind
+            kept = self._ledger_of(self._ledger.trials(), self._settings)
+            whole = StudyView(Opened(kept, self._settings, self._models, self._missing))
+            whole._analyses = self._analyses
+        return Opened(ledger, settings, models, self._missing, Origin(whole, ledger.trials()))
 
-    def _front(self) -> Front:
-        """Of the results as told; or if they show noise, of what the models expect of them."""
-        told = Front(self.objectives, self.eligible)
-        if len(self.objectives) == 1 or len(told.trials) < 2:
-            return told
-        replicates = Replicates.of(told.trials, list(self.objectives))
-        if not replicates.errors.any():
-            return told
-        if len(replicates.trials) == 1 or any(f.argument == "model" for f in self._missing):
-            return Front(self.objectives, replicates.trials, replicates.means)
-        from bayeszoo.bo.analysis.recommendation import expected_front
-
-        return expected_front({name: self._analysis(name) for name in self.objectives}, replicates)
+    def _ledger_of(self, trials: list[Trial], settings: Settings) -> Ledger:
+        """One in memory, with this study's chains."""
+        ledger = Ledger()
+        ledger.want(settings.wanted)
+        with ledger.change() as change:
+            change.trials = trials
+            change.attachments["chains"] = self._ledger.attachment("chains") or b""
+        return ledger
 
     def _analysis(self, outcome: str | None = None) -> "Analysis":
         """It is kept until the trials change, or what its model computes."""
         from bayeszoo.bo.analysis.analysis import Analysis
 
-        name, trials, loaded = self._pick(outcome), self._ledger.trials(), self._loaded()
-        models = {n: model for n, model in loaded.items() if not isinstance(model, MissingFunction)}
-        if len(models) < len(loaded) and isinstance(
-            own := self._model_of(name).model, MissingFunction
-        ):
+        name, trials = self._pick(outcome), self._ledger.trials()
+        if (whole := origin_of(self)) is not self:
+            return whole._analysis(name)
+        models = {n: m for n, m in self._loaded().items() if not isinstance(m, MissingFunction)}
+        if self._missing and isinstance(own := self._model_of(name).model, MissingFunction):
             own()
         last = self._analyses.get(name)
         if last is None or last.trials != trials or not last.outcome.surrogate.checked.is_current:
             warm = chains.unpack(self._ledger.attachment("chains"))
-            self._analyses[name] = Analysis(self._settings, name, models, trials, warm)
-        return self._analyses[name]
+            last = self._analyses[name] = Analysis(self._settings, name, models, trials, warm)
+        return last
+
+
+def origin_of(view: StudyView) -> StudyView:
+    """The study that a copy from `only` stands for, until its trials change; or else itself.
+
+    That study's models answer for the copy, since one of them may learn from the other outcomes.
+    """
+    if view._origin is None or view._origin.trials != view._ledger.trials():
+        return view
+    return view._origin.study
+
+
+def wanted_of(view: StudyView) -> Wanted:
+    """What is optimised, limited and paid in the study that it stands for."""
+    return origin_of(view)._wanted()
+
+
+def front_of(view: StudyView) -> Front:
+    """Of the results as told; or if they show noise, of what the models expect of them."""
+    told = Front(view.objectives, view.eligible)
+    if len(view.objectives) == 1 or len(told.trials) < 2:
+        return told
+    replicates = Replicates.of(told.trials, list(view.objectives))
+    if not replicates.errors.any():
+        return told
+    if len(replicates.trials) == 1 or any(f.argument == "model" for f in view._missing):
+        return Front(view.objectives, replicates.trials, replicates.means)
+    from bayeszoo.bo.analysis.recommendation import expected_front
+
+    return expected_front({name: view._analysis(name) for name in view.objectives}, replicates)

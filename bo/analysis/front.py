@@ -26,6 +26,7 @@ class Front:
     Attributes:
         trials: Those that take part.
         losses: Theirs, `(trials, objectives)`.
+        is_expected: Whether a model has chosen the members.
     """
 
     def __init__(
@@ -43,12 +44,20 @@ class Front:
         self.objectives, self.losses = objectives, losses[is_finite]
         self.trials = list(compress(eligible, is_finite))
         self._members = None if members is None else members[is_finite]
+        self.is_expected = members is not None
 
     @property
     def members(self) -> list[Trial]:
         """In order of number."""
         members = pareto.non_dominated(self.losses) if self._members is None else self._members
         return list(compress(self.trials, members))
+
+    @property
+    def counted(self) -> Floats:
+        """The losses that count for a volume. One that a model has left out is infinite."""
+        if self._members is None:
+            return self.losses
+        return np.where(self._members[:, None], self.losses, np.inf)
 
     def reference(self, given: Mapping[str, float] | None = None) -> Floats:
         """As losses: what is given, or else the threshold, or else beyond the worst result."""
@@ -74,9 +83,7 @@ class Front:
 
     def volume(self, reference: Floats) -> float:
         """What the trials dominate. A warning says so if it is an estimate."""
-        found = pareto.volume(
-            self.losses if self._members is None else self.losses[self._members], reference
-        )
+        found = pareto.volume(self.counted, reference)
         if found.is_estimate:
             warnings.warn(
                 "This hypervolume is an estimate, which may be off by a few percent: with "

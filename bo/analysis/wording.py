@@ -1,9 +1,11 @@
 """A study's numbers and counts in words, the same in reports, in the shell and on the page."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from bayeszoo.bo.objective import Objectives
 from bayeszoo.bo.space import Number, Space
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.trial import Recommendation, Trial
@@ -73,6 +75,15 @@ def count_faults(faults: Mapping[str, str]) -> list[str]:
         which = "1 result" if len(places) == 1 else f"{len(places):,} results"
         sentences.append(f"{which} cannot be the best: {fault} ({some}).")
     return sentences
+
+
+def beyond_threshold(objectives: Objectives, trial: Trial) -> str | None:
+    """The first objective whose result is worse than the worst of any interest, as a clause."""
+    for name, objective in objectives.items():
+        worst, value = objective.threshold, trial.outcomes.get(name, math.nan)
+        if worst is not None and objective.loss(value) > objective.loss(worst):
+            return f"{name!r} is beyond its threshold of {worst:.15g}"
+    return None
 
 
 def trial_faults(faults: Mapping[int, str]) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayeszoo.bo.constraints import Limit
 from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.messages import call
 from bayeszoo.bo.objective import Objective, sole
@@ -15,12 +16,13 @@ from bayeszoo.bo.scaling.maps import TAIL, typical_loss
 from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.digits import number_format
-from bayeszoo.bo.trial import sign
-from bayeszoo.bo.view import StudyView
+from bayeszoo.bo.trial import Trial, sign
+from bayeszoo.bo.view import StudyView, wanted_of
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 MODEL, BEST, BAD, RESULT = "#0072B2", "#E69F00", "#D55E00", "#555555"
 PANEL_WIDTH, PANEL_HEIGHT = 2.4, 2.0  # inches
+_MOST_OTHERS = 8  # outcomes that are no objective, on a page. Each takes a model's fit.
 ManyAxes = Axes | Sequence[Axes] | np.ndarray | None
 
 
@@ -79,12 +81,52 @@ def short(label: Any, width: int = 22) -> str:
 
 
 def objective_of(study: StudyView) -> Objective:
-    """For a picture of one objective."""
-    return sole(study.objectives, "This picture shows one. Choose it with " + call("only") + ".")
+    """For a picture of one outcome."""
+    return sole(study.objectives, "This picture shows one: pick it with " + call("only") + ".")
 
 
-def result_name(study: StudyView) -> str:
-    return short(next(iter(study.objectives)), 28)
+def name_of(study: StudyView) -> str:
+    objective_of(study)
+    return next(iter(study.objectives))
+
+
+def caption(study: StudyView) -> str:
+    """The outcome's name, for a reader. That of a margin may be no more than a number."""
+    name = name_of(study)
+    return short(name, 28) if name in wanted_of(study).declared else f"margin {short(name, 21)}"
+
+
+def model_of(study: StudyView) -> Any:
+    """That outcome's; None for a function that was not passed again."""
+    return study.model[name_of(study)] if isinstance(study.model, dict) else study.model
+
+
+def has_models(study: StudyView) -> bool:
+    """Whether every objective has a model that can be asked."""
+    views = map(study.only, study.objectives)
+    return all(model_of(view) is not None and not why_no_model(view) for view in views)
+
+
+def limit_of(study: StudyView) -> Limit:
+    return wanted_of(study).limits.get(name_of(study), Limit())
+
+
+def is_objective(study: StudyView) -> bool:
+    """False for the copy that shows an outcome which is only limited or paid."""
+    return name_of(study) in wanted_of(study).objectives
+
+
+def shown_outcomes(study: StudyView) -> list[str]:
+    """For a page: the objectives, and the first of the other outcomes."""
+    return study.outcomes[: len(study.objectives) + _MOST_OTHERS]
+
+
+def axis_label(study: StudyView) -> str:
+    """The outcome's name, and what is wanted of it."""
+    wishes = [better(objective_of(study))] if is_objective(study) else []
+    if limit_of(study) != Limit():
+        wishes.append(within(limit_of(study)))
+    return f"{caption(study)} ({'; '.join(wishes) or 'the cost'})"
 
 
 def better(objective: Objective) -> str:
@@ -93,34 +135,64 @@ def better(objective: Objective) -> str:
     return f"{'lower' if objective.sense == 'minimize' else 'higher'} is better"
 
 
+def within(limit: Limit) -> str:
+    """In words. The end of a strict limit, which is one float inside, is written as it was."""
+    low, high = (number_format(limit)(0.0 if abs(end) < 1e-320 else end) for end in limit)
+    if math.isinf(limit.low):
+        return f"at most {high}"
+    return f"at least {low}" if math.isinf(limit.high) else f"{low} to {high}"
+
+
+def draw_limit(ax: Axes, limit: Limit, *, on_x: bool = False, label: str = "limit") -> None:
+    """A line at each end, and a tint beyond it. Call it once the axis has its range."""
+    line, band = (ax.axvline, ax.axvspan) if on_x else (ax.axhline, ax.axhspan)
+    edges = ax.get_xlim() if on_x else ax.get_ylim()
+    for end, edge in zip(limit, edges, strict=True):
+        if (start := float(np.clip(end, *edges))) != edge:
+            band(start, edge, color=BAD, alpha=0.07, lw=0, zorder=0)
+        if start == end:
+            line(end, color=BAD, lw=1, label=label)
+            label = "_"
+
+
+def measured(study: StudyView) -> list[Trial]:
+    """The complete trials, and the pending ones that have been told this outcome."""
+    return [t for t in study.trials if t.state in ("complete", "pending") and t.value is not None]
+
+
 def why_no_model(study: StudyView, needed: int = 2) -> str | None:
     """Why the model has nothing to say, if so. Until two results differ, it has no units."""
-    objective_of(study)
+    name = name_of(study)
     if all(parameter.count == 1 for parameter in study.space.values()):
         return "Every parameter is a constant."
-    values = {t.value for t in study.trials if t.value is not None and t.state == "complete"}
+    values = {trial.outcomes[name] for trial in measured(study)}
     if sum(map(math.isfinite, values)) < needed:
         return "No results yet." if not values else "Too few different results so far."
     return None
 
 
 def has_history(study: StudyView) -> bool:
-    """Whether the study's model knew the space before any result."""
-    objective_of(study)
-    return facts_of(study.model).informed
+    """Whether the outcome's model knew the space before any result."""
+    return facts_of(model_of(study)).informed
 
 
 def ordinary_range(study: StudyView) -> tuple[float, float] | None:
-    """The span of the results, without those so bad that they would flatten the rest."""
+    """The span of the results, without those so bad that they would flatten the rest.
+
+    It takes in a limit that lies no further from them than they are apart.
+    """
     factor = sign(study.direction)
-    losses = factor * np.array([t.value for t in study.trials if t.state == "complete"], float)
+    losses = factor * np.array([trial.value for trial in measured(study)], float)
     losses = losses[~find_sentinels(losses)]
     if len(losses) == 0:
         return None
     level = typical_loss(losses, TAIL)
     if level > losses.min() and objective_of(study).target is None:
         losses = losses[losses <= level + TAIL.ordinary * (level - losses.min())]
-    return float(np.min(factor * losses)), float(np.max(factor * losses))
+    ends = [float(np.min(factor * losses)), float(np.max(factor * losses))]
+    low, high = padded(ends, share=1)
+    ends += [end for end in limit_of(study) if low <= end <= high]
+    return min(ends), max(ends)
 
 
 def padded(values: Iterable[float], share: float = 0.08) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """What must be given up for what? The front of several objectives, and how it has grown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -11,11 +11,13 @@ from matplotlib.ticker import MaxNLocator
 
 from bayeszoo.bo import pareto
 from bayeszoo.bo.analysis.front import Front
+from bayeszoo.bo.analysis.wording import beyond_threshold
+from bayeszoo.bo.constraints import Limit
 from bayeszoo.bo.objective import pick
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.trial import Trial
-from bayeszoo.bo.view import StudyView
+from bayeszoo.bo.view import StudyView, front_of
 
 _HEADING = "What must be given up for what?"
 # The trials of a front are numbered if there are no more than this.
@@ -31,7 +33,8 @@ def front(
 ) -> np.ndarray:
     """The results, with those on the front marked, in one panel for each two objectives.
 
-    A cross gives the model's 95% intervals for the noise-free objectives at a trial of the front.
+    The front is `study.pareto`, and a member that is beyond a threshold is hollow. A cross gives
+    the model's 95% intervals for the noise-free objectives at a trial of the front.
     Returns an array of axes.
 
     Args:
@@ -45,30 +48,39 @@ def front(
     if ax is None:
         rows, columns = canvas.grid_shape(len(pairs))
         ax = canvas.one_axes(None, 1 + 4.5 * columns, 4.3 * rows)
-    members = study.pareto
-    if not members:
+    found = front_of(study)
+    if not (members := found.members):
         return np.array([canvas.say(canvas.many_axes(ax, 1)[0], _HEADING, "No results yet.")])
-    expected = {name: _expected(study.only(name), members) for name in names}
+    views = {name: study.only(name) for name in names}
+    expected = {name: _expected(view, members) for name, view in views.items()}
     axes = canvas.many_axes(ax, len(pairs))
     for pair, panel in zip(pairs, axes, strict=True):
-        _draw(panel, study, pair, members, [expected[name] for name in pair])
-    canvas.title(axes[0], f"{_HEADING}\n{len(members)} of the trials are on the front")
+        _draw(
+            panel,
+            study,
+            {name: views[name] for name in pair},
+            members,
+            [expected[name] for name in pair],
+        )
+    by = ", as the models expect" if found.is_expected else ""
+    canvas.title(axes[0], f"{_HEADING}\n{len(members)} of the trials are on the front{by}")
     axes[0].legend(fontsize="small", loc="best")
     return np.array(axes)
 
 
 def growth(study: StudyView, ax: Axes) -> Axes:
-    """The hypervolume after each trial, under the one reference that the last gives."""
-    found, heading = Front(study.objectives, study.eligible), "Is the front still growing?"
+    """The hypervolume after each trial, under the one reference that the last gives.
+
+    Under noise, only the trials count that the models now put on the front.
+    """
+    found, heading = front_of(study), "Is the front still growing?"
     if not found.trials:
         return canvas.say(ax, heading, "No results yet.")
-    reference = found.reference()
+    reference, losses = found.reference(), found.counted
     steps = _MOST_VOLUMES if len(reference) <= 3 else _FEW_VOLUMES
     counts = np.unique(np.linspace(1, len(found.trials), steps).round().astype(int))
     numbers = [found.trials[count - 1].number for count in counts]
-    volumes, estimated = zip(
-        *(pareto.volume(found.losses[:n], reference) for n in counts), strict=True
-    )
+    volumes, estimated = zip(*(pareto.volume(losses[:n], reference) for n in counts), strict=True)
     ax.plot(numbers, volumes, ".-", drawstyle="steps-post", color=canvas.BEST, lw=2)
     name = "estimated hypervolume" if any(estimated) else "hypervolume"
     ax.set(xlabel="trial", ylabel=f"{name} (higher is better)")
@@ -79,8 +91,8 @@ def growth(study: StudyView, ax: Axes) -> Axes:
 
 def _last_growth(found: Front, reference: Floats) -> str:
     """The latest trial that added to the volume is on the front, and repeats no earlier one."""
-    firsts = np.unique(found.losses, axis=0, return_index=True)[1]
-    losses = found.losses[firsts]
+    firsts = np.unique(found.counted, axis=0, return_index=True)[1]
+    losses = found.counted[firsts]
     adds = pareto.non_dominated(losses) & np.all(losses < reference, axis=1)
     if not adds.any():
         return "No result reaches the thresholds"
@@ -88,7 +100,7 @@ def _last_growth(found: Front, reference: Floats) -> str:
 
 
 def _expected(view: StudyView, members: Sequence[Trial]) -> pd.DataFrame | None:
-    if canvas.why_no_model(view) or view.model is None:
+    if canvas.why_no_model(view) or canvas.model_of(view) is None:
         return None
     points = [{name: t.params[name] for name in view.space.active(t.params)} for t in members]
     return view.predict(points, noisy=False)
@@ -97,7 +109,7 @@ def _expected(view: StudyView, members: Sequence[Trial]) -> pd.DataFrame | None:
 def _draw(
     ax: Axes,
     study: StudyView,
-    pair: Sequence[str],
+    pair: Mapping[str, StudyView],
     members: Sequence[Trial],
     expected: Sequence[pd.DataFrame | None],
 ) -> None:
@@ -116,7 +128,11 @@ def _draw(
         ax.hlines(up["mean"], across["lower"], across["upper"], label="expected, 95%", **style)
         ax.vlines(across["mean"], up["lower"], up["upper"], **style)
     best = places(members)
-    ax.plot(*best, "o", ms=6, color=canvas.BEST, label="front")
+    is_beyond = np.array([beyond_threshold(study.objectives, t) is not None for t in members])
+    kinds = {"front": (~is_beyond, canvas.BEST), "front, beyond a threshold": (is_beyond, "w")}
+    for label, (rows, face) in kinds.items():
+        if rows.any():
+            ax.plot(*best[:, rows], "o", ms=6, mec=canvas.BEST, mfc=face, mew=1.5, label=label)
     for trial, place in zip(members, best.T, strict=True) if len(members) <= _MOST_NUMBERED else ():
         ax.annotate(str(trial.number), place, (4, 4), textcoords="offset points", fontsize=7)
 
@@ -124,15 +140,18 @@ def _draw(
         (ax.set_xlabel, ax.set_xlim, ax.axvline),
         (ax.set_ylabel, ax.set_ylim, ax.axhline),
     )
+    label = "threshold"
     for name, values, (set_label, set_limits, draw_line) in zip(pair, best, sides, strict=True):
         objective = study.objectives[name]
-        set_label(f"{canvas.short(name, 28)} ({canvas.better(objective)})", parse_math=False)
+        set_label(canvas.axis_label(pair[name]), parse_math=False)
         if objective.threshold is not None:
-            draw_line(objective.threshold, color=canvas.BAD, lw=0.8, ls="--", label="threshold")
+            draw_line(objective.threshold, color=canvas.BAD, lw=0.8, ls="--", label=label)
+            label = "_"
         marks = [mark for mark in (objective.threshold, objective.target) if mark is not None]
-        set_limits(
-            canvas.padded([*values, *marks, *(canvas.ordinary_range(study.only(name)) or ())])
-        )
+        set_limits(canvas.padded([*values, *marks, *(canvas.ordinary_range(pair[name]) or ())]))
+    across_limit, up_limit = map(canvas.limit_of, pair.values())
+    canvas.draw_limit(ax, across_limit, on_x=True)
+    canvas.draw_limit(ax, up_limit, label="limit" if across_limit == Limit() else "_")
     _mark_off_scale(ax, places(complete).T)
 
 

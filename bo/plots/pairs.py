@@ -64,8 +64,8 @@ def interactions(source: StudyView | Any, *, ax: Axes | None = None) -> Axes:
 
 def _count_results(source: StudyView | Any) -> int:
     if isinstance(source, StudyView):
-        return sum(trial.state in ("complete", "stopped") for trial in source.trials)
-    return int(source.observed_data["y"].size)
+        return sum(t.value is not None or t.state == "stopped" for t in source.trials)
+    return max(int(site.size) for site in source.observed_data.data_vars.values())
 
 
 def same_group(fit: Any) -> pd.DataFrame:

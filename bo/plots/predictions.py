@@ -10,7 +10,7 @@ from bayeszoo.bo.analysis.analysis import Analysis
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.settings import Settings
-from bayeszoo.bo.trial import Trial, sign
+from bayeszoo.bo.trial import UNNAMED, Trial, sign
 from bayeszoo.bo.view import StudyView
 
 
@@ -46,9 +46,9 @@ def history_help(study: StudyView, *, ax: Axes | None = None) -> Axes:
     if not used:
         return canvas.say(ax, heading, "No result has all of today's parameters.")
     settings = Settings(space=study.space, objectives=study.objectives, seed=study.seed)
-    (name,) = study.objectives
+    name, model = canvas.name_of(study), canvas.model_of(study)
     points = [{n: t.params[n] for n in t.params if n in study.space} for t in used]
-    table = Analysis(settings, name, {name: study.model}, [], {}).predict(points, noisy=True)
+    table = Analysis(settings, name, {name: model}, [], {}).predict(points, noisy=True)
     table["value"] = [trial.value for trial in used]
     inside = _against(ax, study, table, "prediction from the history alone")
 
@@ -62,8 +62,8 @@ def history_help(study: StudyView, *, ax: Axes | None = None) -> Axes:
 
 
 def _ordinary(study: StudyView) -> list[Trial]:
-    """The complete trials, without those whose result stands for infinity."""
-    trials = [trial for trial in study.trials if trial.state == "complete"]
+    """The results, without those whose result stands for infinity."""
+    trials = canvas.measured(study)
     losses = sign(study.direction) * np.array([trial.value for trial in trials], float)
     return list(compress(trials, ~find_sentinels(losses)))
 
@@ -91,7 +91,10 @@ def _against(ax: Axes, study: StudyView, table: pd.DataFrame, source: str) -> in
             ax.plot(value[rows], mean[rows], "o", ms=4, color=colour, label=f"{label} the interval")
     canvas.mark_off_scale(ax, value[visible], mean[visible], limits)
     hidden = "" if visible.all() else f" ({np.sum(~visible)} off the scale)"
-    ax.set(xlim=across, ylim=limits, xlabel=f"result{hidden}", ylabel=source)
+    name = "result" if canvas.name_of(study) == UNNAMED else canvas.caption(study)
+    ax.set_xlabel(name + hidden, parse_math=False)
+    ax.set(xlim=across, ylim=limits, ylabel=source)
+    canvas.draw_limit(ax, canvas.limit_of(study), on_x=True)
     ax.locator_params(nbins=5)
     ax.legend(fontsize="small", loc="upper left")
     return int(inside.sum())

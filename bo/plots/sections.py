@@ -1,13 +1,14 @@
 """What does each parameter do? Predictions along one parameter, with the others held."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, MaxNLocator, NullFormatter
 
+from bayeszoo.bo.constraints import Limit
 from bayeszoo.bo.plots import canvas
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
@@ -16,12 +17,20 @@ from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.space.rules import Rules
-from bayeszoo.bo.view import StudyView
+from bayeszoo.bo.view import StudyView, origin_of
 
 HEADING = "What does each parameter do?"
 MOST_PANELS = 30
 _MOST_OPTIONS = 12
 _STEPS = 64
+
+
+class Star(NamedTuple):
+    """The point that the slices pass through, with its value and what to call it."""
+
+    params: Params
+    value: float
+    name: str
 
 
 def slices(
@@ -31,7 +40,7 @@ def slices(
 
     A parameter that the best trial lacks is shown with its condition switched on. Under an
     equality, as in a mixture, the others make up for the one that changes. Returns an array of
-    axes.
+    axes. An outcome that is only limited or paid goes through the whole study's best trial.
 
     Args:
         study: The study to show.
@@ -41,8 +50,8 @@ def slices(
     names = varying(study.space) if parameters is None else chosen(study.space, parameters)
     if reason := canvas.why_no_model(study, 0 if canvas.has_history(study) else 2):
         return np.array([canvas.say(canvas.many_axes(ax, 1)[0], HEADING, reason)])
-    best, loss = _star(study), canvas.objective_of(study).loss
-    through = best[0] if best else _best_guess(study)
+    best, loss = star(study), canvas.objective_of(study).loss
+    through = best.params if best else _best_guess(study)
     rules = Rules(study.space, study.rules)
     lines = {name: _balanced(rules, name, line(study.space, through, name)) for name in names}
     tables = {name: study.predict(lines[name], noisy=False) for name in names}
@@ -51,8 +60,8 @@ def slices(
         names = [name for name in names if name in largest]
 
     axes = canvas.many_axes(ax, len(names))
-    limits = _limits(study, pd.concat([tables[name] for name in names]))
-    tried = [trial.params for trial in study.trials if trial.state == "complete"]
+    limits = _limits(study, pd.concat([tables[name] for name in names]), best)
+    tried = [trial.params for trial in canvas.measured(study)]
     for name, panel in zip(names, axes, strict=True):
         parameter, points, table = study.space[name], lines[name], tables[name]
         if isinstance(parameter, Choice) and parameter.count > _MOST_OPTIONS:
@@ -65,14 +74,15 @@ def slices(
             rug = positions(parameter, name, tried)
             where = panel.get_xaxis_transform()
             panel.plot(rug, np.full(len(rug), 0.025), "|", color=canvas.RESULT, transform=where)
-        if best and (x := positions(parameter, name, [best[0]])).size:
-            panel.plot(x, [best[1]], "*", ms=11, color=canvas.BEST)
+        if best and (x := positions(parameter, name, [best.params])).size:
+            panel.plot(x, [best.value], "*", ms=11, color=canvas.BEST)
         if study.rules and not isinstance(parameter, Choice):
             _show_rules(panel, rules, name, points)
         if name not in through:
             panel.set_xlabel(f"{panel.get_xlabel()}\n{_condition(study.space, name, points[0])}")
         panel.set_ylim(limits)
-    label_left_edge(axes, canvas.result_name(study))
+        canvas.draw_limit(panel, canvas.limit_of(study))
+    label_left_edge(axes, canvas.caption(study))
     return np.array(axes)
 
 
@@ -203,13 +213,35 @@ def _show_rules(ax: Axes, rules: Rules, name: str, points: Sequence[Params]) -> 
     canvas.title(ax, "\n".join(notes))
 
 
-def _star(study: StudyView) -> tuple[Params, float] | None:
-    """The best trial and its value; with an "objective" site, the recommended one and its mean."""
-    if study.has_objective_site:
-        advice = study.recommend()
-        return None if advice is None else (advice.params, advice.mean)
-    best = study.best
-    return None if best is None else (best.params, best.value or 0.0)
+def star(study: StudyView) -> Star | None:
+    """The best trial; or where results alone cannot say which that is, the recommended one."""
+    whole = origin_of(study)
+    needs_models = whole.has_objective_site or len(whole.objectives) > 1
+    is_own = canvas.is_objective(study) or (needs_models and not canvas.has_models(whole))
+    judge = study if is_own else whole
+    if judge.has_objective_site or len(judge.objectives) > 1:
+        if (advice := judge.recommend()) is None or advice.number is None:
+            return None
+        trial, name = judge.trials[advice.number], "the recommended trial"
+        if study.has_objective_site and is_own:
+            return Star(advice.params, advice.mean, name)
+    elif best := judge.best:
+        trial, name = (
+            best,
+            "the best trial" if judge.objectives == whole.objectives else "its best trial",
+        )
+    else:
+        return None
+    return Star(trial.params, trial.outcomes.get(canvas.name_of(study), np.nan), name)
+
+
+def legend(study: StudyView) -> str:
+    """What the slices show."""
+    through = f"{found.name} (★)" if (found := star(study)) else "the best prediction"
+    text = f"Predictions through {through}, with 95% intervals."
+    if (limit := canvas.limit_of(study)) != Limit():
+        text += f" Red breaks the limit: {canvas.within(limit)}."
+    return text
 
 
 def _best_guess(study: StudyView) -> Params:
@@ -225,7 +257,7 @@ def _condition(space: Space, name: str, point: Params) -> str:
     return f"(if {canvas.short(', '.join(parts), 28)})"
 
 
-def _limits(study: StudyView, table: pd.DataFrame) -> tuple[float, float]:
+def _limits(study: StudyView, table: pd.DataFrame, best: Star | None) -> tuple[float, float]:
     """The intervals, unless a heavy tail takes them far beyond every mean and ordinary result."""
     ordinary = None if study.has_objective_site else canvas.ordinary_range(study)
     low, high = table["lower"].min(), table["upper"].max()
@@ -233,6 +265,6 @@ def _limits(study: StudyView, table: pd.DataFrame) -> tuple[float, float]:
         floor, ceiling = canvas.padded(ordinary, share=0.5)
         low, high = np.clip([low, high], floor, ceiling)
     middle = table["mean"].quantile([0.05, 0.95])
-    best = study.best
-    star = [best.value] if ordinary and best and best.value in ordinary else []
-    return canvas.padded([low, high, *middle, *star])
+    marks = [*canvas.limit_of(study), *([best.value] if best else [])]
+    marks = [mark for mark in marks if ordinary and ordinary[0] <= mark <= ordinary[1]]
+    return canvas.padded([low, high, *middle, *marks])

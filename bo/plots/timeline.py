@@ -4,18 +4,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from bayeszoo.bo.constraints import Limit
 from bayeszoo.bo.plots import canvas, fronts
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.trial import Recommendation, sign
-from bayeszoo.bo.view import StudyView
+from bayeszoo.bo.view import StudyView, origin_of
 
 
 def progress(study: StudyView, *, ax: Axes | None = None) -> Axes:
     """Each result and the best so far. Failed, infeasible and off-scale trials are marked.
 
     With an "objective" site, it shows what the model expects of each trial, and its recommendation.
-    With several objectives, it shows the hypervolume.
+    With several objectives, it shows the hypervolume. For `study.only(name)` of a limited outcome
+    or of the cost, it shows how often the limit was kept, or what was spent.
 
     Args:
         study: The study to show.
@@ -24,14 +26,17 @@ def progress(study: StudyView, *, ax: Axes | None = None) -> Axes:
     ax = canvas.one_axes(ax)
     if len(study.objectives) > 1:
         return fronts.growth(study, ax)
-    trials = [trial for trial in study.trials if trial.state in ("complete", "failed", "stopped")]
+    ended = ("complete", "failed", "stopped")
+    trials = [t for t in study.trials if t.state in ended or (t.has_result and t.value is not None)]
     if not trials:
         return canvas.say(ax, "What is best?", "No results yet.")
     if study.has_objective_site and (advice := study.recommend()):
         return _inferred(study, advice, ax)
     numbers = np.array([trial.number for trial in trials], dtype=float)
     values = np.array([trial.value for trial in trials], dtype=float)
-    eligible = np.isin(numbers, [trial.number for trial in study.eligible])
+    is_objective = canvas.is_objective(study)
+    judge = study if is_objective else origin_of(study)
+    eligible = np.isin(numbers, [trial.number for trial in judge.eligible])
     objective = canvas.objective_of(study)
     factor, losses = sign(study.direction), np.where(eligible, objective.loss(values), np.nan)
     is_record = losses == np.fmin.accumulate(losses)
@@ -41,10 +46,12 @@ def progress(study: StudyView, *, ax: Axes | None = None) -> Axes:
     low, high = limits = canvas.padded(canvas.ordinary_range(study) or [0.0], share=0.12)
     visible = (low <= values) & (values <= high)
     is_cheap = np.array([not study.space.is_top(trial.params) for trial in trials])
+    states = np.array([trial.state for trial in trials])
     kinds = {
         "result": (eligible, canvas.RESULT),
-        "infeasible": (~eligible & ~is_cheap, "w"),
-        "lower fidelity": (is_cheap, "#56B4E9"),
+        "infeasible": ((states == "complete") & ~eligible & ~is_cheap, "w"),
+        "lower fidelity": ((states == "complete") & is_cheap, "#56B4E9"),
+        "pending": (states == "pending", "#F0E442"),
     }
     for label, (rows, face) in kinds.items():
         if (shown := rows & visible).any():
@@ -52,22 +59,23 @@ def progress(study: StudyView, *, ax: Axes | None = None) -> Axes:
             ax.plot(x, y, "o", ms=4, mec=canvas.RESULT, mfc=face, label=label)
     canvas.mark_off_scale(ax, numbers, values, limits)
     for state, mark, colour in (("failed", "x", canvas.BAD), ("stopped", "|", canvas.RESULT)):
-        if ended := [trial.number for trial in trials if trial.state == state]:
-            edge = np.full(len(ended), high if factor > 0 else low)
-            ax.plot(ended, edge, mark, color=colour, clip_on=False, label=state)
-    if eligible.any():
+        if len(x := numbers[states == state]):
+            edge = np.full(len(x), high if factor > 0 else low)
+            ax.plot(x, edge, mark, color=colour, clip_on=False, label=state)
+    if eligible.any() and is_objective:
         line = np.clip(best, low, high)
         ax.plot(numbers, line, drawstyle="steps-post", color=canvas.BEST, lw=2, label="best so far")
 
-    ax.set_ylabel(f"{canvas.result_name(study)} ({canvas.better(objective)})", parse_math=False)
+    ax.set_ylabel(canvas.axis_label(study), parse_math=False)
     ax.set(
         xlabel="trial",
         ylim=limits,
         xlim=canvas.padded([numbers[0] - 0.5, numbers[-1] + 0.5], share=0.02),
     )
+    canvas.draw_limit(ax, canvas.limit_of(study))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.legend(fontsize="small", loc="best")
-    canvas.title(ax, _verdict(numbers, best))
+    canvas.title(ax, _verdict(numbers, best) if is_objective else _account(study, values))
     return ax
 
 
@@ -89,6 +97,15 @@ def _inferred(study: StudyView, advice: Recommendation, ax: Axes) -> Axes:
     expected = f"Expected: {write(advice.mean)} ({write(advice.lower)} to {write(advice.upper)})"
     canvas.title(ax, f"What is best? Trial {advice.number} is recommended\n{expected}")
     return ax
+
+
+def _account(study: StudyView, values: Floats) -> str:
+    """Of an outcome that is only limited or paid."""
+    limit, values = canvas.limit_of(study), values[~np.isnan(values)]
+    if limit == Limit():
+        return f"What has it cost?\n{number_format()(values.sum())} in {len(values)} trials"
+    kept = sum(limit.margin(value) <= 0 for value in values)
+    return f"Is the limit kept?\n{kept} of {len(values)} results keep it"
 
 
 def _verdict(numbers: Floats, best: Floats) -> str:

@@ -12,16 +12,18 @@ from string import Template
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 
-from bayeszoo.bo.analysis.wording import Digits, expectation, tally, trial_faults
+from bayeszoo.bo.analysis.front import Front
+from bayeszoo.bo.analysis.wording import Digits, beyond_threshold, expectation, tally, trial_faults
 from bayeszoo.bo.objective import aims
 from bayeszoo.bo.plots import canvas, fronts, pairs, predictions, runs, sections, shares, timeline
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.storage.files import PathLike, write_atomically
 from bayeszoo.bo.tables import parameter_header
-from bayeszoo.bo.trial import Trial, margin_names
-from bayeszoo.bo.view import StudyView
+from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.view import StudyView, front_of, wanted_of
 
 _MOST_SLICES = 12
 
@@ -32,12 +34,15 @@ def write_page(study: StudyView, path: PathLike, health: Callable[[str], str]) -
     Args:
         study: The study to show.
         path: The file to write.
-        health: Gives a sentence on the chain of the objective with that name.
+        health: Gives a sentence on the chain of the outcome with that name.
     """
-    parts = [_summary(study), _section("Progress", _grid(_progress(study)))]
-    for name in study.objectives:
-        view = study.only(name) if len(study.objectives) > 1 else study
-        parts += _of_the_model(view, f" for {name}" if view is not study else "", health)
+    names = canvas.shown_outcomes(study)
+    views = {name: study.only(name) if len(names) > 1 else study for name in names}
+    parts = [_summary(study), _section("Progress", _grid(_progress(study, views)))]
+    for view in views.values():
+        parts += _of_the_model(
+            view, f" for {canvas.caption(view)}" if view is not study else "", health
+        )
     parts.append(_section("Trials", _table(study)))
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
     title = f"A study to {aims(study.objectives)}"
@@ -51,22 +56,30 @@ def _summary(study: StudyView) -> str:
     digits = Digits(study.space, trials)
     lines = [_paragraph(f"Trials: {tally(trials) or 'none yet'}. Model: {study.model_name}.")]
     lines += map(_paragraph, trial_faults(study.ineligible))
-    if study.rules:
-        lines.append(_paragraph(f"Rules: {'; '.join(study.rules)}."))
+    lines += map(_paragraph, _conditions(study))
+    advice = study.recommend() if canvas.has_models(study) else None
+    expected = advice and expectation(advice, is_limited=bool(wanted_of(study).limits))
     if len(study.objectives) > 1:
-        front = study.pareto
-        lines.append(_paragraph(f"The front has {len(front)} trials, which no other beats."))
+        found = front_of(study)
+        front, why = found.members, "the models expect no other to beat"
+        why = why if found.is_expected else "no other beats"
+        lines.append(_paragraph(f"The front has {len(front)} trials, which {why}."))
+        if advice:
+            text = f"The best compromise is trial {advice.number}: {expected}."
+            lines.append(_paragraph(text))
         return _section("The best trade-offs", *lines, _table(study, front) if front else "")
-    advice = study.recommend() if _has_model(study) else None
     if advice and study.has_objective_site:
-        text = f"Trial {advice.number} is expected to be best, at {expectation(advice)}, with:"
+        text = f"Trial {advice.number} is expected to be best, at {expected}, with:"
         lines += [_paragraph(text), _settings(digits, advice.params)]
     elif best := study.best:
         ((name, value),) = best.values.items()
         text = f"The best result is {digits.result(name, value)}, in trial {best.number}, with:"
         lines += [_paragraph(text), _settings(digits, best.params)]
+        others = [n for n in wanted_of(study).declared if n != name and n in best.outcomes]
+        if told := [f"{n} {digits.result(n, best.outcomes[n])}" for n in others]:
+            lines.append(_paragraph(f"Its other outcomes: {'; '.join(told)}."))
         if advice and advice.number != best.number:
-            text = f"The model expects trial {advice.number} to do best: {expectation(advice)}."
+            text = f"The model expects trial {advice.number} to do best: {expected}."
             lines.append(_paragraph(text))
     else:
         lines.append(_paragraph("No trial has an eligible result yet."))
@@ -75,58 +88,63 @@ def _summary(study: StudyView) -> str:
     return _section("The best setting", *lines)
 
 
-def _progress(study: StudyView) -> Iterator[str]:
-    yield _picture(lambda ax: timeline.progress(study, ax=ax))
-    names = list(study.objectives)
-    if count := math.comb(len(names), 2):  # in one call, which fits each model once
-        yield from _pictures(
-            lambda axes: fronts.front(study, ax=axes), count if study.pareto else 1
-        )
-    if len(names) == 1 and any(trial.curve for trial in study.trials):
-        yield _picture(lambda ax: runs.curves(study, ax=ax))
+def _conditions(study: StudyView) -> Iterator[str]:
+    """A sentence each on the rules, the limits and the cost, if there are any."""
+    wanted = wanted_of(study)
+    if study.rules:
+        yield f"Rules: {'; '.join(study.rules)}."
+    if study.constraints:
+        yield f"Limits: {'; '.join(study.constraints)}."
+    if margins := [name for name in wanted.margins if name not in wanted.stated]:
+        yield f"The margins {', '.join(map(repr, margins))} must be at most 0."
+    if wanted.cost:
+        spent = np.nansum([trial.outcomes.get(wanted.cost, 0) for trial in study.trials])
+        yield f"The cost is {wanted.cost}, which comes to {number_format()(float(spent))} so far."
+    if rest := study.outcomes[len(canvas.shown_outcomes(study)) :]:
+        yield f"These outcomes are in the table, and have no pictures: {'; '.join(rest)}."
+
+
+def _progress(study: StudyView, views: Mapping[str, StudyView]) -> Iterator[str]:
+    yield _picture(timeline.progress, study)
+    if count := math.comb(len(study.objectives), 2):  # in one call, which finds the front once
+        has_front = bool(Front(study.objectives, study.eligible).trials)
+        yield from _pictures(lambda axes: fronts.front(study, ax=axes), count if has_front else 1)
+    for name, view in views.items():
+        if name not in study.objectives:
+            yield _picture(timeline.progress, view)
+        elif any(trial.curve for trial in view.trials):
+            yield _picture(runs.curves, view)
 
 
 def _of_the_model(study: StudyView, suffix: str, health: Callable[[str], str]) -> list[str]:
-    if not _has_model(study):
+    if not canvas.has_models(study):
         reason = canvas.why_no_model(study) or "The model is a function that was not passed again."
         return [_section(f"What the model makes of it{suffix}", _paragraph(reason))]
     names = study.importance()["total"].sort_values(ascending=False, kind="stable").index
     names = [name for name in names if study.space[name].count > 1][:_MOST_SLICES]
     height = max(4, 1.4 + 0.28 * min(len(study.space), 30))
     matters = [
-        _picture(lambda ax: shares.importance(study, ax=ax), height=height),
-        _picture(lambda ax: pairs.interactions(study, ax=ax), height=height),
+        _picture(shares.importance, study, height=height),
+        _picture(pairs.interactions, study, height=height),
     ]
-    figure = Figure()
-    limits = sections.slices(study, names, ax=figure.add_subplot())[0].get_ylim()
-    slices = (
-        _picture(
-            lambda ax, n=name: sections.slices(study, [n], ax=ax)[0].set_ylim(limits), 3.3, 2.6
-        )
-        for name in names
-    )
+    slices = _pictures(lambda axes: sections.slices(study, names, ax=axes), len(names), 3.3, 2.6)
     legend = (
-        "Predictions through the best trial (★), with 95% intervals. The other parameters are "
-        "held, unless an equality ties them."
+        f"{sections.legend(study)} The other parameters are held, unless an equality ties them."
     )
-    check = _picture(lambda ax: predictions.leave_one_out(study, ax=ax))
+    check = _picture(predictions.leave_one_out, study)
     return [
         _section(f"What matters{suffix}", _grid(matters)),
         _section(f"What each parameter does{suffix}", _paragraph(legend), _grid(slices, "small")),
         _section(
             f"The health of the model and its chains{suffix}",
-            _paragraph(health(next(iter(study.objectives)))),
+            _paragraph(health(canvas.name_of(study))),
             _grid([check]),
         ),
     ]
 
 
-def _has_model(study: StudyView) -> bool:
-    return study.model is not None and canvas.why_no_model(study) is None
-
-
-def _picture(draw: Callable[..., Any], width: float = 5.2, height: float = 4) -> str:
-    return _pictures(lambda axes: draw(*axes), 1, width, height)[0]
+def _picture(draw: Callable[..., Any], study: StudyView, height: float = 4) -> str:
+    return _pictures(lambda axes: draw(study, ax=axes[0]), 1, height=height)[0]
 
 
 def _pictures(
@@ -149,14 +167,15 @@ def _inline(figure: Figure) -> str:
 
 
 def _table(study: StudyView, trials: Sequence[Trial] | None = None) -> str:
-    """Its headers are those of a sheet, where a constraint may have an objective's name."""
-    everything = study.trials
+    """Its headers are those of a sheet. The trials of a front say if they miss a threshold."""
+    everything, is_front = study.trials, trials is not None
     trials = everything if trials is None else trials
     digits, faults = Digits(study.space, everything), study.ineligible
-    limits = margin_names(trials)
+    outcomes = dict.fromkeys([*study.outcomes, *(name for t in trials for name in t.outcomes)])
+    margins = {name for t in everything for name in t.margins} - set(wanted_of(study).declared)
     info = dict.fromkeys(name for trial in trials for name in trial.info)
-    before = ["number", "state", *study.objectives]
-    after = [*(f"constraint_{name}" for name in limits), *(f"info_{name}" for name in info), "note"]
+    before = ["number", "state", *(f"constraint_{n}" if n in margins else n for n in outcomes)]
+    after = [*(f"info_{name}" for name in info), "note"]
     parameters = [parameter_header(name, {*before, *after}, study.space) for name in study.space]
     head = "".join(f"<th><button>{escape(n)}</button></th>" for n in [*before, *parameters, *after])
     rows = []
@@ -166,17 +185,25 @@ def _table(study: StudyView, trials: Sequence[Trial] | None = None) -> str:
         if trial.number in faults:
             state += ", cannot be best" if trial.feasible else ", infeasible"
             notes.append(f"It cannot be the best, because {faults[trial.number]}.")
-        margins = dict.fromkeys(trial.unmeasured, "not measured") | (trial.constraints or {})
+        if is_front and (cause := beyond_threshold(study.objectives, trial)):
+            state += ", beyond a threshold"
+            notes.append(f"It is of no interest, because {cause}.")
         cells = [_cell(trial.number), _cell(state)]
-        cells += [
-            _cell(trial.values.get(n, ""), partial(digits.result, n)) for n in study.objectives
-        ]
+        cells += [_cell(_outcome(trial, name), partial(digits.result, name)) for name in outcomes]
         cells += [_cell(trial.params.get(n, ""), partial(digits.parameter, n)) for n in study.space]
-        cells += [_cell(margins.get(name, ""), number_format()) for name in limits]
         cells += [_cell(trial.info.get(name, ""), number_format()) for name in info]
         rows.append(f"<tr>{''.join(cells)}{_cell(' '.join(notes).strip())}</tr>")
     table = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
     return f'<div class="scroll">{table}</div>'
+
+
+def _outcome(trial: Trial, name: str) -> float | str:
+    """Its value, or a word if one is lacking."""
+    if name in trial.outcomes:
+        return "not measured" if math.isnan(value := trial.outcomes[name]) else value
+    if trial.state == "pending":
+        return "awaited" if trial.has_result and name in trial.wanted.awaited else ""
+    return "not measured" if name in trial.unmeasured else ""
 
 
 def _cell(value: Any, write: Callable[[float], str] = str) -> str:

@@ -164,7 +164,10 @@ class Study(StudyView):
         return self._recorder.needed_info
 
     def only(self, objective: str) -> "Study":
-        """A copy in memory with that outcome for its one objective: for `best`, plots and so on."""
+        """A copy in memory with that outcome for its one objective: for `best`, plots and so on.
+
+        Until its trials change, its predictions are this study's, from all of the outcomes.
+        """
         study = Study.__new__(Study)
         Study._assemble(study, self._parts_with_only(objective))
         return study

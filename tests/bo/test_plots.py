@@ -2,8 +2,12 @@
 
 import io
 import math
+import pickle
+import re
 
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
@@ -134,6 +138,92 @@ def test_the_page_renders_and_leaves_the_study_alone(study):
     page = plots.overview(study, figure=Figure())
     page.savefig(io.BytesIO())
     assert len(page.axes) == 3 + len(SPACE) and study.trials == before
+
+
+def limited(**options):
+    """Trial 2 is the best, as 3 and 4 are too impure. Trial 5 has been told only its impurity."""
+    wanted = {"objectives": {"yield": "maximize"}, "constraints": ["`$i_^$` <= 2"]}
+    study = bo.Study({"x": bo.Float(0, 1)}, **wanted, cost="price", seed=0, **options)
+    for k in range(5):
+        study.add({"x": k / 5}, {"yield": 10 + k, "$i_^$": 0.8 * k, "price": 3 + k})
+    study.enqueue({"x": 1})
+    study.tell(study.ask(), {"$i_^$": 4})
+    return study
+
+
+def test_progress_of_a_limited_outcome_and_of_the_cost():
+    study = limited()
+    ax = plots.progress(study.only("$i_^$"), ax=axes())
+    assert drawn(ax, "limit")[:, 1].tolist() == [2, 2] and ax.get_ylabel() == "$i_^$ (at most 2)"
+    assert drawn(ax, "infeasible")[:, 0].tolist() == [3, 4]
+    assert drawn(ax, "pending").tolist() == [[5, 4]] and "3 of 6 results keep it" in heading(ax)
+    assert "25 in 5 trials" in heading(plots.progress(study.only("price"), ax=axes()))
+
+
+def test_a_margin_keeps_its_limit_and_a_far_limit_flattens_nothing():
+    study = told([])
+    for margin in (-3, -2, 1):
+        study.add({"x": 0.5}, 1, constraints=[margin])
+    ax = plots.progress(study.only("0"), ax=axes())
+    assert ax.get_ylabel() == "margin 0 (at most 0)" and drawn(ax, "infeasible").tolist() == [
+        [2, 1]
+    ]
+    ax = plots.progress(told([1, 2], constraints=["0 < value < 1000"]), ax=axes())
+    assert ax.get_ylabel() == "value (lower is better; 0 to 1000)" and ax.get_ylim()[1] < 3
+
+
+def test_the_table_has_each_outcome_once_and_a_pending_trials_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(plots.canvas, "why_no_model", lambda *_: "None is needed.")
+    limited().to_html(tmp_path / "p.html")
+    page = (tmp_path / "p.html").read_text("utf-8")
+    headers = re.findall("<button>(.*?)</button>", page)
+    assert headers == ["number", "state", "yield", "$i_^$", "price", "x", "note"]
+    cells = re.findall("<td.*?>(.*?)</td>", page)[-len(headers) :]
+    assert cells[:5] == ["5", "pending", "awaited", "4", "awaited"]
+    assert "Limits: `$i_^$` &lt;= 2." in page and "comes to 25 so far" in page
+
+
+@pytest.mark.slow
+def test_a_limited_outcome_is_sliced_through_the_studys_best_trial():
+    study = limited()
+    page = plots.overview(study, figure=Figure())
+    page.savefig(io.BytesIO())
+    impurity, price = page.axes[5], page.axes[7]
+    assert drawn(impurity, "limit")[0, 1] == 2 and price.get_ylabel() == "price"
+    (star,) = (line for line in impurity.lines if line.get_marker() == "*")
+    assert star.get_xydata().tolist() == [[0.4, 1.6]]
+    assert pickle.loads(pickle.dumps(study.only("price"))).best.number == 0
+
+
+def two_lines(x):
+    slope = numpyro.sample("slope", dist.Normal(0, 10))
+    numpyro.sample("gain", dist.Normal(slope * x[:, 0], 0.01))
+    numpyro.sample("loss", dist.Normal(slope * x[:, 0], 1))
+
+
+@pytest.mark.slow
+def test_pictures_under_one_noisy_model_agree_with_the_study(tmp_path):
+    objectives = {"gain": bo.Objective("maximize", threshold=1.5), "loss": "minimize"}
+    study = bo.Study({"x": bo.Float(0, 1)}, objectives=objectives, model=two_lines, seed=0)
+    for x, error in ((0.2, 1), (0.5, -1), (0.5, 0), (0.8, 1), (1.0, -1)):
+        study.enqueue({"x": x})
+        study.report(trial := study.ask(), 1, {"gain": 4 * x, "loss": 9})
+        study.tell(trial, {"gain": 5 * x, "loss": 5 * x + error})
+    x, mean = plots.slices(study.only("loss"), ax=axes())[0].lines[0].get_data()
+    assert mean == pytest.approx(5 * x, abs=0.02)  # only the other outcome is so exact
+
+    (ax,) = plots.front(study, ax=axes())
+    first, *others = ([*trial.values.values()] for trial in study.pareto)
+    assert drawn(ax, "front, beyond a threshold").tolist() == [first]
+    assert drawn(ax, "front").tolist() == others and len(others) == 3
+    assert plots.progress(study, ax=axes()).lines[0].get_ydata()[-1] == study.hypervolume()
+    study.to_html(tmp_path / "p.html")
+    page = (tmp_path / "p.html").read_text("utf-8")
+    assert page.count("worth finishing") == 2 and page.count("complete, beyond a threshold") == 1
+
+    copy, before = study.only("loss"), study.predict([{"x": 1}], objective="loss")
+    study.add({"x": 1}, {"gain": 6, "loss": 6})
+    assert copy.predict([{"x": 1}]).equals(before)
 
 
 def test_embeddings_have_one_cdf_a_dimension(learned):
