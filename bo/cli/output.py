@@ -12,7 +12,7 @@ import click
 
 from bayeszoo.bo.analysis.front import Front
 from bayeszoo.bo.analysis.replicates import Replicates
-from bayeszoo.bo.analysis.wording import Digits
+from bayeszoo.bo.analysis.wording import Digits, beyond_threshold
 from bayeszoo.bo.messages import Argument, Call, message_of
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.study.study import Study
@@ -175,7 +175,7 @@ def print_trials(study: Study, trials: Sequence[Trial], *, results: bool = False
         elif trial.state == "pending" and trial.outcomes:
             row.append(f"waits for {', '.join(awaited(trial))}")
         else:
-            cause = beyond_threshold(study, trial)
+            cause = beyond_threshold(study.objectives, trial)
             row.append(f"of no interest: {cause}" if cause else "")
         rows.append(row)
     print_table(rows)
@@ -200,15 +200,6 @@ def awaited(trial: Trial) -> list[str]:
     """The outcomes that a pending trial still lacks."""
     names = trial.wanted.awaited if trial.state == "pending" else []
     return [name for name in names if name not in trial.outcomes]
-
-
-def beyond_threshold(study: Study, trial: Trial) -> str | None:
-    """The first objective whose result is worse than the worst of any interest, as a clause."""
-    for name, objective in study.objectives.items():
-        worst, value = objective.threshold, trial.outcomes.get(name, math.nan)
-        if worst is not None and objective.loss(value) > objective.loss(worst):
-            return f"{name!r} is beyond its threshold of {worst:.15g}"
-    return None
 
 
 def told_front(study: Study) -> list[Trial]:

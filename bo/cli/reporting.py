@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from bayeszoo.bo.analysis.front import Front
-from bayeszoo.bo.analysis.wording import Digits, expectation, tally, trial_faults
+from bayeszoo.bo.analysis.wording import Digits, beyond_threshold, expectation, tally, trial_faults
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.objective import aims
 from bayeszoo.bo.space.digits import number_format
@@ -76,7 +76,9 @@ def status(
         states = ("complete", "failed", "pending", "queued", "dropped")
         standing = {"direction": study.direction, "best": study.best} if is_one else {}
         reference = Front(study.objectives, study.eligible).reference()
-        causes = {trial.number: output.beyond_threshold(study, trial) for trial in study.eligible}
+        causes = {
+            trial.number: beyond_threshold(study.objectives, trial) for trial in study.eligible
+        }
         output.print_json(
             {"direction": None, "best": None, **standing, **output.problem(study), "model": model}
             | {"counts": dict.fromkeys(states, 0) | counts, "pending": pending}

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from bayeszoo.bo.analysis.wording import Digits, trial_faults
+from bayeszoo.bo.analysis.wording import Digits, beyond_threshold, trial_faults
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.search.eligibility import unmet_constraint
 from bayeszoo.bo.study.recording import is_ended_by_report
@@ -221,7 +221,7 @@ def _acknowledge(study: Study, trial: Trial, as_json: bool) -> None:
         standing = f" It waits for {', '.join(output.awaited(trial))}."
     elif _is_broken(trial):
         standing = f" It cannot be the best: {unmet_constraint(trial)}."
-    elif cause := output.beyond_threshold(study, trial):
+    elif cause := beyond_threshold(study.objectives, trial):
         standing = f" It is of no interest: {cause}."
     elif len(study.objectives) > 1 and trial.state == "complete":
         is_on = any(trial.params == member.params for member in output.told_front(study))

@@ -82,7 +82,7 @@ def short(label: Any, width: int = 22) -> str:
 
 def objective_of(study: StudyView) -> Objective:
     """For a picture of one outcome."""
-    return sole(study.objectives, "This picture shows one: pick it with " + call("only") + ".")
+    return sole(study.objectives, "This picture shows one. Choose it with " + call("only") + ".")
 
 
 def name_of(study: StudyView) -> str:
