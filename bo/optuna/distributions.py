@@ -29,10 +29,12 @@ def parameter_from_distribution(distribution: BaseDistribution) -> Parameter:
     """The parameter with the same values as Optuna's `distribution`."""
     if isinstance(distribution, CategoricalDistribution):
         return Choice(distinct(distribution.choices))
-    for theirs, ours in ((IntDistribution, Int), (FloatDistribution, Float)):
-        if isinstance(distribution, theirs):
-            low, high = distribution.low, distribution.high
-            return ours(low, high, log=distribution.log, step=distribution.step)
+    if isinstance(distribution, IntDistribution):
+        first, last = distribution.low, distribution.high
+        return Int(first, last, log=distribution.log, step=distribution.step)
+    if isinstance(distribution, FloatDistribution):
+        low, high = distribution.low, distribution.high
+        return Float(low, high, log=distribution.log, step=distribution.step)
     raise TypeError(f"There is no parameter for the Optuna distribution {distribution!r}.")
 
 
@@ -52,7 +54,7 @@ def distribution_from_parameter(parameter: Parameter, used: list[Any]) -> BaseDi
         isinstance(parameter, Fidelity) and parameter.is_whole
     )
     if is_whole and all(x.is_integer() for x in numbers):
-        return IntDistribution(int(low), int(high), parameter.log and low > 0, step or 1)
+        return IntDistribution(int(low), int(high), parameter.log and low > 0, int(step or 1))
     return FloatDistribution(low, high, parameter.log and low > 0, step)
 
 

@@ -30,14 +30,14 @@ def optuna_study(
     seen = {step for curve in curves for step in curve}
     is_whole = all(step % 1 == 0 for step in seen)  # Optuna's steps must be, or else are counted
     steps = {step: int(step) if is_whole else rank for rank, step in enumerate(sorted(seen))}
-    curves = [{steps[step]: value for step, value in curve.items()} for curve in curves]
+    reports = [{steps[step]: value for step, value in curve.items()} for curve in curves]
     metrics = [_metric_name(key, objective) for key, objective in objectives.items()]
     record = copies.study_record(region.settings)
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         frozen = [
             _frozen(region, trial, distributions, curve, constraints)
             for trial, curve, constraints in zip(
-                trials, curves, _constraints(region, trials), strict=True
+                trials, reports, _constraints(region, trials), strict=True
             )
         ]
         directions = [objective.sense for objective in objectives.values()]
@@ -94,7 +94,7 @@ def _frozen(
     region: Region,
     trial: Trial,
     distributions: dict[str, BaseDistribution],
-    curve: dict[float, float],
+    curve: dict[int, float],
     constraints: dict[str, float],
 ) -> FrozenTrial:
     """A result below the top fidelity is pruned, so that it is not Optuna's best."""
