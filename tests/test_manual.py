@@ -162,7 +162,7 @@ def test_the_reference_has_exactly_the_public_names():
 
     members = set(re.findall(r"\w+", " ".join(re.findall(r"members: \[(.*)\]", text))))
     study = {name for name in dir(modules[0].Study) if not name.startswith("_")}
-    assert study <= members
+    assert study <= members and "inherited_members: true" in text
     listed = set(re.findall(r"\w+", (ROOT / "docs/interface.md").read_text()))
     assert study | {name.rpartition(".")[2] for name in shown} <= listed
 
