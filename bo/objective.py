@@ -149,7 +149,7 @@ def with_thresholds(objectives: Iterable[Objective], reference: Floats) -> Float
     return np.array([loss if o.threshold is None else o.loss(o.threshold) for o, loss in pairs])
 
 
-def aims(objectives: Objectives) -> str:
+def in_words(objectives: Objectives) -> str:
     """In words, such as "maximize yield and bring pH to 7"."""
     return " and ".join(
         f"{each.sense} {name}".removesuffix(f" {UNNAMED}")

@@ -36,7 +36,7 @@ from bayeszoo.inference.runtime.numerics import numerics
 _SAMPLE_DRAWS = 4  # Each further sample of the results is conditioned on under so many draws.
 _POINTS_AT_ONCE = 256  # A point's interval may take half a megabyte of simulated results.
 
-_ADRIFT = (
+_UNSETTLED = (
     "The short chain behind this answer has not settled, so do not believe it. Look at "
     "`study.posterior()`, and tighten the model's priors."
 )
@@ -109,8 +109,8 @@ class Analysis:
     @numerics()
     def _thorough(self, outcome: Outcome, rng: np.random.Generator) -> OutcomeBelief:
         belief = OutcomeBelief.of(replace(outcome, pending=None), self.chains, rng, thorough=True)
-        if belief.predictive.is_adrift():
-            warnings.warn(_ADRIFT, stacklevel=1)
+        if not belief.predictive.has_settled():
+            warnings.warn(_UNSETTLED, stacklevel=1)
         return belief
 
     @cached_property
@@ -199,7 +199,7 @@ class Analysis:
             with warnings.catch_warnings(action="ignore"):  # they would say the same
                 return str(self.fit({}).health)
         with numerics():
-            verdict = "has not settled" if self.belief.predictive.is_adrift() else "has settled"
+            verdict = "has settled" if self.belief.predictive.has_settled() else "has not settled"
         count = len(self.belief.predictive.draws.position)
         return f"The model's answers come from one short chain of {count} draws, which {verdict}."
 
@@ -254,7 +254,7 @@ class Analysis:
             trials = [t for t in trials if rivals[name].can_see(t.params)]
         seen = self._affordable(everything, rivals.values())
         carriers = [
-            name for name, rival in rivals.items() if rival.facts.needs_scaling or rival.is_natural
+            name for name, rival in rivals.items() if rival.facts.needs_scaling or rival.wants_raw
         ]
         if len({rivals[name].units.scaler for name in carriers}) > 1:
             raise ValueError(f"The models {carriers} each need a scaling of their own.")

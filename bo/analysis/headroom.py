@@ -81,7 +81,7 @@ def _too_poor(belief: OutcomeBelief, is_eligible: np.ndarray) -> str | None:
         return f"only {covered:.0%} of the results lie within the model's 95% intervals"
     if not np.mean((fit.y - mean) ** 2) < np.var(fit.y):
         return "the model predicts a result no better than their mean does"
-    return "the model's chain has not settled" if belief.predictive.is_adrift() else None
+    return None if belief.predictive.has_settled() else "the model's chain has not settled"
 
 
 def _hopeful(
@@ -103,7 +103,7 @@ def _hopeful(
 
     count, width = _POINTS - 1, len(region.space)
     if region.listing is not None:
-        is_open = [region.is_offered(row) for row in range(len(region.listing.codes))]
+        is_open = [region.is_candidate(row) for row in range(len(region.listing.codes))]
         codes = region.listing.codes[is_open]
         found = [codes[np.argsort(-hope(codes))[:count]]]
     else:

@@ -11,7 +11,7 @@ import click
 from bayeszoo import bo
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.cli.space_file import Problem, read_problem
-from bayeszoo.bo.objective import Objective, Objectives, aims, pick
+from bayeszoo.bo.objective import Objective, Objectives, in_words, pick
 from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, SCALINGS
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.labels import blaming, did_you_mean
@@ -28,7 +28,7 @@ from bayeszoo.bo.stored_model import built_in
     "--objective",
     "objectives",
     multiple=True,
-    metavar="NAME=AIM",
+    metavar="NAME=GOAL",
     help="A result, with its direction or its target. Repeat for several.",
 )
 @click.option("--rule", "rules", multiple=True, metavar="TEXT", help="Such as 'a + b <= 1'.")
@@ -124,12 +124,14 @@ def init(
         output.print_json({"path": str(path), **facts, **output.problem(study)})
     else:
         among = f", among {len(pool):,} candidates" if pool else ""
-        click.echo(f"Created {path}, to {aims(study.objectives)} over {', '.join(space)}{among}.")
+        click.echo(
+            f"Created {path}, to {in_words(study.objectives)} over {', '.join(space)}{among}."
+        )
         output.print_limits(study)
 
 
 def _joined(stated: Objectives, given: Objectives) -> dict[str, Objective]:
-    """The file's objectives and the flags'. A flag adds an aim, and never replaces one."""
+    """The file's objectives and the flags'. A flag adds a goal, and never replaces one."""
     found = dict(stated)
     for name, flag in given.items():
         own = found.get(name, flag)

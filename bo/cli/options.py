@@ -180,14 +180,14 @@ def measured(
 def objectives(words: Sequence[str]) -> dict[str, Objective]:
     """`NAME=DIRECTION` or `NAME=TARGET` words."""
     found = {}
-    for name, _, aim in (word.rpartition("=") for word in words):
+    for name, _, goal in (word.rpartition("=") for word in words):
         if not name or name in found:
             raise ValueError(f"Give each objective once, as in yield=maximize, not {list(words)}.")
-        if aim.lower() in DIRECTIONS:
-            found[name] = Objective(aim.lower())
+        if goal.lower() in DIRECTIONS:
+            found[name] = Objective(goal.lower())
         else:
             found[name] = Objective(
-                target=number(aim, f"Unless it is a direction, the target of {name!r}")
+                target=number(goal, f"Unless it is a direction, the target of {name!r}")
             )
     return found
 

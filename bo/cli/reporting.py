@@ -11,7 +11,7 @@ import numpy as np
 from bayeszoo.bo.analysis.front import Front
 from bayeszoo.bo.analysis.wording import Digits, beyond_threshold, expectation, tally, trial_faults
 from bayeszoo.bo.cli import files, options, output
-from bayeszoo.bo.objective import aims
+from bayeszoo.bo.objective import in_words
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.study.study import Study
 
@@ -95,7 +95,7 @@ def status(
         )
         return
     click.echo(
-        f"{path}: {aims(study.objectives)} with {model}; {tally(trials) or 'no trials yet'}."
+        f"{path}: {in_words(study.objectives)} with {model}; {tally(trials) or 'no trials yet'}."
     )
     output.print_limits(study)
     if costs:

@@ -125,12 +125,12 @@ class Surrogate:
     @property
     def units(self) -> Units:
         """Unless they are chosen, those that the likelihood takes: the user's own, or standard."""
-        return self.chosen or (Units(raw, True) if self.is_natural else Units(standard, False))
+        return self.chosen or (Units(raw, True) if self.wants_raw else Units(standard, False))
 
     @property
-    def is_natural(self) -> bool:
+    def wants_raw(self) -> bool:
         """Whether it takes `params` or `info`, names its outcomes, or they are never negative."""
-        return self.checked.sites.natural
+        return self.checked.sites.wants_raw
 
     @property
     def has_objective_site(self) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bayeszoo.bo.learning import archive
 from bayeszoo.bo.learning.model import LearnedModel, build, contents
-from bayeszoo.bo.objective import Objective, Objectives, aims
+from bayeszoo.bo.objective import Objective, Objectives, in_words
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.storage.files import read_file, write_atomically
 
@@ -33,7 +33,7 @@ class LearnedModels(Mapping[str, LearnedModel]):
         return len(self._models)
 
     def __repr__(self) -> str:
-        return f"LearnedModels({aims(self.objectives)} over {list(self.space)})"
+        return f"LearnedModels({in_words(self.objectives)} over {list(self.space)})"
 
     @property
     def report(self) -> str:

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from bayeszoo.bo.analysis.front import Front
 from bayeszoo.bo.analysis.wording import Digits, beyond_threshold, expectation, tally, trial_faults
-from bayeszoo.bo.objective import aims
+from bayeszoo.bo.objective import in_words
 from bayeszoo.bo.plots import canvas, fronts, pairs, predictions, runs, sections, shares, timeline
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.storage.files import PathLike, write_atomically
@@ -45,7 +45,7 @@ def write_page(study: StudyView, path: PathLike, health: Callable[[str], str]) -
         )
     parts.append(_section("Trials", _table(study)))
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
-    title = f"A study to {aims(study.objectives)}"
+    title = f"A study to {in_words(study.objectives)}"
     title += " a result" if title.endswith("imize") else ""
     text = page.substitute(title=escape(title), body="\n".join(parts))
     write_atomically(path, text.encode("utf-8", "backslashreplace"))

@@ -57,6 +57,6 @@ def best_shared(shared: Floats, scores: Floats, count: int) -> NDArray[np.bool_]
     groups = np.unique(np.nan_to_num(shared, nan=np.inf), axis=0, return_inverse=True)[1].ravel()
     order, sizes = np.lexsort([-scores, groups]), np.bincount(groups)
     ranks = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[groups[order]]
-    leading, worth = order[ranks < count], np.full(len(sizes), -np.inf)
-    np.logaddexp.at(worth, groups[leading], scores[leading])
-    return np.asarray(groups == np.lexsort([worth, np.minimum(sizes, count)])[-1])
+    leading, totals = order[ranks < count], np.full(len(sizes), -np.inf)
+    np.logaddexp.at(totals, groups[leading], scores[leading])
+    return np.asarray(groups == np.lexsort([totals, np.minimum(sizes, count)])[-1])

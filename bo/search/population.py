@@ -55,10 +55,10 @@ class Population:
             return (swapped, True) if walked is None else (walked, False)
         found, left = unit.copy(), np.arange(len(unit))
         for shift in range(_DONORS):
-            offered = np.where(is_place, np.roll(donors, shift, axis=0), unit)[left]
-            offered = self.region.settle(offered, np.ones(len(is_place), bool))
-            is_feasible = self._is_feasible(offered)
-            found[left[is_feasible]], left = offered[is_feasible], left[~is_feasible]
+            proposed = np.where(is_place, np.roll(donors, shift, axis=0), unit)[left]
+            proposed = self.region.settle(proposed, np.ones(len(is_place), bool))
+            is_feasible = self._is_feasible(proposed)
+            found[left[is_feasible]], left = proposed[is_feasible], left[~is_feasible]
             if not len(left):
                 break
         return found, np.allclose(found, swapped)
@@ -71,7 +71,7 @@ class Population:
         region = self.region
         assert region.listing is not None
         shuffled = self._rng.permutation(len(region.listing.codes)).tolist()
-        rows = list(islice(filter(region.is_offered, shuffled), self._size))
+        rows = list(islice(filter(region.is_candidate, shuffled), self._size))
         unit = region.encoding.to_unit(region.listing.codes[rows])
         return np.where(np.isnan(unit), self._rng.random(unit.shape), unit)
 

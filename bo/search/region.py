@@ -305,7 +305,7 @@ class Region:
         is_open = np.array([key not in self.taken for key in keys], bool) & self.has_fixed(codes)
         rows = np.flatnonzero(is_open & is_kept)
         if self.batch:
-            rows = rows[[self.is_offered(row) for row in rows.tolist()]]
+            rows = rows[[self.is_candidate(row) for row in rows.tolist()]]
         scores = score(codes[rows]) if len(rows) else np.zeros(0)
         if self.batch and len(rows):
             places, count = self.batch
@@ -315,7 +315,7 @@ class Region:
         low, high = np.where(self.box == self._whole, [[-np.inf], [np.inf]], ends)
         is_outside = np.any((codes[rows] < low) | (codes[rows] > high), axis=1)
         for row in rows[np.lexsort([-scores, is_outside])].tolist():
-            if self.is_offered(row):
+            if self.is_candidate(row):
                 if self.pool is None:
                     return self.point(codes[row])
                 own = {name: self.pool[row][name] for name in self.space if name in self.pool[row]}
@@ -355,7 +355,7 @@ class Region:
         _ = self.listing  # computed once, for every copy
         return copy.copy(self)
 
-    def is_offered(self, row: int) -> bool:
+    def is_candidate(self, row: int) -> bool:
         """Whether that row of the listing is inside the space, keeps the rules and is feasible."""
         assert self.listing is not None
         if not self.listing.is_kept[row]:

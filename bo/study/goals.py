@@ -42,8 +42,8 @@ def resolve(
         named = dict.fromkeys(objectives, model)
     models = {}
     for name, objective in objectives.items():
-        offers = (objective.model, named.get(name), stored.get("models", {}).get(name))
-        models[name] = _record(next((m for m in offers if m is not None), DEFAULT_MODEL))
+        sources = (objective.model, named.get(name), stored.get("models", {}).get(name))
+        models[name] = _record(next((m for m in sources if m is not None), DEFAULT_MODEL))
     for name in others:  # only a model that is given by its name
         if (own := named.get(name, stored.get("models", {}).get(name))) is not None:
             models[name] = _record(own)

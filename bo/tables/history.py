@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 import numpy as np
 import pandas as pd
 
-from bayeszoo.bo.objective import Objective, aims, parse_objectives, pick, sole
+from bayeszoo.bo.objective import Objective, in_words, parse_objectives, pick, sole
 from bayeszoo.bo.space import Parameter, Space
 from bayeszoo.bo.space.frames import params_frame
 from bayeszoo.bo.space.union import union
@@ -68,7 +68,7 @@ class History:
         """The tasks of both, in a space that covers both. A name that is taken gets a number."""
         if not isinstance(other, History):
             return NotImplemented
-        if (ours := aims(self.objectives)) != (theirs := aims(other.objectives)):
+        if (ours := in_words(self.objectives)) != (theirs := in_words(other.objectives)):
             raise ValueError(f"A history to {ours} and one to {theirs} cannot be added.")
         space, tasks = union([self.space, other.space]), dict(self.tasks)
         report = self.report + other.report
@@ -88,7 +88,7 @@ class History:
         dropped = self.report.num_dropped
         return (
             f"History({counted(len(sizes), 'task')}, {counted(sum(sizes), 'row')}"
-            f"{f' and {dropped:,} dropped' if dropped else ''}, {aims(self.objectives)}, "
+            f"{f' and {dropped:,} dropped' if dropped else ''}, {in_words(self.objectives)}, "
             f"parameters {list(self.space)})"
         )
 

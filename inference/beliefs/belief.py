@@ -192,7 +192,7 @@ class Belief:
 
     @property
     def _is_raw(self) -> bool:
-        return self.model.sites.natural
+        return self.model.sites.wants_raw
 
     def _own(self, x: np.ndarray) -> np.ndarray:
         """From the caller's columns to the model's."""

@@ -13,7 +13,7 @@ from bayeszoo.inference.checks.structure import FEW, MANY, cannot_condition
 from bayeszoo.inference.compiled.programs import Program, rare_program
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.samplers.starts import prior_draws
-from bayeszoo.inference.target.conditional import Forecaster, condition
+from bayeszoo.inference.target.conditional import DrawPredictive, condition
 from bayeszoo.inference.target.coupling import (
     ROUNDING,
     SOLVER_ERROR,
@@ -52,7 +52,7 @@ def probe(target: Target, rows: Rows, y: np.ndarray | None = None) -> Sites:
 def _probe(target: Target, rows: Rows) -> Sites:
     data, draws, found = _under_the_prior(target, rows)
     if _is_bounded([each["bounds"] for each in found]):
-        target = replace(target, sites=target.sites._replace(natural=True))
+        target = replace(target, sites=target.sites._replace(wants_raw=True))
     # A vague prior may overflow in most draws. Then the others are the ones to judge by.
     judged = [each for each in found if not np.isinf(each["moments"]).any()] or found
     faults = [fault for each in judged if (fault := _describe_fault(target.sites, each))]
@@ -64,7 +64,7 @@ def _probe(target: Target, rows: Rows) -> Sites:
 def _under_the_prior(target: Target, rows: Rows) -> tuple[Data, Draw, list[dict[str, Any]]]:
     """The rows as data, draws from the prior, and the `_numbers` of each."""
     # Without what the probes find, so that their programs serve again afterwards.
-    target = replace(target, sites=target.sites._replace(natural=False, coupling=Coupling.NONE))
+    target = replace(target, sites=target.sites._replace(wants_raw=False, coupling=Coupling.NONE))
     data = as_data(rows)
     draws = prior_draws(target, data, _TRIES, np.random.default_rng(0))
     return data, draws, list(_each(_numbers, target, data, draws))
@@ -229,9 +229,9 @@ def _parts_in_other_company(
 @rare_program
 def _in_other_company(target: Target, data: Data, draw: Draw) -> list[tuple[Array, Array]]:
     """Each of `both_moments` at the subsets' rows: among all the rows, and among those few."""
-    forecaster = Forecaster(target, data, condition(target, data, draw))
-    whole = forecaster.both_moments(data.rows)[..., _SUBSETS]
-    few = jax.vmap(forecaster.both_moments, out_axes=2)(take(data.rows, _SUBSETS))
+    predictive = DrawPredictive(target, data, condition(target, data, draw))
+    whole = predictive.both_moments(data.rows)[..., _SUBSETS]
+    few = jax.vmap(predictive.both_moments, out_axes=2)(take(data.rows, _SUBSETS))
     return list(zip(whole, few, strict=True))
 
 

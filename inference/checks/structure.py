@@ -131,8 +131,8 @@ def read_structure(target: Target, rows: Rows) -> Sites:
             )
     row_terms = tuple(name for name, shape in terms.items() if shape == (MANY,))
     other_terms = tuple(sorted(terms.keys() - row_terms))
-    natural = bool(target.takes or target.focus) or sites.counts
-    return sites._replace(row_terms=row_terms, other_terms=other_terms, natural=natural)
+    wants_raw = bool(target.takes or target.focus) or sites.counts
+    return sites._replace(row_terms=row_terms, other_terms=other_terms, wants_raw=wants_raw)
 
 
 def at_true_size(target: Target, rows: Rows) -> Target:

@@ -13,7 +13,7 @@ from jax import Array, lax
 from bayeszoo.inference.compiled.programs import Program
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.target import conditional
-from bayeszoo.inference.target.conditional import Conditioned, Forecaster
+from bayeszoo.inference.target.conditional import Conditioned, DrawPredictive
 from bayeszoo.inference.target.coupling import DEPENDS_ON_OTHER_ROWS, SOLVER_ERROR, are_same
 from bayeszoo.inference.target.data import Data, Rows, chunks, join, take
 from bayeszoo.inference.target.joint import Process
@@ -25,7 +25,7 @@ POINTS_AT_ONCE = 32  # A prediction has this shape, so that it is compiled once,
 _BULK, _BULK_FROM = 256, 8192  # or the first of these, if there are as many points as the second.
 _MANY_PROBES, _CENTRES, _HAIR = 64, 2, 1e-4  # beyond so many, around so many, at most so far
 _SLOPE_ERROR = 0.01  # a slope may differ from a central difference by this share
-_ADRIFT = 20  # such deviations between a chain's two ends are no chance
+_UNSETTLED = 20  # such deviations between a chain's two ends are no chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,15 +166,15 @@ class Predictive:
         functions = self.paths(anchors, rng, -1, 1, POINTS_AT_ONCE)
         return lambda points: functions(points)[0]
 
-    def is_adrift(self) -> bool:
-        """Whether the chain is still on its way to the posterior's bulk.
+    def has_settled(self) -> bool:
+        """Whether the chain has reached the posterior's bulk.
 
         Around a Gaussian peak in k dimensions, log densities have a deviation of sqrt(k / 2).
         """
         density = Density(self.target, self.data)
         ends = [density.value(take(self.draws, index), 1.0) for index in (0, -1)]
-        far = _ADRIFT * np.sqrt(1 + self.draws.position.shape[1])
-        return bool(self.data.real.any() and not abs(ends[1] - ends[0]) < far)
+        far = _UNSETTLED * np.sqrt(1 + self.draws.position.shape[1])
+        return bool(not self.data.real.any() or abs(ends[1] - ends[0]) < far)
 
     def partitions(self, size: int) -> np.ndarray | None:
         """The draws of the model's partition of `size` parameters, if it samples one."""
@@ -251,7 +251,7 @@ def _condition(target: Target, data: Data, draws: Draw) -> Conditioned:
 @Program
 def _moments(target: Target, data: Data, states: Conditioned, points: Rows) -> Array:
     at = data.complete(points)
-    return jnp.stack(lax.map(lambda state: Forecaster(target, data, state).moments(at), states))
+    return jnp.stack(lax.map(lambda state: DrawPredictive(target, data, state).moments(at), states))
 
 
 @Program
@@ -261,7 +261,7 @@ def _slopes(target: Target, data: Data, states: Conditioned, points: Rows) -> tu
     def under(state: Conditioned) -> tuple[Array, Array]:
         def totals(x: Array) -> tuple[Array, Array]:  # each point's moments depend on it alone
             at = data.complete(points._replace(x=x))
-            found = jnp.stack(Forecaster(target, data, state).moments(at))
+            found = jnp.stack(DrawPredictive(target, data, state).moments(at))
             return found.sum(axis=1), found
 
         slopes, found = jax.jacrev(totals, has_aux=True)(points.x)
@@ -273,16 +273,16 @@ def _slopes(target: Target, data: Data, states: Conditioned, points: Rows) -> tu
 
 @Program
 def _both(target: Target, data: Data, states: Conditioned, points: Rows) -> Array:
-    """`Forecaster.both_moments` under each draw, one after another: `(2 draws, 2, points)`."""
+    """`DrawPredictive.both_moments` under each draw, one after another: `(2 draws, 2, points)`."""
     at = data.complete(points)
-    found = lax.map(lambda state: Forecaster(target, data, state).both_moments(at), states)
+    found = lax.map(lambda state: DrawPredictive(target, data, state).both_moments(at), states)
     return jnp.concatenate(found)
 
 
 @Program
 def _simulate(target: Target, data: Data, states: Conditioned, points: Rows, seed: Array) -> Array:
     def one(pair: tuple[Conditioned, Array]) -> Array:
-        return Forecaster(target, data, pair[0]).simulate(data.complete(points), pair[1])
+        return DrawPredictive(target, data, pair[0]).simulate(data.complete(points), pair[1])
 
     keys = jax.random.split(jax.random.key(seed), len(states.draw.position))
     return jnp.swapaxes(lax.map(one, (states, keys)), 0, 1)
@@ -295,7 +295,7 @@ def _pairs(target: Target, data: Data, states: Conditioned, first: Rows, second:
 
     def under(draw: tuple[Conditioned, Array]) -> Array:
         def of(model: Target, pair: Rows) -> Array:
-            mean, covariance, noise = Forecaster(model, data, draw[0]).joint(pair, draw[1])
+            mean, covariance, noise = DrawPredictive(model, data, draw[0]).joint(pair, draw[1])
             return jnp.stack([*mean, covariance[0, 1], covariance[1, 1] + noise[1]])
 
         def at(pair: Rows) -> Array:
@@ -316,8 +316,8 @@ def _pairs(target: Target, data: Data, states: Conditioned, first: Rows, second:
 def _joint(
     target: Target, data: Data, states: Conditioned, points: Rows, index: Array, normals: Array
 ) -> tuple[Array, Array]:
-    forecaster = Forecaster(target, data, take(states, index))
-    return forecaster.joint(data.complete(points), normals)[:2]
+    predictive = DrawPredictive(target, data, take(states, index))
+    return predictive.joint(data.complete(points), normals)[:2]
 
 
 @Program
@@ -327,7 +327,7 @@ def _covariance(target: Target, data: Data, states: Conditioned, points: Rows) -
 
     def under(state: Conditioned) -> Array:
         def joint(normals: Array) -> tuple[Array, Array]:
-            return Forecaster(target, data, state).joint(at, normals)[:2]
+            return DrawPredictive(target, data, state).joint(at, normals)[:2]
 
         if not target.sites.hidden:
             return joint(zeros)[1]

@@ -55,7 +55,7 @@ def condition(target: Target, data: Data, draw: Draw) -> Conditioned:
 
 
 @dataclass(frozen=True)
-class Forecaster:
+class DrawPredictive:
     """Predicts from one conditioned draw. New rows must be complete."""
 
     target: Target

@@ -40,7 +40,7 @@ class Sites(NamedTuple):
     fidelity_last: bool = False  # whether it says that it reads the last column as the fidelity
     counts: bool = False  # whether its values are whole numbers
     unbounded: bool = False  # whether it surely allows any real number
-    natural: bool = False  # whether it wants results in the user's units and sign
+    wants_raw: bool = False  # whether it wants results in the user's units and sign
     unit_cube: bool = False  # whether it says that its priors are for scaled data
     objective: str | None = None  # the site to predict, in the place of y's mean
     row_terms: tuple[str, ...] = ()  # factors and other observed sites with one term a row

@@ -80,7 +80,7 @@ def test_what_cannot_be_is_refused_when_told(value, told, message):
     assert study.tell(trial, float("nan")).state == "failed"
 
 
-def test_a_table_is_held_to_the_same_demands():
+def test_a_table_is_checked_against_the_model_too():
     study, table = rates(), pd.DataFrame({"x": [0.1, 0.2], "value": [1, 7], "Shown": [5, 5]})
     with pytest.raises(ValueError, match=r"row 1.*7 with shown = 5"):
         study.add_table(table)

@@ -92,7 +92,7 @@ def test_a_percentage_gets_the_users_units():
 
 
 @pytest.mark.parametrize(
-    ("model", "is_natural"),
+    ("model", "wants_raw"),
     [
         (between(10.0, 90.0), True),
         (between(-1.0, 1.0), True),
@@ -101,8 +101,8 @@ def test_a_percentage_gets_the_users_units():
     ],
 )
 @pytest.mark.slow
-def test_a_bound_that_no_latent_moves_is_in_the_users_units(model, is_natural):
-    assert Surrogate.of(model, Space(LINE)).is_natural == is_natural
+def test_a_bound_that_no_latent_moves_is_in_the_users_units(model, wants_raw):
+    assert Surrogate.of(model, Space(LINE)).wants_raw == wants_raw
 
 
 def zeros_masked(x, y=None):
