@@ -1,6 +1,8 @@
 from . import acquisition as acquisition
 from . import plots as plots
 from . import problems as problems
+from .learning.history import History as History
+from .learning.history import read_history as read_history
 from .learning.learn import learn as learn
 from .learning.model import LearnedModel as LearnedModel
 from .learning.several import load_model as load_model
@@ -17,6 +19,4 @@ from .space.frames import encode as encode
 from .study.shortcuts import maximize as maximize
 from .study.shortcuts import minimize as minimize
 from .study.study import Study as Study
-from .tables import History as History
-from .tables import read_history as read_history
 from .trial import Trial as Trial

@@ -169,13 +169,13 @@ def _model(name: str, folder: Path) -> Any:
 
 
 def _pool(path: Path, space: Space, rules: Sequence[str], given: dict[str, Any]) -> list[Params]:
-    from bayeszoo.bo.tables import read_results
+    from bayeszoo.bo.tables.pool import read_pool
 
-    found = read_results(path, space, rules=rules, **options.reader_options(space, given))
-    for remark in output.report_lines(found.report)[1:]:
+    rows, report = read_pool(path, space, rules, **options.reader_options(space, given))
+    for remark in output.report_lines(report)[1:]:
         output.complain("Warning", remark.strip())
     points = []
-    for row in found.rows:
+    for row in rows:
         with blaming(row.where):
             points.append(space.clean(row.params))
     return points

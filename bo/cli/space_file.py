@@ -194,7 +194,7 @@ def _parameter(name: str, table: object, folder: Path) -> Parameter:
     parameter = KINDS[kind](**fields)
     if described is None or not isinstance(parameter, Choice):
         return parameter
-    from bayeszoo.bo.tables.descriptors import read_descriptors  # it loads pandas
+    from bayeszoo.bo.tables.pool import read_descriptors  # it loads pandas
 
     file = folder / Path(described).expanduser()
     return replace(parameter, descriptors=read_descriptors(file, name, parameter))

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeszoo.bo.learning.history import History
+from bayeszoo.bo.learning.history.tasks import find_duplicates
 from bayeszoo.bo.learning.scaling import TAIL, LearnedScaling
 from bayeszoo.bo.learning.splits import MOST_HELD_OUT_ROWS, split_tasks
 from bayeszoo.bo.objective import sole
@@ -12,8 +14,6 @@ from bayeszoo.bo.scaling import maps as scaling
 from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.space import Choice, Floats, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.tables import History
-from bayeszoo.bo.tables.tasks import find_duplicates
 from bayeszoo.bo.trial import sign
 from bayeszoo.inference.meta.tasks import ScaledTask
 

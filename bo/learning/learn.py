@@ -9,12 +9,12 @@ import numpy as np
 from bayeszoo.bo.learning import selection
 from bayeszoo.bo.learning.attempts import Attempt, Trainer
 from bayeszoo.bo.learning.corpus import Corpus
+from bayeszoo.bo.learning.history import History
 from bayeszoo.bo.learning.model import LearnedModel
 from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.several import LearnedModels
 from bayeszoo.bo.learning.validation import explained_shares, first_pick
 from bayeszoo.bo.space import Floats
-from bayeszoo.bo.tables import History
 from bayeszoo.bo.trial import UNNAMED
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.inference.meta.calibration import cautious_model

@@ -12,10 +12,10 @@ from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.extras import require
 from bayeszoo.bo.learning.attempts import Trainer
 from bayeszoo.bo.learning.corpus import Corpus
+from bayeszoo.bo.learning.history import History
 from bayeszoo.bo.learning.selection import choose_architecture, choose_network
 from bayeszoo.bo.learning.splits import LEAST_HELD_OUT_ROWS, LEAST_TASKS
 from bayeszoo.bo.learning.validation import hidden_log_likelihood
-from bayeszoo.bo.tables import History
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.runtime.progress import progress

@@ -1,7 +1,7 @@
 """A study's trials as a table, which the reader reads back."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +9,15 @@ import pandas as pd
 
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space.frames import params_frame
-from bayeszoo.bo.tables import STATE_NAMES, TIMES, noise_headers, parameter_header
-from bayeszoo.bo.tables.curves import curve_text
-from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.tables.cells.curves import curve_text
+from bayeszoo.bo.tables.headers.names import (
+    OWN_PREFIXES,
+    STATE_NAMES,
+    TIMES,
+    noise_header,
+    parameter_header,
+)
+from bayeszoo.bo.trial import Trial, Wanted
 
 
 def trials_frame(
@@ -21,8 +27,7 @@ def trials_frame(
 
     The names in `info` get a column even if no trial has them.
     """
-
-    space = settings.space
+    space, wanted = settings.space, settings.wanted
 
     def column(values: list[Any], dtype: Any) -> pd.Series:
         return pd.Series(values, dtype=dtype)
@@ -31,19 +36,16 @@ def trials_frame(
         "number": column([trial.number for trial in trials], "int64"),
         "state": column([trial.state for trial in trials], object),
     }
-    own = (name for trial in trials for name in trial.outcomes if name not in trial.margins)
-    outcomes = list(dict.fromkeys([*settings.wanted.awaited, *own]))
-    after = {name: column([t.outcomes.get(name) for t in trials], float) for name in outcomes}
-    told = [{name: trial.outcomes[name] for name in trial.margins} for trial in trials]
-    for name in dict.fromkeys(name for margins in told for name in margins):
-        cells: list[Any] = [_constraint_cell(margins, name) for margins in told]
-        after[f"constraint_{name}"] = column(cells, _common_type(cells))
+    after = {}
+    for header, name in _outcome_headers(wanted, trials).items():
+        cells: list[Any] = [_outcome_cell(trial, name) for trial in trials]
+        after[header] = column(cells, object if "failed" in cells else float)
     for name in info_names(trials, info):
         cells = [trial.info.get(name, math.nan) for trial in trials]
         after[f"info_{name}"] = column(cells, _common_type(cells))
     optional: dict[str, tuple[list[Any], Any]] = {
-        header: ([trial.noises.get(name) for trial in trials], float)
-        for header, name in noise_headers(settings.objectives).items()
+        noise_header(name, wanted.objectives): ([t.noises.get(name) for t in trials], float)
+        for name in dict.fromkeys([*wanted.declared, *(n for t in trials for n in t.noises)])
     }
     for name, kind in {"candidate": "Int64", "note": object}.items():
         optional[name] = [getattr(trial, name) for trial in trials], kind
@@ -65,17 +67,33 @@ def trials_frame(
     taken = {*before, *after} | {
         n
         for n in retired
-        if n in ("noise", "curve", *STATE_NAMES, *TIMES) or n.startswith(("constraint_", "info_"))
+        if n in ("noise", "curve", *STATE_NAMES, *TIMES) or n.startswith(OWN_PREFIXES)
     }
     named = {parameter_header(name, taken, params): values for name, values in params.items()}
     return pd.DataFrame(before | named | after)
 
 
-def _constraint_cell(told: Mapping[str, float], name: str) -> float | str:
-    """An empty cell was not told, so one that could not be measured needs a word."""
-    if name in told:
-        return "failed" if math.isnan(told[name]) else float(told[name])
-    return math.nan
+def _outcome_headers(wanted: Wanted, trials: Sequence[Trial]) -> dict[str, str]:
+    """For each column of outcomes, the name of its own. One that is not declared has a prefix."""
+    margins = {name for trial in trials for name in trial.margins}
+    held = dict.fromkeys([*wanted.awaited, *(name for trial in trials for name in trial.outcomes)])
+    others = [name for name in held if name not in wanted.declared]
+    return (
+        {name: name for name in held if name in wanted.declared}
+        | {f"outcome_{name}": name for name in others if name not in margins}
+        | {f"constraint_{name}": name for name in others if name in margins}
+    )
+
+
+def _outcome_cell(trial: Trial, name: str) -> float | str:
+    """An empty cell was not told, so one that could not be measured needs a word.
+
+    An objective does not, once its trial has ended: the state shows that it is not awaited.
+    """
+    value = trial.outcomes.get(name)
+    if value is None or (name in trial.wanted.objectives and trial.state != "pending"):
+        return math.nan if value is None else float(value)
+    return "failed" if math.isnan(value) else float(value)
 
 
 def _common_type(cells: Sequence[Any]) -> Any:
@@ -96,8 +114,14 @@ def blank_sheet(
     settings: Settings, trials: Sequence[Trial], numbers: Sequence[int], info: Sequence[str]
 ) -> pd.DataFrame:
     """The trials with those numbers, and an empty cell for each thing that any has been told."""
-    plain = [
-        replace(trial, note=None, candidate=None, started=None, finished=None, curve={})
-        for trial in trials
-    ]
+    plain = [_without_records(trial) for trial in trials]
     return trials_frame(settings, plain, info).drop(columns="state").iloc[list(numbers)]
+
+
+def _without_records(trial: Trial) -> Trial:
+    """With only what someone would fill in."""
+    names = {*trial.wanted.declared, *trial.margins}
+    outcomes = {name: value for name, value in trial.outcomes.items() if name in names}
+    noises = {name: sd for name, sd in trial.noises.items() if name in names}
+    trial = replace(trial, note=None, candidate=None, started=None, finished=None, curve={})
+    return replace(trial, outcomes=outcomes, noises=noises)

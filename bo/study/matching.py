@@ -10,9 +10,8 @@ from typing import Any, TypeGuard
 
 from bayeszoo.bo.space import Choice, Float, Levels, Parameter, Params, Space
 from bayeszoo.bo.space.labels import identity
-from bayeszoo.bo.study.recording import Transaction
-from bayeszoo.bo.study.results import Result
-from bayeszoo.bo.tables import Row, noise_headers
+from bayeszoo.bo.study.recording import OPEN, Transaction
+from bayeszoo.bo.tables import Row
 from bayeszoo.bo.trial import Trial, is_numeric
 
 # A spreadsheet saves the digits that it shows. A smaller share of a range is not an edit.
@@ -34,7 +33,7 @@ class Index:
         )
 
     def take(
-        self, point: Params, values: Iterable[float | None], fits: Callable[[Trial], bool]
+        self, point: Params, values: Iterable[float], fits: Callable[[Trial], bool]
     ) -> Trial | None:
         """Remove and return a trial that `fits`, among those with about that point and results."""
         place, entries = self._place(point, values), self._entries
@@ -45,7 +44,7 @@ class Index:
                 return entries.pop(at)[-1]
         return None
 
-    def _place(self, point: Params, values: Iterable[float | None]) -> float:
+    def _place(self, point: Params, values: Iterable[float]) -> float:
         total = sum(1e3 * math.log(abs(v)) + (v < 0) for v in values if v and math.isfinite(v))
         for name in point.keys() & self._space.keys():
             parameter, value = self._space[name], point[name]
@@ -70,112 +69,112 @@ def _is_rounded(parameter: Parameter, value: Any) -> TypeGuard[Float | Levels]:
     return isinstance(parameter, Float | Levels) and isinstance(value, float | int)
 
 
-def result_of(writer: Transaction, row: Row) -> Result:
-    """All that the row says but its conditions. An empty cell says nothing."""
-    objectives = writer.recorder.region.settings.objectives
-    values = [math.nan if value is None else value for value in row.values]
-    filled = {header: cell for header, cell in row.extra.items() if cell is not None}
-    noise = {
-        n: filled[header] for header, n in noise_headers(objectives).items() if header in filled
-    }
-    constraints = {
-        header.removeprefix("constraint_"): cell
-        for header, cell in filled.items()
-        if header.startswith("constraint_")
-    }
-    times = row.times or {}
-    return Result(
-        dict(zip(objectives, values, strict=True)),
-        noise or None,
-        constraints or None,
-        row.info or {},
-        started=times.get("started"),
-        finished=times.get("finished"),
-        curve=row.curve,
-        is_stopped=row.status == "stopped",
-        is_past="finished" in times,  # if the cell cannot be read, the time is unknown
-    )
+def is_blank(row: Row) -> bool:
+    """Whether it has no outcome at all."""
+    is_empty = not row.outcomes and all(map(math.isnan, row.margins.values()))
+    return row.state == "pending" and is_empty
+
+
+def outcomes_of(writer: Transaction, row: Row) -> dict[str, float]:
+    """With its margins, as a trial would hold them."""
+    return {**row.outcomes, **writer.wanted.renamed(row.margins)}
+
+
+def contradiction(writer: Transaction, trial: Trial, row: Row) -> str | None:
+    """An outcome for which the trial holds a number, and the row has something else."""
+    for name, cell in outcomes_of(writer, row).items():
+        if not math.isnan(held := trial.outcomes.get(name, math.nan)) and not is_close(held, cell):
+            return name
+    return None
 
 
 def agrees(writer: Transaction, trial: Trial, row: Row) -> bool:
-    """Whether the row differs in nothing that the trial holds. It may say more."""
-    told, margins = result_of(writer, row), _measured(trial)
+    """Whether the row has an ended trial's result, and differs in nothing. It may say more."""
     return (
-        all(_close(trial.values.get(name, math.nan), value) for name, value in told.value.items())
-        and (trial.state == row.status or _was_dropped_since(trial, row))
-        and all(_close(trial.noises.get(name, sd), sd) for name, sd in (told.noise or {}).items())
-        and all(_close(margins.get(n, cell), cell) for n, cell in (told.constraints or {}).items())
-        and all(_same_info(trial.info.get(name, cell), cell) for name, cell in told.info.items())
+        all(
+            is_close(trial.outcomes.get(name, math.nan), row.outcomes.get(name, math.nan))
+            for name in writer.wanted.objectives
+        )
+        and (trial.state == row.state or _was_dropped_since(trial, row))
+        and not contradiction(writer, trial, row)
+        and all(is_close(trial.noises.get(name, sd), sd) for name, sd in row.noises.items())
+        and all(_same_info(trial.info.get(name, cell), cell) for name, cell in row.info.items())
         and not edits_of(writer.space, trial, row)
     )
 
 
 def says_more(writer: Transaction, trial: Trial, row: Row) -> bool:
-    """Whether the row has a constraint, a noise or an entry of `info` that the trial lacks."""
-    told, held = result_of(writer, row), trial.constraints or {}
+    """Whether the row has an outcome, a noise or an entry of `info` that the trial lacks."""
+    settled = () if trial.state in OPEN else writer.wanted.objectives
+    told = {name: cell for name, cell in outcomes_of(writer, row).items() if name not in settled}
+    takes_noise = trial.state in ("complete", "pending")
     return (
-        any(
-            n not in held or not _close(held[n], cell)
-            for n, cell in (told.constraints or {}).items()
-        )
-        or (
-            trial.state == "complete" and any(name not in trial.noises for name in told.noise or ())
-        )
-        or any(name not in trial.info for name in told.info)
+        any(n not in trial.outcomes or not is_close(trial.outcomes[n], told[n]) for n in told)
+        or any(n not in trial.noises and n in trial.outcomes and takes_noise for n in row.noises)
+        or any(name not in trial.info for name in row.info)
     )
-
-
-def _measured(trial: Trial) -> dict[str, float]:
-    return {n: margin for n, margin in (trial.constraints or {}).items() if not math.isnan(margin)}
 
 
 def _was_dropped_since(trial: Trial, row: Row) -> bool:
     """Reading its row again does not bring a dropped result back, unless the row names it."""
     was_told = bool(trial.values) or trial.started is None
-    is_named = row.extra.get("number") is not None and not row.overruled
+    is_named = row.number is not None and not row.overrules_state
     return trial.state == "dropped" and was_told and not is_named
 
 
 def recognised(
-    writer: Transaction, rows: Sequence[Row], trials: Iterable[Trial]
+    writer: Transaction, rows: Sequence[Row], trials: Sequence[Trial]
 ) -> list[Trial | None]:
-    """For each row, the one of those trials that has its conditions and results, if any is left."""
-    index = Index(writer.space, trials)
+    """For each row, the one of those trials that has its conditions and results, if any is left.
+
+    Where one of the two is only a part of a result, it is enough that they share an outcome.
+    """
+    space, objectives = writer.space, writer.wanted.objectives
+    index = Index(space, (trial for trial in trials if trial.state not in OPEN))
     found: list[Trial | None] = [None] * len(rows)
 
     def fits(trial: Trial, row: Row, is_exact: bool) -> bool:
-        if not (_has_same_parameters(writer.space, trial, row) and agrees(writer, trial, row)):
+        if not (_has_same_parameters(space, trial, row) and agrees(writer, trial, row)):
             return False
         return not (is_exact and says_more(writer, trial, row))
+
+    def shares_a_part(trial: Trial, row: Row) -> bool:
+        is_part = trial.state == "pending" or (trial.state == "complete" and row.said == "pending")
+        shared = trial.outcomes.keys() & outcomes_of(writer, row).keys()
+        return is_part and bool(shared) and not contradiction(writer, trial, row)
 
     # Among replicates, the row that says most chooses first, so that none takes another's trial.
     order = sorted(range(len(rows)), key=lambda k: _filled_cells(rows[k]), reverse=True)
     for is_exact in (True, False):
         for k in order:
-            if found[k] is None and (row := rows[k]).status != "blank":
-                test = partial(fits, row=row, is_exact=is_exact)
-                found[k] = index.take(row.params, row.values, test)
+            if found[k] is None and (row := rows[k]).state != "pending":
+                values = [row.outcomes[name] for name in objectives if name in row.outcomes]
+                found[k] = index.take(row.params, values, partial(fits, row=row, is_exact=is_exact))
+    taken = {trial.number for trial in found if trial}
+    left = (trial for trial in trials if trial.outcomes and trial.number not in taken)
+    take = by_conditions(space, left, shares_a_part)
+    for k in order:
+        found[k] = found[k] or take(rows[k])
     return found
 
 
 def _filled_cells(row: Row) -> int:
-    return sum(cell is not None for cell in row.extra.values()) + len(row.info or ())
+    return sum(map(len, (row.outcomes, row.margins, row.noises, row.info)))
 
 
-def by_conditions(space: Space, trials: Iterable[Trial]) -> Callable[[Row], Trial | None]:
-    """A function that gives a row one of the trials with its conditions, and no trial twice."""
+def by_conditions(
+    space: Space,
+    trials: Iterable[Trial],
+    suits: Callable[[Trial, Row], bool] = lambda trial, row: True,
+) -> Callable[[Row], Trial | None]:
+    """A function that gives a row a trial with its conditions that `suits` it, and none twice."""
     index = Index(space, trials, by_results=False)
 
-    def take(row: Row) -> Trial | None:
-        return index.take(
-            row.params,
-            (),
-            lambda trial: (
-                _has_same_parameters(space, trial, row) and not edits_of(space, trial, row)
-            ),
-        )
+    def fits(trial: Trial, row: Row) -> bool:
+        is_there = _has_same_parameters(space, trial, row) and not edits_of(space, trial, row)
+        return is_there and suits(trial, row)
 
-    return take
+    return lambda row: index.take(row.params, (), partial(fits, row=row))
 
 
 def _has_same_parameters(space: Space, trial: Trial, row: Row) -> bool:
@@ -202,14 +201,15 @@ def _same(parameter: Parameter, stored: Any, read: Any) -> bool:
 
 def _same_info(stored: Any, read: Any) -> bool:
     if is_numeric(stored) and is_numeric(read):
-        return _close(float(stored), float(read))
+        return is_close(float(stored), float(read))
     if is_numeric(stored) and isinstance(read, str):  # its column has gained text since
         with suppress(ValueError):
-            return _close(float(stored), float(read))
+            return is_close(float(stored), float(read))
     return identity(stored) == identity(read) or str(stored) == str(read)
 
 
-def _close(stored: float, read: float) -> bool:
+def is_close(stored: float, read: float) -> bool:
+    """Whether a file could have made the second of the first."""
     if math.isnan(stored):
         return math.isnan(read)
     return math.isclose(stored, read, rel_tol=1e-14)  # a workbook's 15 digits

@@ -1,9 +1,11 @@
 """Which trial each row of a sheet is. Where that is in doubt, an error asks for its number."""
 
+import math
 from collections.abc import Sequence
 
+from bayeszoo.bo.messages import argument, call
 from bayeszoo.bo.space.labels import blaming
-from bayeszoo.bo.study.matching import by_conditions, edits_of, recognised
+from bayeszoo.bo.study.matching import by_conditions, edits_of, is_blank, recognised
 from bayeszoo.bo.study.provenance import is_foreign
 from bayeszoo.bo.study.recording import OPEN, Transaction
 from bayeszoo.bo.tables import Row
@@ -11,22 +13,25 @@ from bayeszoo.bo.trial import Trial
 
 
 def pairs(
-    writer: Transaction, rows: Sequence[Row], correct: bool
+    writer: Transaction, rows: Sequence[Row], has_column: bool, correct: bool
 ) -> list[tuple[Row, Trial | None]]:
-    """Each row with its trial, or with None if it is an experiment that someone added."""
-    numbered = _by_number(writer, [row for row in rows if row.extra.get("number") is not None])
+    """Each row with its trial, or with None if it is an experiment that someone added.
+
+    `has_column` says whether the sheet has one for the numbers.
+    """
+    numbered = _by_number(writer, [row for row in rows if row.number is not None])
     _check_own(writer, numbered)
-    if not (others := [row for row in rows if row.extra.get("number") is None]):
+    if not (others := [row for row in rows if row.number is None]):
         return [*numbered]
     taken = {trial.number for _, trial in numbered}
-    return [*numbered, *_without_numbers(writer, others, taken, correct)]
+    return [*numbered, *_without_numbers(writer, others, taken, has_column, correct)]
 
 
 def _by_number(writer: Transaction, rows: Sequence[Row]) -> list[tuple[Row, Trial]]:
     owners: dict[int, Row] = {}
     for row in rows:
         with blaming(row.where):
-            number = row.extra["number"]
+            number = row.number
             if number is None or not float(number).is_integer():
                 raise ValueError(f"A trial's number is a whole number, but this one is {number}.")
             number = writer.find(int(number)).number
@@ -46,19 +51,21 @@ def _check_own(writer: Transaction, numbered: Sequence[tuple[Row, Trial]]) -> No
         raise ValueError(
             f"This looks like another study's sheet: its conditions are not those of the trials "
             f"with its numbers. {row.where} has {row.params}, but trial {trial.number} has "
-            f"{trial.params}. If these experiments belong here, use add_table, or tell each by "
-            "its number with params=."
+            f"{trial.params}. If these experiments belong here, use "
+            + call("add_table")
+            + ", or tell each by its number with "
+            + argument("params")
+            + "."
         )
 
 
 def _without_numbers(
-    writer: Transaction, rows: Sequence[Row], taken: set[int], correct: bool
+    writer: Transaction, rows: Sequence[Row], taken: set[int], has_column: bool, correct: bool
 ) -> list[tuple[Row, Trial | None]]:
     """A row is a trial that it has made before, or else a pending one with its conditions."""
     free = [trial for trial in writer.trials if trial.number not in taken]
     ended = [trial for trial in free if trial.state not in OPEN]
-    has_column = all("number" in row.extra for row in rows)
-    has_starts = any("started" in (row.times or {}) for row in rows)
+    has_starts = any("started" in row.times for row in rows)
     first = min(taken, default=-1)
     # Beside numbers, such a row can have made only a trial that nobody asked for, and none that is
     # older than the sheet.
@@ -67,10 +74,12 @@ def _without_numbers(
         for trial in ended
         if not has_column or (trial.number > first and (trial.started is None or has_starts))
     ]
-    known = recognised(writer, rows, own)
-    take_pending = by_conditions(writer.space, (trial for trial in free if trial.state in OPEN))
+    waiting = [trial for trial in free if trial.state in OPEN]
+    known = recognised(writer, rows, own + waiting)
+    seen = {trial.number for trial in known if trial}
+    take_pending = by_conditions(writer.space, (t for t in waiting if t.number not in seen))
     found = [(row, trial or take_pending(row)) for row, trial in zip(rows, known, strict=True)]
-    new = [row for row, trial in found if trial is None and row.status != "blank"]
+    new = [row for row, trial in found if trial is None and not is_blank(row)]
 
     if not has_column:
         for row, trial in zip(rows, known, strict=True):
@@ -83,10 +92,9 @@ def _without_numbers(
             raise ValueError(
                 f"{new[0].where}: There is no column 'number', and no pending trial has these "
                 "conditions. To correct a result, add that column. For results that were not "
-                "asked for, use add_table."
+                "asked for, use " + call("add_table") + "."
             )
     elif new:
-        seen = {trial.number for trial in known if trial}
         ended = [t for t in ended if t.number not in seen and t.state != "dropped"]
         own = [t for t in own if t.number not in seen and t.state != "dropped"]
         _check_no_repeat(writer, new, ended)
@@ -108,13 +116,12 @@ def _check_no_edit(
 ) -> None:
     """Raise for a row with the conditions of a trial `at`, or the results of one in `scoring`."""
     take = by_conditions(writer.space, at)
-    by_results: dict[tuple[float | None, ...], Trial] = {
-        tuple(trial.values.values()): trial for trial in scoring
-    }
+    by_results = {tuple(trial.values.values()): trial for trial in scoring if trial.values}
     for row in rows:
         if trial := take(row):
             raise _ask(row, trial, "the conditions")
-        if trial := by_results.get(tuple(row.values)):
+        values = tuple(row.outcomes.get(name, math.nan) for name in writer.wanted.objectives)
+        if trial := by_results.get(values):
             raise _ask(row, trial, "the result")
 
 
@@ -122,5 +129,6 @@ def _ask(row: Row, trial: Trial, what: str) -> ValueError:
     return ValueError(
         f"{row.where} has no number, and {what} of trial {trial.number}. If it is that trial, "
         f"write {trial.number} in the column 'number'. If it is another experiment, record it with "
-        "`add`, and write the number that it gets."
+        + call("add")
+        + ", and write the number that it gets."
     )

@@ -117,10 +117,24 @@ class Transaction:
         elif broken := region.broken_rules(point):
             raise ValueError(f"A queued point must keep the rules, but it breaks {broken}.")
 
-    def add(self, params: Mapping[str, Any], result: Result, *, partial: bool = False) -> Trial:
+    def add(
+        self,
+        params: Mapping[str, Any],
+        result: Result,
+        *,
+        partial: bool = False,
+        may_wait: bool = False,
+    ) -> Trial:
         """A result that was not asked for. A `partial` point, from the reader, may lack values."""
         point = dict(params) if partial else self.space.clean(params)
-        return self._finish(Trial(len(self.trials), point), result)
+        return self._finish(Trial(len(self.trials), point), result, may_wait=may_wait)
+
+    def keep(
+        self, trial: Trial, outcomes: Mapping[str, float], noises: dict[str, float], correct: bool
+    ) -> Trial:
+        """A trial gets outcomes from a table that the study does not want, and their noises."""
+        found = self._measured(self.find(trial.number), outcomes, correct)
+        return self._put(replace(found, noises=found.noises | noises))
 
     def tell(
         self, trial: Trial | int, result: Result, params: Mapping[str, Any] | None, correct: bool

@@ -1,31 +1,37 @@
 """A table's rows as trials: earlier results to add, and a batch back from a spreadsheet."""
 
+import math
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bayeszoo.bo.analysis.wording import count_faults
+from bayeszoo.bo.messages import argument, call
 from bayeszoo.bo.objective import sole
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.space.labels import blaming, listed
+from bayeszoo.bo.study.entering import add_row, fill_in, tell_row
 from bayeszoo.bo.study.frame import info_names
 from bayeszoo.bo.study.matching import (
     agrees,
     by_conditions,
+    contradiction,
     edits_of,
+    is_blank,
     recognised,
-    result_of,
     says_more,
 )
 from bayeszoo.bo.study.pairing import pairs
 from bayeszoo.bo.study.recording import OPEN, Recorder, Transaction, is_ended_by_report
-from bayeszoo.bo.tables import Report, Results, Row, noise_headers, read_results
-from bayeszoo.bo.tables.report import first_few
+from bayeszoo.bo.tables import Report, Row
+from bayeszoo.bo.tables.options import Options
+from bayeszoo.bo.tables.report import counted
+from bayeszoo.bo.tables.results import Earlier, Results, Sheet, read_results
 from bayeszoo.bo.trial import Trial, margin_names
 
-_UNTIL = "until it has all of its results. Write 'failed' for one that cannot be measured."
+_AGAIN, _CORRECT = argument("again", True), argument("correct", True)
 _HELD = "the study holds it already"
 _FILLS_IN = "the study holds its result already, and takes only what it lacked"
 
@@ -39,7 +45,8 @@ class Told:
         told: The numbers of the trials that got a result, or something that they lacked.
         added: Of those that were new.
         unchanged: Of those that already held what their row says.
-        pending: Of those whose result is still blank.
+        pending: Of those that still await a result, or a part of one.
+        parts: Of those among them that have just got a part.
         edited: The conditions that differ from those suggested, by number.
         ineligible: Why a result that was recorded cannot be the best, by number.
     """
@@ -49,42 +56,49 @@ class Told:
     added: list[int] = field(default_factory=list)
     unchanged: list[int] = field(default_factory=list)
     pending: list[int] = field(default_factory=list)
+    parts: list[int] = field(default_factory=list)
     edited: dict[int, Params] = field(default_factory=dict)
     ineligible: dict[int, str] = field(default_factory=dict)
 
 
 def add_table(recorder: Recorder, source: Any, options: Mapping[str, Any], again: bool) -> Report:
     """Every row with a result that the study lacks becomes a new trial, in one transaction."""
-    found = _read(recorder, source, options)
-    report, rows = found.report, [row for row in found.rows if row.status != "blank"]
+    found = _read(recorder, source, Earlier, **options)
+    report, rows = found.report, []
     for row in found.rows:
-        if row.status == "blank":
+        if is_blank(row) or (row.state == "pending" and row.said != "pending"):
             report.drop("it has no result", row.where)
+        else:
+            rows.append(row)
     if not again:
         rows = _without_overlap(rows, report)
     places: dict[int, str] = {}  # of the rows that are recorded, by trial
     with recorder.transaction() as writer:
-        limits = margin_names(writer.trials)
+        limits = writer.wanted.limits
         known = _known(writer, rows, [] if again else writer.trials)
         for row, trial in zip(rows, known, strict=True):
             with blaming(row.where):
-                result = result_of(writer, row)._replace(is_past=True)
                 if trial is None:
-                    places[writer.add(row.params, result, partial=True).number] = row.where
-                elif says_more(writer, trial, row):
-                    places[writer.annotate(trial.number, result).number] = row.where
-                    report.partial.setdefault(_FILLS_IN, []).append(row.where)
-                else:
+                    places[add_row(writer, row, is_past=True).number] = row.where
+                elif not says_more(writer, trial, row):
                     report.drop(_HELD, row.where)
+                else:
+                    if trial.state in OPEN:
+                        is_whole = row.said != "pending"
+                        tell_row(writer, trial, row, {}, correct=False, is_whole=is_whole)
+                    else:
+                        fill_in(writer, trial, row)
+                    places[trial.number] = row.where
+                    report.partial.setdefault(_FILLS_IN, []).append(row.where)
         if rows and not places:
             raise ValueError(
-                "The study holds all these results. If they are repeats, pass again=True."
+                "The study holds all these results. If they are repeats, pass " + _AGAIN + "."
             )
     report.kept = len(places)
     if held := report.dropped.get(_HELD):
         report.warnings.append(
             f"The study holds {len(held):,} of the rows already, first {held[0]}, so they are not "
-            "added. If they are repeats, put them in a table of their own and pass again=True."
+            "added. If they are repeats, put them in a table of their own and pass " + _AGAIN + "."
         )
         warnings.warn(report.warnings[-1], stacklevel=3)
     _report_faults(recorder, places, limits, report)
@@ -93,63 +107,76 @@ def add_table(recorder: Recorder, source: Any, options: Mapping[str, Any], again
 
 def tell_table(recorder: Recorder, source: Any, options: Mapping[str, Any], correct: bool) -> Told:
     """Record a filled-in sheet, in one transaction. Whatever it has said before is passed over."""
-    found = _read(recorder, source, options, "number")
+    found = _read(recorder, source, Sheet, **options)
     if not found.rows:
-        raise ValueError(f"The sheet has no trial to tell. {found.report}")
-    if found.strangers:
-        raise ValueError(
-            f"This looks like another study's sheet: it has none of the parameters, but has "
-            f"{listed(found.strangers)}. If it is this study's, map each such column, or ignore it "
-            f"with columns={{{found.strangers[0]!r}: None}}."
-        )
-    summary, places, said = Told(found.report), {}, len(found.report.warnings)
+        raise ValueError("The sheet has no trial to tell. " + repr(found.report))
+    _check_no_strangers(found)
+    summary, places = Told(found.report), {}
+    has_numbers = all(layout.of("number") for layout in found.layouts)
     with recorder.transaction() as writer:
-        limits = margin_names(writer.trials)
-        for row, trial in pairs(writer, found.rows, correct):
+        limits = writer.wanted.limits
+        for row, trial in pairs(writer, found.rows, has_numbers, correct):
             with blaming(row.where):
-                if row.overruled:
+                if row.overrules_state:
                     _check_state(writer, trial, row)
-                if trial is not None:
-                    _update(writer, trial, row, correct, summary)
-                    places[trial.number] = row.where
-                elif row.status == "blank":
+                if trial is None and is_blank(row):
                     found.report.drop("it has neither a number nor a result", row.where)
-                elif _is_half_filled(row):
-                    found.report.warnings.append(f"{row.where} is left out {_UNTIL}")
+                    continue
+                if trial is None:
+                    trial = add_row(writer, row, is_past=False)
+                    summary.added.append(trial.number)
+                elif trial.state in OPEN:
+                    _continue(writer, trial, row, correct, summary)
                 else:
-                    summary.added.append(writer.add(row.params, result_of(writer, row)).number)
-                    places[summary.added[-1]] = row.where
-    for remark in first_few(found.report.warnings[said:]):
-        warnings.warn(remark, stacklevel=3)
+                    _revisit(writer, trial, row, correct, summary)
+                places[trial.number] = row.where
+        summary.pending = [number for number in places if writer.trials[number].state in OPEN]
     recorded = {number: places[number] for number in (*summary.told, *summary.added)}
+    summary.parts = [number for number in summary.pending if number in recorded]
+    summary.told = [number for number in summary.told if number not in summary.parts]
     summary.ineligible = _report_faults(recorder, recorded, limits, found.report)
     return summary
 
 
-def _read(recorder: Recorder, source: Any, options: Mapping[str, Any], *extra: str) -> Results:
-    """The reader's results, with whatever noise, constraints, info and times the table holds."""
-    space, objectives = recorder.region.space, recorder.region.settings.objectives
-    options, trials = dict(options), recorder.ledger.trials()
-    if header := options.pop("objective", None):
-        sole(objectives, "Map their headers with columns=, and leave objective= out.")
-    names = [header] if header else list(objectives)
-    known = [f"constraint_{name}" for name in margin_names(trials)]
-    numbers = [*extra, *noise_headers(objectives), *known]
+def _read(
+    recorder: Recorder,
+    source: Any,
+    kind: type[Earlier],
+    objective: str | None = None,
+    **options: Any,
+) -> Results:
+    """The reader's rows, with whatever outcomes, noise, info and times the table holds."""
+    settings, trials = recorder.region.settings, recorder.ledger.trials()
+    space, wanted = recorder.region.space, replace(settings.wanted, margins=margin_names(trials))
+    if objective:
+        advice = "Map their headers with " + argument("columns") + ", and leave "
+        sole(settings.objectives, advice + argument("objective") + " out.")
     # What the model needs is found under its own name too.
-    taken = {str(name).casefold() for name in (*space, *numbers, *names)}
+    taken = {
+        name.casefold() for name in (*space, *wanted.names, "number", "noise", objective or "")
+    }
     info = {name: name for name in recorder.needed_info if name.casefold() not in taken}
     info |= {f"info_{name}": name for name in info_names(trials, recorder.needed_info)}
-    options["rules"] = recorder.region.settings.rule_texts
-    found = read_results(
-        source, space, objectives=names, takes_value=not header, extra=numbers, info=info, **options
+    request = kind(space, Options(**options), settings.rule_texts, wanted, info, objective)
+    found = read_results(source, request, list(settings.objectives.values()))
+    # The study must hear of a new constraint even if no row has measured it yet.
+    heard = {*wanted.names, *(wanted.margin_name(n) for row in found.rows for n in row.margins)}
+    unheard = {name: math.nan for name in found.margins if wanted.margin_name(name) not in heard}
+    return found._replace(
+        rows=[row._replace(margins={**unheard, **row.margins}) for row in found.rows]
     )
-    for ours, theirs in zip(objectives.values(), found.objectives, strict=True):
-        if ours.direction and theirs.direction and ours.direction != theirs.direction:
+
+
+def _check_no_strangers(found: Results) -> None:
+    """A sheet may leave the conditions out. But then nothing else stands where they would."""
+    for layout in (layout for layout in found.layouts if not layout.of("parameter")):
+        first = min(layout.of("objective", "outcome"), default=0)
+        if strangers := [header for position, header in layout.unused.items() if position < first]:
             raise ValueError(
-                f"The directions conflict: this study says {ours.direction}, but the one to add "
-                f"says {theirs.direction}."
+                f"This looks like another study's sheet: it has none of the parameters, but has "
+                f"{listed(strangers)}. If it is this study's, map each such column, or ignore it "
+                "with " + argument("columns", {strangers[0]: None}) + "."
             )
-    return found
 
 
 def _without_overlap(rows: Sequence[Row], report: Report) -> list[Row]:
@@ -161,8 +188,7 @@ def _without_overlap(rows: Sequence[Row], report: Report) -> list[Row]:
         if table != origin or row.where in places:  # the same file may be named twice
             origin, places, own = table, set(), Counter()
         places.add(row.where)
-        cells = {name: cell for name, cell in row.extra.items() if cell is not None}
-        content = repr((row.params, row.values, row.status, cells, row.info))
+        content = repr((row.params, row.state, row.outcomes, row.margins, row.noises, row.info))
         own[content] += 1
         if own[content] > earlier[content]:
             earlier[content] += 1
@@ -178,81 +204,93 @@ def _known(writer: Transaction, rows: Sequence[Row], trials: Sequence[Trial]) ->
     if seen := {trial.number for trial in known if trial}:
         # A table's trials are neighbours, so one beside those found may be a row of it too.
         nearby = trials[max(min(seen) - 1, 0) : max(seen) + 2]
-        missed = [t for t in nearby if t.number not in seen and t.state in ("complete", "failed")]
-        take = by_conditions(writer.space, missed)
+        told = (t for t in nearby if t.state == "failed" or (t.has_result and t.state != "stopped"))
+        take = by_conditions(writer.space, (trial for trial in told if trial.number not in seen))
         for row, trial in zip(rows, known, strict=True):
             if trial is None and (earlier := take(row)):
                 raise ValueError(
                     f"The study holds a part of this table, but {row.where} differs from trial "
                     f"{earlier.number}, which has its conditions. If it is a correction, tell "
-                    "that trial with correct=True first. If it is a repeat, record it with `add` "
-                    "first. If all rows are new experiments, pass again=True."
+                    "that trial with "
+                    + _CORRECT
+                    + " first. If it is a repeat, record it with "
+                    + call("add")
+                    + " first. If all rows are new experiments, pass "
+                    + _AGAIN
+                    + "."
                 )
     return known
 
 
 def _check_state(writer: Transaction, trial: Trial | None, row: Row) -> None:
     """Only a dropped trial keeps its result beside such a state."""
-    if not (trial and trial.state == row.overruled and agrees(writer, trial, row)):
+    if not (trial and trial.state == row.said and agrees(writer, trial, row)):
         raise ValueError(
-            f"The state {row.overruled!r} and the value conflict. To record the value, empty the "
+            f"The state {row.said!r} and the value conflict. To record the value, empty the "
             "state's cell. To keep the state, empty the value's."
         )
 
 
-def _update(writer: Transaction, trial: Trial, row: Row, correct: bool, summary: Told) -> None:
-    if trial.state in OPEN:
-        if row.status == "blank" or _is_half_filled(row):
-            _keep_pending(writer, trial, row, summary)
-            return
-    else:
-        row = _completed(writer, trial, row)
-        is_same = row.status != "blank" and agrees(writer, trial, row)
-        if row.status == "blank" or (is_same and not says_more(writer, trial, row)):
-            summary.unchanged.append(trial.number)
-            return
-        if is_same and not correct:  # filling in an empty cell replaces nothing
-            summary.told.append(writer.annotate(trial.number, result_of(writer, row)).number)
-            return
-    if is_ended_by_report(trial) and not correct:
+def _continue(writer: Transaction, trial: Trial, row: Row, correct: bool, summary: Told) -> None:
+    """An open trial takes its result, a part of that, or only other conditions."""
+    if (name := contradiction(writer, trial, row)) and not correct:
         raise ValueError(
-            f"Trial {trial.number} has {trial.state} on a report. To replace that by this row, "
-            "tell with correct=True."
+            f"Trial {trial.number} already has {name} = {trial.outcomes[name]!r}. To replace "
+            "that, tell with " + _CORRECT + "."
         )
-    if edits := edits_of(writer.space, trial, row):
+    is_stale = trial.outcomes and not correct and _is_as_handed_out(writer, trial, row)
+    if edits := {} if is_stale else edits_of(writer.space, trial, row):
         summary.edited[trial.number] = edits
-    writer.tell(trial.number, result_of(writer, row), edits or None, correct)
-    summary.told.append(trial.number)
-
-
-def _keep_pending(writer: Transaction, trial: Trial, row: Row, summary: Told) -> None:
-    if _is_half_filled(row):
-        summary.report.warnings.append(f"{row.where}: trial {trial.number} stays pending {_UNTIL}")
-    summary.pending.append(trial.number)
-    if edits := edits_of(writer.space, trial, row):
-        summary.edited[trial.number] = edits
+    is_whole = row.said == "complete" and row.state != "pending"
+    if not is_blank(row) and (is_whole or says_more(writer, trial, row)):
+        tell_row(writer, trial, row, edits, correct=correct, is_whole=is_whole)
+        summary.told.append(trial.number)
+    elif edits:
         writer.move(trial.number, edits)  # the next ask should know where the experiment runs
 
 
+def _revisit(writer: Transaction, trial: Trial, row: Row, correct: bool, summary: Told) -> None:
+    """A trial that has ended takes what it lacks; and only with `correct`, anything else."""
+    row = _completed(writer, trial, row)
+    is_same = row.state != "pending" and agrees(writer, trial, row)
+    if row.state == "pending" or (is_same and not says_more(writer, trial, row)):
+        summary.unchanged.append(trial.number)
+        return
+    summary.told.append(trial.number)
+    if is_same and not correct:  # filling in an empty cell replaces nothing
+        fill_in(writer, trial, row)
+        return
+    if is_ended_by_report(trial) and not correct:
+        raise ValueError(
+            f"Trial {trial.number} has {trial.state} on a report. To replace that by this row, "
+            "tell with " + _CORRECT + "."
+        )
+    if edits := edits_of(writer.space, trial, row):
+        summary.edited[trial.number] = edits
+    tell_row(writer, trial, row, edits, correct=correct, is_whole=row.said == "complete")
+
+
 def _completed(writer: Transaction, trial: Trial, row: Row) -> Row:
-    """The row, with an ended trial's results in its empty cells. A dropped one's stays blank."""
-    if row.status == "blank":
-        if trial.state not in ("complete", "failed", "stopped"):
-            return row
-        row = replace(row, status=trial.state)
-        if trial.planned and not edits_of(writer.space, replace(trial, params=trial.planned), row):
-            row = replace(row, params={})  # the sheet as it was handed out
-    stored = map(trial.values.get, writer.recorder.region.settings.objectives)
-    both = zip(row.values, stored, strict=True)
-    return replace(row, values=[old if new is None else new for new, old in both])
+    """The row, with an ended trial's results in its empty cells. A dropped one's stays as it is."""
+    if row.state == "pending" and trial.state == "dropped":
+        return row
+    is_part = row.state == "pending" or (
+        trial.state == "complete" and not trial.values.keys() <= row.outcomes.keys()
+    )
+    if is_part and _is_as_handed_out(writer, trial, row):
+        row = row._replace(params={})
+    state = trial.state if is_part else row.state
+    return row._replace(state=state, outcomes={**trial.values, **row.outcomes})
 
 
-def _is_half_filled(row: Row) -> bool:
-    return row.status == "complete" and None in row.values
+def _is_as_handed_out(writer: Transaction, trial: Trial, row: Row) -> bool:
+    """Whether the row has the conditions that were suggested, which another copy has edited."""
+    planned = trial.planned
+    return planned is not None and not edits_of(writer.space, replace(trial, params=planned), row)
 
 
 def _report_faults(
-    recorder: Recorder, places: Mapping[int, str], limits: Sequence[str], report: Report
+    recorder: Recorder, places: Mapping[int, str], limits: Collection[str], report: Report
 ) -> dict[int, str]:
     """Count the rows that cannot be the best, and return the cause of each by trial number.
 
@@ -269,12 +307,25 @@ def _report_faults(
     faults = {trial.number: fault for trial in complete if (fault := recorder.region.fault(trial))}
     # They come first, since a long report is cut short.
     report.notes[:0] = count_faults({places[number]: fault for number, fault in faults.items()})
+    for trial in (trials[number] for number in places if trials[number].state == "pending"):
+        awaited = [name for name in trial.wanted.awaited if name not in trial.outcomes]
+        report.notes.append(
+            f"{places[trial.number]}: trial {trial.number} stays pending until it has "
+            f"{listed(awaited)}. Write 'failed' for one that cannot be measured."
+        )
+    cost = recorder.region.settings.wanted.cost
+    if unpaid := [trial.number for trial in complete if cost and cost not in trial.outcomes]:
+        report.notes.append(
+            f"The cost {cost!r} is unknown in {counted(len(unpaid), 'row')}, first "
+            f"{places[unpaid[0]]}."
+        )
     if lacking := [trial for trial in complete if trial.unmeasured]:
-        first = lacking[0]
+        first, name = lacking[0], lacking[0].unmeasured[0]
+        header = name if name in first.wanted.stated else f"constraint_{name}"
         others = f" {len(lacking):,} results lack a constraint." if len(lacking) > 1 else ""
         report.warnings.append(
-            f"{places[first.number]}: 'constraint_{first.unmeasured[0]}' is empty. It was not "
-            f"measured, so it is not met until a sheet fills it in.{others}"
+            f"{places[first.number]}: {header!r} is empty. It was not measured, so it is not met "
+            f"until a sheet fills it in.{others}"
         )
         warnings.warn(report.warnings[-1], stacklevel=4)
     return faults

@@ -1,31 +1,14 @@
-"""Past runs and earlier results, read from the tables and studies that people have. No JAX.
+"""Tables and studies that people have, read as rows; and tables written. No JAX.
 
-`reading` holds the two public readers. `sources` sorts their input into tables and studies, and
-`formats` turns a file into tables. `header` matches names to the space. `rows` reads a table's
-cells and `studies` a study's typed trials, and both hand over the `Row` of `points`.
+The reader has three stages: `files` turns bytes into a table, `headers` matches its headers to the
+names that are wanted, and `cells` reads the cells as rows. `reader` runs them. Each client states
+what it wants in a `Request` of its own: `results` for a study, `pool` for candidates and
+descriptors, and `learning.history` for past runs.
 """
 
-from bayeszoo.bo.tables.header import STATE_NAMES, TIMES, noise_headers, parameter_header
-from bayeszoo.bo.tables.history import History
-from bayeszoo.bo.tables.points import Row
-from bayeszoo.bo.tables.reading import Results, read_history, read_results
+from bayeszoo.bo.tables.cells.row import Row
+from bayeszoo.bo.tables.headers.names import parameter_header
 from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.tables.tasks import PastTask
 from bayeszoo.bo.tables.writer import check_format, write_csv, write_table
 
-__all__ = [
-    "STATE_NAMES",
-    "TIMES",
-    "History",
-    "PastTask",
-    "Report",
-    "Results",
-    "Row",
-    "check_format",
-    "noise_headers",
-    "parameter_header",
-    "read_history",
-    "read_results",
-    "write_csv",
-    "write_table",
-]
+__all__ = ["Report", "Row", "check_format", "parameter_header", "write_csv", "write_table"]

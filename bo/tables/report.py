@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from bayeszoo.bo.messages import Message
+
 _EXAMPLES = 3
 _LINES = 20
 
@@ -43,15 +45,19 @@ class Report:
         )
 
     def __repr__(self) -> str:
+        return Message("\n  ").join(self.lines())
+
+    def lines(self) -> list[Message]:
+        """The totals, and then the remarks, each with the arguments that it names."""
         lines = [f"Kept {counted(self.kept, 'row')}, dropped {self.num_dropped:,}."]
         for verb, groups in (("Dropped", self.dropped), ("Kept", self.partial)):
             lines += first_few(
-                f"{verb} {counted(len(places), 'row')}: {reason} ({_some(places)})."
+                f"{verb} {counted(len(places), 'row')}: " + reason + f" ({_some(places)})."
                 for reason, places in groups.items()
             )
         lines += first_few(self.notes)
-        lines += first_few(f"Warning: {warning}" for warning in self.warnings)
-        return "\n  ".join(lines)
+        lines += first_few("Warning: " + warning for warning in self.warnings)
+        return list(map(Message, lines))
 
 
 def first_few(remarks: Iterable[str]) -> list[str]:

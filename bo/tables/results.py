@@ -1,107 +1,177 @@
-"""What people and programs write for a result, a constraint, or a trial's state."""
+"""A study's own results: a table of earlier ones, or a sheet that someone is filling in."""
 
 import math
 import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-import numpy as np
+from bayeszoo.bo.messages import argument
+from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.space import Space
+from bayeszoo.bo.tables.cells.row import Row
+from bayeszoo.bo.tables.cells.studies import agreed_objectives
+from bayeszoo.bo.tables.files.sources import find_sources
+from bayeszoo.bo.tables.headers.layout import Layout, or_ignore
+from bayeszoo.bo.tables.headers.names import TIMES, Role, name_key, noise_header
+from bayeszoo.bo.tables.headers.request import Request
+from bayeszoo.bo.tables.options import Options
+from bayeszoo.bo.tables.reader import open_readers, rows_of_one_task
+from bayeszoo.bo.tables.report import Report
+from bayeszoo.bo.tables.text import EMPTY, is_blank, is_unmeasured, is_word
+from bayeszoo.bo.trial import UNNAMED, Wanted
 
-from bayeszoo.bo.space.labels import shown
-from bayeszoo.bo.tables.cells import (
-    EMPTY,
-    FAILED,
-    MARKS,
-    NOTHING,
-    Fault,
-    Numeral,
-    folded,
-    is_blank,
-    is_unmeasured,
-    mapping_for,
-)
-from bayeszoo.bo.tables.header import Request
-from bayeszoo.bo.tables.table import Table
-
-_SPLIT = re.compile(r"-?\d+,\d+")
-# "Not detected" and "no reaction" are results near 0. "Not determined" and "not run" are none.
-_NOT_DETECTED = re.compile(r"n[./]? ?[dr]\.?|not detected|no reaction")
-_NOT_TOLD = "not told"  # in the sheets of version 0.1, a constraint's empty cell
-UNFINISHED = frozenset(
-    {"pruned", "running", "waiting", "scheduled", "paused", "staged", "candidate", "stale"}
-    | {"stopped", "early_stopped", "killed", "preempted", "cancelled", "canceled", "aborted"}
-    | {"abandoned", "dropped"}
-)
-STOPPED = frozenset({"pruned", "stopped", "early_stopped"})
-PENDING = frozenset({"pending", "queued"})  # a sheet keeps these while someone fills in results
+# The headers that bring a name of their own. "Constraint violation" is too loose to be one.
+_NEWCOMERS: dict[Role, tuple[str, re.Pattern[str]]] = {
+    "margin": ("constraint_", re.compile(r"(?is)constraints?(?:[_.:/-]+ *| (?=\d+$))(.+)")),
+    "info": ("info_", re.compile(r"(?is)info[_ ](.+)")),
+    "outcome": ("outcome_", re.compile(r"(?is)outcome_(.+)")),
+}
+_CONSTRAINT = re.compile(r"constraints?", re.IGNORECASE)
 
 
-def precedence(result: Numeral) -> int:
-    """Of a row's several results, the first of these decides: a fault, a number, a failure."""
-    if isinstance(result, float):
-        return 2 if math.isnan(result) else 1
-    return 3 if result is None else 0
-
-
-def read_constraint(cell: object, number: Numeral, name: str) -> object:
-    """The margin; `EMPTY` if it was not measured, and NaN if its measurement failed."""
-    if number is not None:
-        return number
-    if is_blank(cell) or folded(cell) in (*NOTHING, _NOT_TOLD):
-        return EMPTY
-    if is_unmeasured(cell):
-        return math.nan
-    return _no_number(
-        cell,
-        "A constraint is a plain number that is at most 0 if it is met, or is empty if it was not "
-        f"measured. Write that, or map it with {mapping_for(name, cell)}.",
-    )
-
-
-def _no_number(cell: object, way_out: str) -> Fault:
-    if _NOT_DETECTED.fullmatch(folded(cell)):
-        return Fault(f"{shown(cell)} may mean that nothing was detected, or not measured", way_out)
-    return Fault(f"{shown(cell)} is not a number", way_out)
-
-
-def split_numbers(table: Table, position: int, is_optional: bool) -> list[tuple[int, str]]:
-    """The rows in which a decimal comma may have carried a result's digits into the next cell.
-
-    That leaves no cell too many if rows stop short, or end in empty cells.
+class Earlier(Request):
+    """Results with all that a trial holds beside them. Failed and blank rows are kept.
 
     Args:
-        table: One whose cells commas separate.
-        position: The results' column.
-        is_optional: Whether the next column is known to be one that may stay empty.
+        space, options, rules: As for any request.
+        wanted: The study's outcomes.
+        info: For the header of each entry of `info` that the study knows, that entry's name.
+        objective: The only objective's header, if the user has named one.
     """
-    lengths, width = table.lengths, len(table.header) - len(table.added)
-    if position + 1 >= width or set(lengths) <= {width}:
-        return []
-    wholes, decimals, lasts = map(table.cells, (position, position + 1, width - 1))
-    texts = (f"{whole},{rest}" for whole, rest in zip(wholes, decimals, strict=True))
-    found = [(index, text) for index, text in enumerate(texts) if _SPLIT.fullmatch(text)]
-    if position + 2 < width and any(not is_blank(lasts[index]) for index, _ in found):
-        return []  # one of them fills the last column, so its cells are in their places
-    if any(n == position + 1 and not is_blank(c) for n, c in zip(lengths, wholes, strict=True)):
-        return found
-    return [(index, text) for index, text in found if is_optional and lengths[index] != width]
+
+    numbering: Sequence[str] = ()
+
+    def __init__(
+        self,
+        space: Space,
+        options: Options,
+        rules: Sequence[str],
+        wanted: Wanted,
+        info: Mapping[str, str],
+        objective: str | None = None,
+    ) -> None:
+        first, *others = objectives = wanted.objectives
+        names: dict[Role, dict[str, str]] = {
+            "objective": {objective: first} if objective else {name: name for name in objectives},
+            "outcome": {name: name for name in wanted.declared if name not in objectives},
+            "noise": {f"noise_{name}": name for name in wanted.names}
+            | {noise_header(first, objectives): first},
+            "margin": {f"constraint_{n}": n for n in wanted.margins if n not in wanted.declared},
+            "info": dict(info),
+            "number": {name: name for name in self.numbering},
+            "time": {name: name for name in TIMES},
+            "curve": {"curve": "curve"},
+        }
+        known = {*space, *(name for own in names.values() for name in own)}
+        for name in (name for name in (options.columns or {}).values() if name not in known):
+            for role, (prefix, _) in _NEWCOMERS.items():
+                if str(name).startswith(prefix):
+                    names[role][str(name)] = str(name).removeprefix(prefix)
+        super().__init__(space, options, rules, names)
+        self.stand_ins = {} if objective or others else {first: UNNAMED}
+        self._outcomes = set(map(name_key, wanted.names))
+
+    def review(self, layout: Layout, report: Report) -> None:
+        """Take the constraints, info and outcomes that only their headers name."""
+        for position, text in list(layout.unused.items()):
+            for role, (prefix, pattern) in _NEWCOMERS.items():
+                if own := pattern.fullmatch(text.strip()):
+                    self._take(layout, role, prefix, own[1], position, report)
+        noises = {name_key(text): position for position, text in layout.unused.items()}
+        for (role, header), name in list(self.meanings.items()):
+            is_read = role in ("outcome", "margin") and header in layout.positions[role]
+            if is_read and (key := name_key(f"noise_{name}")) in noises:
+                self.meanings["noise", key] = name
+                layout.take("noise", key, noises.pop(key))
+        self._check_no_constraint_is_left(layout)
+
+    def _take(
+        self, layout: Layout, role: Role, prefix: str, name: str, position: int, report: Report
+    ) -> None:
+        text = layout.unused[position]
+        if role == "margin":
+            for other, place in layout.positions[role].items():
+                if name_key(other) == name_key(prefix + name):
+                    raise ValueError(
+                        f"{layout.origin}: columns {place + 1} ({layout.headers[place].text!r}) "
+                        f"and {position + 1} ({text!r}) could be one constraint. Rename or remove "
+                        "one."
+                    )
+            report.notes.append(
+                f"{layout.origin}: column {text!r} is read as a constraint, so a row above 0 is "
+                "infeasible."
+            )
+        if role == "outcome":
+            is_text = any(is_word(c) and not is_unmeasured(c) for c in layout.column(position))
+            if is_text or name_key(name) in self._outcomes:
+                return
+            report.notes.append(
+                f"{layout.origin}: {name!r} is kept as an outcome, which this study neither "
+                "optimises nor limits."
+            )
+        self.meanings[role, prefix + name] = name
+        layout.take(role, prefix + name, position)
+
+    def _check_no_constraint_is_left(self, layout: Layout) -> None:
+        """Raise for a column that may be a constraint: to ignore it could make a bad row best."""
+        doubtful = {
+            text: "constraint_" + (name_key(_CONSTRAINT.sub("", text)).strip("_()[]:") or "0")
+            for position, text in layout.unused.items()
+            if _CONSTRAINT.search(text)
+            and not layout.headers[position].kind  # another tool's parameter or attribute
+            and not all(map(is_blank, layout.column(position)))
+        }
+        for name in self.wanted["margin"]:
+            is_absent = name not in layout.positions["margin"]
+            if is_absent and (near := layout.lookalike(self.meanings["margin", name])):
+                doubtful[near] = name
+        for text, name in doubtful.items():
+            raise ValueError(
+                f"{layout.origin}: column {text!r} may be a constraint. If it holds numbers that "
+                "are at most 0 where that is met, pass "
+                + argument("columns", {text: name})
+                + "."
+                + or_ignore(text)
+            )
 
 
-def read_result(cell: object, number: Numeral, objective: str, request: Request) -> Numeral:
-    """The number; or NaN for a failure, and None for no result yet."""
-    if isinstance(cell, float) and math.isnan(cell):
-        return None if request.is_sheet else math.nan
-    if number is not None or cell is np.ma.masked:
-        return math.nan if number is None else number
-    if is_blank(cell) or folded(cell) in ("none", "null", *PENDING):
-        return None
-    way_out = f"Write a number or 'failed', or map it with {mapping_for(objective, cell)}."
-    if folded(cell) in MARKS and not request.for_history:  # a failure would rule out its region
-        cause = f"{shown(cell)} may mean that the trial failed, or that it has no result yet"
-        return Fault(cause, f"Leave it empty for the second. {way_out}")
-    if is_unmeasured(cell):
-        return math.nan
-    return _no_number(cell, way_out)
+class Sheet(Earlier):
+    """Trials by number, whose results are being filled in, perhaps by several people."""
+
+    numbering = ("number",)
+    needs_every_objective = False
+    results_overrule_states = True
+    fills_fidelity = False  # a trial keeps the one that it was asked at
+
+    def result_cell(self, cell: object) -> object:
+        """A DataFrame's NaN has not been filled in yet."""
+        return EMPTY if isinstance(cell, float) and math.isnan(cell) else cell
 
 
-def read_state(cell: str) -> str:
-    word = re.sub(r"[ -]", "_", folded(cell).rpartition(".")[2])  # as in TrialState.PRUNED
-    return word if word in FAILED or word in PENDING or word in UNFINISHED else ""
+class Results(NamedTuple):
+    """What was read.
+
+    Attributes:
+        rows: The rows kept, in order.
+        report: The rows kept and dropped, with reasons.
+        layouts: The columns of each table.
+        margins: The names of those that have a column, filled or not.
+    """
+
+    rows: list[Row]
+    report: Report
+    layouts: list[Layout]
+    margins: list[str]
+
+
+def read_results(source: object, request: Earlier, objectives: Sequence[Objective] = ()) -> Results:
+    """Read a `source` as for `read_history`. A study in it must agree with those `objectives`."""
+    report = Report()
+    sources = find_sources(source, report)
+    readers = open_readers(sources, request, report)
+    agreed_objectives(
+        dict(zip(request.wanted["objective"], objectives, strict=False)), sources, "this study"
+    )
+    rows, layouts = rows_of_one_task(readers, report), [reader.layout for reader in readers]
+    headers = dict.fromkeys(name for layout in layouts for name in layout.positions["margin"])
+    return Results(rows, report, layouts, [request.meanings["margin", name] for name in headers])

@@ -17,7 +17,7 @@ from bayeszoo.bo.extras import require
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.space.frames import is_missing
 from bayeszoo.bo.storage.files import write_atomically
-from bayeszoo.bo.tables.cells import BREAK, FORMULA, GUARD, NOTHING, bare, folded, readings
+from bayeszoo.bo.tables.text import BREAK, FORMULA, GUARD, NOTHING, bare, folded, readings
 
 _SIGNS = tuple("=+-@")
 _STRUCTURE = tuple("'[({#")  # our guard, the text of a list or dictionary, a spreadsheet's error

@@ -81,11 +81,11 @@ def test_a_blank_in_a_sheet_says_nothing():
     study = bo.Study(LINE, objectives=TRADE, initial_trials=9)
     sheet = study.to_sheet(study.ask_batch(2))
     sheet.loc[0, list(TRADE)], sheet.loc[2] = [50, 2], [math.nan, 0.5, 60, math.nan]
-    with pytest.warns(UserWarning, match="left out until it has all of its results"):
-        assert study.tell_table(sheet).pending == [1]
+    told = study.tell_table(sheet)
+    assert (told.pending, told.added, told.parts) == ([1, 2], [2], [2])
     sheet.loc[0, "cost"], sheet.loc[2, "cost"] = math.nan, 3
     told = study.tell_table(sheet, correct=True)
-    assert (told.unchanged, told.added) == ([0], [2])
+    assert (told.unchanged, told.told) == ([0], [2])
     assert study.trials[0].values == {"yield": 50, "cost": 2}
 
 
@@ -112,8 +112,8 @@ def test_a_row_with_half_of_its_results_stays_pending():
     sheet = study.to_sheet(study.ask_batch(3))
     assert list(sheet) == ["number", "x", "yield", "cost"]
     sheet = sheet.assign(**{"yield": [60, 70, 80], "cost": [1, None, "failed"]})
-    with pytest.warns(UserWarning, match="trial 1 stays pending"):
-        assert study.tell_table(sheet).pending == [1]
+    told = study.tell_table(sheet)
+    assert told.pending == told.parts == [1] and "trial 1 stays pending" in str(told.report)
     assert study.tell_table(sheet.assign(cost=[1, 2, "failed"])).unchanged == [0, 2]
     assert [trial.number for trial in study.pareto] == [0, 1]
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo
-from bayeszoo.bo.tables import read_results
-from bayeszoo.bo.tables.descriptors import read_descriptors
+from bayeszoo.bo.space import Space
+from bayeszoo.bo.tables.pool import read_descriptors, read_pool
 
 LINE = {"x": bo.Float(0, 1)}
 CYCLOHEXANE, BENZENE = "C1CCCCC1", "c1ccccc1"
@@ -182,9 +182,9 @@ def test_names_that_start_with_a_digit_are_no_descriptors(csv):
 )
 def test_an_empty_cell_is_zero_where_a_rule_shows_it(csv, rule, cells, point):
     space, path = dict.fromkeys("abc", bo.Float(0, 100)), csv("a,b,c,value", f"{cells},1")
-    found = read_results(path, space, rules=[rule])
-    assert found.rows[0].params == point
-    assert ("a rule shows to be 0" in str(found.report)) == ("c" in point)
+    rows, report = read_pool(path, Space(space), [rule])
+    assert rows[0].params == point
+    assert ("a rule shows to be 0" in str(report)) == ("c" in point)
     history = bo.read_history(path, space, direction="minimize", rules=[rule])
     assert history.tasks["a"].params == [point]
 
@@ -248,7 +248,7 @@ def test_text_stays_text_in_info(csv, cells, read):
 
 def finished(*cells):
     rows = [{"x": 0.5, "value": 1, "finished": cell} for cell in cells]
-    return [row.times["finished"] for row in read_results(rows, LINE, extra=["noise"]).rows]
+    return [trial.finished for trial in added(rows)]
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
 from bayeszoo import bo
+from bayeszoo.bo.learning.history import read_history
 from bayeszoo.bo.optuna.distributions import infer_space, parameter_from_distribution
 from bayeszoo.bo.space import Space
-from bayeszoo.bo.tables import read_history, read_results
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -80,7 +80,7 @@ def test_optuna_database_is_read_and_left_alone(tmp_path):
         assert_same_trials(history.tasks["b"], studies[1])
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
     with pytest.raises(ValueError, match="Pass one study"):
-        read_results(path, SPACE)
+        bo.Study(SPACE).add_table(path)
     with pytest.raises(ValueError, match="directions conflict"):
         read_history(path, direction="minimize")
 
@@ -182,9 +182,10 @@ def test_our_own_studies(tmp_path):
         (task,) = history.tasks.values()
         assert (task.params, task.values.tolist()) == (points, [0, 1, 2, 3, 4])
         assert (history.space, history.direction) == (space, "maximize")
-        rows = read_results(source, space, extra=["noise", "constraint_0"]).rows
-        assert [row.status for row in rows[4:]] == ["complete", "failed", "blank"]
-        assert rows[0].extra == {"noise": 0.1, "constraint_0": -1}
+        report = (copy := bo.Study(space, direction="maximize")).add_table(source)
+        assert [trial.state for trial in copy.trials[4:]] == ["complete", "failed"]
+        assert len(report.dropped["it has no result"]) == 1
+        assert (copy.trials[0].noise, copy.trials[0].constraints) == (0.1, {"0": -1})
 
 
 def test_a_study_is_read_into_another_space():

@@ -15,7 +15,9 @@ import pytest
 
 from bayeszoo import bo
 from bayeszoo.bo import limits
-from bayeszoo.bo.tables import read_history, read_results
+from bayeszoo.bo.learning.history import read_history
+from bayeszoo.bo.space import Space
+from bayeszoo.bo.tables.pool import read_pool
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -122,8 +124,8 @@ SAME = {
 def test_reads_like_the_clean_file(tmp_path, form):
     path = saved(tmp_path, SAME[form])
     assert_clean(read(path))
-    rows = read_results(path, SPACE, objectives=["yield"]).rows
-    assert [(row.params, row.values[0]) for row in rows] == list(zip(POINTS, VALUES, strict=True))
+    (study := bo.Study(SPACE)).add_table(path, objective="yield")
+    assert [(t.params, t.value) for t in study.trials] == list(zip(POINTS, VALUES, strict=True))
 
 
 REFUSED = {
@@ -193,7 +195,7 @@ def test_unicode_takes_no_guess(tmp_path, encoding):
 def test_a_message_names_a_guessed_encoding(tmp_path):
     path = saved(tmp_path, "\n".join(["solvent", "Вода", "Этанол"]).encode("cp1251"))
     with pytest.raises(ValueError, match=r"runs.csv \(encoding guessed as .*1251\), row 2"):
-        read_results(path, {"solvent": SPACE["solvent"]})
+        read_pool(path, Space({"solvent": SPACE["solvent"]}))
 
 
 def test_a_named_encoding_overrules_detection(tmp_path):
@@ -254,7 +256,7 @@ def test_ignored_columns_take_no_memory(tmp_path, kind):
     ],
 )
 def test_the_limits_of_a_text_file(tmp_path, monkeypatch, limit, what):
-    monkeypatch.setattr(f"bayeszoo.bo.tables.{limit}", 1)
+    monkeypatch.setattr(f"bayeszoo.bo.tables.files.{limit}", 1)
     with pytest.raises(ValueError, match=f"{what}.*runs.csv, and the limit is 1"):
         read(saved(tmp_path, CLEAN))
 
@@ -336,7 +338,7 @@ def test_a_workbook_is_one_task_a_sheet(tmp_path):
     with pytest.raises(ValueError, match="Did you mean 'notes'"):
         read(path, sheet="note")
     with pytest.raises(ValueError, match="Name one with sheet="):
-        read_results(path, SPACE, objectives=["yield"])
+        bo.Study(SPACE).add_table(path, objective="yield")
 
 
 def test_a_workbook_reads_as_it_is_shown(tmp_path):
@@ -372,7 +374,7 @@ def test_size_limits_count_expansion(tmp_path, monkeypatch):
             read(path)
     monkeypatch.setattr(limits, "MAX_POOL_ROWS", 1)
     with pytest.raises(ValueError, match="the limit is 1"):
-        read_results(RECORDS, SPACE)
+        read_pool(RECORDS, Space(SPACE))
 
 
 def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
@@ -385,7 +387,7 @@ def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
 
 def test_importing_loads_nothing_heavy():
     code = (
-        "import sys, bayeszoo.bo.tables.sources;"
-        "assert not {'jax', 'optuna', 'openpyxl'} & set(sys.modules)"
+        "import sys, bayeszoo.bo.learning.history;"
+        "assert not {'jax', 'optuna', 'openpyxl', 'bayeszoo.bo.driver'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from bayeszoo import bo
-from bayeszoo.bo.tables import read_history, read_results
+from bayeszoo.bo.learning.history import read_history
+from bayeszoo.bo.tables.pool import read_pool
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -74,7 +75,7 @@ def test_an_unknown_choice_or_a_zero_on_a_log_scale_costs_only_its_cell():
     assert history.tasks["table"].params == [{"rate": 0.1}, {"kernel": "rbf"}]
     assert "'poly2' is not an option of 'kernel'" in str(history.report)
     with pytest.raises(ValueError, match=r"row 0, column 'kernel'.*Did you mean 'poly'"):
-        read_results(rows, SPACE)
+        bo.Study(SPACE).add_table(rows)
 
 
 def test_tasks_come_from_several_columns():
@@ -91,8 +92,8 @@ def test_spellings_of_one_task():
 
 def test_a_parameter_of_another_space_is_no_outcome():
     frame = run(0, 2).assign(params_noise=0.5, params_state="failed")
-    rows = read_results(frame, SPACE, extra=["noise"]).rows
-    assert [(row.status, row.extra) for row in rows] == [("complete", {})] * 2
+    (study := bo.Study(SPACE)).add_table(frame)
+    assert [(trial.state, trial.noise) for trial in study.trials] == [("complete", None)] * 2
 
 
 def test_a_column_called_task_tells_tasks_apart():
@@ -166,27 +167,24 @@ SHEET = """trial,rate,kernel,Status,value,noise
 def test_states_and_blanks(tmp_path):
     path = tmp_path / "batch.csv"
     path.write_text(SHEET)
-    results = read_results(path, SPACE, extra=["trial", "noise", "constraint_0"])
-    assert [(row.extra["trial"], row.status, str(*row.values)) for row in results.rows] == [
-        (0, "complete", "1.5"),
-        (1, "failed", "nan"),
-        (4, "complete", "2.5"),
-        (5, "blank", "None"),
-        *((trial, "failed", "nan") for trial in (6, 7, 8)),
+    report = (study := bo.Study(SPACE)).add_table(path)
+    assert [(trial.state, trial.value, trial.noise) for trial in study.trials] == [
+        ("complete", 1.5, 0.2),
+        ("failed", None, None),
+        ("complete", 2.5, None),
+        *[("failed", None, None)] * 3,
     ]
-    assert results.rows[0].extra == {"trial": 0, "noise": 0.2}
-    assert results.rows[1].extra["noise"] is None
-    assert results.rows[2].where == f"{path}, row 6"
-    assert list(results.report.dropped) == ["the trial is pruned", "the trial is running"]
+    assert report.dropped["it has no result"] == [f"{path}, row 7"]
+    assert list(report.dropped)[:2] == ["the trial is pruned", "the trial is running"]
     report = read(path).report
     assert (report.kept, report.num_dropped, len(report.dropped["the trial failed"])) == (2, 7, 4)
 
 
 def test_results_need_no_parameters_and_pools_no_results():
-    (row,) = read_results([{"trial": 3, "value": 1.0}], SPACE, extra=["trial"]).rows
-    assert (row.params, row.values[0], row.extra) == ({}, 1.0, {"trial": 3})
-    pool = read_results(run(0).drop(columns="value"), SPACE)
-    assert [row.status for row in pool.rows] == ["blank"] * 20
+    (study := bo.Study(SPACE)).ask()
+    assert study.tell_table([{"number": 0, "value": 1.0}]).told == [0]
+    rows, _ = read_pool(run(0).drop(columns="value"), study.space)
+    assert [row.state for row in rows] == ["pending"] * 20
 
 
 def test_a_history_without_results_is_refused():

@@ -11,16 +11,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bayeszoo import bo
+from bayeszoo.bo.learning.history import History, PastTask, read_history
+from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.frames import frame_params, params_frame
 from bayeszoo.bo.space.labels import identity
-from bayeszoo.bo.tables import (
-    History,
-    PastTask,
-    parameter_header,
-    read_history,
-    read_results,
-    write_csv,
-)
+from bayeszoo.bo.tables import parameter_header, write_csv
+from bayeszoo.bo.tables.pool import read_pool
 
 AWKWARD = [None, True, 1, "1", "NA", "None", "", "=1+1", "'x", "x", " x", "TRUE", -2.5, (1, 2)]
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=6) | st.text(
@@ -88,7 +84,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text, with_header):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_bytes((("x,y,value\n" if with_header else "") + text).encode())
     try:
-        read_results(path, {"x": bo.Int(0, 9), "y": bo.Choice([None, 1, "e"])})
+        bo.Study({"x": bo.Int(0, 9), "y": bo.Choice([None, 1, "e"])}).add_table(path)
     except ValueError as error:
         assert "any.csv" in str(error)
 
@@ -97,7 +93,7 @@ def test_awkward_options_stay_apart_from_each_other_and_from_inactive(tmp_path):
     space = {"on": bo.Choice([True, False]), "label": bo.Choice(AWKWARD, when={"on": [True]})}
     points = [{"on": False}, *({"on": True, "label": label} for label in AWKWARD)]
     write_csv(params_frame(space, points), tmp_path / "pool.csv")
-    assert repr([row.params for row in read_results(tmp_path / "pool.csv", space).rows]) == repr(
+    assert repr([row.params for row in read_pool(tmp_path / "pool.csv", Space(space))[0]]) == repr(
         points
     )
 
@@ -105,8 +101,8 @@ def test_awkward_options_stay_apart_from_each_other_and_from_inactive(tmp_path):
 @pytest.mark.parametrize("label", ["\x1b[0m", "a\x01", "\x7f"])
 def test_a_control_character_does_not_make_a_short_file_binary(tmp_path, label):
     write_csv(pd.DataFrame({"label": [label]}), tmp_path / "pool.csv")
-    results = read_results(tmp_path / "pool.csv", {"label": bo.Choice([label, "other"])})
-    assert [row.params for row in results.rows] == [{"label": label}]
+    rows, _ = read_pool(tmp_path / "pool.csv", Space({"label": bo.Choice([label, "other"])}))
+    assert [row.params for row in rows] == [{"label": label}]
 
 
 def test_text_stays_text_in_a_spreadsheet():

@@ -13,14 +13,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bayeszoo.bo import limits
+from bayeszoo.bo.messages import argument, message_of
 from bayeszoo.bo.storage.files import read_file
-from bayeszoo.bo.tables.cells import BREAK, FORMULA, GUARD
-from bayeszoo.bo.tables.decoding import as_utf8
-from bayeszoo.bo.tables.grids import HEADER_ROWS, below_header, first_rows, header_merit
-from bayeszoo.bo.tables.header import Request
+from bayeszoo.bo.tables.files.decoding import as_utf8
+from bayeszoo.bo.tables.files.grids import HEADER_ROWS, below_header, first_rows, header_merit
+from bayeszoo.bo.tables.files.table import MAX_TABLE_ROWS, MAX_TEXT_CELLS, Table, from_records
+from bayeszoo.bo.tables.files.workbook import read_sheets
+from bayeszoo.bo.tables.headers.request import Request
 from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.tables.table import MAX_TABLE_ROWS, MAX_TEXT_CELLS, Table, from_records
-from bayeszoo.bo.tables.workbook import read_sheets
+from bayeszoo.bo.tables.text import BREAK, FORMULA, GUARD
 
 _DELIMITERS = ",;\t|"
 _START = 1_000_000  # so many bytes show a file's delimiter
@@ -43,7 +44,7 @@ def read_tables(file: TableFile, request: Request, report: Report) -> list[Table
     try:
         return [replace(table, optional=True) for table in _tables(file.path, request, report)]
     except ValueError as error:
-        report.notes.append(f"Skipped: {error}")
+        report.notes.append("Skipped: " + message_of(error))
         return []
 
 
@@ -51,7 +52,7 @@ def _tables(path: Path, request: Request, report: Report) -> list[Table]:
     """The content decides the format, since names mislead."""
     content, plain = _unzipped(path), Path(path.name.removesuffix(".gz"))
     if content.startswith(b"PK\x03\x04"):
-        sheets = read_sheets(content, path, request.sheet, report)
+        sheets = read_sheets(content, path, request.options.sheet, report)
         tables = [
             below_header(rows, request, f"{path}, sheet {title!r}", title)
             for title, rows in sheets.items()
@@ -92,16 +93,16 @@ def _unzipped(path: Path) -> bytes:
 def _decoded(content: bytes, path: Path, request: Request, report: Report) -> tuple[bytes, str]:
     """The text in UTF-8, and what messages call the file."""
     try:
-        content, guess = as_utf8(content, request.encoding)
+        content, guess = as_utf8(content, request.options.encoding)
     except UnicodeError as error:
         raise ValueError(
             f"{path} is not text in {getattr(error, 'encoding', 'any usual encoding')}. {_EXPORT} "
-            "If it is text, name the right encoding with encoding=."
+            "If it is text, name the right encoding with " + argument("encoding") + "."
         ) from None
     if guess:
         report.notes.append(
             f"{path}: its encoding is guessed as {guess}. If any text is garbled, name the right "
-            "one with encoding=."
+            "one with " + argument("encoding") + "."
         )
     origin = f"{path} (encoding guessed as {guess})" if guess else str(path)
     return content.removesuffix(b"\x1a"), origin  # the end-of-file mark of old Windows tools

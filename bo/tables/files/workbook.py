@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from bayeszoo.bo import limits
 from bayeszoo.bo.extras import require
+from bayeszoo.bo.messages import argument
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.tables.report import Report
 
@@ -41,7 +42,7 @@ def read_sheets(
     require("openpyxl", "excel", f"Reading {path}")
     from openpyxl.reader.excel import ExcelReader
 
-    from bayeszoo.bo.tables.worksheet import sheet_rows  # it needs openpyxl
+    from bayeszoo.bo.tables.files.worksheet import sheet_rows  # it needs openpyxl
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which we do not use
@@ -79,7 +80,8 @@ def _chosen(
             if page not in shown:
                 report.notes.append(
                     f"Skipped {path}, sheet {page.title!r}: it is hidden. To read it, pass "
-                    f"sheet={page.title!r}."
+                    + argument("sheet", page.title)
+                    + "."
                 )
         return shown
     if isinstance(sheet, int) and 0 <= sheet < len(shown):

@@ -6,12 +6,12 @@ from collections.abc import Container, Mapping
 import numpy as np
 import pandas as pd
 
+from bayeszoo.bo.learning.history.tasks import PastTask, duplicate_warning, find_duplicates
 from bayeszoo.bo.objective import Objective, in_words, parse_objectives, pick, sole
 from bayeszoo.bo.space import Parameter, Space
 from bayeszoo.bo.space.frames import params_frame
 from bayeszoo.bo.space.union import union
 from bayeszoo.bo.tables.report import Report, counted
-from bayeszoo.bo.tables.tasks import PastTask, duplicate_warning, find_duplicates
 from bayeszoo.bo.trial import UNNAMED, Direction, parse_direction
 
 

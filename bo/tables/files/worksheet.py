@@ -13,8 +13,8 @@ from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 from openpyxl.worksheet.worksheet import Worksheet
 
 from bayeszoo.bo.limits import check_limit
-from bayeszoo.bo.tables.cells import GUARD, UNSAVED, readings
-from bayeszoo.bo.tables.table import MAX_HELD_CELLS
+from bayeszoo.bo.tables.files.table import MAX_HELD_CELLS
+from bayeszoo.bo.tables.text import GUARD, UNSAVED, readings
 
 # The parts of a number format in which "%" scales nothing: text in quotes, a currency, an escaped
 # character, and one that only lends its width to a space or fills the cell.

@@ -7,7 +7,7 @@ from datetime import datetime
 import pandas as pd
 
 from bayeszoo.bo.space.labels import shown
-from bayeszoo.bo.tables.cells import NOTHING, bare, folded
+from bayeszoo.bo.tables.text import NOTHING, bare, folded
 
 _EXAMPLE = "Write it like 2031-01-31 14:30."
 # pandas would complete "14:30" or "4 March" with a day or a year of its own.

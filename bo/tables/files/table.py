@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from bayeszoo.bo.limits import check_limit
-from bayeszoo.bo.tables.cells import EMPTY, UNSAVED
+from bayeszoo.bo.tables.text import EMPTY, UNSAVED
 
 MAX_TABLE_ROWS = 2_000_000
 MAX_TABLE_COLUMNS = 100_000
@@ -50,15 +50,20 @@ class Table:
     optional: bool = False
     added: Mapping[int, list[object]] = field(default_factory=dict)
 
+    def where(self, index: int, position: int | None = None) -> str:
+        """What messages call a row, or its cell in the column at `position`."""
+        place = f"{self.origin}, row {self.numbers[index]}"
+        return place if position is None else f"{place}, column {self.header[position]!r}"
+
     def column(self, position: int) -> list[object]:
         if position in self.added:
             return self.added[position]
         cells = self.cells(position)
-        for number, cell in zip(self.numbers, () if self.delimiter else cells, strict=False):
+        for index, cell in enumerate(() if self.delimiter else cells):
             if cell is UNSAVED:
                 raise ValueError(
-                    f"{self.origin}, row {number}, column {self.header[position]!r}: the formula "
-                    "has no saved value. Open the workbook in a spreadsheet program, and save it."
+                    f"{self.where(index, position)}: the formula has no saved value. Open the "
+                    "workbook in a spreadsheet program, and save it."
                 )
         return cells
 

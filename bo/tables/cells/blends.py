@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeszoo.bo.space import Number
 from bayeszoo.bo.space.rules import Rules
-from bayeszoo.bo.tables.cells import EMPTY, is_value
+from bayeszoo.bo.tables.text import EMPTY, is_value
 
 
 def forced_zeros(rules: Rules, cells: Mapping[str, object]) -> set[str]:

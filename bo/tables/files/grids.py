@@ -8,9 +8,9 @@ from operator import itemgetter
 import numpy as np
 
 from bayeszoo.bo.limits import check_limit
-from bayeszoo.bo.tables.cells import UNSAVED, is_blank, is_word
-from bayeszoo.bo.tables.header import Request
-from bayeszoo.bo.tables.table import MAX_HELD_CELLS, MAX_TABLE_COLUMNS, MAX_TABLE_ROWS, Table
+from bayeszoo.bo.tables.files.table import MAX_HELD_CELLS, MAX_TABLE_COLUMNS, MAX_TABLE_ROWS, Table
+from bayeszoo.bo.tables.headers.request import Request
+from bayeszoo.bo.tables.text import UNSAVED, is_blank, is_word
 
 # The header is looked for in so many of the first rows, and no further than so many cells.
 HEADER_ROWS = 100

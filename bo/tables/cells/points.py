@@ -1,53 +1,21 @@
-"""What tables and studies share: their rows become points of the space, with a result each."""
+"""What tables and studies share: their cells become points of the space."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 from itertools import chain
-from typing import Literal
 
-from bayeszoo.bo.space import Choice, Params
-from bayeszoo.bo.space.labels import shown
-from bayeszoo.bo.tables.blends import forced_zeros
-from bayeszoo.bo.tables.cells import EMPTY, Fault, is_value, readings
-from bayeszoo.bo.tables.header import Layout, Request
-from bayeszoo.bo.tables.options import OptionFinder
+from bayeszoo.bo.messages import argument
+from bayeszoo.bo.space import Params
+from bayeszoo.bo.tables.cells.blends import forced_zeros
+from bayeszoo.bo.tables.cells.row import Row
+from bayeszoo.bo.tables.headers.layout import Layout
+from bayeszoo.bo.tables.headers.request import Request
 from bayeszoo.bo.tables.report import Report, listed
+from bayeszoo.bo.tables.text import EMPTY, Fault, is_value, readings
 
-Status = Literal["complete", "stopped", "failed", "blank"]
 Columns = Mapping[str, Sequence[object]]  # by name; each cell is a value, `EMPTY` or a `Fault`
-
-
-@dataclass(slots=True)  # a frozen one is slow to make, and a table may have millions
-class Row:
-    """One evaluation, from a table's row or a study's trial.
-
-    Attributes:
-        params: Plain values. An inactive or missing parameter is absent.
-        values: One for each objective: NaN if it failed, and None if it is empty.
-        status: "complete", "stopped" part of the way along its curve, "failed", or "blank".
-        extra: Those of the optional columns that the table has.
-        where: The file and the row, for messages.
-        task: Its labels in the columns that `task=` names.
-        info: Its cells that are not empty in the columns that `info=` names, if any are named.
-        times: When it "started" and "finished", if the table says; None if that is unreadable.
-        curve: Its values by step.
-        overruled: In a sheet: the state, such as "failed", that denies the result in the row.
-    """
-
-    params: Params
-    values: Sequence[float | None]
-    status: Status
-    extra: dict[str, float | None]
-    where: str
-    task: tuple[str, ...] = ()
-    info: Mapping[str, object] | None = None
-    times: Mapping[str, datetime | None] | None = None
-    curve: Mapping[float, float] = field(default_factory=dict)
-    overruled: str = ""
 
 
 class Unrelated(ValueError):
@@ -58,7 +26,6 @@ class RowReader(ABC):
     """Reads one table or study.
 
     Args:
-        origin: What messages call it.
         name: What its task is called.
         container: The workbook or database in which it is one of several, or "".
         layout: Which of its columns hold what.
@@ -67,18 +34,12 @@ class RowReader(ABC):
     """
 
     how_to_pick: str  # how a user takes one out of the container
-    has_curves = True  # whether any of its rows may have one
+    has_curves: bool  # whether any of its rows may have one
 
     def __init__(
-        self,
-        origin: str,
-        name: str,
-        container: str,
-        layout: Layout,
-        request: Request,
-        report: Report,
+        self, name: str, container: str, layout: Layout, request: Request, report: Report
     ) -> None:
-        self.origin, self.name, self.container = origin, name, container
+        self.origin, self.name, self.container = layout.origin, name, container
         self.layout, self.request, self.report = layout, request, report
         self._params: Columns = {}  # `rows` fills it
         # Whether every parameter has a column, and none has a condition.
@@ -103,24 +64,9 @@ class RowReader(ABC):
         if unused := listed(self.layout.unused.values(), empty=""):
             self.report.notes.append(f"{self.origin}: ignored, as not in the space: {unused}.")
 
-    @property
-    def strangers(self) -> list[str]:
-        """If it has none of the parameters: the unused headers to the left of its results."""
-        positions = self.layout.positions
-        first = 0 if positions["parameter"] else min(positions["objective"].values(), default=0)
-        return [header for position, header in self.layout.unused.items() if position < first]
-
     def _sample(self, position: int) -> list[object]:
         """At least the first cells of any column."""
         return self.layout.column(position)
-
-    def _options(self, name: str, choice: Choice, cells: list[object], typed: bool) -> list[object]:
-        """Each cell's option, `EMPTY` or a `Fault`. The report names every inexact spelling."""
-        finder = OptionFinder(name, choice, self.request.labels[name], typed)
-        found = finder.read(cells)
-        if pairs := [f"{shown(text)} as {shown(o)}" for text, o in finder.spellings.items()]:
-            self.report.notes.append(f"{self.origin}: for {name!r}, read {', '.join(pairs)}.")
-        return found
 
     @cached_property
     def _has_fidelities(self) -> bool:
@@ -145,8 +91,10 @@ class RowReader(ABC):
             raise ValueError(
                 f"{self.where(index)} names no fidelity {name!r}, but the column {first!r} may "
                 f"hold it{f', or one of {listed(others)}' if others else ''}. If so, pass "
-                f"columns={{{first!r}: {name!r}}}. If every row was run at the top, pass "
-                f"columns={{{first!r}: None}}{', and the same for the others' if others else ''}."
+                + argument("columns", {first: name})
+                + ". If every row was run at the top, pass "
+                + argument("columns", {first: None})
+                + (", and the same for the others." if others else ".")
             )
 
     @cached_property
@@ -154,14 +102,6 @@ class RowReader(ABC):
         """The rows in which a parameter's cell is empty or faulty. The others are quick to read."""
         cells = chain.from_iterable(map(enumerate, self._params.values()))
         return {index for index, cell in cells if cell is EMPTY or type(cell) is Fault}
-
-    def _keeps(self, index: int, status: Status) -> bool:
-        """A history drops the rows that have no result."""
-        if status in ("complete", "stopped") or not self.request.for_history:
-            return True
-        reason = "the trial failed" if status == "failed" else "it has no result"
-        self.report.drop(reason, self.where(index))
-        return False
 
     def _point(self, index: int, may_be_none: Container[str] = ()) -> Params:
         """The row's active parameters. For those in `may_be_none`, an empty cell is an option."""
@@ -199,20 +139,20 @@ class RowReader(ABC):
         parameter, position = space[name], self.layout.positions["parameter"].get(name)
         value = EMPTY
         if isinstance(cell, Fault):
-            error = self._error(index, position, cell)
-            if cell.fatal or not self.request.for_history or name in space.top:
-                raise error
+            problem = cell.at(self.where(index, position))
+            if cell.fatal or name in space.top:
+                raise ValueError(problem)
             if name not in self._foreign:
                 self._foreign.add(name)
-                self.report.warnings.append(f"{error} Such rows are used without it.")
+                self.request.doubt(problem, self.report, " Such rows are used without it.")
             how = f"{cell.cause}, so the row is used without it"
         elif may_be_none:
             value = parameter.clean(math.nan, name) if parameter.contains(math.nan) else None
             how = f"{name!r} is empty, which is read as its option {value}"
         elif parameter.count == 1:
             return space.constants[name]
-        elif name in space.top:  # in a sheet, a trial keeps the fidelity that it was asked at
-            return EMPTY if self.request.is_sheet else space.top[name]
+        elif name in space.top:
+            return space.top[name] if self.request.fills_fidelity else EMPTY
         elif is_zero:
             value = parameter.clean(0, name)
             how = f"{name!r} is empty, which a rule shows to be 0"
@@ -222,6 +162,3 @@ class RowReader(ABC):
             how = f"{name!r} is empty, so the row is used without it"
         self.report.partial.setdefault(how, []).append(self.where(index))
         return value
-
-    def _error(self, index: int, position: int | None, fault: Fault) -> ValueError:
-        return ValueError(f"{self.where(index, position)}: {fault.cause}. {fault.way_out}".strip())

@@ -3,28 +3,24 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from bayeszoo.bo.messages import argument
 from bayeszoo.bo.space import Choice, Parameter, Space
 from bayeszoo.bo.space.labels import distinct
 from bayeszoo.bo.space.union import union, widest
-from bayeszoo.bo.tables.cells import LabelMap
-from bayeszoo.bo.tables.header import Header, Labels
+from bayeszoo.bo.tables.headers.names import Header
+from bayeszoo.bo.tables.options import Options
+from bayeszoo.bo.tables.text import LabelMap
 
 
-def recorded_space(
-    spaces: Iterable[Space], columns: Mapping[str, str | None] | None, values: Labels | None
-) -> Space:
-    """The union of the spaces. An old name or label is not in it, since no row would have it.
-
-    Args:
-        spaces: One for each study.
-        columns, values: As in `read_history`. The request checks their form, later.
-    """
-    columns = columns if isinstance(columns, Mapping) else {}
-    values = values if isinstance(values, Mapping) else {}
-    labels = {name: LabelMap(each) for name, each in values.items() if isinstance(each, Mapping)}
+def recorded_space(spaces: Iterable[Space], options: Options) -> Space:
+    """The union of the spaces. An old name or label is not in it, since no row would have it."""
+    columns = options.columns or {}
+    labels = {name: LabelMap(each) for name, each in (options.values or {}).items()}
     renamed = [found for space in spaces if (found := _renamed(space, columns, labels))]
     if not renamed:
-        raise ValueError("columns= ignores every parameter of the studies. Keep at least one.")
+        raise ValueError(
+            argument("columns") + " ignores every parameter of the studies. Keep at least one."
+        )
     return union(map(Space, renamed))
 
 

@@ -3,23 +3,39 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayeszoo.bo import limits
+from bayeszoo.bo.objective import Objectives
 from bayeszoo.bo.optuna import storages
+from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage.files import is_database, is_study_file
 from bayeszoo.bo.storage.settings import read_study
-from bayeszoo.bo.tables.formats import TableFile
+from bayeszoo.bo.tables.files.formats import TableFile
+from bayeszoo.bo.tables.files.table import Table, from_frame, from_records
 from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.tables.studies import PastStudy
-from bayeszoo.bo.tables.table import Table, from_frame, from_records
-from bayeszoo.bo.trial import Wanted
+from bayeszoo.bo.trial import Trial, Wanted
 
 _TABLES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 _PERHAPS_TABLES = (".txt", ".json")
+
+
+class PastStudy(NamedTuple):
+    """One of our studies, or Optuna's as a `FoundStudy`, which explains the fields."""
+
+    origin: str
+    name: str
+    space: Space | None
+    objectives: Objectives
+    wanted: Wanted
+    trials: list[Trial]
+    container: str = ""
+    is_ours: bool = False  # then even the outcomes that it does not want were told as such
+
 
 Source = Table | TableFile | PastStudy
 
@@ -47,7 +63,7 @@ def find_sources(source: object, report: Report, number: int = 1) -> list[Source
         trials = source.trials
         wanted = trials[0].wanted if trials else Wanted(tuple(source.objectives))
         names = f"Study{suffix}", f"study{suffix}"
-        return [PastStudy(*names, source.space, source.objectives, wanted, trials)]
+        return [PastStudy(*names, source.space, source.objectives, wanted, trials, is_ours=True)]
     if not isinstance(source, Iterable) or isinstance(source, bytes) or hasattr(source, "read"):
         raise ValueError(
             "The source must be a DataFrame, a path, a study, an Optuna storage URL or a list "
@@ -95,7 +111,7 @@ def _studies_in(path: Path) -> list[PastStudy]:
 def _in_database(path: Path) -> list[PastStudy]:
     limits.check_limit(path.stat().st_size, limits.MAX_FILE_BYTES, f"bytes in {path}")
     if is_study_file(path):
-        return [PastStudy(str(path), path.stem, *read_study(path))]
+        return [PastStudy(str(path), path.stem, *read_study(path), is_ours=True)]
     return [PastStudy(*found) for found in storages.read_database(path)]
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bayeszoo.bo.limits import check_limit
-from bayeszoo.bo.tables.cells import EMPTY, is_blank, readings
-from bayeszoo.bo.tables.header import DICTIONARIES, Request
+from bayeszoo.bo.tables.files.table import MAX_TEXT_CELLS, Record, Table, flattened
+from bayeszoo.bo.tables.headers.request import DICTIONARIES, Request
 from bayeszoo.bo.tables.literals import container
-from bayeszoo.bo.tables.table import MAX_TEXT_CELLS, Record, Table, flattened
+from bayeszoo.bo.tables.text import EMPTY, is_blank, readings
 
 # Optuna's columns: one for each named constraint, or one that lists them all.
 _NAMED_CONSTRAINT = re.compile(r"system_attrs_constraints:(.+)", re.DOTALL)

@@ -1,7 +1,8 @@
-"""A file of descriptors: one row for each option of a choice."""
+"""Tables without results: a pool's points, and descriptors with a row for each option."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,33 @@ import pandas as pd
 from bayeszoo.bo.space import Choice, Space
 from bayeszoo.bo.space.descriptors import warn_of_spellings
 from bayeszoo.bo.space.spelling import first_amount
-from bayeszoo.bo.tables.cells import EMPTY, NOTHING, Fault, NumberColumn, bare, folded, number_value
-from bayeszoo.bo.tables.formats import TableFile, read_tables
-from bayeszoo.bo.tables.header import Request
-from bayeszoo.bo.tables.options import OptionFinder
+from bayeszoo.bo.tables.cells.choices import OptionFinder
+from bayeszoo.bo.tables.cells.numbers import NumberColumn, number_value
+from bayeszoo.bo.tables.cells.row import Row
+from bayeszoo.bo.tables.files.formats import TableFile, read_tables
+from bayeszoo.bo.tables.files.sources import find_sources
+from bayeszoo.bo.tables.files.table import Table
+from bayeszoo.bo.tables.headers.request import Request
+from bayeszoo.bo.tables.options import Options
+from bayeszoo.bo.tables.reader import open_readers, rows_of_one_task
 from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.tables.table import Table
+from bayeszoo.bo.tables.text import EMPTY, NOTHING, Fault, bare, folded
+
+
+def read_pool(
+    source: object, space: Space, rules: Sequence[str] = (), **options: Any
+) -> tuple[list[Row], Report]:
+    """The rows of candidates, and the report. The arguments are as for `read_history`."""
+    report, request = Report(), Request(space, Options(**options), rules)
+    readers = open_readers(find_sources(source, report), request, report)
+    return rows_of_one_task(readers, report), report
+
+
+class _EveryColumn(Request):
+    """Descriptors have any names."""
+
+    def may_use(self, header: str) -> bool:
+        return True
 
 
 def read_descriptors(path: Path, name: str, choice: Choice) -> pd.DataFrame:
@@ -25,7 +47,7 @@ def read_descriptors(path: Path, name: str, choice: Choice) -> pd.DataFrame:
         name: The parameter's name.
         choice: The parameter. The column that holds most of its options labels the rows.
     """
-    request = Request(Space({name: Choice(choice.options)}), takes_all=True)
+    request = _EveryColumn(Space({name: Choice(choice.options)}), Options())
     table = read_tables(TableFile(path), request, Report())[0]
     places = range(len(table.header))
     columns = {place: NumberColumn(table.column(place), None) for place in places}
@@ -64,9 +86,7 @@ def _numbers(table: Table, place: int, column: NumberColumn, marks: set[str]) ->
     found = []
     for row, (cell, number) in enumerate(zip(column.cells, numbers, strict=True)):
         if isinstance(value := number_value(cell, number, "", None), Fault):
-            where = f"{table.origin}, row {table.numbers[row]}, column {table.header[place]!r}"
-            raise ValueError(
-                f"{where}: {value.cause}. Write a plain number with no unit, or leave it empty."
-            )
+            way_out = "Write a plain number with no unit, or leave it empty."
+            raise ValueError(Fault(value.cause, way_out).at(table.where(row, place)))
         found.append(np.nan if value is EMPTY or not isinstance(value, float) else value)
     return found

@@ -1,0 +1,1 @@
+"""The first stage: from bytes, or a DataFrame, to a table of cells under a header."""

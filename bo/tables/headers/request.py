@@ -1,0 +1,147 @@
+"""The names that a client of the reader wants, and what it makes of doubtful cells."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, get_args
+
+from bayeszoo.bo.messages import argument
+from bayeszoo.bo.space import Space
+from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.space.rules import Rules
+from bayeszoo.bo.tables.headers.names import STATE_NAMES, TASK, Header, Role, name_key
+from bayeszoo.bo.tables.options import Options
+from bayeszoo.bo.tables.report import Report
+from bayeszoo.bo.tables.text import LabelMap, is_digits
+from bayeszoo.bo.trial import UNNAMED
+
+if TYPE_CHECKING:
+    from bayeszoo.bo.tables.headers.layout import Layout
+
+DICTIONARIES = ("config", "summary")  # W&B's columns of dictionaries
+_BUDGET_NAMES = ("n_resources", "training_iteration")
+# The headers of columns that may be taken although nobody has named them.
+_UNASKED = re.compile(r"constraint|^['\s]*(info|noise|outcome)[_ ./:-]", re.IGNORECASE)
+
+
+class Request:
+    """As it stands, it reads points and is strict. A client overrides what it sees otherwise.
+
+    Args:
+        space: The parameters.
+        options: What the user says about the file.
+        rules: As for `Study`. An empty cell is 0 where one of them leaves no other value.
+        wanted: By role, the names to look for beside the parameters, and what a row calls the cell
+            of each, such as "lot" for "info_lot".
+
+    Attributes:
+        wanted: All the names to look for, by role.
+        aliases: For each of those names, the headers that `columns=` gives it; under None, the
+            headers to ignore.
+        labels: `values=`, for every name.
+        meanings: By role and name, what a row calls the cell.
+        objectives: What a row calls each of them.
+        stand_ins: For a name, the header that serves if no other does.
+    """
+
+    has_tasks = False  # whether the rows are those of several tasks
+    fills_fidelity = True  # whether a row that names none was run at the top
+    needs_every_objective = True  # or else a column for any outcome is enough
+    results_overrule_states = False  # whether a result beside a state such as "failed" is read
+
+    def __init__(
+        self,
+        space: Space,
+        options: Options,
+        rules: Sequence[str] = (),
+        wanted: Mapping[Role, Mapping[str, str]] = {},
+    ) -> None:
+        self.space, self.options, self.rules = space, options, Rules(space, rules)
+        self.wanted: dict[Role, Sequence[str]] = dict.fromkeys(get_args(Role), ())
+        self.wanted |= {"parameter": list(space), "state": STATE_NAMES, "budget": _BUDGET_NAMES}
+        self.wanted |= {role: list(names) for role, names in wanted.items()}
+        self.meanings = {(role, n): names[n] for role, names in wanted.items() for n in names}
+        self.objectives = list(wanted.get("objective", {}).values())
+        results = [*self.wanted["objective"], *self.wanted["outcome"]]
+        everything = list(chain(*self.wanted.values()))
+        self.aliases = _aliases(options, everything)
+        self.labels = _labels(options, space, results)
+        self.stand_ins: dict[str, str] = {}
+        common = ("time", "curve", "state", "budget")  # these words do not show a header
+        names = [name for role, own in self.wanted.items() if role not in common for name in own]
+        names += [alias for name, aliases in self.aliases.items() if name for alias in aliases]
+        self._names, self._keys = set(names), set(map(name_key, names))
+        self._result_keys = self._keys_of([*results, UNNAMED])
+        self._usable_keys = self._keys_of([*everything, UNNAMED, TASK])
+
+    def review(self, layout: "Layout", report: Report) -> None:
+        """Take any column that is wanted, although it has none of the names."""
+
+    def result_cell(self, cell: object) -> object:
+        """The cell of an objective, as it is to be read."""
+        return cell
+
+    def refusal(self, state: str) -> str | None:
+        """Why a row in that state is left out, if it is."""
+        return None
+
+    def doubt(self, problem: str, report: Report, consequence: str = "") -> None:
+        """Deal with a table that can be read, but could mislead. Going on has that consequence."""
+        raise ValueError(problem)
+
+    def is_named(self, header: str) -> bool:
+        """Whether the header is exactly one of the wanted names, or is to be ignored."""
+        return header in self._names or header in self.aliases.get(None, [])
+
+    def count_names(self, row: Iterable[object]) -> int:
+        """How many of the wanted names a row holds. The header is the row with the most."""
+        texts = (text for text in set(map(str, row)) if text in self._names or not is_digits(text))
+        keys = (Header.parse(text).keys() for text in texts)
+        return len(self._keys.intersection(chain.from_iterable(keys)))
+
+    def may_use(self, header: str) -> bool:
+        """Whether the cells under that header may be needed. A file's other cells are not held."""
+        is_wanted = not self._usable_keys.isdisjoint(Header.parse(header).keys())
+        return is_wanted or header in DICTIONARIES or bool(_UNASKED.search(header))
+
+    def may_be_result(self, header: str) -> bool:
+        """Whether the header may turn out to be that of an outcome."""
+        return not self._result_keys.isdisjoint(Header.parse(header).keys())
+
+    def _keys_of(self, names: Sequence[str]) -> set[str]:
+        """With those of their aliases. The alias `lr.1` may stand for a second column `lr`."""
+        aliases = [alias for name in names for alias in self.aliases.get(name, [])]
+        return set(map(name_key, [*names, *aliases, *(re.sub(r"\.\d+$", "", a) for a in aliases)]))
+
+
+def _aliases(options: Options, names: list[str]) -> dict[str | None, list[str]]:
+    aliases: dict[str | None, list[str]] = {}
+    for header, name in (options.columns or {}).items():
+        if name is not None and name not in names:
+            turned = " The header comes first: " + argument("columns", {name: header}) + "."
+            raise ValueError(
+                argument("columns")
+                + f" maps {header!r} to {name!r}, which is no parameter, nor an outcome or task."
+                + (turned if header in names else did_you_mean(name, names))
+            )
+        aliases.setdefault(name, []).append(str(header))
+    return aliases
+
+
+def _labels(options: Options, space: Space, outcomes: list[str]) -> dict[str, LabelMap]:
+    maps: dict[str, LabelMap] = defaultdict(lambda: LabelMap({}))
+    for name, labels in (options.values or {}).items():
+        if name in space:
+            try:
+                labels = {
+                    label: space[name].clean(value, f"{label!r} of {name!r}")
+                    for label, value in labels.items()
+                }
+            except (TypeError, ValueError) as error:
+                raise ValueError("In " + argument("values") + f", {error}") from None
+        elif name not in outcomes and not str(name).startswith("constraint_"):
+            hint = did_you_mean(name, [*space, *outcomes])
+            raise ValueError(argument("values") + f" names {name!r}, which is no parameter.{hint}")
+        maps[name] = LabelMap(labels)
+    return maps
