@@ -1,7 +1,7 @@
 """The one path that writes trials, with the one set of checks."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -128,6 +128,12 @@ class Transaction:
         """A result that was not asked for. A `partial` point, from the reader, may lack values."""
         point = dict(params) if partial else self.space.clean(params)
         return self._finish(Trial(len(self.trials), point), result, may_wait=may_wait)
+
+    def admit(self, margins: Iterable[str]) -> None:
+        """Those names of margins are known from here on, although no trial has them yet."""
+        self._known += [
+            name for name in map(self.wanted.margin_name, margins) if name not in self._known
+        ]
 
     def keep(
         self, trial: Trial, outcomes: Mapping[str, float], noises: dict[str, float], correct: bool

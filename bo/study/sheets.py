@@ -75,6 +75,10 @@ def add_table(recorder: Recorder, source: Any, options: Mapping[str, Any], again
     places: dict[int, str] = {}  # of the rows that are recorded, by trial
     with recorder.transaction() as writer:
         limits = writer.wanted.limits
+        # A first table that has all the stated limits may bring margins too, as a copy does.
+        measured = {name for row in rows for name in row.outcomes}
+        if not writer.trials and writer.wanted.stated and measured >= writer.wanted.stated.keys():
+            writer.admit(name for row in rows for name in row.margins)
         known = _known(writer, rows, [] if again else writer.trials)
         for row, trial in zip(rows, known, strict=True):
             with blaming(row.where):
@@ -158,7 +162,7 @@ def _read(
     info = {name: name for name in recorder.needed_info if name.casefold() not in taken}
     info |= {f"info_{name}": name for name in info_names(trials, recorder.needed_info)}
     request = kind(space, Options(**options), settings.rule_texts, wanted, info, objective)
-    found = read_results(source, request, list(settings.objectives.values()))
+    found = read_results(source, request, settings.objectives.values())
     # The study must hear of a new constraint even if no row has measured it yet.
     heard = {*wanted.names, *(wanted.margin_name(n) for row in found.rows for n in row.margins)}
     unheard = {name: math.nan for name in found.margins if wanted.margin_name(name) not in heard}

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from bayeszoo.bo.messages import argument
@@ -164,14 +164,13 @@ class Results(NamedTuple):
     margins: list[str]
 
 
-def read_results(source: object, request: Earlier, objectives: Sequence[Objective] = ()) -> Results:
+def read_results(source: object, request: Earlier, objectives: Iterable[Objective]) -> Results:
     """Read a `source` as for `read_history`. A study in it must agree with those `objectives`."""
     report = Report()
     sources = find_sources(source, report)
     readers = open_readers(sources, request, report)
-    agreed_objectives(
-        dict(zip(request.wanted["objective"], objectives, strict=False)), sources, "this study"
-    )
     rows, layouts = rows_of_one_task(readers, report), [reader.layout for reader in readers]
+    ours = dict(zip(request.wanted["objective"], objectives, strict=True))
+    agreed_objectives(ours, sources, "this study")
     headers = dict.fromkeys(name for layout in layouts for name in layout.positions["margin"])
     return Results(rows, report, layouts, [request.meanings["margin", name] for name in headers])

@@ -90,7 +90,9 @@ def read_history(
     recorded = [s.space for s in sources if isinstance(s, PastStudy) and s.space is not None]
     if space is None and not recorded:
         raise ValueError(
-            "Pass " + argument("space") + ": only a study with trials records bounds and scales."
+            "Pass the space with "
+            + argument("space")
+            + ", since only a study with trials records bounds and scales."
         )
     space = recorded_space(recorded, options) if space is None else Space(space)
     wanted = _wanted(sources, objective, direction, objectives)

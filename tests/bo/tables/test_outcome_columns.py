@@ -118,7 +118,7 @@ def eventful(path, cost):
     trials = study.ask_batch(6)
     study.report(trials[0], 1, {"yield": 10, "hours": 1})
     whole = {"yield": 70, "hours": 2, "impurity": 1} | paid
-    study.tell(trials[0], whole, noise={"impurity": 0.1}, constraints={"yield": -1})
+    study.tell(trials[0], whole, noise={"impurity": 0.1}, constraints={"yield": -1}, correct=True)
     study.tell(trials[1], {"yield": math.nan, "hours": math.nan} | paid)
     study.tell(trials[2], whole | {"hours": math.nan, "impurity": math.nan})
     study.tell(trials[3], {"impurity": 3})
@@ -146,7 +146,8 @@ def test_every_trial_comes_back(tmp_path, cost, form):
 
 def test_a_stopped_run_of_several_objectives_comes_back():
     curve = '{"1":{"yield":10.0,"hours":1.0},"2":{"yield":12.0}}'
-    (study := lab(TWO)).add_table([{"x": 0.5, "state": "stopped", "curve": curve, "price": 2}])
+    row = dict.fromkeys(TWO) | {"x": 0.5, "state": "stopped", "curve": curve, "price": 2}
+    (study := lab(TWO)).add_table([row])
     assert study.trials[0].curve_of("yield") == {1: 10, 2: 12}
     assert study.to_frame().loc[0, ["state", "curve", "price"]].tolist() == ["stopped", curve, 2]
     space = LINE | {"epochs": bo.Fidelity(1, 8)}
