@@ -12,11 +12,11 @@ from bayeszoo.bo.space.descriptors import warn_of_spellings
 from bayeszoo.bo.space.spelling import first_amount
 from bayeszoo.bo.tables.cells.choices import OptionFinder
 from bayeszoo.bo.tables.cells.numbers import NumberColumn, number_value
+from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.cells.row import Row
 from bayeszoo.bo.tables.files.formats import TableFile, read_tables
 from bayeszoo.bo.tables.files.sources import find_sources
 from bayeszoo.bo.tables.files.table import Table
-from bayeszoo.bo.tables.headers.request import Request
 from bayeszoo.bo.tables.options import Options
 from bayeszoo.bo.tables.reader import open_readers, rows_of_one_task
 from bayeszoo.bo.tables.report import Report

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.space import Space
+from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.cells.row import Row
 from bayeszoo.bo.tables.cells.studies import agreed_objectives
 from bayeszoo.bo.tables.files.sources import find_sources
 from bayeszoo.bo.tables.headers.layout import Layout, or_ignore
 from bayeszoo.bo.tables.headers.names import TIMES, Role, name_key, noise_header
-from bayeszoo.bo.tables.headers.request import Request
 from bayeszoo.bo.tables.options import Options
 from bayeszoo.bo.tables.reader import open_readers, rows_of_one_task
 from bayeszoo.bo.tables.report import Report

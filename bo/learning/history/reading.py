@@ -14,11 +14,11 @@ from bayeszoo.bo.objective import Objective, Objectives, parse_objectives
 from bayeszoo.bo.space import Parameter, Params, Space
 from bayeszoo.bo.tables import Report, Row
 from bayeszoo.bo.tables.cells.points import RowReader
+from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.cells.studies import agreed_objectives
 from bayeszoo.bo.tables.files.sources import PastStudy, Source, find_sources
 from bayeszoo.bo.tables.headers.layout import Layout
 from bayeszoo.bo.tables.headers.names import TASK, Role
-from bayeszoo.bo.tables.headers.request import Request
 from bayeszoo.bo.tables.options import Labels, Options
 from bayeszoo.bo.tables.reader import open_readers, raise_warnings
 from bayeszoo.bo.tables.text import MARKS, folded

@@ -9,7 +9,7 @@ from bayeszoo.bo.space import Choice
 from bayeszoo.bo.space.frames import is_missing
 from bayeszoo.bo.space.labels import distinct, listed, shown
 from bayeszoo.bo.space.spelling import caseless, is_structure
-from bayeszoo.bo.tables.headers.request import Request
+from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.text import (
     EMPTY,

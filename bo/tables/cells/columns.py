@@ -15,12 +15,12 @@ from bayeszoo.bo.tables.cells.numbers import (
     plain_value,
 )
 from bayeszoo.bo.tables.cells.outcomes import read_margin, read_outcome, read_state, split_numbers
+from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.cells.times import has_time, read_times
 from bayeszoo.bo.tables.files.exports import are_relative
 from bayeszoo.bo.tables.files.table import Table
 from bayeszoo.bo.tables.headers.layout import Layout, or_ignore
 from bayeszoo.bo.tables.headers.names import Role
-from bayeszoo.bo.tables.headers.request import Request
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.text import EMPTY, GUARD, Fault, bare
 

@@ -9,9 +9,9 @@ from itertools import chain
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.tables.cells.blends import forced_zeros
+from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.cells.row import Row
 from bayeszoo.bo.tables.headers.layout import Layout
-from bayeszoo.bo.tables.headers.request import Request
 from bayeszoo.bo.tables.report import Report, listed
 from bayeszoo.bo.tables.text import EMPTY, Fault, is_value, readings
 

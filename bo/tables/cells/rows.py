@@ -11,12 +11,12 @@ from bayeszoo.bo.tables.cells.columns import OPTIONAL, ColumnReader
 from bayeszoo.bo.tables.cells.outcomes import FAILURE, STOPPED, UNFINISHED, is_number
 from bayeszoo.bo.tables.cells.points import RowReader, Unrelated
 from bayeszoo.bo.tables.cells.remarks import Remarks
+from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.cells.row import Row, state_of
 from bayeszoo.bo.tables.files.exports import adapted
 from bayeszoo.bo.tables.files.table import MAX_HELD_CELLS, Table
 from bayeszoo.bo.tables.headers.layout import Layout
 from bayeszoo.bo.tables.headers.names import Header, Role
-from bayeszoo.bo.tables.headers.request import Request
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.text import EMPTY, Fault, bare, is_blank
 from bayeszoo.bo.trial import State, is_finite
@@ -39,7 +39,7 @@ class TableReader(RowReader):
         self.has_curves = bool(layout.positions["curve"])
         used = sum(map(len, layout.positions.values()))
         check_limit(used * len(self), MAX_HELD_CELLS, f"cells to use in {self.origin}")
-        if (problem := layout.missing_column()) is None:
+        if (problem := layout.missing_column(request.needs_every_objective)) is None:
             return
         # A sheet with parameters and results is data, so any other fault in it is an error.
         has_results = layout.of("objective") or any(

@@ -10,11 +10,11 @@ from bayeszoo.bo.tables.cells.choices import read_options
 from bayeszoo.bo.tables.cells.curves import curve_for
 from bayeszoo.bo.tables.cells.numbers import number_value
 from bayeszoo.bo.tables.cells.points import RowReader, Unrelated
+from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.cells.row import Row, state_of
 from bayeszoo.bo.tables.files.sources import PastStudy, Source
 from bayeszoo.bo.tables.headers.layout import Layout
 from bayeszoo.bo.tables.headers.names import TIMES, Header
-from bayeszoo.bo.tables.headers.request import Request
 from bayeszoo.bo.tables.report import Report, counted
 from bayeszoo.bo.tables.text import EMPTY, folded, readings
 from bayeszoo.bo.trial import UNNAMED, State, Trial, is_finite, margin_names

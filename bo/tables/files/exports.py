@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bayeszoo.bo.limits import check_limit
 from bayeszoo.bo.tables.files.table import MAX_TEXT_CELLS, Record, Table, flattened
-from bayeszoo.bo.tables.headers.request import DICTIONARIES, Request
+from bayeszoo.bo.tables.headers.query import DICTIONARIES, Query
 from bayeszoo.bo.tables.literals import container
 from bayeszoo.bo.tables.text import EMPTY, is_blank, readings
 
@@ -16,14 +16,14 @@ _NAMED_CONSTRAINT = re.compile(r"system_attrs_constraints:(.+)", re.DOTALL)
 _ALL_CONSTRAINTS = ("system_attrs_constraints", "constraints")
 
 
-def adapted(table: Table, request: Request) -> Table:
+def adapted(table: Table, query: Query) -> Table:
     """The table, with its repeated headers told apart and its nested cells spread out."""
-    header, added = list(_told_apart(table.header, request)), {}
+    header, added = list(_told_apart(table.header, query)), {}
     taken = set(header)
     for position, text in enumerate(table.header):
         if found := _NAMED_CONSTRAINT.fullmatch(text):
             header[position] = f"constraint_{found[1]}"
-        elif text in (*DICTIONARIES, *_ALL_CONSTRAINTS) and not request.is_named(text):
+        elif text in (*DICTIONARIES, *_ALL_CONSTRAINTS) and not query.is_named(text):
             cells = list(map(container, table.column(position)))
             records = [_entries(text, cell) for cell in cells]
             names = dict.fromkeys(n for record in records for n in record)
@@ -44,11 +44,11 @@ def are_relative(table: Table, position: int) -> bool:
     return any(isinstance(cell, str) and "%" in cell and readings(cell) for cell in cells)
 
 
-def _told_apart(header: list[str], request: Request) -> Iterator[str]:
+def _told_apart(header: list[str], query: Query) -> Iterator[str]:
     """MLflow lists parameters and then metrics. And `columns=` may call a second `lr` `lr.1`."""
     counts, seen = Counter(header), Counter[str]()
     is_mlflow = {"Run ID", "Start Time"} <= counts.keys()  # its charts have another order
-    named = {alias for aliases in request.aliases.values() for alias in aliases}
+    named = {alias for aliases in query.aliases.values() for alias in aliases}
     for text in header:
         earlier = seen[text]
         seen[text] += 1

@@ -19,7 +19,7 @@ from bayeszoo.bo.tables.files.decoding import as_utf8
 from bayeszoo.bo.tables.files.grids import HEADER_ROWS, below_header, first_rows, header_merit
 from bayeszoo.bo.tables.files.table import MAX_TABLE_ROWS, MAX_TEXT_CELLS, Table, from_records
 from bayeszoo.bo.tables.files.workbook import read_sheets
-from bayeszoo.bo.tables.headers.request import Request
+from bayeszoo.bo.tables.headers.query import Query
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.text import BREAK, FORMULA, GUARD
 
@@ -37,30 +37,30 @@ class TableFile(NamedTuple):
     optional: bool = False  # it lay in a folder, and may be no table at all
 
 
-def read_tables(file: TableFile, request: Request, report: Report) -> list[Table]:
+def read_tables(file: TableFile, query: Query, report: Report) -> list[Table]:
     """The tables in a file. If an optional file cannot be read, the report gets a note."""
     if not file.optional:
-        return _tables(file.path, request, report)
+        return _tables(file.path, query, report)
     try:
-        return [replace(table, optional=True) for table in _tables(file.path, request, report)]
+        return [replace(table, optional=True) for table in _tables(file.path, query, report)]
     except ValueError as error:
         report.notes.append("Skipped: " + message_of(error))
         return []
 
 
-def _tables(path: Path, request: Request, report: Report) -> list[Table]:
+def _tables(path: Path, query: Query, report: Report) -> list[Table]:
     """The content decides the format, since names mislead."""
     content, plain = _unzipped(path), Path(path.name.removesuffix(".gz"))
     if content.startswith(b"PK\x03\x04"):
-        sheets = read_sheets(content, path, request.options.sheet, report)
+        sheets = read_sheets(content, path, query.options.sheet, report)
         tables = [
-            below_header(rows, request, f"{path}, sheet {title!r}", title)
+            below_header(rows, query, f"{path}, sheet {title!r}", title)
             for title, rows in sheets.items()
         ]
         if len(tables) == 1:
             return [replace(tables[0], name=plain.stem)]
         return [replace(table, container=str(path), optional=True) for table in tables]
-    content, origin = _decoded(content, path, request, report)
+    content, origin = _decoded(content, path, query, report)
     lines = content.count(b"\n") or content.count(b"\r")
     if lines > MAX_TABLE_ROWS + HEADER_ROWS:
         limits.check_limit(lines, MAX_TABLE_ROWS, f"lines in {path}")
@@ -72,10 +72,10 @@ def _tables(path: Path, request: Request, report: Report) -> list[Table]:
         return [_from_json(content.decode("utf-8-sig"), origin, plain)]
     # The csv module has one limit on a cell's size for the whole process. We only ever raise it.
     csv.field_size_limit(max(csv.field_size_limit(), len(content) + 2))
-    delimiter = max(_DELIMITERS, key=lambda mark: _fit(start, mark, request))
+    delimiter = max(_DELIMITERS, key=lambda mark: _fit(start, mark, query))
     count = content.count(delimiter.encode()) + lines
     limits.check_limit(count, MAX_TEXT_CELLS, f"cells in {path}")
-    return [below_header(_rows(content, delimiter, path), request, origin, plain.stem, delimiter)]
+    return [below_header(_rows(content, delimiter, path), query, origin, plain.stem, delimiter)]
 
 
 def _unzipped(path: Path) -> bytes:
@@ -90,10 +90,10 @@ def _unzipped(path: Path) -> bytes:
     return content
 
 
-def _decoded(content: bytes, path: Path, request: Request, report: Report) -> tuple[bytes, str]:
+def _decoded(content: bytes, path: Path, query: Query, report: Report) -> tuple[bytes, str]:
     """The text in UTF-8, and what messages call the file."""
     try:
-        content, guess = as_utf8(content, request.options.encoding)
+        content, guess = as_utf8(content, query.options.encoding)
     except UnicodeError as error:
         raise ValueError(
             f"{path} is not text in {getattr(error, 'encoding', 'any usual encoding')}. {_EXPORT} "
@@ -146,13 +146,13 @@ def _split(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Ite
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _fit(text: str, delimiter: str, request: Request) -> tuple[int, int, int]:
+def _fit(text: str, delimiter: str, query: Query) -> tuple[int, int, int]:
     """How well a delimiter does: by the names that it uncovers in one row, then words, then cells.
 
     `csv.Sniffer` knows no names, so titles and decimal commas mislead it.
     """
     rows = first_rows(_split(io.StringIO(text, newline=""), delimiter))
-    return max((*header_merit(row, request), len(row)) for row in rows)
+    return max((*header_merit(row, query), len(row)) for row in rows)
 
 
 def _rows(content: bytes, delimiter: str, path: Path) -> Iterator[list[str]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeszoo.bo.limits import check_limit
 from bayeszoo.bo.tables.files.table import MAX_HELD_CELLS, MAX_TABLE_COLUMNS, MAX_TABLE_ROWS, Table
-from bayeszoo.bo.tables.headers.request import Request
+from bayeszoo.bo.tables.headers.query import Query
 from bayeszoo.bo.tables.text import UNSAVED, is_blank, is_word
 
 # The header is looked for in so many of the first rows, and no further than so many cells.
@@ -31,25 +31,25 @@ def first_rows(rows: Iterator[Cells]) -> list[Cells]:
     return found
 
 
-def header_merit(row: Cells, request: Request) -> tuple[int, int]:
+def header_merit(row: Cells, query: Query) -> tuple[int, int]:
     """How much a row looks like the header: by the wanted names in it, and then by its words."""
-    return request.count_names(row), sum(map(is_word, row))
+    return query.count_names(row), sum(map(is_word, row))
 
 
 def below_header(
-    rows: Iterable[Cells], request: Request, origin: str, name: str, delimiter: str | None = None
+    rows: Iterable[Cells], query: Query, origin: str, name: str, delimiter: str | None = None
 ) -> Table:
     """The table under the row that looks most like its header. Titles above it are ignored."""
     rows = iter(rows)
     first = first_rows(rows) or [[]]
     check_limit(max(map(len, first)), MAX_TABLE_COLUMNS, f"columns in {origin}")
-    merits = [header_merit(row, request) for row in first]
+    merits = [header_merit(row, query) for row in first]
     top = merits.index(max(merits))
     header = ["" if cell is UNSAVED else str(cell) for cell in first[top]]
     width, has_names = len(header), merits[top][0] > 0
-    used = [position for position, text in enumerate(header) if request.may_use(text)]
+    used = [position for position, text in enumerate(header) if query.may_use(text)]
     # Other cells show whether a row is a total, and whether a decimal comma has split a result.
-    beside_results = (p + 1 for p in used if request.may_be_result(header[p]))
+    beside_results = (p + 1 for p in used if query.may_be_result(header[p]))
     held = sorted({0, *used, *(p for p in (*beside_results, width - 1) if 0 <= p < width)})
     pick = itemgetter(*held) if len(held) > 1 else itemgetter(slice(1))
     numbers, lengths = array("i"), array("i")

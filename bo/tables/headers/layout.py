@@ -9,7 +9,7 @@ from typing import get_args
 from bayeszoo.bo.messages import Message, argument
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.tables.headers.names import Header, Role, name_key
-from bayeszoo.bo.tables.headers.request import Request
+from bayeszoo.bo.tables.headers.query import Query
 from bayeszoo.bo.tables.report import Report, listed
 from bayeszoo.bo.tables.text import bare
 from bayeszoo.bo.trial import UNNAMED
@@ -25,7 +25,7 @@ class Layout:
         origin: What messages call the table or study.
         headers: The names of its columns.
         column: The cells at a position, to see whether two columns of one name differ.
-        request: The names to look for.
+        query: The names to look for.
         roles: Which of those names.
 
     Attributes:
@@ -38,20 +38,20 @@ class Layout:
         origin: str,
         headers: Sequence[Header],
         column: Callable[[int], list[object]],
-        request: Request,
+        query: Query,
         roles: Sequence[Role] = get_args(Role),
     ) -> None:
-        self.origin, self.headers, self.column, self._request = origin, headers, column, request
+        self.origin, self.headers, self.column, self._query = origin, headers, column, query
         # A header that is spelled exactly is the only one meant, so `X` can be ignored beside `x`.
-        exact = {header.text for header in headers}.intersection(request.aliases.get(None, []))
-        ignored = {name_key(text) for text in request.aliases.get(None, []) if text not in exact}
+        exact = {header.text for header in headers}.intersection(query.aliases.get(None, []))
+        ignored = {name_key(text) for text in query.aliases.get(None, []) if text not in exact}
         free = {
             position: header
             for position, header in enumerate(headers)
             if header.text and header.text not in exact and ignored.isdisjoint(header.keys())
         }
         found: dict[tuple[Role, str], int] = {}
-        for role, name, matches in _matches(free, request, roles):
+        for role, name, matches in _matches(free, query, roles):
             if (role, name) in found or not (matches := [p for p in matches if p in free]):
                 continue
             first, *rivals = matches
@@ -59,12 +59,12 @@ class Layout:
                 self._check_alike(first, rival, name)
             found[role, name] = first
             del free[first]
-        for name in request.wanted["task"]:  # a parameter may also tell the tasks apart
+        for name in query.wanted["task"]:  # a parameter may also tell the tasks apart
             if ("parameter", name) in found:
                 found.setdefault(("task", name), found["parameter", name])
         self.positions = {
             role: {name: found[role, name] for name in names if (role, name) in found}
-            for role, names in request.wanted.items()
+            for role, names in query.wanted.items()
         }
         self.unused = {p: header.text for p, header in free.items() if bare(header.text)}
 
@@ -116,34 +116,34 @@ class Layout:
 
     def no_parameter(self) -> Message:
         """The message for a source that has none of the parameters."""
-        names = self._request.wanted["parameter"]
+        names = self._query.wanted["parameter"]
         first = next(chain(filter(self.lookalike, names), names))
         return self.no_column("any parameter, such as", first)
 
-    def missing_column(self) -> str | None:
-        """Why the table cannot be read at all, if it lacks a column that the request needs."""
-        request, positions = self._request, self.positions
+    def missing_column(self, needs_every_objective: bool) -> str | None:
+        """Why the table cannot be read at all, if it lacks a column that is needed."""
+        query, positions = self._query, self.positions
         if not any(bare(header.text) for header in self.headers):
             return f"{self.origin} is empty."
         if not positions["parameter"] and not self.has_records:
             return self.no_parameter()
-        needs_all = request.needs_every_objective or not self.of("objective", "outcome", "margin")
-        for name in request.wanted["objective"]:
+        needs_all = needs_every_objective or not self.of("objective", "outcome", "margin")
+        for name in query.wanted["objective"]:
             if name in positions["objective"] or not needs_all:
                 continue
             if name in positions["parameter"] and name != UNNAMED:
                 return f"{name!r} is both a parameter and the objective. Rename one."
             other_way = " Or name one with " + argument("objective") + "."
-            is_sole = len(request.objectives) == 1
+            is_sole = len(query.objectives) == 1
             return self.no_column("the objective", name) + (other_way if is_sole else "")
-        for name in request.wanted["task"]:
+        for name in query.wanted["task"]:
             if name not in positions["task"]:
                 return self.no_column("the task", name)
         return None
 
     def check_parameters(self, found_anywhere: Container[str], report: Report) -> None:
         """A run may lack a parameter. But if a column looks like it, the name is likely wrong."""
-        space = self._request.space
+        space = self._query.space
         for name, parameter in space.items():
             if name in self.positions["parameter"] or parameter.count == 1:
                 continue
@@ -152,7 +152,7 @@ class Layout:
                 raise ValueError(message + or_ignore(near))
             if name in found_anywhere or name == space.fidelity:
                 continue
-            if name in self._request.aliases:
+            if name in self._query.aliases:
                 raise ValueError(message)
             if not parameter.when and not self.has_records:
                 report.warnings.append(message)
@@ -160,7 +160,7 @@ class Layout:
     def check_outcomes(self, *roles: Role) -> None:
         """An outcome may be unmeasured. But no column that may hold it is ignored."""
         for role in roles:
-            for name in self._request.wanted[role]:
+            for name in self._query.wanted[role]:
                 if name in self.positions[role]:
                     continue
                 word = re.compile(rf"(?<![^\W_]){re.escape(name_key(name))}(?![^\W_])")
@@ -185,7 +185,7 @@ def or_ignore(header: str) -> Message:
 
 
 def _matches(
-    headers: Mapping[int, Header], request: Request, roles: Sequence[Role]
+    headers: Mapping[int, Header], query: Query, roles: Sequence[Role]
 ) -> list[tuple[Role, str, list[int]]]:
     """Each name with columns that match it equally well: `columns=` first, then by distance."""
     by_key: dict[str, list[int]] = {}
@@ -194,9 +194,9 @@ def _matches(
             by_key.setdefault(key, []).append(position)
     groups: dict[tuple[int, int, Role, str], set[int]] = {}
     for role in roles:
-        for name in request.wanted[role]:
-            stand_in = request.stand_ins.get(name, name) if role == "objective" else name
-            ranks = {stand_in: 2} | {name: 1} | dict.fromkeys(request.aliases.get(name, []), 0)
+        for name in query.wanted[role]:
+            stand_in = query.stand_ins.get(name, name) if role == "objective" else name
+            ranks = {stand_in: 2} | {name: 1} | dict.fromkeys(query.aliases.get(name, []), 0)
             for spelling, rank in ranks.items():
                 for position in by_key.get(name_key(spelling), []):
                     if (distance := headers[position].distance(spelling, role)) is not None:

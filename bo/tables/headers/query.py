@@ -1,10 +1,10 @@
-"""The names that a client of the reader wants, and what it makes of doubtful cells."""
+"""The names to look for, by which a file's header row and its useful columns are found."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.space import Space
@@ -12,12 +12,8 @@ from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.space.rules import Rules
 from bayeszoo.bo.tables.headers.names import STATE_NAMES, TASK, Header, Role, name_key
 from bayeszoo.bo.tables.options import Options
-from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.text import LabelMap, is_digits
 from bayeszoo.bo.trial import UNNAMED
-
-if TYPE_CHECKING:
-    from bayeszoo.bo.tables.headers.layout import Layout
 
 DICTIONARIES = ("config", "summary")  # W&B's columns of dictionaries
 _BUDGET_NAMES = ("n_resources", "training_iteration")
@@ -25,8 +21,8 @@ _BUDGET_NAMES = ("n_resources", "training_iteration")
 _UNASKED = re.compile(r"constraint|^['\s]*(info|noise|outcome)[_ ./:-]", re.IGNORECASE)
 
 
-class Request:
-    """As it stands, it reads points and is strict. A client overrides what it sees otherwise.
+class Query:
+    """The names, with the user's own for them.
 
     Args:
         space: The parameters.
@@ -44,11 +40,6 @@ class Request:
         objectives: What a row calls each of them.
         stand_ins: For a name, the header that serves if no other does.
     """
-
-    has_tasks = False  # whether the rows are those of several tasks
-    fills_fidelity = True  # whether a row that names none was run at the top
-    needs_every_objective = True  # or else a column for any outcome is enough
-    results_overrule_states = False  # whether a result beside a state such as "failed" is read
 
     def __init__(
         self,
@@ -74,21 +65,6 @@ class Request:
         self._names, self._keys = set(names), set(map(name_key, names))
         self._result_keys = self._keys_of([*results, UNNAMED])
         self._usable_keys = self._keys_of([*everything, UNNAMED, TASK])
-
-    def review(self, layout: "Layout", report: Report) -> None:
-        """Take any column that is wanted, although it has none of the names."""
-
-    def result_cell(self, cell: object) -> object:
-        """The cell of an objective, as it is to be read."""
-        return cell
-
-    def refusal(self, state: str) -> str | None:
-        """Why a row in that state is left out, if it is."""
-        return None
-
-    def doubt(self, problem: str, report: Report, consequence: str = "") -> None:
-        """Deal with a table that can be read, but could mislead. Going on has that consequence."""
-        raise ValueError(problem)
 
     def is_named(self, header: str) -> bool:
         """Whether the header is exactly one of the wanted names, or is to be ignored."""
