@@ -302,7 +302,10 @@ class StudyView:
         name, whole = self._pick(outcome), origin_of(self)
         settings = self._settings.only(name, self._wanted())
         ledger = self._ledger_of([with_only(t, name) for t in self._ledger.trials()], settings)
-        models = {name: self._model_of(name).model or BuiltInRecord(DEFAULT_MODEL)}
+        # A shared model's site "objective" would come to stand for this outcome.
+        is_taken = name not in self.objectives and self.has_objective_site
+        own = None if is_taken else self._model_of(name).model
+        models: dict[str, ModelRecord] = {name: own or BuiltInRecord(DEFAULT_MODEL)}
         models |= {n: model for n, model in self._models.items() if n in settings.wanted.declared}
         if whole is self:  # which may go on, and leave the copy behind
             kept = self._ledger_of(self._ledger.trials(), self._settings)

@@ -226,6 +226,18 @@ def test_pictures_under_one_noisy_model_agree_with_the_study(tmp_path):
     assert copy.predict([{"x": 1}]).equals(before)
 
 
+def test_a_copy_for_another_outcome_does_not_take_the_site_objective():
+    def model(x):
+        two_lines(x)
+        numpyro.deterministic("objective", x[:, 0])
+
+    wanted = {"objectives": {"gain": "maximize"}, "constraints": ["loss <= 1"]}
+    study = bo.Study({"x": bo.Float(0, 1)}, **wanted, model=model)
+    copy = study.only("loss")
+    copy.add({"x": 0.5}, {"loss": 0})
+    assert study.only("gain").has_objective_site and not copy.has_objective_site
+
+
 def test_embeddings_have_one_cdf_a_dimension(learned):
     *curves, _ = plots.embeddings(learned, ax=axes()).lines
     assert len(curves) == learned.embeddings.shape[1]
