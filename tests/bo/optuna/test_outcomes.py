@@ -98,6 +98,28 @@ def test_a_copy_reads_back_with_all_that_is_wanted(tmp_path):
     assert repr(found.trials) == repr(study.trials)
 
 
+def test_a_copy_is_added_and_read_as_the_original_is():
+    study = campaign()
+    ours, theirs = bo.Study(LINE, **WANTED), bo.Study(LINE, **WANTED)
+    ours.add_table(study)
+    theirs.add_table(copy := study.to_optuna())
+    assert repr(theirs.trials) == repr(ours.trials)
+    for name in ("state", "outcomes", "noises", "curve", "feasible"):
+        got, told = ([getattr(t, name) for t in each.trials[:5]] for each in (theirs, study))
+        np.testing.assert_equal(got, told, err_msg=name)
+    history, original = bo.read_history(copy), bo.read_history(study)
+    assert history.objectives == original.objectives == study.objectives
+    np.testing.assert_equal(*([t.values for t in h.tasks.values()] for h in (history, original)))
+
+
+def test_attributes_are_added_as_the_outcomes_that_a_study_names(asks):
+    for theirs in (optuna.create_study(), new_study(constraints=["impurity <= 1"])):
+        finish(theirs, 1, impurity=3, batch=7)
+        finish(theirs, 2, impurity=1.5, operator="Kim")
+        (ours := bo.Study(LINE, constraints=["impurity <= 2"])).add_table(theirs)
+        assert ours.trials[0].outcomes == {"value": 1, "impurity": 3} and ours.best.number == 1
+
+
 def test_the_sampler_goes_on_with_what_the_original_wanted(asks):
     study = campaign()
     copy = study.to_optuna()
