@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -24,28 +23,8 @@ if TYPE_CHECKING:
 # A trial in JSON has its fields less these, and then these properties.
 _UNSHOWN = ("margins", "wanted")
 _VIEWS = ("values", "constraints", "unmeasured", "value", "noise", "feasible")
-_QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-# The library's messages name keyword arguments as the way out. Here those are options.
-_AS_OPTIONS = {
-    rf"columns=\{{{_QUOTED}: None\}}": r"--ignore \1",
-    rf"columns=\{{{_QUOTED}: {_QUOTED}\}}": r"--column \1 \2",
-    rf"values=\{{{_QUOTED}: \{{(.*?): \.\.\.\}}\}}": r"--label \1 \2 VALUE",
-    r"\bcolumns=": "--column",
-    r"\bvalues=": "--label",
-    r"\b(correct|again)=True": r"--\1",
-    rf"info=\{{{_QUOTED}: \.\.\.\}}": r"--info \1=VALUE",
-    r"\bwith params=": "with --set",
-    r"`add`": "'bayeszoo add'",
-    r"\buse add_table\b": "use 'bayeszoo add'",
-    r"\b(objective|sheet|task|decimal|encoding|direction)=(?=['\"])": r"--\1 ",
-    r"\b(objective|sheet|task|decimal|encoding|direction)=(?=[\s.]|$)": r"--\1",
-    r"[Pp]ass `study.only\(name\)`": "pass --objective",
-    r"(see `pareto`, or|use) `only\(name\)`": "pass --objective",
-    r"\bwith objectives=": "with --objective",
-    r"Pass the space:": "Pass --space:",
-}
 # The library's messages offer its arguments and methods as the way out. Here they are these.
-_SAME = "again correct cost decimal direction encoding info objective repeats sheet space task"
+_SAME = "again correct cost decimal direction encoding info objective repeats sheet space"
 _OPTIONS = {name: f"--{name}" for name in _SAME.split()} | {
     "columns": "--column",
     "constraints": "--constraint",
@@ -63,7 +42,7 @@ _COMMANDS = {
 
 
 def complain(kind: str, message: object) -> None:
-    click.echo(f"{kind}: {' '.join(in_shell_terms(written(message)).splitlines())}", err=True)
+    click.echo(f"{kind}: {' '.join(written(message).splitlines())}", err=True)
 
 
 def written(message: object) -> str:
@@ -92,15 +71,10 @@ def _words(value: Any) -> list[Any]:
     return [word for key, item in value.items() for word in (key, *_words(item))]
 
 
-def in_shell_terms(text: str) -> str:
-    for pattern, option in _AS_OPTIONS.items():
-        text = re.sub(pattern, option, text)
-    return text
-
-
 def report_lines(report: "Report") -> list[str]:
     """Its totals and then its remarks, without the warnings, which are on standard error."""
-    return in_shell_terms(str(replace(report, warnings=[]))).splitlines()
+    totals, *remarks = map(written, replace(report, warnings=[]).lines())
+    return [totals, *(f"  {remark}" for remark in remarks)]
 
 
 def print_json(content: Any) -> None:

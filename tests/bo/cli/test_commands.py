@@ -22,6 +22,7 @@ def test_ask_tell_and_status(shell, study):
     status = shell.json("status s.db")
     assert status["counts"] == {"complete": 1, "failed": 1, "pending": 1, "queued": 0, "dropped": 0}
     told = {"value": -3.5, "values": {"value": -3.5}, "finished": status["best"]["finished"]}
+    told |= {"outcomes": {"value": -3.5}, "awaited": []}
     assert status["best"] == first | {"state": "complete", **told}
     assert status["pending"] == [third]
     text = shell("status s.db")

@@ -217,3 +217,15 @@ def test_an_argument_is_written_as_its_option(part, typed):
 def test_each_option_that_a_message_may_offer_exists():
     known = {name for command in cli._COMMANDS for each in command.params for name in each.opts}
     assert set(output._OPTIONS.values()) <= known
+
+
+@pytest.mark.parametrize("text", ["correct=True", "columns={'a': None}", "`add`", "sheet='x'"])
+def test_a_users_own_text_is_never_taken_for_an_argument(shell, study, text):
+    said = shell.error("add s.db temp=30 time=10 --value 1", f"solvent={text}")
+    assert repr(text) in said
+    row = {"temp": 30, "time": 10, "solvent": "DMSO", "value": 1}
+    pd.DataFrame([row | {text: 0, "finished": text}]).to_csv("old.csv", index=False)
+    outcome = shell.run("add s.db old.csv")
+    assert repr(text) in outcome.out and repr(text) in outcome.err  # a remark, and a warning
+    pd.DataFrame([row | {"value": text}]).to_csv("bad.csv", index=False)
+    assert f"--label 'value' {text!r} VALUE" in shell.error("add s.db bad.csv")
