@@ -12,7 +12,7 @@ from bayeszoo.bo.space import Choice, Float, Levels, Parameter, Params, Space
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.study.recording import OPEN, Transaction
 from bayeszoo.bo.tables import Row
-from bayeszoo.bo.trial import Trial, is_numeric
+from bayeszoo.bo.trial import Trial, Wanted, is_numeric
 
 # A spreadsheet saves the digits that it shows. A smaller share of a range is not an edit.
 _ROUNDING = 1e-6
@@ -69,10 +69,10 @@ def _is_rounded(parameter: Parameter, value: Any) -> TypeGuard[Float | Levels]:
     return isinstance(parameter, Float | Levels) and isinstance(value, float | int)
 
 
-def is_blank(row: Row) -> bool:
-    """Whether it has no outcome at all."""
-    is_empty = not row.outcomes and all(map(math.isnan, row.margins.values()))
-    return row.state == "pending" and is_empty
+def is_blank(row: Row, wanted: Wanted) -> bool:
+    """Whether it has no outcome that the study wants."""
+    is_empty = row.outcomes.keys().isdisjoint(wanted.declared)
+    return row.state == "pending" and is_empty and all(map(math.isnan, row.margins.values()))
 
 
 def outcomes_of(writer: Transaction, row: Row) -> dict[str, float]:

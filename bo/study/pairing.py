@@ -79,7 +79,7 @@ def _without_numbers(
     seen = {trial.number for trial in known if trial}
     take_pending = by_conditions(writer.space, (t for t in waiting if t.number not in seen))
     found = [(row, trial or take_pending(row)) for row, trial in zip(rows, known, strict=True)]
-    new = [row for row, trial in found if trial is None and not is_blank(row)]
+    new = [row for row, trial in found if trial is None and not is_blank(row, writer.wanted)]
 
     if not has_column:
         for row, trial in zip(rows, known, strict=True):

@@ -66,7 +66,8 @@ def add_table(recorder: Recorder, source: Any, options: Mapping[str, Any], again
     found = _read(recorder, source, Earlier, **options)
     report, rows = found.report, []
     for row in found.rows:
-        if is_blank(row) or (row.state == "pending" and row.said != "pending"):
+        is_untold = row.state == "pending" and row.said != "pending"  # no objective, and no part
+        if is_untold or is_blank(row, recorder.region.settings.wanted):
             report.drop("it has no result", row.where)
         else:
             rows.append(row)
@@ -123,7 +124,7 @@ def tell_table(recorder: Recorder, source: Any, options: Mapping[str, Any], corr
             with blaming(row.where):
                 if row.overrules_state:
                     _check_state(writer, trial, row)
-                if trial is None and is_blank(row):
+                if trial is None and is_blank(row, writer.wanted):
                     found.report.drop("it has neither a number nor a result", row.where)
                     continue
                 if trial is None:
@@ -246,7 +247,7 @@ def _continue(writer: Transaction, trial: Trial, row: Row, correct: bool, summar
     if edits := {} if is_stale else edits_of(writer.space, trial, row):
         summary.edited[trial.number] = edits
     is_whole = row.said == "complete" and row.state != "pending"
-    if not is_blank(row) and (is_whole or says_more(writer, trial, row)):
+    if not is_blank(row, writer.wanted) and (is_whole or says_more(writer, trial, row)):
         tell_row(writer, trial, row, edits, correct=correct, is_whole=is_whole)
         summary.told.append(trial.number)
     elif edits:

@@ -18,7 +18,7 @@ from bayeszoo.bo.tables.files.table import MAX_HELD_CELLS, Table
 from bayeszoo.bo.tables.headers.layout import Layout
 from bayeszoo.bo.tables.headers.names import Header, Role
 from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.tables.text import EMPTY, Fault, bare, is_blank
+from bayeszoo.bo.tables.text import EMPTY, Fault, bare, is_blank, readings
 from bayeszoo.bo.trial import State, is_finite
 
 _NO_TASK = Fault("the row has a result, but names no task", "Fill the task column in every row.")
@@ -39,12 +39,14 @@ class TableReader(RowReader):
         self.has_curves = bool(layout.positions["curve"])
         used = sum(map(len, layout.positions.values()))
         check_limit(used * len(self), MAX_HELD_CELLS, f"cells to use in {self.origin}")
-        if (problem := layout.missing_column(request.needs_every_objective)) is None:
+        # An objective is never left for later beside ignored numbers, which could be its own.
+        ignored = (cell for position in layout.spare for cell in table.sample(position)[:100])
+        needs_all = request.needs_every_objective or any(map(readings, ignored))
+        if (problem := layout.missing_column(needs_all)) is None:
             return
         # A sheet with parameters and results is data, so any other fault in it is an error.
-        has_results = layout.of("objective") or any(
-            map(layout.lookalike, request.wanted["objective"])
-        )
+        asked = request.wanted["objective"]
+        has_results = layout.of("objective") or any(map(layout.lookalike, asked))
         if not table.optional or (layout.of("parameter") and has_results):
             raise ValueError(problem)
         if layout.of("parameter"):

@@ -26,7 +26,7 @@ class StudyReader(RowReader):
     how_to_pick = "Pass one study."
 
     def __init__(self, study: PastStudy, request: Request, report: Report) -> None:
-        self._trials = study.trials
+        self._trials, self._is_ours = study.trials, study.is_ours
         self._names = list(dict.fromkeys(name for trial in study.trials for name in trial.params))
         headers = [Header(name, "parameter", name) for name in self._names]
         layout = Layout(study.origin, headers, self._values, request, roles=["parameter"])
@@ -59,7 +59,8 @@ class StudyReader(RowReader):
             row = self._row(trial, self.where(index))
             is_readable = row.curve and all(map(is_finite, row.curve.values()))
             if row.state == "dropped" or (row.state == "stopped" and not is_readable):
-                self.report.drop(trial.note or f"the trial is {trial.state}", row.where)
+                cause = None if self._is_ours else trial.note  # why Optuna's cannot be read
+                self.report.drop(cause or f"the trial is {trial.state}", row.where)
             elif reason := self.request.refusal(row.state):
                 self.report.drop(reason, row.where)
             else:
@@ -76,6 +77,8 @@ class StudyReader(RowReader):
         state = said
         if said == "failed":
             outcomes |= dict.fromkeys(self._objectives, math.nan)
+        elif said == "stopped":
+            outcomes = {name: outcomes[name] for name in outcomes if name not in self._objectives}
         elif said in ("complete", "pending"):
             state = state_of(outcomes, self._objectives, said)
         margins = {name: trial.outcomes[name] for name in trial.margins}

@@ -64,6 +64,13 @@ def test_two_people_fill_in_their_own_copies():
     assert (study.best.params, study.best.outcomes) == ({"x": used}, {"yield": 71, "impurity": 1})
 
 
+def test_an_objective_is_not_left_for_later_beside_numbers_that_are_ignored():
+    (study := lab()).ask()
+    with pytest.raises(ValueError, match="no column for the objective 'yield'"):
+        study.tell_table([{"number": 0, "impurity": 1, "result": 71}])
+    assert study.tell_table([{"number": 0, "impurity": 1, "analyst": "Ann"}]).parts == [0]
+
+
 def test_an_extra_experiment_comes_in_parts_too():
     study = lab(repeats=True)
     rows = [{"number": None, "x": 0.5, "yield": value} for value in (70, 72)]
