@@ -195,12 +195,14 @@ class Outcome:
 
     @property
     def _tail(self) -> Tail:
-        """A good model crowds even the first results. The order of added ones means nothing."""
+        """A good model crowds even the first results. The order of added ones means nothing.
+
+        A GP gains if the tail follows the search down a little. A formula would no longer fit.
+        """
         if not any(trial.started for trial in self.trials):
             return TAIL
-        return TAIL._replace(
-            scattered=min(max(len(self.losses) // 2, _LEAST_SCATTERED), TAIL.early)
-        )
+        count = len(self.losses) // 2 if self.surrogate.is_cubic else 0
+        return TAIL._replace(scattered=min(max(count, _LEAST_SCATTERED), TAIL.early))
 
     @cached_property
     def _shaping(self) -> Floats:
