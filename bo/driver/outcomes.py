@@ -81,7 +81,7 @@ class Outcome:
     def _alone(cls, name: str, surrogate: Surrogate, evidence: Evidence) -> "Outcome":
         objective, values = evidence.preferences[name], evidence.values[name]
         is_known, codes = ~np.isnan(values), evidence.codes
-        if surrogate.sees_fidelity or surrogate.wants_raw:
+        if surrogate.sees_fidelity or surrogate.restricts_results:
             codes, values = _as_reached(name, evidence)
         trials = list(compress(evidence.results, is_known))
         direction = objective.direction or surrogate.facts.direction or "minimize"

@@ -133,6 +133,11 @@ class Surrogate:
         return self.checked.sites.wants_raw
 
     @property
+    def restricts_results(self) -> bool:
+        """Whether a value that is extrapolated, and not measured, may be impossible for it."""
+        return self.wants_raw and not self.checked.sites.unbounded
+
+    @property
     def has_objective_site(self) -> bool:
         """Whether what is optimised is the site "objective", and not the mean of the results."""
         return self.checked.sites.objective is not None

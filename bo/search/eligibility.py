@@ -27,6 +27,7 @@ def unmet_constraint(trial: Trial) -> str | None:
         if margin > 0 and name in trial.wanted.stated:
             low, high = trial.wanted.stated[name]
             side, end = ("below", low) if trial.outcomes[name] < low else ("above", high)
+            end = round(end, 300) + 0.0  # a strict limit of 0 lies one float beside it
             return f"{name!r} is {side} its limit of {end:.15g}"
         if margin > 0:
             return f"it breaks the constraint {name!r}"

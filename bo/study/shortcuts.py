@@ -9,26 +9,25 @@ from bayeszoo.bo.space import Parameter
 from bayeszoo.bo.study.loop import Evaluation
 from bayeszoo.bo.study.study import Study
 
-_BUDGET = 50
 _OF_THE_RUN = ("executor", "workers", "max_cost", "timeout", "callback", "catch", "tolerance")
 
 
 def minimize(
-    objective: Evaluation, space: Mapping[str, Parameter], budget: int | None = None, **options: Any
+    objective: Evaluation, space: Mapping[str, Parameter], budget: int | None = 50, **options: Any
 ) -> Study:
     """Look for the lowest `objective(params)` in `budget` evaluations, and return the study.
 
     Args:
         objective: A function of the parameters, as for `Study.optimize`.
         space: The parameters, by name.
-        budget: The most evaluations; by default 50, unless there is a `max_cost`.
+        budget: The most evaluations; None leaves the end to `max_cost` or `timeout`.
         **options: Those of `Study` and of `Study.optimize`; `seed` is 0 unless given or stored.
     """
     return _optimize("minimize", objective, space, budget, options)
 
 
 def maximize(
-    objective: Evaluation, space: Mapping[str, Parameter], budget: int | None = None, **options: Any
+    objective: Evaluation, space: Mapping[str, Parameter], budget: int | None = 50, **options: Any
 ) -> Study:
     """Look for the highest `objective(params)`. The arguments are those of `minimize`."""
     return _optimize("maximize", objective, space, budget, options)
@@ -42,8 +41,6 @@ def _optimize(
     options: dict[str, Any],
 ) -> Study:
     run = {name: options.pop(name) for name in _OF_THE_RUN if name in options}
-    if budget is None and run.get("max_cost") is None:
-        budget = _BUDGET
     if options.get("path") is None or not Path(options["path"]).expanduser().exists():
         options.setdefault("seed", 0)
     if options.get("objectives") is None:

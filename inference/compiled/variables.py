@@ -114,7 +114,7 @@ def _is_seen_whole(thing: Any) -> bool:
 def _is_read_whole(kind: type) -> bool:
     """Whether a library reads its attributes, as NumPyro does a handler's methods and data."""
     readers = ("numpyro", "numpy.ma", "collections")
-    return any(base.__module__.startswith(readers) for base in kind.__mro__)
+    return any(str(base.__module__).startswith(readers) for base in kind.__mro__)
 
 
 def _reached(start: Any, names: set[str]) -> Iterator[Any]:
