@@ -77,8 +77,8 @@ def gather(settings: Settings, trials: Sequence[Trial], space: Space | None = No
     for name in wanted.names[len(objectives) :]:
         values[name] = np.array([trial.outcomes.get(name, np.nan) for trial in ended], float)
         if name in wanted.limits:
-            is_failed |= _lacks(name, ended)
-            values[name] = _without_sentinels(wanted.limits[name], values[name])
+            values[name], has_failed = _limited(name, wanted.limits[name], ended)
+            is_failed |= has_failed
     is_failed &= is_over
     rows = np.flatnonzero(~np.all(np.isnan([*values.values()]), axis=0))
 
@@ -141,21 +141,18 @@ def _usable(objective: Objective, told: Floats) -> Floats:
     return np.where(unusable, np.nan, values)
 
 
-def _without_sentinels(limit: Limit, told: Floats) -> Floats:
-    """A sentinel, such as a time-out's, breaks the limit by as much as ordinary results do."""
+def _limited(name: str, limit: Limit, trials: Sequence[Trial]) -> tuple[Floats, NDArray[np.bool_]]:
+    """Its values, and which trials count as failures: they lack it, or a sentinel breaks it.
+
+    Trials from before it was first told say nothing of where it cannot be measured.
+    """
+    told = np.array([trial.outcomes.get(name, np.nan) for trial in trials], float)
     is_measured, values = ~np.isnan(told), told.copy()
     values[is_measured] = _usable(to_keep(limit), told[is_measured])
-    ends = [end for end in limit if np.isfinite(end)]
-    reach = max((abs(limit.margin(value)) for value in values[~np.isnan(values)]), default=0.0)
-    reach = reach or abs(ends[0]) or 1.0
-    return np.where(np.isnan(values), np.clip(told, ends[0] - reach, ends[-1] + reach), values)
-
-
-def _lacks(name: str, trials: Sequence[Trial]) -> NDArray[np.bool_]:
-    """Trials from before an outcome was first told say nothing of where it cannot be measured."""
     is_known = np.cumsum([name in trial.outcomes for trial in trials]) > 0
-    is_lacking = [t.state == "complete" and np.isnan(t.outcomes.get(name, np.nan)) for t in trials]
-    return np.asarray(is_known & np.array(is_lacking, bool))
+    is_due = is_measured | np.array([trial.state == "complete" for trial in trials], bool)
+    is_kept = (limit.low <= told) & (told <= limit.high)
+    return values, is_known & is_due & np.isnan(values) & ~is_kept
 
 
 def _is_mistaken(objective: Objective, told: Floats) -> NDArray[np.bool_]:

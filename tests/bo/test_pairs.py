@@ -74,8 +74,10 @@ def learned():
 
 @cache
 def on_top_of_history():
+    past = learned()
+
     def model(x, y=None, *, columns=None):
-        f = learned().process(x, columns) + 0.1 * surface("y", x)
+        f = past.process(x, columns) + 0.1 * surface("y", x)
         numpyro.sample("y", f.noisy(numpyro.sample("noise", dist.LogNormal(-4, 1))), obs=y)
 
     return model
