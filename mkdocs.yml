@@ -106,3 +106,4 @@ nav:
   - Project:
       - benchmarks.md
       - architecture.md
+      - contributing.md

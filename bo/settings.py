@@ -117,7 +117,7 @@ def whole_number(value: object, name: str, least: int) -> int:
 
 def check_cost(cost: object) -> None:
     """Raise unless it can be the argument `cost`."""
-    if not (cost is None or callable(cost) or isinstance(cost, str)):
+    if not (cost is None or callable(cost) or (isinstance(cost, str) and cost)):
         raise TypeError(
             "`cost` must be an outcome's name, 'duration', or a function of the parameters, "
             f"but it is {cost!r}."

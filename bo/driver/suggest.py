@@ -45,9 +45,9 @@ def suggest(
     region, settings = region.without(trials), region.settings
     rng = np.random.default_rng([settings.seed, number])
     surrogates, everything = modelled(models, region, trials)
-    aimed = {name: surrogates[name] for name in settings.objectives}
+    objectives = {name: surrogates[name] for name in settings.objectives}
     guessed, remarks = around_guess(region, trials, rng), remarks_on(everything)
-    if is_designing(settings, aimed, everything):
+    if is_designing(settings, objectives, everything):
         designed = design_point(guessed or region, settings.seed, number)
         return Suggestion(*designed, None, chains, remarks)
 
@@ -63,7 +63,7 @@ def suggest(
             failures = Failures.of(everything, chains, rng)
             acquire = chosen if callable(chosen) else BUILT_IN[chosen]
             scorer = Scorer(acquire, beliefs, failures, evidence, rng)
-            overdue = with_new_option(region, trials, [s.facts for s in aimed.values()], rng)
+            overdue = with_new_option(region, trials, [s.facts for s in objectives.values()], rng)
             for narrower in filter(None, [overdue, guessed]):
                 with suppress(SpaceExhausted):
                     point = point or scorer.best_point(narrower)

@@ -153,7 +153,11 @@ class Transaction:
                 found = self._annotated(found, result, correct)
                 return self._put(self._measured(found, self._beside_objectives(result), correct))
             found = _noted(replace(found, finished=None), stopping.WENT_ON)
-        elif found.state not in OPEN and (correct or params or not self._fills_in(found, result)):
+        elif found.state not in OPEN and not params and self._amends(found, result, correct):
+            found = self._with_noise(self._annotated(found, result, correct), result)
+            found = self._measured(found, checked_outcomes(self.wanted, result.value), correct)
+            return self._put(self._checked(found))
+        elif found.state not in OPEN:
             was = found.state + (f", with value {told(found)!r}" if found.values else "")
             if not correct:
                 raise ValueError(
@@ -287,16 +291,21 @@ class Transaction:
         is_margin = {*trial.margins, *self.wanted.margins}.__contains__
         return replace(trial, outcomes=outcomes, margins=tuple(filter(is_margin, outcomes)))
 
-    def _fills_in(self, trial: Trial, result: Result) -> bool:
-        """Whether a complete trial is told outcomes that it lacked, and no more."""
-        if trial.state != "complete" or not hasattr(result.value, "keys"):
+    def _amends(self, trial: Trial, result: Result, correct: bool) -> bool:
+        """Whether a trial that has ended keeps its state, since only some of its outcomes change.
+
+        Without `correct`, it can only be told what it lacked.
+        """
+        if trial.state == "dropped" or not hasattr(result.value, "keys") or result.is_stopped:
             return False
-        told = checked_outcomes(self.wanted, result.value)
-        news = [
-            n for n, value in told.items() if value is not None and value != trial.outcomes.get(n)
-        ]
-        replaces = any(_replaces(trial.outcomes.get(name), told[name]) for name in news)
-        return bool(news) and not replaces and result.constraints is None
+        told, held = checked_outcomes(self.wanted, result.value), trial.outcomes
+        news = [name for name, value in told.items() if value != held.get(name)]
+        if correct or trial.state != "complete":
+            news = news if set(news).isdisjoint(self.wanted.objectives) else []
+        if correct:
+            return bool(news)
+        is_new = (told[n] is not None and not _replaces(held.get(n), told[n]) for n in news)
+        return bool(news) and all(is_new) and result.constraints is None
 
     def _beside_objectives(self, result: Result) -> dict[str, float | None]:
         """The result's other outcomes. A run that is stopped may return anything for the rest."""

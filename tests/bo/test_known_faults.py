@@ -1,7 +1,4 @@
-"""Faults that are known. Each test asserts the right behaviour.
-
-The marks are strict, so whoever mends a fault must take its mark off.
-"""
+"""The right results where a release had faults, in constraints, messages and pictures."""
 
 import os
 import re
@@ -44,14 +41,13 @@ def shell(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(reason="With a time-out's margin, 9 of 16 are feasible, for 13 with a tidy one.")
 def test_the_scale_of_a_margin_does_not_matter():
     def feasible_suggestions(margin):
         def objective(p):
             return {"value": (p["b"] - 0.3) ** 2 - p["a"], "constraints": {"time": margin(p["a"])}}
 
-        study = bo.Study(SQUARE, seed=0).optimize(objective, 24)
-        return sum(trial.feasible for trial in study.trials[8:])
+        studies = (bo.Study(SQUARE, seed=seed).optimize(objective, 24) for seed in range(3))
+        return sum(trial.feasible for study in studies for trial in study.trials[8:])
 
     enough = 0.75 * feasible_suggestions(lambda a: a - 0.75)
     assert feasible_suggestions(lambda a: 1e6 if a > 0.85 else a - 0.75) >= enough

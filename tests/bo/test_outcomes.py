@@ -128,6 +128,16 @@ def test_only_tell_waits(study):
         study.tell(1, {"impurity": 1.5})
 
 
+def test_a_failed_trial_is_billed_later_and_a_correction_is_noted_once(study):
+    failed = study.tell(study.ask(), math.nan)
+    assert (study.tell(failed, {"price": 3}).state, study.trials[0].outcomes) == (
+        "failed",
+        {"price": 3},
+    )
+    whole = study.tell(study.ask(), WHOLE)
+    assert study.tell(whole, {"impurity": 3}, correct=True).note == "Corrected; impurity was 1.25."
+
+
 def test_an_unnamed_objective_is_told_as_value():
     study = bo.minimize(
         lambda p: {"value": p["x"], "heat": 1 - p["x"]},
