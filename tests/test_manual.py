@@ -146,11 +146,10 @@ def test_storage():
 
 
 def test_constraints():
-    limited = page("docs/constraints.md")["limited"]
-    costs = [trial.params["heat"] * trial.params["hours"] for trial in limited.trials]
-    assert [trial.feasible for trial in limited.trials] == [cost <= 400 for cost in costs]
-    assert all(t.params["heat"] < 100 or t.params["hours"] < 3 for t in limited.trials)
-    assert len(costs) == 5
+    names = page("docs/constraints.md")
+    assert names["study"].best.constraints == pytest.approx({"impurity": -0.7, "viscosity": -20})
+    hours = [trial.params["hours"] for trial in names["cheap"].trials]
+    assert sum(hours[:-1]) < 20 <= sum(hours)
 
 
 def test_the_reference_has_exactly_the_public_names():
