@@ -80,7 +80,7 @@ class Scorer:
         belief = for_acquisition(self.beliefs, region, anchors)
         starts = anchors[belief.ranking]
         near = neighbourhood(region, starts[0]) if local and len(starts) else None
-        if near and not self._needs_local_search(belief):
+        if near and not self._needs_local_search(belief, region):
             near = None
         if not len(starts):  # no result is feasible, so start from those that come nearest
             starts = self.evidence.codes[np.argsort(-chance(self.evidence.codes), kind="stable")]
@@ -112,16 +112,16 @@ class Scorer:
     def _pending(self) -> Floats:
         return self._encoding.columns(self.evidence.pending)
 
-    def _needs_local_search(self, belief: OutcomeBelief | Tradeoff) -> bool:
+    def _needs_local_search(self, belief: OutcomeBelief | Tradeoff, region: Region) -> bool:
         """A GP is unsure wherever it has no data, so a search for improvement seldom refines.
 
         An acquisition searches for improvement if it changes when there is nothing to improve on.
-        Where poor runs are stopped, exploring is cheap, and to refine the best is dear.
+        Where points differ in cost, a box around the best would shut out the cheap ones.
         """
         objectives = [self.beliefs[name] for name in self.evidence.objectives]
         if not all(each.predictive.is_joint and not each.model.informed for each in objectives):
             return False
-        if has_stops(objectives[0]):
+        if region.settings.cost or has_stops(objectives[0]):
             return False
         x, without = belief.anchors[:1], replace(belief, anchors=belief.anchors[:0])
         return not np.array_equal(self.acquire(belief, x), self.acquire(without, x), equal_nan=True)
