@@ -31,18 +31,21 @@ class OutcomeModel:
         """Its own, or else one that has a site for it; None if it gets the default."""
         if self.name in self.models:
             return self.models[self.name]
-        for name, model in self.models.items():
-            surrogate = OutcomeModel(self.settings, name, self.models).surrogate
-            if isinstance(model, MissingFunction) or (
-                surrogate and self.name in surrogate.outcomes
-            ):
+        for model in self.models.values():
+            surrogate = self._with(model)
+            if isinstance(model, MissingFunction) or (surrogate and surrogate.outcomes):
                 return model
         return None
 
     @cached_property
     def surrogate(self) -> "Surrogate | None":
         """The model, unless it takes any result or is missing."""
-        model, space = self.model, self.settings.space
+        if surrogate := self._with(self.model):
+            surrogate.checked.check()
+        return surrogate
+
+    def _with(self, model: ModelRecord | None) -> "Surrogate | None":
+        """None too for a model whose sites are those of other outcomes."""
         is_plain = isinstance(model, BuiltInRecord) and model.name == DEFAULT_MODEL
         if model is None or is_plain or isinstance(model, LearnedRecord | MissingFunction):
             return None
@@ -50,11 +53,9 @@ class OutcomeModel:
 
         names = list(dict.fromkeys([self.name, *self.settings.wanted.declared]))
         loaded, scaling = stored_model.load(model), self.settings.scaling
-        surrogate = Surrogate.of(loaded, space, scaling, outcomes=names)
-        if not surrogate.encoding.modelled or self.name not in (surrogate.outcomes or names):
-            return None
-        surrogate.checked.check()
-        return surrogate
+        surrogate = Surrogate.of(loaded, self.settings.space, scaling, outcomes=names)
+        serves = surrogate.encoding.modelled and self.name in (surrogate.outcomes or names)
+        return surrogate if serves else None
 
     @property
     def info(self) -> list[str]:

@@ -106,8 +106,12 @@ class Tradeoff:
         return np.asarray(np.einsum("ki,kij,kj->ij", slopes, np.array(each), slopes)[None])
 
     def sample(self, x: Floats, count: int, seed: Any = 0) -> Floats:
-        rng = np.random.default_rng(seed)
-        each = np.array([belief.sample(x, count, rng) for belief in self.objectives.values()])
+        rng, beliefs = np.random.default_rng(seed), list(self.objectives.values())
+        chains = [id(getattr(belief, "state", belief)) for belief in beliefs]
+        seeds = {chain: rng.integers(2**32) for chain in chains}  # one chain gives the same draws
+        each = np.array(
+            [b.sample(x, count, seeds[c]) for b, c in zip(beliefs, chains, strict=True)]
+        )
         return self._joined(self._folded(each.reshape(len(each), -1))).reshape(count, -1)
 
     def path(self, x: Floats) -> Floats:

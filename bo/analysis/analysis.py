@@ -88,14 +88,10 @@ class Analysis:
     @cached_property
     def limits(self) -> list[OutcomeBelief]:
         """The same for each outcome that has a limit."""
-        seen, rng, found = subsets.for_answers(self._everything, self.region), self.rng(2), []
-        own = {each.name: each for each in self.outcome.group or [self.outcome]}
-        for name, surrogate in in_use(self._surrogates, seen).items():
-            if name in seen.limits and name in own:
-                found.append(self.belief.beside(own[name]))
-            elif name in seen.limits:
-                found.append(self._thorough(Outcome.of(name, surrogate, seen), rng))
-        return found
+        seen, rng = subsets.for_answers(self._everything, self.region), self.rng(2)
+        used = in_use(self._surrogates, seen)
+        limited = (Outcome.of(name, used[name], seen) for name in used if name in seen.limits)
+        return [self.belief.beside(each) or self._thorough(each, rng) for each in limited]
 
     def log_chance(self, codes: Floats) -> Floats:
         """That untried points keep every limit, and do not fail."""
@@ -232,7 +228,7 @@ class Analysis:
                 "noise and info from `tell`."
             )
         outcome = other or self.outcome
-        if not outcome.trials:
+        if not outcome.seen_trials:
             raise ValueError("There is no result to fit yet.")
         numbers = [trial.number for trial in outcome.seen_trials]
         encoding, chain = outcome.surrogate.own_encoding, self.chains.get(outcome.name, {})
@@ -251,6 +247,8 @@ class Analysis:
         for name, model in models.items():
             surrogates, everything = modelled({self.name: model}, self.region, trials)
             rivals[name] = surrogates[self.name]
+            if not rivals[name].outcomes and any(each.outcomes for each in surrogates.values()):
+                raise ValueError(f"The model {name!r} has no site for {self.name!r}.")
             trials = [t for t in trials if rivals[name].can_see(t.params)]
         seen = self._affordable(everything, rivals.values())
         carriers = [

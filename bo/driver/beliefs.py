@@ -52,9 +52,6 @@ class OutcomeBelief(Belief):
         cls, outcome: Outcome, chains: Chains, rng: np.random.Generator, **effort: Any
     ) -> "OutcomeBelief":
         """Advance the outcome's chain on its results. `effort` is as for `CheckedModel.sample`."""
-        if outcome.group and outcome.name != outcome.group[0].name:  # one chain serves them all
-            first = replace(outcome.group[0], group=outcome.group, pending=outcome.pending)
-            return cls.of(first, chains, rng, **effort).beside(outcome)
         outcome = outcome.as_in(chain := chains.get(outcome.name, {}))
         found = believe(outcome.surrogate.checked, outcome.observations(), chain, rng, **effort)
         found = replace(found, state=outcome.next_state(found), sign=outcome.orientation)
@@ -62,8 +59,12 @@ class OutcomeBelief(Belief):
             **{each.name: getattr(found, each.name) for each in fields(found)}, outcome=outcome
         )
 
-    def beside(self, outcome: Outcome) -> "OutcomeBelief":
-        """That of another outcome of its model, under the same draws."""
+    def beside(self, outcome: Outcome) -> "OutcomeBelief | None":
+        """That of an outcome under the same draws; None if it has another model."""
+        if outcome.name == self.outcome.name:
+            return self
+        if not self.model.shares_draws(outcome.surrogate.checked):
+            return None
         return replace(self.about(outcome.name), outcome=outcome, sign=outcome.orientation)
 
     @numerics()
@@ -79,8 +80,8 @@ class OutcomeBelief(Belief):
         if name == self.outcome.name:
             return self
         other = self.others[name]
-        is_behind = other.outcome.group and other.seen.x is not self.seen.x  # as after `given`
-        return self.beside(other.outcome) if is_behind and name in self.model.outcomes else other
+        is_abreast = other.seen.x is self.seen.x  # it is not after `given`
+        return other if is_abreast else self.beside(other.outcome) or other
 
     def columns(self, codes: Floats) -> Floats:
         """The `x` of those points."""
@@ -135,10 +136,8 @@ def beliefs_of(
     """By name. The outcomes that one model serves get the same draws."""
     found: dict[str, OutcomeBelief] = {}
     for outcome in outcomes:
-        if known := [found[each.name] for each in outcome.group if each.name in found]:
-            found[outcome.name] = known[0].beside(outcome)
-        else:
-            found[outcome.name] = OutcomeBelief.of(outcome, chains, rng, **effort)
+        known = next(filter(None, (each.beside(outcome) for each in found.values())), None)
+        found[outcome.name] = known or OutcomeBelief.of(outcome, chains, rng, **effort)
     return found
 
 

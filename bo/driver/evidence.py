@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
     space: Space  # that of the codes, which covers all the results
     objectives: Objectives
     limits: dict[str, Limit]  # by outcome
-    cost: str | None  # the outcome that is paid
+    cost: str | None  # the outcome that is paid, unless it is an objective
     preferences: Objectives  # for every outcome, which of its values are better
     results: list[Trial]  # stopped runs too, and pending ones of which a part is told
     codes: Floats  # of the results
@@ -97,7 +97,7 @@ def gather(settings: Settings, trials: Sequence[Trial], space: Space | None = No
         space=space or searched,
         objectives=objectives,
         limits=wanted.limits,
-        cost=wanted.cost,
+        cost=None if wanted.cost in objectives else wanted.cost,
         preferences={name: settings.preference(name, wanted) for name in wanted.names},
         results=ended,
         codes=codes,

@@ -48,13 +48,15 @@ def surrogates_of(
     for name, model in models.items():
         if name in found:
             continue
-        served = [name, *(n for n in names if n != name and models.get(n, model) is model)]
-        surrogate = Surrogate.of(model, settings.space, settings.scaling, covering, served)
+        served = [n for n in names if models.get(n, model) is model]
+        # A site "objective" stands for the first.
+        asked = sorted(names, key=lambda n: (n not in settings.objectives, n not in served))
+        surrogate = Surrogate.of(model, settings.space, settings.scaling, covering, asked)
         if not surrogate.outcomes:
             found[name] = surrogate
             continue
         views = {n: surrogate.about(n) for n in served if n in surrogate.outcomes}
-        if surrogate.has_objective_site and len(views.keys() & settings.objectives.keys()) > 1:
+        if len(views.keys() & settings.objectives.keys()) > 1 and surrogate.has_objective_site:
             raise ValueError(
                 'The model serves several objectives, so its site "objective" could stand for any '
                 "of them. Give that site another name."
@@ -64,17 +66,28 @@ def surrogates_of(
 
 
 def in_use(surrogates: Mapping[str, Surrogate], evidence: Evidence) -> dict[str, Surrogate]:
-    """Those of the objectives, and of each other outcome that has been measured."""
+    """Those of the objectives, and of each other outcome that is measured, or follows from one."""
     return {
         name: surrogate
         for name, surrogate in surrogates.items()
-        if name in evidence.objectives or not np.isnan(evidence.values[name]).all()
+        if name in evidence.objectives
+        or not np.isnan(evidence.values[name]).all()
+        or (surrogate.outcomes and surrogate.units.keeps_sign)
     }
 
 
-def remarks_on(evidence: Evidence, beliefs: Iterable[OutcomeBelief] = ()) -> dict[str, str]:
+def remarks_on(
+    evidence: Evidence, surrogates: Mapping[str, Surrogate], beliefs: Iterable[OutcomeBelief] = ()
+) -> dict[str, str]:
     """What the user should hear, once for each key."""
     found = {}
+    sites = dict.fromkeys(name for each in surrogates.values() for name in each.outcomes)
+    spare = [name for name in sites if name not in surrogates]
+    if spare and (lacking := [name for name in evidence.objectives if name not in sites]):
+        found["no site"] = (
+            f"The model has no site for the objective {lacking[0]!r}, and its site {spare[0]!r} is "
+            "no outcome of the study. If the two are the same, give both one name."
+        )
     if evidence.left_out:
         found["left out"] = (
             f"The model does not see {evidence.left_out} of the results. They have an option or a "

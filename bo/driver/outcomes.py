@@ -1,11 +1,13 @@
 """An outcome is whatever an evaluation measures. Each gets the same scaling, and a model."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import compress, product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeszoo.bo.acquisition.hypervolume import Goal
 from bayeszoo.bo.constraints import Limit
@@ -95,7 +97,7 @@ class Outcome:
             sign=factor,
             objective=objective,
             limit=evidence.limits.get(name),
-            is_cost=name == evidence.cost and name not in evidence.objectives,
+            is_cost=name == evidence.cost,
             noise=np.array([trial.noises.get(name) for trial in trials], dtype=float),
             info=_info(surrogate, trials),
             pending=evidence.pending,
@@ -124,7 +126,8 @@ class Outcome:
     def allowed(self) -> tuple[float, float]:
         """The least and the greatest score that keep its limit."""
         low, high = sorted(self.sign * end for end in self.limit or Limit())
-        return self._threshold(low, -1), self._threshold(high, 1)
+        is_met = (low <= self.losses) & (self.losses <= high)
+        return self._threshold(low, -1, is_met), self._threshold(high, 1, is_met)
 
     def observations(self, scaling: Scaling | None = None) -> Observations:
         """What its model sees; by default under the outcome's own scaling."""
@@ -177,19 +180,26 @@ class Outcome:
         others = {name: Measured(*columns[name]) for name in reversed(columns)}
         return Observations(x, y, noise, _info(self.surrogate, self.seen_trials), pending, others)
 
-    def _threshold(self, end: float, side: int) -> float:
+    def _threshold(self, end: float, side: int, is_met: NDArray[np.bool_]) -> float:
         """The score at one end of the limit, beyond which lie the losses towards `side`.
 
-        A result may tie with the end, as a count does, or all on one side may be equal, as flags
-        are. Then their distances say nothing, and the threshold lies midway between the two sides.
+        A model in the user's units knows what they mean, so only for counts does the line move, to
+        between two whole numbers. Any other may see a result that ties with the end, or all on one
+        side may be equal, as flags are. Then their distances say nothing, and the threshold lies
+        midway between the two sides.
         """
         if np.isinf(end):
             return end
-        own, is_beyond = float(self.scaling.forward(np.array(end))), side * (self.losses - end) > 0
+        if self.surrogate.units.keeps_sign:
+            counts = self.surrogate.checked.sites.counts
+            return side * (math.floor(side * end) + 0.5) if counts else end
+        own = float(self.scaling.forward(np.array(end)))
         scores = side * self.scaling.forward(self.losses)
-        met, broken, ties = scores[~is_beyond], scores[is_beyond], bool(np.any(self.losses == end))
+        met, broken = scores[is_met], scores[side * (self.losses - end) > 0]
+        stated = math.nextafter(end, side * math.inf)  # in a strict limit
+        ties = bool(np.isin(self.losses, [end, stated]).any())
         if not len(met) or not len(broken):
-            return own + side * ties
+            return own + side * (ties and len(met) > 0)
         is_flat = any(len(each) > 1 and not np.ptp(each) for each in (met, broken))
         return float(side * (met.max() + broken.min()) / 2) if ties or is_flat else own
 

@@ -16,11 +16,12 @@ from bayeszoo.bo.driver.beliefs import (
     log_chance_feasible,
     to_improve_on,
 )
-from bayeszoo.bo.driver.costs import has_stops, log_cost
+from bayeszoo.bo.driver.costs import has_stops, least_stated, log_cost
 from bayeszoo.bo.driver.evidence import Evidence
 from bayeszoo.bo.driver.failures import Failures
 from bayeszoo.bo.search.optimiser import checked_scores, highest, neighbourhood
 from bayeszoo.bo.search.region import Point, Region
+from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Floats, SpaceExhausted
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.thinning import thin
@@ -40,6 +41,7 @@ class Scorer:
         beliefs: Of all the outcomes.
         failures: What the failed trials say, if there are any.
         evidence: The trials so far.
+        settings: The study's.
         rng: The source of all random numbers.
     """
 
@@ -47,6 +49,7 @@ class Scorer:
     beliefs: Mapping[str, OutcomeBelief]
     failures: Failures | None
     evidence: Evidence
+    settings: Settings
     rng: np.random.Generator
 
     def best_point(self, region: Region, *, local: bool = False) -> Point | None:
@@ -97,12 +100,16 @@ class Scorer:
         x = self.beliefs[next(iter(self.evidence.objectives))].columns(codes)
         score = checked_scores(acquire(belief, x), len(codes))
         score += log_chance_feasible(self.beliefs.values(), codes)
-        score -= log_cost(region, self.beliefs, codes)
+        score -= log_cost(region, self.beliefs, codes, self._least_cost)
         if self.failures:
             score += self.failures.log_chance(codes) + self.failures.barrier(codes)
         if len(self.evidence.pending):
             score += pending_penalty(self._encoding.columns(codes), self._pending)
         return score
+
+    @cached_property
+    def _least_cost(self) -> float:
+        return least_stated(self.settings, self.evidence.results)
 
     @cached_property
     def _encoding(self) -> Encoding:

@@ -46,7 +46,7 @@ def suggest(
     rng = np.random.default_rng([settings.seed, number])
     surrogates, everything = modelled(models, region, trials)
     objectives = {name: surrogates[name] for name in settings.objectives}
-    guessed, remarks = around_guess(region, trials, rng), remarks_on(everything)
+    guessed, remarks = around_guess(region, trials, rng), remarks_on(everything, surrogates)
     if is_designing(settings, objectives, everything):
         designed = design_point(guessed or region, settings.seed, number)
         return Suggestion(*designed, None, chains, remarks)
@@ -62,13 +62,13 @@ def suggest(
             beliefs = beliefs_of(outcomes, chains, rng, num_draws=settings.num_draws)
             failures = Failures.of(everything, chains, rng)
             acquire = chosen if callable(chosen) else BUILT_IN[chosen]
-            scorer = Scorer(acquire, beliefs, failures, evidence, rng)
+            scorer = Scorer(acquire, beliefs, failures, evidence, settings, rng)
             overdue = with_new_option(region, trials, [s.facts for s in objectives.values()], rng)
             for narrower in filter(None, [overdue, guessed]):
                 with suppress(SpaceExhausted):
                     point = point or scorer.best_point(narrower)
             point = point or scorer.best_point(region, local=number % 2 == 1)
-        remarks = remarks_on(everything, beliefs.values())
+        remarks = remarks_on(everything, surrogates, beliefs.values())
         chains = {name: belief.state for name, belief in beliefs.items()}
         chains |= failures.chains if failures else {}
         cause = "the search met no new feasible point."

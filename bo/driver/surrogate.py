@@ -7,19 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from bayeszoo.bo.driver.facts import Facts, facts_of
+from bayeszoo.bo.driver.facts import Declares, Facts, facts_of
 from bayeszoo.bo.scaling.maps import Scaler, ranks, raw, standard
 from bayeszoo.bo.scaling.warping import warped
 from bayeszoo.bo.settings import SCALINGS, Model, check_name
 from bayeszoo.bo.space import Choice, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.trial import UNNAMED
-from bayeszoo.inference.beliefs.checked import (
-    CheckedModel,
-    focused,
-    named_arguments,
-    names_outcomes,
-)
+from bayeszoo.inference.beliefs.checked import CheckedModel, focused, named_arguments
 from bayeszoo.models.multi_fidelity import MultiFidelity
 
 _SCALERS: dict[str, Scaler] = {f.__name__: f for f in (standard, warped, ranks, raw)}
@@ -62,7 +57,8 @@ class Surrogate:
             space: The space that is searched.
             scaling: The study's own, if it has one.
             covering: A wider space that holds all the results, if `space` does not.
-            outcomes: The study's. A model that takes no `y` is that of the first which it serves.
+            outcomes: The study's. A model with sites of those names is that of the first which it
+                serves, and sees a fidelity as any other parameter.
         """
         facts, covering = model if isinstance(model, Facts) else facts_of(model), covering or space
         own_space = None if facts.space is None else Space(facts.space)
@@ -78,14 +74,14 @@ class Surrogate:
             units = Units(_SCALERS[chosen], chosen == "raw")
 
         def seeing(seen: Space) -> "Surrogate":
-            known, own = facts, own_space
-            is_named = names_outcomes(facts.function)  # it sees the fidelity as any parameter
-            if seen.fidelity_parameter and seen.fidelity not in (own or ()) and not is_named:
-                known, own = _with_fidelity(facts, seen, own, chosen)
-            encoding = Encoding(covering, own or seen, raw=chosen == "raw")
-            if is_named:
-                known = replace(facts, function=focused(facts.function, encoding, outcomes))
-            return cls(known, encoding, units)
+            encoding = Encoding(covering, own_space or seen, raw=chosen == "raw")
+            is_learned = isinstance(model, Facts | Declares)
+            if not is_learned and (function := focused(facts.function, encoding, outcomes)):
+                return cls(replace(facts, function=function), encoding, units)
+            if not seen.fidelity_parameter or seen.fidelity in (own_space or ()):
+                return cls(facts, encoding, units)
+            known, own = _with_fidelity(facts, seen, own_space, chosen)
+            return cls(known, Encoding(covering, own or seen, raw=chosen == "raw"), units)
 
         if covering is not space:
             with suppress(TypeError, ValueError, IndexError):  # a model may have a fixed width
@@ -151,8 +147,7 @@ class Surrogate:
     @property
     def is_cubic(self) -> bool:
         """Whether its cost is the cube of its rows, as that of a GP is."""
-        views = [self.checked.about(name) for name in self.outcomes] or [self.checked]
-        return any(view.sites.observed.joint or view.sites.processes for view in views)
+        return any(view.sites.observed.joint or view.sites.processes for view in self.checked.views)
 
     def can_see(self, params: Params, *, partial: bool = False) -> bool:
         """Whether the model can be told of that point without being told something false.

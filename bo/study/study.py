@@ -50,8 +50,8 @@ class Study(StudyView):
         space: The parameters, by name.
         model: A NumPyro function `(x, y=None)`, or the name of a built-in one such as "GP"; by
             default `models.NearlyAdditiveGP()`. With several objectives it is fitted to each; pass
-            a dictionary to give each outcome a model of its own. A function that takes no `y`,
-            and has a sample site for each outcome, serves them all.
+            a dictionary to give each outcome a model of its own. A function whose sample sites bear
+            the outcomes' names serves them all.
         direction: "minimize" or "maximize"; by default the stored study's or the learned
             model's, else to minimise.
         objectives: In place of `direction`: a direction or an `Objective` for each result, by name.

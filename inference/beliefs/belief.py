@@ -56,16 +56,12 @@ class Belief:
             self._views[name] = replace(self.about(name), sign=1.0)
         return self._views[name]
 
-    @numerics()
     def about(self, name: str) -> Self:
         """The same, with this belief's sign."""
         if name == self.model.outcome:
             return self
         model, seen = self.model.about(name), self.seen.about(name, self.model.outcome)
-        target, data = model.prepared(seen)
-        data = data._replace(guides=self.predictive.data.guides)
-        predictive = Predictive.of(target, data, self.predictive.draws)
-        return replace(self, model=model, seen=seen, predictive=predictive)
+        return replace(self, model=model, seen=seen, predictive=model.under(self.predictive, seen))
 
     @cached_property
     def _views(self) -> dict[str, Self]:
@@ -110,8 +106,7 @@ class Belief:
         """A belief that has also seen the values `y` at the rows of `x`, with `info` if need be.
 
         A GP keeps its draws, and is conditioned exactly. In any other model the draws hold the
-        function itself, or tie it to other outcomes. So its chain takes a few more steps, to as
-        many new draws.
+        function itself, so its chain takes a few more steps, to as many new draws.
         """
         old, x = self.seen, np.asarray(x, float)
         new = Layout.of(old.x).rows(self._own(x), y, info)
@@ -126,7 +121,7 @@ class Belief:
             others={name: _lengthened(each, len(x)) for name, each in old.others.items()},
         )
         draws, state = self.predictive.draws, self.state
-        if self.predictive.is_joint and self.predictive.is_gaussian and not old.others:
+        if self.predictive.is_joint and self.predictive.is_gaussian:
             predictive = Predictive.of(*self.model.prepared(seen), draws)
         else:
             rng = np.random.default_rng(self.seed)

@@ -19,7 +19,7 @@ from bayeszoo.inference.fits.warm_start import Chain, FromChain, continue_chain
 from bayeszoo.inference.predict.predictive import Predictive
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.target.data import Data, Rows, as_data, bucket, filled_in
-from bayeszoo.inference.target.outcomes import Focus, names_outcomes
+from bayeszoo.inference.target.outcomes import Focus
 from bayeszoo.inference.target.sites import Sites
 from bayeszoo.inference.target.target import Model, Target, named_arguments
 
@@ -32,7 +32,6 @@ __all__ = [
     "Observations",
     "focused",
     "named_arguments",
-    "names_outcomes",
 ]
 
 Columns = Mapping[str, np.ndarray]  # one for each name
@@ -94,9 +93,10 @@ class Observations(NamedTuple):
 
 
 @numerics()
-def focused(model: Model, encoding: Encoding, names: Sequence[str]) -> Model:
-    """A model that takes no `y`, as that of the first of those outcomes that it has a site for."""
-    return checks.focused(model, _examples(encoding), encoding.owners, names)
+def focused(model: Model, encoding: Encoding, names: Sequence[str]) -> Model | None:
+    """As the model of the first of those outcomes that it has a site for; None if it has "y"."""
+    asked = model, _examples(encoding), encoding.owners, names
+    return checks.focused(*asked) if checks.names_outcomes(*asked) else None
 
 
 def _examples(encoding: Encoding) -> Rows:
@@ -142,6 +142,16 @@ class CheckedModel:
         """The same model, as that of another of its outcomes."""
         return self if name == self.outcome else self._views[name]
 
+    @property
+    def views(self) -> list["CheckedModel"]:
+        """It, as the model of each of its outcomes."""
+        return [self.about(name) for name in self.outcomes] or [self]
+
+    def shares_draws(self, other: "CheckedModel") -> bool:
+        """Whether the two are one model with several outcomes."""
+        own, its = self.function, other.function
+        return isinstance(own, Focus) and isinstance(its, Focus) and own.model is its.model
+
     @cached_property
     def sketch(self) -> Sites:
         """Its sites, unchecked. Nothing is compiled to find them."""
@@ -172,7 +182,7 @@ class CheckedModel:
 
     def check(self) -> None:
         """Raise an error that explains the model's fault, before any evaluation is spent."""
-        for view in [self.about(name) for name in self.outcomes] or [self]:
+        for view in self.views:
             view._outline[0].check_any_order()  # noqa: SLF001
 
     def check_takes_noise(self) -> None:
@@ -180,9 +190,10 @@ class CheckedModel:
         self._outline[0].check_noise(np.zeros(1))
 
     @numerics()
-    def is_padded(self, info: Columns | None) -> bool:
-        """Whether its compiled code serves many numbers of rows."""
-        return checks.may_pad(*self._with_info(info), bucket(1))
+    def is_padded(self, info: Columns | None, size: int | None = None) -> bool:
+        """Whether its compiled code serves many numbers of rows. It is tried at that `size`."""
+        outlines = (view._with_info(info) for view in self.views)  # noqa: SLF001
+        return all(checks.may_pad(*outline, size or bucket(1)) for outline in outlines)
 
     @numerics()
     def can_yield(self, x: np.ndarray, value: float, info: Columns) -> bool:
@@ -192,13 +203,12 @@ class CheckedModel:
     @numerics()
     def prepared(self, seen: Observations) -> tuple[Target, Data]:
         """The model and the data as compiled code takes them: padded, if that changes nothing."""
-        target, examples = self._with_info(seen.info)
+        target, _ = self._with_info(seen.info)
         target.check_any_order()
         starts_small = target.sites.processes or self.informed
         least = LEAST_ROWS if target.sites.partitions and not starts_small else 0
         size = bucket(max(len(seen.y) + (0 if seen.pending is None else len(seen.pending)), least))
-        views = [self.about(name)._with_info(seen.info) for name in self.outcomes]  # noqa: SLF001
-        is_padded = all(checks.may_pad(*view, size) for view in views or [(target, examples)])
+        is_padded = self.is_padded(seen.info, size)
         target, data = self._data(seen, size if is_padded else None)
         for name in seen.others:
             view, own = self.about(name), seen.about(name, self.outcome)
@@ -217,7 +227,20 @@ class CheckedModel:
         num_draws: int | None = None,
         thorough: bool = False,
     ) -> tuple[Predictive, Chain]:
-        """From data and a chain's state, which may be empty, to a predictive and the next state."""
+        """From data and a chain's state, which may be empty, to a predictive and the next state.
+
+        One chain serves all the outcomes. An outcome that is no GP needs the most of it, and leads.
+        """
+        told = (view for view in self.views if view.outcome in (self.outcome, *seen.others))
+        if (lead := min(told, key=lambda view: view.sites.observed.joint)) is not self:
+            found, chain = lead.sample(
+                seen.about(lead.outcome, self.outcome),
+                chain,
+                rng,
+                num_draws=num_draws,
+                thorough=thorough,
+            )
+            return self.under(found, seen), chain
         target, data = self.prepared(seen)
         effort = effort_for(
             target.sites,
@@ -229,6 +252,12 @@ class CheckedModel:
             thorough=thorough,
         )
         return continue_chain(target, data, chain, effort, rng)
+
+    @numerics()
+    def under(self, other: Predictive, seen: Observations) -> Predictive:
+        """Its predictive under the draws of another outcome's."""
+        target, data = self.prepared(seen)
+        return Predictive.of(target, data._replace(guides=other.data.guides), other.draws)
 
     def fit(self, seen: Observations, chain: Chain, options: Mapping[str, Any]) -> Fit:
         """A full fit with the options of `inference.fit`, which starts where the chain stands."""

@@ -14,7 +14,6 @@ from bayeszoo.inference.fits.warm_start import Chain
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.target.data import Rows
 from bayeszoo.inference.target.frames import Info, Layout, Outcomes, by_outcome
-from bayeszoo.inference.target.outcomes import Focus
 from bayeszoo.inference.target.target import Model, named_arguments
 
 
@@ -57,9 +56,7 @@ def condition(
         raise ValueError(f"`num_draws` must be at least 1, but it is {num_draws}.")
     if encoding is not None and len(encoding.owners) != layout.width:
         raise ValueError(f"The encoding has {len(encoding.owners)} columns, and x {layout.width}.")
-    if encoding is None and "params" in named_arguments(
-        Focus(model, (), "") if is_by_name else model
-    ):
+    if encoding is None and "params" in named_arguments(model):
         raise ValueError("The model takes `params`, so pass encoding=bo.Encoding(space).")
     encoding = encoding or _Box.around(rows.x)
     seen = Observations(rows.x, rows.y, noise, rows.info)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.inference.checks import probes
-from bayeszoo.inference.checks.outcomes import read_outcomes
+from bayeszoo.inference.checks.outcomes import has_named_sites, read_outcomes
 from bayeszoo.inference.checks.structure import (
     FEW,
     at_true_size,
@@ -24,12 +24,13 @@ from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.inference.target.data import Rows, take
 from bayeszoo.inference.target.frames import Info, Layout, Points, outcome_columns
-from bayeszoo.inference.target.outcomes import KEYWORDS, Focus, names_outcomes
+from bayeszoo.inference.target.outcomes import Focus, takes_y
 from bayeszoo.inference.target.sites import Sites
 from bayeszoo.inference.target.target import Model, Target
 
 R = TypeVar("R")
 
+_KEYWORDS = ("params", "info", "columns")
 _MOST_VERDICTS = 256
 _verdicts: OrderedDict[Hashable, Any] = OrderedDict()
 
@@ -56,7 +57,7 @@ def check_model(
     """
     x = np.sort(np.random.default_rng(0).random((5, dim)), axis=0) if x is None else x
     rows = Layout.of(x).rows(x, None, info)
-    focus = focused(model, rows, columns, ()) if names_outcomes(model) else None
+    focus = focused(model, rows, columns, ()) if not takes_y(model) else None
     for each in map(focus.on, focus.names) if focus else [model]:
         prepare_afresh(each, rows, columns)
 
@@ -98,26 +99,44 @@ def _sites_and_info(target: Target, rows: Rows) -> tuple[Sites, dict[str, np.nda
     return with_made_up_info(partial(read_structure, target), rows)
 
 
+def names_outcomes(
+    model: Model, rows: Rows, columns: Sequence[int] | None, names: Sequence[str]
+) -> bool:
+    """Whether it takes no `y`, or has no site "y" but one for some of those outcomes."""
+    if not takes_y(model):
+        return True
+    if hasattr(model, "process"):  # it is of one function, which spares a trace
+        return False
+    try:
+        return _asking("named", has_named_sites, model, rows, columns, names)
+    except Exception:  # the checks will meet it too, and explain it
+        return False
+
+
 def focused(model: Model, rows: Rows, columns: Sequence[int] | None, names: Sequence[str]) -> Focus:
-    """A model that takes no `y`, as that of the first of those outcomes that it has a site for."""
-    asked = Focus(model, tuple(names), "")
-    target = _wrap(asked, rows, columns)
-    read = partial(read_outcomes, target, asked)
-    found = _once(
-        "outcomes", read if rows.info else lambda r: with_made_up_info(read, r)[0], target, rows
-    )
+    """A model that names its outcomes, as that of the first of those that it has a site for."""
+    found = _asking("outcomes", read_outcomes, model, rows, columns, names)
     return Focus(model, found, found[0])
+
+
+def _asking(
+    what: str,
+    check: Callable[[Target, Rows], R],
+    model: Model,
+    rows: Rows,
+    columns: Sequence[int] | None,
+    names: Sequence[str],
+) -> R:
+    """Check the model with those names for its outcomes, and none of them in focus."""
+    target = _wrap(Focus(model, tuple(names), ""), rows, columns)
+    read = partial(check, target)
+    return _once(what, read if rows.info else lambda r: with_made_up_info(read, r)[0], target, rows)
 
 
 def by_name(
     model: Model, rows: Rows, columns: Sequence[int] | None, y: Any
 ) -> tuple[Focus, dict[str, np.ndarray]]:
     """For `fit` and `condition`: the model of the first outcome, and the results, checked."""
-    if not names_outcomes(model):
-        raise TypeError(
-            "With y by name, the model takes no `y`: its sample sites bear the outcomes' names, "
-            "with no `obs=`. For a model `(x, y=None)`, pass one column."
-        )
     if not isinstance(y, Mapping | pd.DataFrame):
         raise TypeError(
             "The model takes no `y`, so give the results by the names of its sites, as in "
@@ -135,7 +154,7 @@ def by_name(
 
 def is_by_name(model: Model, y: Any) -> bool:
     """Whether the model or the results say that outcomes go by name."""
-    return names_outcomes(model) or isinstance(y, Mapping)
+    return not takes_y(model) or isinstance(y, Mapping | pd.DataFrame)
 
 
 def _wrap(model: Model, rows: Rows, columns: Sequence[int] | None) -> Target:
@@ -193,11 +212,11 @@ def _naming_outcome(check: Callable[[Rows], R], target: Target, rows: Rows) -> R
 
 
 def _check_signature(model: Model) -> None:
-    if inspect.isclass(model):
-        raise TypeError(f"Pass a model, not its class: write {model.__name__}().")
+    if inspect.isclass(given := model.model if isinstance(model, Focus) else model):
+        raise TypeError(f"Pass a model, not its class: write {given.__name__}().")
     try:
         signature = inspect.signature(model)
-        known = [name for name in list(signature.parameters)[2:] if name in KEYWORDS]
+        known = [name for name in list(signature.parameters)[2:] if name in _KEYWORDS]
         signature.bind(None, None, **dict.fromkeys(known))
     except TypeError:
         raise TypeError(

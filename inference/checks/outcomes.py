@@ -13,19 +13,29 @@ from bayeszoo.inference.checks.structure import FEW, MANY, look, untraceable_exp
 from bayeszoo.inference.target.coupling import reads
 from bayeszoo.inference.target.data import Rows, take
 from bayeszoo.inference.target.outcomes import OUTCOME, Focus, site_of
-from bayeszoo.inference.target.sites import Trace, is_latent
+from bayeszoo.inference.target.sites import Trace, find, is_latent
 from bayeszoo.inference.target.target import Target
 from bayeszoo.models.latent import WHITE
 
 
-def read_outcomes(target: Target, focus: Focus, rows: Rows) -> tuple[str, ...]:
-    """Those of the focus's names that are sites, and then any other site with one value a row.
+def has_named_sites(target: Target, rows: Rows) -> bool:
+    """Whether some name that its focus asks for is a site, and "y" is none."""
+
+    def read(trace: Trace) -> bool:
+        return find(trace, "y") is None and any(s["type"] == OUTCOME for s in trace.values())
+
+    return look(target, rows, FEW, read)
+
+
+def read_outcomes(target: Target, rows: Rows) -> tuple[str, ...]:
+    """Those of the names asked for that are sites, and then any other site with one value a row.
 
     Args:
-        target: Gives the model its columns.
-        focus: Has the names that are asked for, and none of them in focus.
+        target: Its focus has the names that are asked for, and none of them in focus.
         rows: Like those of the data.
     """
+    focus = target.focus
+    assert focus is not None
 
     def read(trace: Trace) -> tuple[list[str], dict[str, Any]]:
         named = [name for name in focus.names if site_of(name) in trace]
@@ -38,10 +48,10 @@ def read_outcomes(target: Target, focus: Focus, rows: Rows) -> tuple[str, ...]:
     _check_spelling([name for name in focus.names if name not in named], unasked)
     if not named and (focus.names or not unasked):
         raise ValueError(
-            "The model takes no `y`, so its sample sites must bear the names of outcomes"
+            "The model's sample sites must bear the names of outcomes"
             + f", such as {list(focus.names)}" * bool(focus.names)
-            + f". Its sites are {list(many)}. A model of one result may instead "
-            'be `model(x, y=None)`, and end with `numpyro.sample("y", ..., obs=y)`.'
+            + f". Its sites are {list(many)}. A model of one result is a function `(x, y=None)` "
+            'that ends with `numpyro.sample("y", ..., obs=y)`; for that, pass one column as y.'
         )
     names = (*named, *unasked)
     _check_unread(target, replace(focus, names=names), rows)

@@ -222,8 +222,7 @@ def _check_observed(trace: Trace, rows: int) -> str:
     if y is None or trace[y]["type"] != "sample":
         raise ValueError(
             f'The model has no sample site named "y"; its sites are {list(trace)}. End it with '
-            '`numpyro.sample("y", ..., obs=y)`. For sites that bear the names of outcomes, leave '
-            "`y` out of its arguments."
+            '`numpyro.sample("y", ..., obs=y)`, or give its sites the names of the outcomes.'
         )
     for name, site in trace.items():
         if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):

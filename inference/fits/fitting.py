@@ -106,7 +106,7 @@ def fit(
     )
     with numerics():
         views, layout = _prepared(model, x, y, noise, info, columns)
-        target, data = next(iter(views.values()))
+        target, data = _leading(views)
         if not isinstance(x, Rows):  # a study's rows are as the study has chosen to scale them
             check_scaled(target, data, layout)
         starts: list[Draw | None] = [None] * num_chains
@@ -149,7 +149,7 @@ def from_samples(
         dims: As for `fit`.
     """
     views, layout = _prepared(model, x, y, noise, info, columns)
-    data, draws, chains = draws_from(*next(iter(views.values())), samples)
+    data, draws, chains = draws_from(*_leading(views), samples)
     labels = Labels.of(layout, columns, coords, dims)
     return fit_of(views, data.guides, draws, layout, chains, None, labels)
 
@@ -219,6 +219,11 @@ def _prepared(
     for name, (_, data) in views.items():
         data.others.update({n: other.results for n, (_, other) in views.items() if n != name})
     return views, layout
+
+
+def _leading(views: Mapping[str, tuple[Target, Data]]) -> tuple[Target, Data]:
+    """The view to sample. A latent GP gets its guide only under an outcome that is no GP."""
+    return min(views.values(), key=lambda view: view[0].sites.observed.joint)
 
 
 def _alone(

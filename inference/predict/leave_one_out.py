@@ -72,13 +72,25 @@ def _replicate(target: Target, data: Data, trace: Trace, key: Array) -> Array:
     return sample(target.observed(trace).leave_one_out(data), data.size, key)
 
 
+def _first_read(target: Target, data: Data, draw: Draw, trace: Trace) -> str:
+    """The first latent GP that "y" depends on. The others may be those of other outcomes."""
+    held = {name: trace[name.removesuffix(WHITE)]["value"] for name in target.sites.processes}
+
+    def density(name: str, f: Array) -> Array:
+        there = target.trace(draw, data, lambda site, _: f if site == name else held[site])
+        return target.observed(there).log_density(data)
+
+    first = target.sites.processes[0]
+    return next((name for name, f in held.items() if reads(partial(density, name), f)), first)
+
+
 def _along_lines(target: Target, data: Data, draw: Draw, trace: Trace, keys: Array) -> LeftOut:
     """For row i, integrate over t in f + t * S e_i / S_ii, with S the guide's covariance of f.
 
     That is exact along any line. This one is how f moves when y_i is left out, so under a Normal
     likelihood nothing is left for importance sampling.
     """
-    name = target.sites.processes[0]
+    name = _first_read(target, data, draw, trace)
     drawn = trace[name.removesuffix(WHITE)]["value"]
     prior, white, (precision, linear) = trace[name]["fn"], trace[name]["value"], data.guides[name]
 

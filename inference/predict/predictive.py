@@ -105,13 +105,17 @@ class Predictive:
         return np.asarray(found * scales[:, :, None] * scales[:, None])
 
     def sample(self, points: Rows, least: int, rng: np.random.Generator) -> np.ndarray:
-        """Joint draws of the function at the points: equally many a draw, and `least` in all."""
+        """Joint draws of the function at the points: equally many a draw, and `least` in all.
+
+        Under like random numbers, several outcomes share their latent GPs, and nothing more.
+        """
         self._check_together(points)
-        draws, found = len(self.draws.position), []
+        draws, found, focus = len(self.draws.position), [], self.target.focus
+        outcomes, place = len(focus.names) if focus else 1, self.target.place
         for index in range(draws):
             normals = rng.standard_normal((self.target.sites.hidden, len(points.x)))
             mean, covariance = self.joint(points, index, normals)
-            white = rng.standard_normal((-(-least // draws), len(mean)))
+            white = rng.standard_normal((outcomes, -(-least // draws), len(mean)))[place]
             if covariance.any():
                 values, vectors = np.linalg.eigh(covariance)  # it is often singular
                 found.append(mean + (white * np.sqrt(np.maximum(values, 0))) @ vectors.T)
@@ -152,7 +156,8 @@ class Predictive:
         among = beside(anchors, np.arange(at_once) % count)[1][:count, :count]
         values, vectors = np.linalg.eigh(among)
         kept = values > max(1e-8 * values[-1], 0)
-        weights = rng.normal(0, values[kept] ** -0.5, (many, kept.sum())) @ vectors[:, kept].T
+        own = rng.spawn(self.target.place)[-1] if self.target.place else rng
+        weights = own.normal(0, values[kept] ** -0.5, (many, kept.sum())) @ vectors[:, kept].T
 
         def functions(points: Rows) -> np.ndarray:
             parts = (beside(points, part) for part in chunks(len(points.x), at_once))

@@ -48,7 +48,8 @@ def log_densities(target: Target, data: Data, draws: Draw) -> Array:
 def left_out(target: Target, data: Data, draws: Draw) -> LeftOut:
     """`leave_one_out` for each draw."""
     count = len(draws.position)
-    keys = jax.random.split(jax.random.key(0), (count, -(-_LEAST_REPLICATES // count)))
+    each = -(-_LEAST_REPLICATES // count)
+    keys = jax.random.split(jax.random.key(2 * target.place), (count, each))
     found: LeftOut = lax.map(lambda pair: leave_one_out(target, data, *pair), (draws, keys))
     return found
 
@@ -62,7 +63,7 @@ def simulate_prior(target: Target, data: Data, draws: Draw) -> tuple[dict[str, A
         trace = target.trace(pair[0], data)
         return _values(trace), target.observed(trace).draw(data, pair[1])
 
-    keys = jax.random.split(jax.random.key(1), len(draws.position))
+    keys = jax.random.split(jax.random.key(2 * target.place + 1), len(draws.position))
     found: tuple[dict[str, Array], Array] = lax.map(one, (draws, keys))
     return found
 

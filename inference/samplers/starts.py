@@ -10,6 +10,8 @@ from numpyro.infer import init_to_sample
 
 from bayeszoo.inference.compiled.programs import Program, rare_program
 from bayeszoo.inference.target.data import Data, stack, take
+from bayeszoo.inference.target.outcomes import site_of
+from bayeszoo.inference.target.recognition import observe
 from bayeszoo.inference.target.reparam import approximation, laplace_guide
 from bayeszoo.inference.target.target import Draw, Strategy, Target
 from bayeszoo.models.latent import WHITE
@@ -82,13 +84,14 @@ def fixed_size(target: Target) -> int:
 
 def no_start(target: Target, data: Data, draw: Draw) -> FloatingPointError:
     """The error for a model that gives the data no density, with the cause if it is a result."""
-    outside = np.flatnonzero(outside_support(target, data, draw))
-    if len(outside):
-        return FloatingPointError(
-            f'Site "y" cannot take the value {data.rows.y[outside[0]]:g} of row {outside[0]}, '
-            f"at which it has no finite density ({len(outside)} of {np.sum(data.observed)} results "
-            "are like that)."
-        )
+    for name, is_outside in outside_support(target, data, draw).items():
+        told, outside = data.of(name) if name in data.others else data, np.flatnonzero(is_outside)
+        if len(outside):
+            return FloatingPointError(
+                f'Site "{name}" cannot take the value {told.rows.y[outside[0]]:g} of row '
+                f"{outside[0]}, at which it has no finite density ({len(outside)} of "
+                f"{np.sum(told.observed)} results are like that)."
+            )
     return FloatingPointError(
         f"The model gives these results no finite density or gradient at any of {TRIES} starting "
         "points. Look for a scale of zero, or a log or root of a negative number."
@@ -96,6 +99,8 @@ def no_start(target: Target, data: Data, draw: Draw) -> FloatingPointError:
 
 
 @rare_program
-def outside_support(target: Target, data: Data, draw: Draw) -> Array:
-    """Which of the real, unmasked rows have a result that site "y" cannot take."""
-    return target.observed(target.trace(draw, data)).impossible(data)
+def outside_support(target: Target, data: Data, draw: Draw) -> dict[str, Array]:
+    """For each outcome, which of the real, unmasked rows have a result that it cannot take."""
+    trace, own = target.trace(draw, data), target.focus.name if target.focus else "y"
+    others = {n: observe(trace[site_of(n)]["fn"]).impossible(data.of(n)) for n in data.others}
+    return {own: target.observed(trace).impossible(data), **others}

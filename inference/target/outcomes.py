@@ -10,25 +10,29 @@ import jax.numpy as jnp
 from jax import Array
 from numpyro.primitives import Messenger
 
-KEYWORDS = ("params", "info", "columns")
 OUTCOME = "outcome"  # in a trace, the type of each outcome's site but the one in focus
 
 
-def names_outcomes(model: Callable[..., Any]) -> bool:
-    """Whether the model takes no `y`, so that its sites must bear the outcomes' names."""
+def takes_y(model: Callable[..., Any]) -> bool:
+    """False if it can only be called on `x`, so that its sites must bear the outcomes' names."""
     try:
         _, *later = inspect.signature(model).parameters.values()
     except (TypeError, ValueError):  # the checks will say what is wrong with it
-        return False
-    takes_y = any(p.name == "y" or p.kind == p.VAR_POSITIONAL for p in later)
-    is_open = (p.kind == p.KEYWORD_ONLY or p.name in KEYWORDS for p in later[:1])
-    is_part = any(p.name == "columns" and p.kind != p.KEYWORD_ONLY for p in later[:1])
-    return not (inspect.isclass(model) or takes_y or is_part) and all(is_open)
+        return True
+    if inspect.isclass(model) or any(p.name == "y" for p in later):
+        return True
+    is_by_position = (p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD) for p in later[:1])
+    return any(is_by_position) and later[0].name not in ("params", "info")
 
 
 def site_of(name: str) -> str:
     """In a trace, the name of an outcome that is not in focus."""
     return f"{OUTCOME} {name}"
+
+
+def is_called(site: str, name: str) -> bool:
+    """Whether the site has that name, but for a prefix from `handlers.scope`."""
+    return site == name or site.endswith(tuple(mark + name for mark in "/.:"))
 
 
 @jax.tree_util.register_dataclass
@@ -49,6 +53,11 @@ class Focus:
     names: tuple[str, ...] = field(metadata={"static": True})
     name: str = field(metadata={"static": True})
 
+    @property
+    def place(self) -> int:
+        """That of the outcome in focus among the names; 0 if none is."""
+        return self.names.index(self.name) if self.name in self.names else 0
+
     def on(self, name: str) -> "Focus":
         """The view of another outcome."""
         return replace(self, name=name)
@@ -66,11 +75,12 @@ class Focus:
 
     def __call__(self, x: Array, y: Array | None = None, **keywords: Any) -> None:
         with _Focusing(self, y, jnp.zeros(len(x)) if y is None else y):
-            self.model(x, **keywords)
+            unused = {"y": None} if "y" in inspect.signature(self.model).parameters else {}
+            self.model(x, **unused, **keywords)
 
     def _later(self) -> Mapping[str, inspect.Parameter]:
-        """Its arguments after `x`, less those that `functools.partial` has bound."""
-        bound = getattr(self.model, "keywords", {})
+        """Its arguments after `x`, less `y` and those that `functools.partial` has bound."""
+        bound = ("y", *getattr(self.model, "keywords", {}))
         _, *later = inspect.signature(self.model).parameters.values()
         return {p.name: p for p in later if p.name not in bound and p.kind != p.VAR_KEYWORD}
 
@@ -88,5 +98,5 @@ class _Focusing(Messenger):
             msg.update(name="y", value=self._y, is_observed=self._y is not None)
         elif msg["type"] == "sample" and name in focus.names:
             msg.update(type=OUTCOME, name=site_of(name), value=self._stand_in, is_observed=True)
-        elif name == "objective" and focus.name != focus.names[0]:
-            msg.update(name=f"objective of {focus.names[0]}")
+        elif is_called(str(name), "objective") and focus.place:
+            msg.update(name=f"{name} of {focus.names[0]}")

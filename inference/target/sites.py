@@ -8,6 +8,7 @@ from numpyro.distributions import Distribution, biject_to
 
 from bayeszoo.inference.target.moments import is_unbounded
 from bayeszoo.inference.target.observed import Observed, Pointwise
+from bayeszoo.inference.target.outcomes import is_called
 from bayeszoo.inference.target.recognition import name_of, observe, unwrap
 from bayeszoo.models.latent import Whitened
 from bayeszoo.models.observing import UNIT_CUBE
@@ -78,7 +79,7 @@ def find(trace: Trace, name: str) -> str | None:
     """The site of that name; or the only one that `handlers.scope` has given a prefix."""
     if name in trace:
         return name
-    scoped = [other for other in trace if other.endswith(tuple(mark + name for mark in "/.:"))]
+    scoped = [other for other in trace if is_called(other, name)]
     return scoped[0] if len(scoped) == 1 else None
 
 

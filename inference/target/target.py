@@ -19,7 +19,7 @@ from numpyro.infer import init_to_sample
 from bayeszoo.inference.target.coupling import DEPENDS_ON_OTHER_ROWS
 from bayeszoo.inference.target.data import Data, Rows
 from bayeszoo.inference.target.observed import Observed
-from bayeszoo.inference.target.outcomes import Focus, site_of
+from bayeszoo.inference.target.outcomes import Focus, site_of, takes_y
 from bayeszoo.inference.target.recognition import observe
 from bayeszoo.inference.target.reparam import recentre
 from bayeszoo.inference.target.sites import Coupling, Site, Sites, Trace, is_latent
@@ -64,7 +64,7 @@ class _Opaque:
 
 def named_arguments(model: Model) -> tuple[str, ...]:
     """Which of `params` and `info` the model takes, unless `functools.partial` has bound them."""
-    declared = list(inspect.signature(model).parameters)[2:]
+    declared = list(inspect.signature(model).parameters)[2 if takes_y(model) else 1 :]
     bound = model.keywords if isinstance(model, partial) else {}
     return tuple(name for name in ("params", "info") if name in declared and name not in bound)
 
@@ -93,6 +93,11 @@ class Target:
         """The model, if it is the view of one of several outcomes."""
         model = self.model.model if isinstance(self.model, _Opaque) else self.model
         return model if isinstance(model, Focus) else None
+
+    @property
+    def place(self) -> int:
+        """Which of the model's outcomes it is, from 0. Each needs random numbers of its own."""
+        return self.focus.place if self.focus else 0
 
     def needed(self, rows: Rows) -> Rows:
         """Those rows without what the model does not take, and with counts as integers."""

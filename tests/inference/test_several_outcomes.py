@@ -1,5 +1,7 @@
 """One model with a site for each outcome, against exact answers."""
 
+from contextlib import nullcontext
+
 import jax.numpy as jnp
 import numpy as np
 import numpyro
@@ -7,6 +9,7 @@ import numpyro.distributions as dist
 import pytest
 
 from bayeszoo import bo, inference, models
+from bayeszoo.models.latent import WHITE
 
 X = np.linspace(0.1, 1, 8)[:, None]
 Y = {
@@ -16,7 +19,7 @@ Y = {
 SD, FACTOR = {"up": 0.5, "down": 0.8}, {"up": 1, "down": -2}
 
 
-def lines(x):
+def lines(x, y=None):
     slope = numpyro.sample("slope", dist.Normal(0, 2))
     for name in SD:
         numpyro.sample(name, dist.Normal(FACTOR[name] * slope * x[:, 0], SD[name]))
@@ -42,6 +45,13 @@ def test_a_fit_is_exact_and_arviz_gets_every_site():
     for group in ("observed_data", "log_likelihood", "posterior_predictive", "prior_predictive"):
         assert {name: data[group][name].shape[-1] for name in Y} == {"up": 6, "down": 5}
     assert data["observed_data"]["down"]["down_point"].values.tolist() == [1, 2, 5, 6, 7]
+    slopes = {"prior": data["prior"]["slope"].values.ravel(), "posterior": fit.samples["slope"]}
+    for kind, slope in slopes.items():
+        up, down = (
+            data[f"{kind}_predictive"][n].values[..., 0].ravel() - FACTOR[n] * X[row, 0] * slope
+            for row, n in enumerate(Y)
+        )
+        assert abs(np.corrcoef(up, down)[0, 1]) < 0.1  # each has its own noise
     without = Y | {"down": np.where(np.arange(8) == 7, np.nan, Y["down"])}
     assert fit["down"].leave_one_out()[0][-1] == pytest.approx(-2 * exact(without)[0], abs=0.05)
     with pytest.raises(ValueError, match=r"Pick one: fit\['up'\]"):
@@ -72,7 +82,8 @@ def test_processes_are_conditioned_on_the_rows_that_each_outcome_has():
         seen = np.linalg.solve(kernel(x, x) + np.diag(noise**2), y)
         return np.asarray(kernel(np.array([[0.6]]), x) @ seen)[0]
 
-    belief, _ = inference.condition(processes, X, Y | {"apart": Y["down"]}, num_draws=300)
+    belief, _ = inference.condition(processes, X, {"apart": Y["down"]} | Y, num_draws=300)
+    assert belief.predictive.data.guides  # though a GP comes first
     up, down = ~np.isnan(Y["up"]), ~np.isnan(Y["down"])
     both = np.vstack([X[up], X[down]]), np.append(Y["up"][up], Y["down"][down] / -2)
     expected = {
@@ -82,6 +93,52 @@ def test_processes_are_conditioned_on_the_rows_that_each_outcome_has():
     for name, tolerance in {"up": 0.05, "apart": 1e-4}.items():
         found = belief[name].moments(np.array([[0.6]]))[0].mean()
         assert found == pytest.approx(expected[name], abs=tolerance)
+
+
+@pytest.mark.slow
+def test_processes_with_one_mean_share_that_and_nothing_more():
+    def processes(x):
+        level = numpyro.sample("level", dist.Normal(0, 1))
+        for name in Y:
+            numpyro.sample(name, (models.Process(models.RBF(0.05), x) + level).noisy(0.3))
+
+    belief, _ = inference.condition(processes, X, Y, num_draws=200)
+    far = np.array([[3.0]])
+    levels = belief.moments(far)[0]
+    up, down = (belief[name].sample(far, 4000)[:, 0] for name in Y)
+    assert np.cov(up, down)[0, 1] == pytest.approx(levels.var(), abs=0.05)
+    assert abs(belief["up"].path(X + 0.06) - belief["down"].path(X + 0.06)).std() > 0.1
+    told = belief.given(far, [5.0])
+    np.testing.assert_allclose(told.moments(far)[0], levels + (5 - levels) / 1.09, rtol=1e-6)
+    np.testing.assert_allclose(told["down"].moments(far)[0], levels)
+
+
+@pytest.mark.slow
+def test_a_result_is_left_out_of_its_own_latent_gp():
+    kernel = models.RBF(0.2)
+
+    def latent(x):
+        for name in Y:
+            numpyro.sample(name, dist.Normal(models.latent_gp(f"f {name}", kernel, x), 0.1))
+
+    white = {f"f {name}{WHITE}": np.zeros((1, len(X))) for name in Y}
+    has_it = ~np.isnan(Y["down"])
+    x = X[has_it]
+    precision = np.linalg.inv(np.asarray(kernel(x, x), float) + 0.01 * np.eye(len(x)))
+    zeros = {name: 0 * column for name, column in Y.items()}
+    _, sd = inference.from_samples(latent, X, zeros, white)["down"].leave_one_out()
+    np.testing.assert_allclose(sd, np.diag(precision) ** -0.5, rtol=0.02)
+
+
+@pytest.mark.slow
+def test_an_impossible_result_is_named_in_any_outcome():
+    def positive(x):
+        level = numpyro.sample("level", dist.Normal())
+        numpyro.sample("up", dist.Normal(level))
+        numpyro.sample("down", dist.LogNormal(level))
+
+    with pytest.raises(FloatingPointError, match=r'"down" cannot take the value -0.9 of row 1'):
+        inference.condition(positive, X, Y)
 
 
 def chained(x):
@@ -96,7 +153,8 @@ def chained(x):
         (lines, {"Up": Y["up"]}, "no site for the outcome 'Up', but it has 'up'"),
         (lines, Y | {"other": Y["up"]}, "no site 'other'"),
         (lines, {"up": Y["up"][:3]}, r"y\['up'\] of shape \(8,\)"),
-        (lines, Y["up"], "by the names of its sites"),
+        (chained, Y["up"], "by the names of its sites"),
+        (lines, X[:, 0], 'no sample site named "y"'),
         (models.GP(), Y, "pass one column"),
     ],
 )
@@ -105,7 +163,7 @@ def test_what_cannot_be_conditioned_is_refused(model, y, cause):
         inference.fit(model, X, y)
 
 
-def parabola(x, *, params):
+def parabola(x, y=None, *, params):
     peak = numpyro.sample("peak", dist.Uniform(0, 10))
     numpyro.sample("yield", dist.Normal(100 - (params["heat"] - peak) ** 2, 0.1))
     numpyro.sample("impurity", dist.Normal(params["heat"] / peak, 0.01))
@@ -134,3 +192,31 @@ def test_a_study_learns_one_outcome_from_another(tmp_path):
     assert study.only("impurity").predict([{"heat": 10}])["mean"][0] == pytest.approx(
         1.25, abs=0.01
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("objective", ["yield", "hours"])
+def test_a_model_may_serve_the_limits_alone(objective):
+    """The objective has another model, or no site. No defect has been counted yet."""
+    limits = ["impurity <= 0.5", "defects < 1", f"{objective} >= 70"]
+    model = {"impurity": parabola} if objective == "yield" else parabola
+    wanted = {"objectives": {objective: "maximize"}, "constraints": limits}
+    study = bo.Study({"heat": bo.Float(0, 10)}, **wanted, model=model, seed=0)
+    for heat in (1, 2, 3, 4.5, 6, 9):
+        told = {objective: 100 - (heat - 8) ** 2, "impurity": heat / 8}
+        study.enqueue({"heat": heat})
+        study.tell(study.ask(), told)
+    with pytest.raises(ValueError, match=r"cannot give the result 0\.5 for 'defects'"):
+        study.tell(0, {"defects": 0.5})
+
+    def check(belief, x):
+        assert belief["defects"].outcome.allowed == (-np.inf, 0.5)
+        assert belief["impurity"].outcome.allowed == (-np.inf, 0.5)
+        assert belief["defects"].moments(np.array([[0.8]]))[0].mean() == pytest.approx(1, abs=0.3)
+        return bo.acquisition.log_ei(belief, x)
+
+    said = pytest.warns(UserWarning, match="no site for the objective 'hours'.*'yield'")
+    with said if objective == "hours" else nullcontext():
+        assert 2.4 < study.ask(acquisition=check).params["heat"] < 4.1
+    study.tell(2, {"defects": 0})
+    assert study.recommend().number == 2

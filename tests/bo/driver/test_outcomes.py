@@ -1,12 +1,15 @@
 """The models of constraints and of failure, and the penalties, on fixed points."""
 
 import math
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from bayeszoo import bo, models
 from bayeszoo.bo.driver.beliefs import OutcomeBelief, log_chance_feasible
+from bayeszoo.bo.driver.costs import least_stated, log_measured
 from bayeszoo.bo.driver.evidence import gather
 from bayeszoo.bo.driver.failures import FailureBarrier, Failures
 from bayeszoo.bo.driver.modelling import in_use
@@ -62,6 +65,45 @@ def test_a_constraint_may_say_only_yes_or_no(met, broken):
 def test_a_count_that_ties_with_its_limit_is_surely_within_it():
     trials = [trial(k, 1.0, (math.floor(4 * x) - 1,)) for k, (x, _) in enumerate(POINTS)]
     assert chances(gather(SETTINGS, trials), [0.37, 0.63]) == pytest.approx([1, 0], abs=0.1)
+
+
+def outcome_of(values, **wanted):
+    """The outcome "k" of a study with those arguments, on a standard scale."""
+    settings = Settings(space=SETTINGS.space, **wanted)
+    trials = [
+        replace(trial(k, 1.0), outcomes={"value": 1.0, "k": float(v)}) for k, v in enumerate(values)
+    ]
+    model = Surrogate.of(models.GP(), SETTINGS.space, "standard")
+    return Outcome.of("k", model, gather(settings, trials).about("k"))
+
+
+@pytest.mark.parametrize(
+    ("limit", "values", "ends"),
+    [
+        ("k < 3", [0, 1, 2, 3, 4], (-math.inf, 2.5)),
+        ("k <= 2", [0, 1, 2, 3, 4], (-math.inf, 2.5)),
+        ("k > 1", [0, 1, 2, 3, 4], (1.5, math.inf)),
+        ("0 < k < 3", [0, 1, 2, 3, 4], (0.5, 2.5)),
+        ("230 <= k <= 270", [100, 100, 400, 500], (230, 270)),
+    ],
+)
+def test_the_line_lies_between_the_results_that_keep_a_limit_and_the_others(limit, values, ends):
+    outcome = outcome_of(values, constraints=[limit])
+    scores = np.clip(outcome.allowed, -1e9, 1e9)
+    found = np.sort(outcome.sign * outcome.scaling.inverse(scores))
+    assert np.clip(found, -1e3, 1e3) == pytest.approx(np.clip(ends, -1e3, 1e3))
+
+
+def test_a_cost_is_a_logarithm_in_answers_too():
+    assert np.diff(outcome_of([1, 10, 100], cost="k").observations().y, 2) == pytest.approx(0)
+
+
+def test_a_free_point_is_cheap_but_not_infinitely_so():
+    settings = replace(SETTINGS, cost=lambda params: params["x"])
+    least = least_stated(settings, [trial(k, 1.0) for k in range(30)])
+    assert least == pytest.approx(POINTS[:, 0].max() / 1000)
+    belief = SimpleNamespace(outcome=outcome_of([0, 10, 10], cost="k"), median=lambda codes: codes)
+    assert np.exp(log_measured(belief, np.array([-1.0, 0, 10]))) == pytest.approx([5, 5, 10])
 
 
 def test_a_constraint_is_modelled_where_it_was_told():
