@@ -46,15 +46,25 @@ class Wanted:
         """The outcomes that the study's arguments name, the objectives first."""
         return list(dict.fromkeys([*self.objectives, *self.stated, *filter(None, [self.cost])]))
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether the study itself measures the cost. An objective is always told."""
+        return self.cost == DURATION and DURATION not in self.objectives
+
     @cached_property
     def awaited(self) -> list[str]:
-        """Those of them that a trial waits for. A duration is measured by the study itself."""
-        return [name for name in self.declared if not name == self.cost == DURATION]
+        """Those of the declared outcomes that a trial waits for."""
+        return [name for name in self.declared if not (self.is_timed and name == DURATION)]
 
     @cached_property
     def names(self) -> list[str]:
         """Of all the outcomes, the objectives first."""
         return list(dict.fromkeys([*self.declared, *self.margins]))
+
+    def among(self, trials: Iterable["Trial"]) -> "Wanted":
+        """With the margins of those trials."""
+        margins = margin_names(trials)
+        return self if margins == self.margins else replace(self, margins=margins)
 
     def margin_name(self, name: str) -> str:
         """The outcome that a margin of that name is. It cannot be an objective, or the cost."""
@@ -129,7 +139,8 @@ class Trial:
     def noise(self) -> float | dict[str, float] | None:
         """The result's known standard deviation, or None. With several objectives, by name."""
         first, *others = self.wanted.objectives
-        return (dict(self.noises) or None) if others else self.noises.get(first)
+        told = {name: self.noises[name] for name in (first, *others) if name in self.noises}
+        return (told or None) if others else told.get(first)
 
     @property
     def constraints(self) -> dict[str, float] | None:
@@ -143,7 +154,14 @@ class Trial:
         """The limited outcomes that it lacks, if it has a result."""
         if not self.has_result or self.state == "stopped":
             return ()
-        return tuple(name for name in self.wanted.limits if name not in self.outcomes)
+        told = (*self.margins, *self.outcomes.keys() & self.wanted.stated.keys())
+        return tuple(name for name in self.wanted.limits if name not in told)
+
+    @property
+    def awaited(self) -> tuple[str, ...]:
+        """The outcomes that it still waits for, if it is pending."""
+        names = self.wanted.awaited if self.state == "pending" else []
+        return tuple(name for name in names if name not in self.outcomes)
 
     @property
     def feasible(self) -> bool:
@@ -175,7 +193,7 @@ def with_only(trial: Trial, name: str) -> Trial:
     if trial.wanted.objectives == (name,):
         return trial
     curve = trial.curve_of(name) if name in trial.wanted.objectives else {}
-    trial = replace(trial, curve=curve, margins=_less(trial.margins, name))
+    trial = replace(trial, curve=curve, margins=tuple(n for n in trial.margins if n != name))
     if trial.state == "complete" and math.isnan(trial.outcomes.get(name, 0.0)):
         outcomes = {other: value for other, value in trial.outcomes.items() if other != name}
         return replace(trial, state="failed", outcomes=outcomes)
@@ -184,10 +202,6 @@ def with_only(trial: Trial, name: str) -> Trial:
         return replace(trial, state="complete")
     is_over = trial.state in ("complete", "stopped")
     return replace(trial, state="dropped") if is_over and has_nothing else trial
-
-
-def _less(names: tuple[str, ...], name: str) -> tuple[str, ...]:
-    return tuple(each for each in names if each != name)
 
 
 def is_finite(reported: float | Mapping[str, float]) -> bool:
@@ -217,27 +231,38 @@ def by_position(margins: Iterable[Any]) -> dict[str, Any]:
 
 def margin_names(trials: Iterable[Trial]) -> tuple[str, ...]:
     """A study's margins: those that any trial holds which has not been dropped."""
-    told = (trial.margins for trial in trials if trial.margins and trial.state != "dropped")
+    told = {trial.margins: None for trial in trials if trial.margins and trial.state != "dropped"}
     return tuple(dict.fromkeys(chain.from_iterable(told)))
 
 
 def marked(trial: Trial, wanted: Wanted) -> Trial:
     """The trial, knowing what is wanted of it, and with its duration if that is the cost."""
-    is_timed = wanted.cost == DURATION and trial.state in ("complete", "stopped", "failed")
-    if is_timed and trial.started and trial.finished and DURATION not in trial.outcomes:
-        seconds = max((trial.finished - trial.started).total_seconds(), 0.0)
-        trial = replace(trial, outcomes=trial.outcomes | {DURATION: seconds})
-    is_known = trial.wanted is wanted or trial.wanted == wanted
-    return trial if is_known else replace(trial, wanted=wanted)
+    if wanted.is_timed and DURATION not in trial.outcomes and (took := _seconds(trial)) is not None:
+        trial = replace(trial, outcomes=trial.outcomes | {DURATION: took})
+    return trial if trial.wanted is wanted else replace(trial, wanted=wanted)
+
+
+def untimed(trial: Trial) -> Trial:
+    """Without its duration, if that is only what `marked` has measured."""
+    if not trial.wanted.is_timed or trial.outcomes.get(DURATION, math.nan) != _seconds(trial):
+        return trial
+    return replace(trial, outcomes={n: v for n, v in trial.outcomes.items() if n != DURATION})
+
+
+def _seconds(trial: Trial) -> float | None:
+    if trial.state in ("complete", "stopped", "failed") and trial.started and trial.finished:
+        return max((trial.finished - trial.started).total_seconds(), 0.0)
+    return None
 
 
 def all_marked(trials: Sequence[Trial], wanted: Wanted) -> list[Trial]:
-    """The same for all of a study's trials, each of which must keep the others' margins too."""
-    trials = [_without_clash(trial, wanted) if trial.margins else trial for trial in trials]
-    wanted = replace(wanted, margins=margin_names(trials))
-    if trials and trials[0].wanted == wanted:
-        wanted = trials[0].wanted  # most of them have this very object, which is quick to see
-    return [marked(trial, wanted) for trial in trials]
+    """The same for all of a study's trials, each of which must keep the others' margins too.
+
+    It is quick for those that have this very object for their `wanted` already.
+    """
+    trials = [t if t.wanted is wanted else _without_clash(t, wanted) for t in trials]
+    wanted = wanted.among(trials)
+    return [trial if trial.wanted is wanted else marked(trial, wanted) for trial in trials]
 
 
 def _without_clash(trial: Trial, wanted: Wanted) -> Trial:

@@ -7,7 +7,6 @@ Whatever needs JAX or pandas is imported when it is first used, so that telling 
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -33,7 +32,6 @@ from bayeszoo.bo.trial import (
     Trial,
     Wanted,
     known,
-    margin_names,
     with_only,
 )
 
@@ -285,7 +283,7 @@ class StudyView:
         return found
 
     def _wanted(self) -> Wanted:
-        return replace(self._settings.wanted, margins=margin_names(self._ledger.trials()))
+        return self._settings.wanted.among(self._ledger.trials())
 
     def _pick(self, outcome: str | None) -> str:
         return pick(self.objectives, None) if outcome is None else known(self._wanted(), outcome)

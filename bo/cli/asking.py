@@ -68,7 +68,7 @@ def ask(
     if not as_json and (target or not as_csv):
         output.print_trials(study, trials)
         if target:
-            names = list(map(repr, output.awaited(trials[0])))
+            names = list(map(repr, trials[0].awaited))
             columns = f"column{'s' * (len(names) > 1)} {', '.join(names)}"
             click.echo(f"Fill in the {columns} of {target}, then tell that file.")
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # A trial in JSON has its fields less these, and then these properties.
 _UNSHOWN = ("margins", "wanted")
-_VIEWS = ("values", "constraints", "unmeasured", "value", "noise", "feasible")
+_VIEWS = ("values", "constraints", "unmeasured", "value", "noise", "feasible", "awaited")
 # The library's messages offer its arguments and methods as the way out. Here they are these.
 _SAME = "again correct cost decimal direction encoding info objective repeats sheet space"
 _OPTIONS = {name: f"--{name}" for name in _SAME.split()} | {
@@ -87,10 +87,9 @@ def as_json(content: Any) -> str:
 
 def _strict(content: Any) -> Any:
     """JSON has no infinity or NaN, so they become the text "inf", "-inf" and "nan"."""
-    if isinstance(trial := content, Trial):
+    if isinstance(content, Trial):
         fields = {name: field for name, field in vars(content).items() if name not in _UNSHOWN}
         content = fields | {name: getattr(content, name) for name in _VIEWS}
-        content["awaited"] = awaited(trial)
     if isinstance(content, datetime):
         return content.isoformat()
     if isinstance(content, dict):
@@ -147,7 +146,7 @@ def print_trials(study: Study, trials: Sequence[Trial], *, results: bool = False
         if trial.number in faults:
             row.append(f"cannot be best: {faults[trial.number]}")
         elif trial.state == "pending" and trial.outcomes:
-            row.append(f"waits for {', '.join(awaited(trial))}")
+            row.append(f"waits for {', '.join(trial.awaited)}")
         else:
             cause = beyond_threshold(study.objectives, trial)
             row.append(f"of no interest: {cause}" if cause else "")
@@ -168,12 +167,6 @@ def result(digits: Digits, trial: Trial) -> str:
 
 def _remark(trial: Trial) -> str:
     return "" if trial.feasible or trial.state != "complete" else " (infeasible)"
-
-
-def awaited(trial: Trial) -> list[str]:
-    """The outcomes that a pending trial still lacks."""
-    names = trial.wanted.awaited if trial.state == "pending" else []
-    return [name for name in names if name not in trial.outcomes]
 
 
 def told_front(study: Study) -> list[Trial]:

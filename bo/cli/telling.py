@@ -218,7 +218,7 @@ def _acknowledge(study: Study, trial: Trial, as_json: bool) -> None:
         return
     standing, digits = "", Digits(study.space, study.trials)
     if trial.state == "pending":
-        standing = f" It waits for {', '.join(output.awaited(trial))}."
+        standing = f" It waits for {', '.join(trial.awaited)}."
     elif _is_broken(trial):
         standing = f" It cannot be the best: {unmet_constraint(trial)}."
     elif cause := beyond_threshold(study.objectives, trial):

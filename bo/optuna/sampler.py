@@ -29,7 +29,7 @@ from bayeszoo.bo.space import Choice, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import did_you_mean, identity, shown
 from bayeszoo.bo.storage.chains import Chains
-from bayeszoo.bo.trial import Cost, Wanted, margin_names, marked
+from bayeszoo.bo.trial import Cost, Wanted, marked
 
 # Threads take turns, so that each sees the others' claims. A lock on the sampler would not pickle.
 _LOCK = threading.RLock()
@@ -182,7 +182,7 @@ class Sampler(optuna.samplers.BaseSampler):
         settings = self._settings(study, trials, space)
         chains = self._chains if _layout(study, space) == self._chains_belong_to else {}
         models, ours = self._models(study, settings), sampler_trials(study, trials, settings)
-        names = replace(settings.wanted, margins=margin_names(ours)).names
+        names = settings.wanted.among(ours).names
         name = objective if objective in names else pick(settings.objectives, objective)
         analysis = Analysis(settings, name, models, ours, chains, partial=True)
         return analysis.fit(options).to_arviz()

@@ -45,7 +45,9 @@ class Ledger:
             self._trials = self._marked(change.trials)
 
     def _marked(self, trials: list[Trial]) -> list[Trial]:
-        return all_marked(trials, self._wanted) if self._wanted else trials
+        if self._wanted is None:
+            return trials
+        return all_marked(trials, self._trials[0].wanted if self._trials else self._wanted)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_lock"}

@@ -10,6 +10,9 @@ from bayeszoo.bo.settings import Settings, whole_number
 from bayeszoo.bo.space import as_number
 from bayeszoo.bo.trial import Trial
 
+# A run that only `max_cost` can end is given up when so many evaluations in a row add no cost.
+_MOST_FREE = 20
+
 
 class Budget:
     """The arguments of `Study.optimize` that limit it. The first to be reached ends the run.
@@ -34,12 +37,26 @@ class Budget:
         self.left = None if budget is None else whole_number(budget, "budget", 0)
         self._settings, self._max_cost = settings, max_cost
         self._deadline = math.inf if timeout is None else time.monotonic() + float(timeout)
+        self._seen: dict[int, tuple[Trial, float]] = {}  # by number: as it was, and its cost then
 
     def allows_more(self, trials: Callable[[], Sequence[Trial]]) -> bool:
         """Whether another evaluation may start, after those `trials` of the run."""
         if self.left == 0 or time.monotonic() >= self._deadline:
             return False
-        return self._max_cost is None or self._spent(trials()) < self._max_cost
+        if self._max_cost is None:
+            return True
+        started = [trial for trial in trials() if trial.state not in ("dropped", "queued")]
+        costs = self._costs_of(started)
+        if math.fsum(costs) >= self._max_cost:
+            return False
+        ended = [cost for t, cost in zip(started, costs, strict=True) if t.state != "pending"]
+        is_free = len(ended) >= _MOST_FREE and not any(ended[-_MOST_FREE:])
+        if is_free and self.left is None and self._deadline == math.inf:
+            raise ValueError(
+                f"The last {_MOST_FREE} evaluations had no cost, or a cost of 0, so `max_cost` may "
+                "never be reached. Give `budget` or `timeout` too."
+            )
+        return True
 
     def count(self) -> None:
         """An evaluation has started."""
@@ -49,15 +66,19 @@ class Budget:
         """No other will."""
         self.left = 0
 
-    def _spent(self, trials: Sequence[Trial]) -> float:
+    def _costs_of(self, trials: Sequence[Trial]) -> list[float]:
         """A trial whose cost is not known, as while it runs, counts as an average one."""
-        trials = [trial for trial in trials if trial.state not in ("dropped", "queued")]
-        known = [cost for trial in trials if not math.isnan(cost := self._paid(trial))]
+        for trial in trials:
+            if trial.number not in self._seen or self._seen[trial.number][0] is not trial:
+                self._seen[trial.number] = trial, self._paid(trial)
+        costs = [self._seen[trial.number][1] for trial in trials]
+        known = [cost for cost in costs if not math.isnan(cost)]
         if not known and any(trial.state == "complete" for trial in trials):
             raise ValueError(
                 f"`max_cost` cannot be kept, as the objective returns no {self._settings.cost!r}."
             )
-        return math.fsum(known) + (len(trials) - len(known)) * fmean(known or [0])
+        average = fmean(known or [0])
+        return [average if math.isnan(cost) else cost for cost in costs]
 
     def _paid(self, trial: Trial) -> float:
         """Without a cost it is the fidelity, of which a run that was cut short pays its share."""

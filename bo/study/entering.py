@@ -1,6 +1,7 @@
 """One row of a table, written to its trial or as a new one."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from bayeszoo.bo.space import Params
@@ -38,8 +39,8 @@ def fill_in(writer: Transaction, trial: Trial, row: Row) -> Trial:
 def _result(writer: Transaction, row: Row, held: dict[str, float], is_whole: bool) -> Result:
     """All that the row says but its conditions. An empty cell leaves what is `held` as it is."""
     wanted = writer.wanted
-    margins = wanted.renamed(row.margins)
-    told: dict[str, Any] = {n: v for n, v in _as_held(row, held).items() if n in wanted.declared}
+    margins, cells = _as_held(wanted.renamed(row.margins), held), _as_held(row.outcomes, held)
+    told: dict[str, Any] = {name: cell for name, cell in cells.items() if name in wanted.declared}
     if is_whole or row.state in ("failed", "stopped"):
         lacking = (name for name in wanted.awaited if name not in told and name not in held)
         told |= {name: math.nan if name in wanted.objectives else None for name in lacking}
@@ -58,16 +59,16 @@ def _result(writer: Transaction, row: Row, held: dict[str, float], is_whole: boo
 
 
 def _with_unwanted(writer: Transaction, trial: Trial, row: Row, correct: bool) -> Trial:
-    told = _as_held(row, trial.outcomes)
+    told = _as_held(row.outcomes, trial.outcomes)
     if not (others := {name: told[name] for name in told if name not in writer.wanted.declared}):
         return trial
     noises = {name: sd for name, sd in row.noises.items() if name in others}
     return writer.keep(trial, others, noises, correct)
 
 
-def _as_held(row: Row, held: dict[str, float]) -> dict[str, float]:
-    """The row's outcomes. One that a file has only rounded gets its digits back."""
+def _as_held(cells: Mapping[str, float], held: dict[str, float]) -> dict[str, float]:
+    """An outcome that a file has only rounded gets its digits back."""
     return {
         name: held[name] if name in held and is_close(held[name], cell) else cell
-        for name, cell in row.outcomes.items()
+        for name, cell in cells.items()
     }

@@ -95,7 +95,7 @@ def agrees(writer: Transaction, trial: Trial, row: Row) -> bool:
             is_close(trial.outcomes.get(name, math.nan), row.outcomes.get(name, math.nan))
             for name in writer.wanted.objectives
         )
-        and (trial.state == row.state or _was_dropped_since(trial, row))
+        and (trial.state in (row.state, row.said) or _was_dropped_since(trial, row))
         and not contradiction(writer, trial, row)
         and all(is_close(trial.noises.get(name, sd), sd) for name, sd in row.noises.items())
         and all(_same_info(trial.info.get(name, cell), cell) for name, cell in row.info.items())

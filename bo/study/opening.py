@@ -107,7 +107,7 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
         attachments = stored_settings.attachments(settings, records)
         if not exists:
             ledger = SqliteLedger(path, create=True)
-        if not _store(ledger, attachments, is_new=not stored):
+        if not _store(ledger, attachments, settings.wanted, is_new=not stored):
             return open_study(path, given, strict=strict)
     if isinstance(settings.feasible, MissingFunction):  # in memory only: the file keeps its name
         settings = replace(settings, feasible=None)
@@ -160,13 +160,16 @@ def _check_margins(wanted: Wanted, margins: Sequence[str]) -> None:
             )
 
 
-def _store(ledger: Ledger, attachments: dict[str, bytes], *, is_new: bool) -> bool:
+def _store(ledger: Ledger, attachments: dict[str, bytes], wanted: Wanted, *, is_new: bool) -> bool:
     """False if another process has created the study meanwhile; its seed must then be ours."""
     with ledger.change() as change:
         if is_new and ledger.attachment("settings") is not None:
             return False
         if not stored_settings.holds(ledger, attachments):
             change.attachments |= attachments | {"chains": b""}
+            for trial in change.trials:  # a limit or the cost that it waited for may have gone
+                if trial.state == "pending" and trial.outcomes.keys() >= set(wanted.awaited):
+                    change.put(replace(trial, state="complete"))
     return True
 
 

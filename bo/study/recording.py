@@ -6,33 +6,40 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
-from bayeszoo.bo.constraints import MARGIN
-from bayeszoo.bo.limits import MAX_CONSTRAINTS, MAX_CURVE_POINTS, MAX_TRIALS, check_limit
+from bayeszoo.bo.limits import MAX_CONSTRAINTS, MAX_TRIALS, check_limit
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.outcome_model import OutcomeModel
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.space import Params
-from bayeszoo.bo.space.labels import did_you_mean, identity
+from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.storage.ledger import Change, Ledger
 from bayeszoo.bo.study import stopping
+from bayeszoo.bo.study.amending import (
+    TO_REPLACE,
+    is_amendment,
+    noted,
+    with_noise,
+    with_outcomes,
+    with_points,
+    with_records,
+    without,
+)
 from bayeszoo.bo.study.results import (
     Result,
-    checked_constraints,
-    checked_info,
-    checked_noise,
+    check_has_objectives,
+    checked_margins,
     checked_outcomes,
     is_failure,
+    split_off_others,
 )
-from bayeszoo.bo.trial import State, Trial, is_finite, margin_names, marked
+from bayeszoo.bo.trial import State, Trial, is_finite, marked, untimed
 
 OPEN = ("pending", "queued")  # the states of a trial that awaits its result
 # A trial is noted here before its commit, so that a caller who is interrupted can still find it.
 STARTED: ContextVar[list[Trial]] = ContextVar("started")
-_CORRECT = argument("correct", True)
 
 
 @dataclass(frozen=True)
@@ -71,8 +78,8 @@ class Transaction:
         self.recorder, self.space, self._change = recorder, recorder.region.space, change
         self.trials: Sequence[Trial] = change.trials
         self.attachments = change.attachments
-        self._known = list(margin_names(change.trials))  # as the transaction began
-        self.wanted = replace(recorder.region.settings.wanted, margins=tuple(self._known))
+        self.wanted = self.trials[0].wanted if self.trials else recorder.region.settings.wanted
+        self._known = list(self.wanted.margins)  # as the transaction began
 
     def find(self, trial: Trial | int) -> Trial:
         """The present state of a trial that is given by itself or by its number."""
@@ -127,7 +134,8 @@ class Transaction:
     ) -> Trial:
         """A result that was not asked for. A `partial` point, from the reader, may lack values."""
         point = dict(params) if partial else self.space.clean(params)
-        return self._finish(Trial(len(self.trials), point), result, may_wait=may_wait)
+        trial = Trial(len(self.trials), point, wanted=self.wanted)
+        return self._finish(trial, result, may_wait=may_wait)
 
     def admit(self, margins: Iterable[str]) -> None:
         """Those names of margins are known from here on, although no trial has them yet."""
@@ -139,32 +147,30 @@ class Transaction:
         self, trial: Trial, outcomes: Mapping[str, float], noises: dict[str, float], correct: bool
     ) -> Trial:
         """A trial gets outcomes from a table that the study does not want, and their noises."""
-        found = self._measured(self.find(trial.number), outcomes, correct)
+        found = with_outcomes(self._as_told(trial.number), outcomes, correct)
         return self._put(replace(found, noises=found.noises | noises))
 
     def tell(
         self, trial: Trial | int, result: Result, params: Mapping[str, Any] | None, correct: bool
     ) -> Trial:
         """A trial gets its result, or a part of it; with `correct`, in the place of another."""
-        found = self.find(trial)
+        found = self._as_told(trial)
         if is_ended_by_report(found) and not correct:
             if not stopping.is_result(self.recorder.region, self.trials, found, result.value):
-                found = _noted(found, stopping.unused(found, result.value))
-                found = self._annotated(found, result, correct)
-                return self._put(self._measured(found, self._beside_objectives(result), correct))
-            found = _noted(replace(found, finished=None), stopping.WENT_ON)
-        elif found.state not in OPEN and not params and self._amends(found, result, correct):
-            found = self._with_noise(self._annotated(found, result, correct), result)
-            found = self._measured(found, checked_outcomes(self.wanted, result.value), correct)
-            return self._put(self._checked(found))
+                rest, others = split_off_others(self.wanted, result.value)
+                found = self._annotated(noted(found, stopping.unused(found, rest)), result, correct)
+                return self._put(with_outcomes(found, others, correct))
+            found = noted(replace(found, finished=None), stopping.WENT_ON)
+        elif found.state not in OPEN and is_amendment(found, result, bool(params), correct):
+            found = self._moved(found, params) if params else found
+            found = self._annotated(found, result._replace(is_past=True), correct)
+            found = with_noise(found, result.noise)
+            told = checked_outcomes(self.wanted, result.value)
+            return self._put(self._checked(with_outcomes(found, told, correct)))
         elif found.state not in OPEN:
-            was = found.state + (f", with value {told(found)!r}" if found.values else "")
+            was = found.state + (f", with value {result_of(found)!r}" if found.values else "")
             if not correct:
-                raise ValueError(
-                    f"Trial {found.number} is already {was}. To replace that, tell with "
-                    + _CORRECT
-                    + "."
-                )
+                raise ValueError(f"Trial {found.number} is already {was}. " + TO_REPLACE)
             found = replace(found, note=f"{found.note or ''} Corrected; it was {was}.".strip())
         if params is not None:
             found = self._moved(found, params)
@@ -177,16 +183,16 @@ class Transaction:
 
     def annotate(self, trial: Trial | int, result: Result) -> Trial:
         """A trial that has ended gets what it lacks of the result, but for the objectives."""
-        found = self._annotated(self.find(trial), result._replace(is_past=True), correct=False)
-        found = self._measured(found, self._beside_objectives(result), correct=False)
+        found = self._annotated(self._as_told(trial), result._replace(is_past=True), correct=False)
+        found = with_outcomes(found, split_off_others(self.wanted, result.value)[1], correct=False)
         if found.state == "complete":
-            found = self._checked(self._with_noise(found, result))
+            found = self._checked(with_noise(found, result.noise))
         return self._put(found)
 
     def withdraw(self, trial: Trial) -> Trial:
         """A trial that was started, and never run, is dropped or goes back to the queue."""
         found = self.find(trial.number)
-        if found.state != "pending":
+        if found.state != "pending" or found.has_result:
             return found.copy()
         queued = self.recorder.dequeued.pop(found.number, None)
         return self._put(queued) if queued else self.end(found.number, "dropped")
@@ -201,10 +207,12 @@ class Transaction:
             last = next(reversed(found.curve), -1)
             if not (points := {step: value for step, value in points.items() if step > last}):
                 return found.copy()
-            found = _noted(found, stopping.WENT_ON)
+            found = noted(found, stopping.WENT_ON)
+            if self.wanted.is_timed:  # those steps are paid for too
+                found = replace(untimed(found), finished=datetime.now(UTC))
         elif found.state != "pending":
             raise ValueError(f"Trial {found.number} is {found.state}, so it takes no report.")
-        found = self._put(replace(found, curve=_merged(found.curve, points)))
+        found = self._put(with_points(found, points))
         for step, value in points.items():
             if not is_finite(value) and found.state != "failed":
                 self.note(found.number, f"It reported {value} at step {step}.")
@@ -213,7 +221,7 @@ class Transaction:
 
     def note(self, trial: Trial | int, sentence: str) -> Trial:
         """A trial's note gets one more sentence."""
-        return self._put(_noted(self.find(trial), sentence))
+        return self._put(noted(self.find(trial), sentence))
 
     def move(self, trial: Trial | int, params: Mapping[str, Any]) -> Trial:
         """A trial runs under other conditions than those suggested."""
@@ -232,141 +240,56 @@ class Transaction:
             return replace(trial, params=used)
         return replace(trial, params=used, candidate=None, planned=trial.planned or kept)
 
+    def _as_told(self, trial: Trial | int) -> Trial:
+        """Ready to be told more. A duration that is not told is measured again when it is put."""
+        return untimed(marked(self.find(trial), self.wanted))
+
     def _annotated(self, trial: Trial, result: Result, correct: bool) -> Trial:
-        """Constraints, info, a curve and times. What a correction leaves out stays as it was."""
+        """With all that the result has, but for its value and its noise."""
         if result.constraints is not None:
-            trial = self._constrained(trial, result.constraints, correct)
-        if result.info is not None:
-            trial = replace(trial, info=checked_info(result.info, trial.info))
-        if result.curve:
-            trial = replace(trial, curve=_merged(trial.curve, result.curve))
-        now = None if result.is_past else datetime.now(UTC)
-        finished = result.finished or trial.finished or now
-        return replace(trial, started=result.started or trial.started, finished=finished)
+            told = checked_margins(self.wanted, result.constraints, self._known, correct)
+            trial = self._with_margins(trial, told, correct)
+        return with_records(trial, result)
 
     def _finish(
         self, trial: Trial, result: Result, correct: bool = False, may_wait: bool = False
     ) -> Trial:
         """If it `may_wait`, the trial stays pending until it has all of its outcomes."""
         objectives = self.wanted.objectives
-        trial = self._with_noise(self._annotated(trial, result, correct), result)
+        trial = with_noise(self._annotated(trial, result, correct), result.noise)
         told = checked_outcomes(self.wanted, result.value)
         if is_failure(result.value):  # a part that was told before is not lost
             told = {name: math.nan for name in told if correct or name not in trial.outcomes}
             may_wait = False
-        trial = marked(self._measured(trial, told, correct), self.wanted)
-        missing = [name for name in objectives if name not in trial.outcomes]
+        trial = with_outcomes(trial, told, correct)
         if result.is_stopped and trial.curve:
-            return self._put(_without(replace(trial, state="stopped"), objectives))
-        if not missing and all(map(math.isnan, trial.values.values())):
-            return self._put(_without(replace(trial, state="failed"), objectives))
+            return self._put(without(replace(trial, state="stopped"), objectives))
+        if all(math.isnan(trial.outcomes.get(name, 0.0)) for name in objectives):
+            return self._put(without(replace(trial, state="failed"), objectives))
         if may_wait and not set(self.wanted.awaited) <= {*trial.outcomes, *told}:
             return self._put(self._checked(replace(trial, state="pending", finished=None)))
-        if missing:
-            raise ValueError(
-                f"The result lacks {missing}. Tell NaN for one that could not be measured."
-            )
+        check_has_objectives(self.wanted, trial.outcomes)
         return self._put(self._checked(replace(trial, state="complete")))
-
-    def _measured(self, trial: Trial, told: Mapping[str, float | None], correct: bool) -> Trial:
-        """With those outcomes. Only a correction replaces a number, or by None removes one."""
-        outcomes = dict(trial.outcomes)
-        for name, value in told.items():
-            if value is None and not correct:
-                continue
-            if _replaces(old := outcomes.get(name), value) and not correct:
-                raise ValueError(
-                    f"Trial {trial.number} already has {name} = {old!r}. To replace that, tell "
-                    "with " + _CORRECT + "."
-                )
-            is_noted = name in self.wanted.objectives and trial.state != "pending"
-            if _replaces(old, value) and not is_noted:
-                trial = _noted(trial, f"Corrected; {name} was {old!r}.")
-            if value is None:
-                outcomes.pop(name, None)
-            else:
-                outcomes[name] = value
-        order = dict.fromkeys([*self.wanted.declared, *outcomes])
-        outcomes = {name: outcomes[name] for name in order if name in outcomes}
-        is_margin = {*trial.margins, *self.wanted.margins}.__contains__
-        return replace(trial, outcomes=outcomes, margins=tuple(filter(is_margin, outcomes)))
-
-    def _amends(self, trial: Trial, result: Result, correct: bool) -> bool:
-        """Whether a trial that has ended keeps its state, since only some of its outcomes change.
-
-        Without `correct`, it can only be told what it lacked.
-        """
-        if trial.state == "dropped" or not hasattr(result.value, "keys") or result.is_stopped:
-            return False
-        told, held = checked_outcomes(self.wanted, result.value), trial.outcomes
-        news = [name for name, value in told.items() if value != held.get(name)]
-        if correct or trial.state != "complete":
-            news = news if set(news).isdisjoint(self.wanted.objectives) else []
-        if correct:
-            return bool(news)
-        is_new = (told[n] is not None and not _replaces(held.get(n), told[n]) for n in news)
-        return bool(news) and all(is_new) and result.constraints is None
-
-    def _beside_objectives(self, result: Result) -> dict[str, float | None]:
-        """The result's other outcomes. A run that is stopped may return anything for the rest."""
-        told = result.value if isinstance(result.value, Mapping) else {}
-        others = set(self.wanted.names) - set(self.wanted.objectives)
-        told = {name: value for name, value in told.items() if name in others}
-        return checked_outcomes(self.wanted, told) if told else {}
-
-    def _with_noise(self, trial: Trial, result: Result) -> Trial:
-        if result.noise is None:
-            return trial
-        return replace(trial, noises=trial.noises | checked_noise(self.wanted, result.noise))
 
     def _checked(self, trial: Trial) -> Trial:
         for model in self.recorder.models:
             model.check(trial)
         return trial
 
-    def _constrained(self, trial: Trial, given: Any, may_be_new: bool) -> Trial:
-        """A new name would make every other trial infeasible, and is most often a misspelling."""
-        told = self.wanted.renamed(checked_constraints(given))
-        stated = self.wanted.stated
-        for name in (name for name in told if stated.get(name, MARGIN) != MARGIN):
-            raise ValueError(
-                f"The study states a limit on {name!r}, so tell its value among the results, in "
-                "its own units, and not as a margin."
-            )
-        own = {name: told.pop(name) for name in list(told) if name in stated}
-        trial = self._measured(trial, own, may_be_new)
-        if not may_be_new:  # only a trial that holds a name makes it known to the study
-            told |= {n: math.nan for n in told if told[n] is None and n not in self._known}
-        new = [n for n, margin in told.items() if margin is not None and n not in self._known]
-        if new and (self._known or stated) and not may_be_new:
-            raise ValueError(
-                f"There is no constraint {new[0]!r}, only {[*stated, *self._known]}."
-                f"{did_you_mean(new[0], [*stated, *self._known])} To add one, tell it with "
-                + _CORRECT
-                + ". A trial that lacks it will then not be feasible."
-            )
-        # Even in a correction, a name beside a known one that is left out is taken for a slip.
-        absent = {n.casefold(): n for n in self._known if n not in told and not n.isdecimal()}
-        for name in new:
-            if close := get_close_matches(name.casefold(), absent, n=1):
-                raise ValueError(
-                    f"There is no constraint {name!r}. Did you mean {absent[close[0]]!r}? If it "
-                    "is another constraint, give both."
-                )
-        if taken := [name for name in new if name in trial.outcomes and name not in trial.margins]:
-            raise ValueError(
-                f"Trial {trial.number} has an outcome {taken[0]!r}, which is no margin."
-            )
-        merged = trial.outcomes | told
-        outcomes = {name: value for name, value in merged.items() if value is not None}
-        margins = tuple(name for name in outcomes if name in told or name in trial.margins)
-        names = self.wanted.margins
-        if set(trial.margins) - set(margins):  # it may have been the last trial with one of them
-            names = margin_names(other for other in self.trials if other.number != trial.number)
-        if (names := tuple(dict.fromkeys([*names, *margins]))) != self.wanted.margins:
-            check_limit(len(names) + len(stated), MAX_CONSTRAINTS, "constraints")
-            self.wanted = replace(self.wanted, margins=names)
-        return replace(trial, outcomes=outcomes, margins=margins)
+    def _with_margins(self, trial: Trial, told: dict[str, float | None], correct: bool) -> Trial:
+        """The study's margins follow, as they are those that its trials hold."""
+        wanted = self.wanted
+        if new := [
+            n for n, margin in told.items() if margin is not None and n not in wanted.limits
+        ]:
+            check_limit(len(wanted.limits) + len(new), MAX_CONSTRAINTS, "constraints")
+            _check_no_outcome(new, self.trials)
+            wanted = replace(wanted, margins=(*wanted.margins, *new))
+        found = with_outcomes(replace(trial, wanted=wanted), told, correct)
+        if set(trial.margins) - set(found.margins):  # it may have been the last with one of them
+            wanted = wanted.among([*(t for t in self.trials if t.number != found.number), found])
+        self.wanted = wanted
+        return replace(found, wanted=wanted)
 
     def _put(self, trial: Trial) -> Trial:
         check_limit(trial.number + 1, MAX_TRIALS, "trials")
@@ -379,30 +302,18 @@ def is_ended_by_report(trial: Trial) -> bool:
     return diverged or trial.state == "stopped"
 
 
-def _replaces(old: float | None, new: float | None) -> bool:
-    return old is not None and not math.isnan(old) and old != new
+def _check_no_outcome(margins: Sequence[str], trials: Sequence[Trial]) -> None:
+    """An amount in its own units, whose limit is no longer stated, must not pass for a margin."""
+    for trial in trials:
+        for name in margins:
+            if name in trial.outcomes and name not in trial.margins and trial.state != "dropped":
+                raise ValueError(
+                    f"Trial {trial.number} has an outcome {name!r}, which is no margin. Give the "
+                    "margin another name, or open the study with a limit on that outcome."
+                )
 
 
-def _without(trial: Trial, names: Sequence[str]) -> Trial:
-    outcomes = {name: value for name, value in trial.outcomes.items() if name not in names}
-    noises = {name: sd for name, sd in trial.noises.items() if name in outcomes}
-    return replace(trial, outcomes=outcomes, noises=noises)
-
-
-def _noted(trial: Trial, sentence: str) -> Trial:
-    note = trial.note or ""
-    return trial if sentence in note else replace(trial, note=f"{note} {sentence}".strip())
-
-
-def _merged(curve: dict[float, Any], points: Mapping[float, Any]) -> dict[float, Any]:
-    merged = curve | dict(sorted(points.items()))
-    if min(points, default=math.inf) < next(reversed(curve), 0):  # steps nearly always rise
-        merged = {step: merged[step] for step in sorted(merged)}
-    check_limit(len(merged), MAX_CURVE_POINTS, "points on the curve")
-    return merged
-
-
-def told(trial: Trial) -> float | dict[str, float]:
+def result_of(trial: Trial) -> float | dict[str, float]:
     """The result, or the results by name."""
     return (trial.values or trial.outcomes) if trial.value is None else trial.value
 

@@ -1,14 +1,17 @@
 """What a user says that an evaluation gave, checked and put into a trial's own types."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from datetime import datetime
+from difflib import get_close_matches
 from itertools import chain, islice
 from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayeszoo.bo.constraints import MARGIN
 from bayeszoo.bo.limits import (
     MAX_CONSTRAINTS,
     MAX_INFO_DEPTH,
@@ -62,24 +65,24 @@ def checked_outcomes(wanted: Wanted, given: Any) -> dict[str, float | None]:
         told = {known(wanted, str(name)): value for name, value in dict(given).items()}
         if not told:
             raise ValueError(f"The result is empty. Give a number for any of {wanted.names}.")
-    elif len(names) == 1:
-        if is_list or isinstance(given, Mapping):
-            raise TypeError(
-                f"There is one objective, so a result is one number, but got {given!r}. For "
-                "several outcomes, create the study with "
-                + argument("objectives")
-                + " or "
-                + argument("constraints")
-                + "."
-            )
+    elif len(wanted.awaited) == 1 and (is_list or isinstance(given, Mapping)):
+        raise TypeError(
+            f"There is one objective, so a result is one number, but got {given!r}. For several "
+            "outcomes, create the study with "
+            + argument("objectives")
+            + " or "
+            + argument("constraints")
+            + "."
+        )
+    elif len(names) == 1 and not is_list:
         told = {names[0]: given}
-    elif is_list and len(given) == len(names):
+    elif is_list and len(given) == len(names) > 1:
         told = dict(zip(names, given, strict=True))
     elif is_failure(given):
         told = dict.fromkeys(names, given)
     else:
         raise TypeError(
-            f"A result is a dictionary with a number for each of {names}, not {given!r}."
+            f"A result is a dictionary with a number for each of {wanted.awaited}, not {given!r}."
         )
     return {name: _outcome(wanted, name, told[name]) for name in wanted.names if name in told}
 
@@ -95,6 +98,26 @@ def _outcome(wanted: Wanted, name: str, given: Any) -> float | None:
     return value
 
 
+def check_has_objectives(wanted: Wanted, told: Collection[str]) -> None:
+    """Raise unless those outcomes are enough for a trial that waits for no more."""
+    if missing := [name for name in wanted.objectives if name not in told]:
+        raise ValueError(
+            f"The result lacks {missing}. Tell NaN for one that could not be measured."
+        )
+
+
+def split_off_others(wanted: Wanted, given: Any) -> tuple[Any, dict[str, float | None]]:
+    """What is told for the objectives, or None; and the other outcomes. Only those are checked.
+
+    A run that was stopped may return anything for its objectives.
+    """
+    if not isinstance(given, Mapping):
+        return given, {}
+    others = {n: v for n, v in given.items() if n in wanted.names and n not in wanted.objectives}
+    rest = {name: value for name, value in given.items() if name not in others}
+    return rest or None, checked_outcomes(wanted, others) if others else {}
+
+
 def tell_arguments(trial: Trial, result: Any) -> dict[str, Any]:
     """What an objective has returned, as arguments of a `tell` after which nothing is awaited."""
     wanted, arguments = trial.wanted, {}
@@ -106,15 +129,14 @@ def tell_arguments(trial: Trial, result: Any) -> dict[str, Any]:
         result = {key: value for key, value in result.items() if key not in keys}
         if UNNAMED in result:
             result = _unpacked(wanted, result)
-    if trial.state != "pending":
-        return {"value": result, **arguments}
-    told = checked_outcomes(wanted, result)
-    if missing := [name for name in wanted.objectives if name not in told | trial.outcomes]:
-        raise ValueError(
-            f"The result lacks {missing}. Tell NaN for one that could not be measured."
-        )
-    lacking = dict.fromkeys(name for name in wanted.awaited if name not in told)
-    return {"value": told | lacking if lacking and not is_failure(result) else result, **arguments}
+    # A run that was stopped may return anything, and may also have gone on to a result.
+    with suppress(*(() if trial.state == "pending" else (TypeError, ValueError))):
+        told = checked_outcomes(wanted, result)
+        check_has_objectives(wanted, told | trial.outcomes)
+        lacking = dict.fromkeys(n for n in wanted.awaited if n not in told | trial.outcomes)
+        if lacking and not is_failure(result):
+            result = told | lacking
+    return {"value": result, **arguments}
 
 
 def _unpacked(wanted: Wanted, result: dict[str, Any]) -> Any:
@@ -145,6 +167,41 @@ def checked_noise(wanted: Wanted, given: Any) -> dict[str, float]:
         if not 0 <= noise < math.inf:
             raise ValueError(f"The noise is a standard deviation, so it cannot be {noise}.")
     return found
+
+
+def checked_margins(
+    wanted: Wanted, given: Any, known: Collection[str], may_be_new: bool
+) -> dict[str, float | None]:
+    """By the outcomes' names. One that is not `known` is most often a misspelling.
+
+    It would make every other trial infeasible, so only the first names need no `may_be_new`.
+    """
+    told, stated = wanted.renamed(checked_constraints(given)), wanted.stated
+    for name in (name for name in told if stated.get(name, MARGIN) != MARGIN):
+        raise ValueError(
+            f"The study states a limit on {name!r}, so tell its value among the results, in "
+            "its own units, and not as a margin."
+        )
+    names = [*stated, *known]
+    if not may_be_new:  # only a trial that holds a name makes it known to the study
+        told |= {name: math.nan for name in told if told[name] is None and name not in names}
+    new = [name for name, margin in told.items() if margin is not None and name not in names]
+    if new and names and not may_be_new:
+        raise ValueError(
+            f"There is no constraint {new[0]!r}, only {names}.{did_you_mean(new[0], names)} To add "
+            "one, tell it with "
+            + argument("correct", True)
+            + ". A trial that lacks it will then not be feasible."
+        )
+    # Even in a correction, a name beside a known one that is left out is taken for a slip.
+    absent = {name.casefold(): name for name in known if name not in told and not name.isdecimal()}
+    for name in new:
+        if close := get_close_matches(name.casefold(), absent, n=1):
+            raise ValueError(
+                f"There is no constraint {name!r}. Did you mean {absent[close[0]]!r}? If it "
+                "is another constraint, give both."
+            )
+    return told
 
 
 def checked_constraints(given: Any) -> dict[str, float | None]:

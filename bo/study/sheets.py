@@ -12,6 +12,7 @@ from bayeszoo.bo.messages import argument, call
 from bayeszoo.bo.objective import sole
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.space.labels import blaming, listed
+from bayeszoo.bo.study.amending import TO_REPLACE
 from bayeszoo.bo.study.entering import add_row, fill_in, tell_row
 from bayeszoo.bo.study.frame import info_names
 from bayeszoo.bo.study.matching import (
@@ -29,7 +30,7 @@ from bayeszoo.bo.tables import Report, Row
 from bayeszoo.bo.tables.options import Options
 from bayeszoo.bo.tables.report import counted
 from bayeszoo.bo.tables.results import Earlier, Results, Sheet, read_results
-from bayeszoo.bo.trial import Trial, margin_names
+from bayeszoo.bo.trial import Trial
 
 _AGAIN, _CORRECT = argument("again", True), argument("correct", True)
 _HELD = "the study holds it already"
@@ -152,7 +153,7 @@ def _read(
 ) -> Results:
     """The reader's rows, with whatever outcomes, noise, info and times the table holds."""
     settings, trials = recorder.region.settings, recorder.ledger.trials()
-    space, wanted = recorder.region.space, replace(settings.wanted, margins=margin_names(trials))
+    space, wanted = recorder.region.space, settings.wanted.among(trials)
     if objective:
         advice = "Map their headers with " + argument("columns") + ", and leave "
         sole(settings.objectives, advice + argument("objective") + " out.")
@@ -240,8 +241,7 @@ def _continue(writer: Transaction, trial: Trial, row: Row, correct: bool, summar
     """An open trial takes its result, a part of that, or only other conditions."""
     if (name := contradiction(writer, trial, row)) and not correct:
         raise ValueError(
-            f"Trial {trial.number} already has {name} = {trial.outcomes[name]!r}. To replace "
-            "that, tell with " + _CORRECT + "."
+            f"Trial {trial.number} already has {name} = {trial.outcomes[name]!r}. " + TO_REPLACE
         )
     is_stale = trial.outcomes and not correct and _is_as_handed_out(writer, trial, row)
     if edits := {} if is_stale else edits_of(writer.space, trial, row):
@@ -313,10 +313,9 @@ def _report_faults(
     # They come first, since a long report is cut short.
     report.notes[:0] = count_faults({places[number]: fault for number, fault in faults.items()})
     for trial in (trials[number] for number in places if trials[number].state == "pending"):
-        awaited = [name for name in trial.wanted.awaited if name not in trial.outcomes]
         report.notes.append(
             f"{places[trial.number]}: trial {trial.number} stays pending until it has "
-            f"{listed(awaited)}. Write 'failed' for one that cannot be measured."
+            f"{listed(trial.awaited)}. Write 'failed' for one that cannot be measured."
         )
     cost = recorder.region.settings.wanted.cost
     if unpaid := [trial.number for trial in complete if cost and cost not in trial.outcomes]:

@@ -22,13 +22,10 @@ from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.study.budget import Budget
 from bayeszoo.bo.study.loop import Evaluation, Run
 from bayeszoo.bo.study.opening import StoredRegion, open_study
-from bayeszoo.bo.study.recording import STARTED, Recorder, told
+from bayeszoo.bo.study.recording import STARTED, Recorder, result_of
 from bayeszoo.bo.study.reporting import Reporter
 from bayeszoo.bo.study.results import Result
-from bayeszoo.bo.trial import (
-    Cost,
-    Trial,
-)
+from bayeszoo.bo.trial import Cost, Trial
 from bayeszoo.bo.view import Opened, Rows, StudyView
 
 if TYPE_CHECKING:
@@ -343,7 +340,7 @@ class Study(StudyView):
             for number, trial in found.items():
                 if trial.state in ("complete", "pending") and trial.has_result and not correct:
                     raise ValueError(
-                        f"Trial {number} has the result {told(trial)!r}. To drop it, pass "
+                        f"Trial {number} has the result {result_of(trial)!r}. To drop it, pass "
                         + argument("correct", True)
                         + "."
                     )

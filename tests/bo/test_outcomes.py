@@ -5,9 +5,11 @@ import math
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from bayeszoo import bo
@@ -69,6 +71,7 @@ def test_results_come_in_parts(study):
     trial = study.ask()
     part = study.tell(trial, {"yield": 71})
     assert (part.state, part.outcomes, part.finished) == ("pending", {"yield": 71}, None)
+    assert part.awaited == tuple(WHOLE)[1:]
     assert not part.feasible and not study.pareto and study.trials[0] == part
     whole = study.tell(trial, {name: WHOLE[name] for name in list(WHOLE)[1:]})
     assert (whole.state, whole.outcomes, whole.value) == ("complete", WHOLE, None)
@@ -124,7 +127,7 @@ def test_only_tell_waits(study):
         study.optimize(lambda params: lacking | {"info": {"lot": 7}}, 1)
     assert [(t.state, t.unmeasured) for t in study.trials] == [("complete", ("impurity",))] * 2
     assert study.tell(1, {"impurity": 1.0}) == study.eligible[0]
-    with pytest.raises(ValueError, match="already complete"):
+    with pytest.raises(ValueError, match=r"already has impurity = 1\.0"):
         study.tell(1, {"impurity": 1.5})
 
 
@@ -136,6 +139,92 @@ def test_a_failed_trial_is_billed_later_and_a_correction_is_noted_once(study):
     )
     whole = study.tell(study.ask(), WHOLE)
     assert study.tell(whole, {"impurity": 3}, correct=True).note == "Corrected; impurity was 1.25."
+
+
+def test_a_bill_never_reopens_a_trial(study):
+    failed = study.tell(study.ask(), {"yield": math.nan, "hours": math.nan, "price": 3})
+    assert study.tell(failed, {"price": 3}, correct=True) == failed
+    moved = study.tell(failed, {"price": 4}, params={"x": 0.5}, correct=True)
+    assert (moved.state, moved.params, moved.outcomes) == ("failed", {"x": 0.5}, {"price": 4})
+
+
+def test_a_later_part_replaces_no_margin():
+    study = bo.Study(LINE, cost="price", **DESIGN)
+    trial = study.tell(study.ask(), 1, constraints={"size": 5})
+    with pytest.raises(ValueError, match="already has size = 5"):
+        study.tell(trial, {"price": 3}, constraints={"size": -1})
+    assert study.tell(trial, {"price": 3}, constraints={"size": None}).constraints == {"size": 5}
+    assert "size was 5" in study.tell(0, 1, constraints={"size": -1}, correct=True).note
+
+
+def test_a_part_is_not_withdrawn_and_is_whole_once_nothing_else_is_wanted(tmp_path):
+    study = bo.Study(LINE, cost="price", **DESIGN, path=tmp_path / "study.db")
+    part = study.tell(study.ask(), 1)
+    study.withdraw([part])
+    assert study.trials == [part] and study.best is None
+    assert bo.Study.open(tmp_path / "study.db", cost=False).best.value == 1
+
+
+def test_a_failed_run_with_a_part_reads_back(study):
+    trial = study.tell(study.ask(), {"hours": 1})
+    assert not study.report(trial, 1, {"yield": math.nan})
+    assert study.tell_table(study.to_frame()).unchanged == [0]
+
+
+def test_a_late_outcome_leaves_an_unknown_time_unknown():
+    study = bo.Study(LINE, constraints=["heat <= 1"])
+    with pytest.warns(UserWarning, match="not measured"):
+        study.add_table(pd.DataFrame({"x": [0.5], "value": [1.0]}))
+    late = study.tell(0, {"heat": 0}, noise={"heat": 0.1})
+    assert late == study.best and late.finished is None
+    with pytest.warns(UserWarning, match="not measured"):
+        assert study.tell(0, {"heat": None}, correct=True).noises == {}
+
+
+def test_an_outcome_never_passes_for_a_margin(tmp_path):
+    path = tmp_path / "study.db"
+    bo.Study(LINE, constraints=["heat <= 2"], path=path).add({"x": 0}, {"value": 0, "heat": 9})
+    study = bo.Study(LINE, constraints=[], path=path)
+    with pytest.raises(ValueError, match="Trial 0 has an outcome 'heat', which is no margin"):
+        study.add({"x": 1}, 1, constraints={"heat": -1})
+    study.drop(0, correct=True)
+    study.add({"x": 1}, 1, constraints={"heat": -1})
+    with pytest.warns(UserWarning, match="'heat' was not measured"):
+        study.tell(0, 0, correct=True)
+    assert study.best.number == 1
+
+
+def _with_good_runs(**options):
+    study = bo.Study(LINE, **options, **DESIGN)
+    for trial in study.ask_batch(4):
+        for step in range(1, 9):
+            study.report(trial, step, value := 1 + trial.number / 100 + 1 / step)
+        study.tell(trial, {"value": value, study.cost: 1})
+    return study
+
+
+@pytest.mark.parametrize("cost", ["price", "duration"])
+def test_a_run_that_goes_on_after_a_stop_waits_for_nothing_and_pays_for_all(cost):
+    study, times = _with_good_runs(cost=cost), []
+
+    def stubborn(params, report):
+        times.extend(datetime.now(UTC) for step in range(1, 8) if not report(step, 9.5 + 1 / step))
+        report(8, 0.1)
+        return 0.1
+
+    best = study.optimize(stubborn, 1).best
+    assert (best.number, best.value) == (4, 0.1) and len(times) > 1
+    if cost == "duration":
+        assert best.outcomes["duration"] >= (times[-1] - best.started).total_seconds()
+
+
+def test_a_stopped_run_may_tell_its_own_duration():
+    def obedient(params, report):
+        assert not all(report(step, 9.5 + 1 / step) for step in range(1, 9))
+        return {"value": None, "duration": 60}
+
+    last = _with_good_runs(cost="duration").optimize(obedient, 1).trials[-1]
+    assert (last.state, last.outcomes, last.note) == ("stopped", {"duration": 60}, None)
 
 
 def test_an_unnamed_objective_is_told_as_value():
@@ -211,6 +300,20 @@ def test_a_run_ends_at_its_cost():
     assert paid[-2] < 12 <= paid[-1]
 
 
+@pytest.mark.parametrize("returned", [math.nan, {"value": 1, "price": 0}])
+def test_a_run_whose_cost_never_grows_is_given_up(returned):
+    study = bo.Study(LINE, cost="price", **DESIGN)
+    with pytest.raises(ValueError, match="may never be reached"):
+        study.optimize(lambda params: returned, max_cost=1, callback=lambda _, t: t.number > 30)
+    assert len(study.trials) == 20
+
+
+def test_a_cost_function_is_not_asked_again_about_the_past():
+    calls = []
+    bo.minimize(lambda p: 0, LINE, max_cost=12, cost=lambda p: calls.append(p) or 1, **DESIGN)
+    assert len(calls) == 12
+
+
 def test_a_run_needs_an_end():
     with pytest.raises(ValueError, match="`budget`, `max_cost` or `timeout`"):
         bo.Study(LINE).optimize(lambda params: 0)
@@ -229,6 +332,9 @@ def test_a_duration_is_measured_unless_it_is_told():
     trial = study.tell(study.ask(), 1.0)
     assert trial.outcomes["duration"] == (trial.finished - trial.started).total_seconds()
     assert study.tell(study.ask(), {"value": 1, "duration": 60}).outcomes["duration"] == 60
+    assert study.tell(trial, {"duration": 7}).outcomes["duration"] == 7
+    both = bo.Study(LINE, objectives=dict.fromkeys(["a", "duration"], "minimize"), cost="duration")
+    assert both.tell(both.ask(), {"a": 1}).state == "pending"  # an objective is always told
 
 
 @pytest.mark.parametrize(("weight", "share"), [(1, 0.5), (3, 0.2), (1 / 3, 0.8)])
