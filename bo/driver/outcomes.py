@@ -190,14 +190,14 @@ class Outcome:
         """
         if np.isinf(end):
             return end
+        stated = math.nextafter(end, side * math.inf)  # in a strict limit
+        ties = bool(np.isin(self.losses, [end, stated]).any())
         if self.surrogate.units.keeps_sign:
-            counts = self.surrogate.checked.sites.counts
+            counts = self.surrogate.checked.sites.counts or (ties and not np.any(self.losses % 1))
             return side * (math.floor(side * end) + 0.5) if counts else end
         own = float(self.scaling.forward(np.array(end)))
         scores = side * self.scaling.forward(self.losses)
         met, broken = scores[is_met], scores[side * (self.losses - end) > 0]
-        stated = math.nextafter(end, side * math.inf)  # in a strict limit
-        ties = bool(np.isin(self.losses, [end, stated]).any())
         if not len(met) or not len(broken):
             return own + side * (ties and len(met) > 0)
         is_flat = any(len(each) > 1 and not np.ptp(each) for each in (met, broken))

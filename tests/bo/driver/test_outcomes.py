@@ -67,13 +67,13 @@ def test_a_count_that_ties_with_its_limit_is_surely_within_it():
     assert chances(gather(SETTINGS, trials), [0.37, 0.63]) == pytest.approx([1, 0], abs=0.1)
 
 
-def outcome_of(values, **wanted):
-    """The outcome "k" of a study with those arguments, on a standard scale."""
+def outcome_of(values, scaling="standard", **wanted):
+    """The outcome "k" of a study with those arguments."""
     settings = Settings(space=SETTINGS.space, **wanted)
     trials = [
         replace(trial(k, 1.0), outcomes={"value": 1.0, "k": float(v)}) for k, v in enumerate(values)
     ]
-    model = Surrogate.of(models.GP(), SETTINGS.space, "standard")
+    model = Surrogate.of(models.GP(), SETTINGS.space, scaling)
     return Outcome.of("k", model, gather(settings, trials).about("k"))
 
 
@@ -92,6 +92,14 @@ def test_the_line_lies_between_the_results_that_keep_a_limit_and_the_others(limi
     scores = np.clip(outcome.allowed, -1e9, 1e9)
     found = np.sort(outcome.sign * outcome.scaling.inverse(scores))
     assert np.clip(found, -1e3, 1e3) == pytest.approx(np.clip(ends, -1e3, 1e3))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("values", "end", "line"), [([0.001, 0.002], 0.002, 0.002), ([0, 7], 0, 0.5)]
+)
+def test_in_the_users_units_the_line_moves_only_for_whole_numbers(values, end, line):
+    assert outcome_of(values, "raw", constraints=[f"k <= {end}"]).allowed == (-math.inf, line)
 
 
 def test_a_cost_is_a_logarithm_in_answers_too():
