@@ -147,6 +147,8 @@ def print_trials(study: Study, trials: Sequence[Trial], *, results: bool = False
             row.append(f"cannot be best: {faults[trial.number]}")
         elif trial.state == "pending" and trial.outcomes:
             row.append(f"waits for {', '.join(trial.awaited)}")
+        elif trial.state in ("failed", "stopped") and trial.values:  # no cell shows its state
+            row.append(trial.state)
         else:
             cause = beyond_threshold(study.objectives, trial)
             row.append(f"of no interest: {cause}" if cause else "")

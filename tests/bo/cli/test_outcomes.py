@@ -150,3 +150,9 @@ def test_the_recommendation_follows_the_weights_and_gives_its_chance(shell):
     assert [each["params"]["x"] for each in found.values()] == [0.6, 0]
     said = shell("status 10.db --recommend")
     assert "best compromise" in said and "chance of meeting the constraints" in said
+
+
+def test_a_failed_trial_is_marked_beside_its_cost(shell):
+    study = bo.Study({"x": bo.Float(0, 1)}, cost="price", path="s.db")
+    study.add({"x": 0.5}, {"value": float("nan"), "price": 2})
+    assert shell.run("status s.db --objective price").out.split()[-2:] == ["2", "failed"]
