@@ -160,7 +160,7 @@ def test_a_refused_result_costs_no_result_that_is_on_its_way(study):
 def test_nothing_starts_after_the_timeout(study, optimize, monkeypatch):
     spent = []
     monkeypatch.setattr(
-        "bayeszoo.bo.study.loop.time", SimpleNamespace(monotonic=lambda: sum(spent))
+        "bayeszoo.bo.study.budget.time", SimpleNamespace(monotonic=lambda: sum(spent))
     )
     optimize(lambda params: spent.append(10) or 1, 100, timeout=25)
     assert states(study) == ["complete"] * 3
