@@ -186,7 +186,8 @@ class Curves:
         may_end = step >= length.least if length.least else max(curve) in self._lengths.ends
         if may_end or not self.rungs[0] <= step < length.most <= self.rungs[-1]:
             return True
-        if any(self._length(twin.params).likely >= length.most for twin in self._twins.of(curve)):
+        twins = (twin for twin in self._twins.of(curve) if not self._beats_best(twin))
+        if any(self._length(twin.params).likely >= length.most for twin in twins):
             return False
         steps, losses = self._losses(curve)
         if not self._leader.is_ahead_of(steps, losses, _WINDOW * step):
@@ -194,6 +195,12 @@ class Curves:
         if self._leader.may_be_caught(steps, losses, length.most):
             return True
         return self._is_promising(curve, rung, length)
+
+    def _beats_best(self, run: _Run) -> bool:
+        """It can, where the result to beat is that of one point on a front."""
+        if run.final is None:
+            return bool(self._losses(run.curve)[1][-1] < self._origin)
+        return bool(self._objective.loss(run.final) < self._origin)
 
     def _is_promising(self, curve: Curve, rung: int, length: Length) -> bool:
         """Whether the forecast from that rung may well beat the best, or leads the other runs'.

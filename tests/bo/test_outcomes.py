@@ -374,6 +374,22 @@ def test_a_run_stops_when_it_is_beaten_in_every_objective():
     assert study.only("error").trials[-1].curve[1] == 4.0
 
 
+def test_a_run_goes_on_if_it_repeats_a_good_curve_in_one_objective():
+    study = bo.Study(LINE, objectives=dict.fromkeys(["error", "work"], "minimize"), **DESIGN)
+
+    def run(error, size):
+        trial = study.ask()
+        for step in range(1, 17):
+            told = {"error": error + 1 / step, "work": size * step}
+            if not study.report(trial, step, told):
+                break
+        return study.tell(trial, told).state
+
+    for error, size in [(3.0, 1), (2.9, 1), (0.5, 2), (0.1, 3)]:
+        assert run(error, size) == "complete"
+    assert (run(2.0, 1), run(2.0, 3)) == ("complete", "stopped")
+
+
 @pytest.mark.slow
 def test_a_part_informs_its_model_and_any_outcome_is_predicted():
     study = bo.Study(LINE, constraints=["heat <= 60"], cost="price", **DESIGN)

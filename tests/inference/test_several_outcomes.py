@@ -9,6 +9,7 @@ import numpyro.distributions as dist
 import pytest
 
 from bayeszoo import bo, inference, models
+from bayeszoo.bo.acquisition.tradeoff import Tradeoff
 from bayeszoo.models.latent import WHITE
 
 X = np.linspace(0.1, 1, 8)[:, None]
@@ -64,6 +65,8 @@ def test_a_belief_has_every_outcome_under_the_same_draws():
     mean, sd = exact(Y, SD | {"up": 0.1})
     np.testing.assert_allclose(down, -2 * up)
     assert (up.mean(), up.std()) == (pytest.approx(mean, abs=0.3 * sd), pytest.approx(sd, rel=0.25))
+    both = Tradeoff.of({name: belief[name] for name in Y})
+    assert len(np.unique(both.sample(X[-1:], 4000))) <= 400  # one value for each draw
     told = belief["down"].given(np.ones((20, 1)), np.zeros(20))["up"].moments(X[-1:])[0]
     assert told.mean() == pytest.approx(mean / (1 + 125 * sd**2), abs=0.3 * sd)
 
