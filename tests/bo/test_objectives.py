@@ -132,7 +132,6 @@ def test_each_objective_has_its_own_model_and_all_is_stored(tmp_path, quadratic)
     ("result", "cause"),
     [
         (3.0, "a number for each"),
-        ({"yield": 1}, r"lacks \['cost'\]"),
         ({"yield": 1, "cots": 2}, "Did you mean 'cost'"),
         ({"yield": 1, "cost": "2"}, "'cost' must be one number"),
     ],

@@ -127,6 +127,8 @@ def test_only_tell_waits(study):
         study.optimize(lambda params: lacking | {"info": {"lot": 7}}, 1)
     assert [(t.state, t.unmeasured) for t in study.trials] == [("complete", ("impurity",))] * 2
     assert study.tell(1, {"impurity": 1.0}) == study.eligible[0]
+    with pytest.raises(ValueError, match=r"lacks \['hours'\]"):
+        study.add({"x": 0.5}, {"yield": 71})
     with pytest.raises(ValueError, match=r"already has impurity = 1\.0"):
         study.tell(1, {"impurity": 1.5})
 
