@@ -52,11 +52,12 @@ def _kill_once(kind: str, path: Path, delay: float) -> Counter[str]:
     os.close(writer)
     with os.fdopen(reader) as lines:
         lines.readline()
+        first = [] if kind == "migration" else [lines.readline()]  # a first ask is slow
         time.sleep(delay)
         os.kill(pid, signal.SIGKILL)
         if os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) != -signal.SIGKILL:
             raise RuntimeError("The writer ended before it was killed.")
-        said = [json.loads(line) for line in lines]
+        said = [json.loads(line) for line in (*first, *lines)]
     was_writing = Path(f"{path}-journal").exists()
     after = bo.Study.open(path, strict=False).trials
     held = {(t.number, s): v for t in after for s, v in [*t.curve.items(), (None, t.value)]}

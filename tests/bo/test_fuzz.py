@@ -117,8 +117,8 @@ def test_the_space_file(tmp_path):
     for rng in rounds(2):
         (path := tmp_path / "space.toml").write_text(text := mutated(TOML, rng), "utf-8")
         with ours_or_none(text):
-            space, rules, objectives = read_problem(path)
-            bo.Study(space, rules=rules, objectives=objectives or None)
+            stated = read_problem(path)._asdict()
+            bo.Study(**stated | {"objectives": stated["objectives"] or None})
 
 
 @pytest.mark.parametrize("sample", [TABLE, LINES], ids=["csv", "json lines"])
