@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -26,23 +26,9 @@ def _not_narrowed(belief: Any, x: Any) -> Any:
     return bo.acquisition.log_ei(replace(belief, exploration=1.0), x)
 
 
-@dataclass(frozen=True)
-class _OneChain:
-    """A learned model that is sampled by one chain, and not by a population."""
-
-    model: Any
-
-    def __call__(self, x: Any, y: Any = None, *, columns: Any = None) -> None:
-        self.model(x, y, columns=columns)
-
-    def declared_facts(self) -> Any:
-        return replace(self.model.declared_facts(), has_modes=False)
-
-
 _ASKING: dict[str, dict[str, Any]] = {
     "banner_not_narrowed": {"acquisition": _not_narrowed},
     "banner_few_draws": {"num_draws": 8},
-    "banner_one_chain": {},
 }
 LEARNED = ("banner", "banner_published", "ablr", *_ABLATIONS, *_ASKING)
 
@@ -59,8 +45,6 @@ def trained_as(method: str) -> str:
 
 def study(method: str, space: Parameters, **options: Any) -> bo.Study:
     """The method's study, given its model among the options."""
-    if method == "banner_one_chain":
-        options["model"] = _OneChain(options["model"])
     return bo.Study(space, **options, **_ASKING.get(method, {}))
 
 

@@ -23,8 +23,8 @@ class Facts:
         direction: Which way results get better, if it knows.
         bounds: Those that its history stated for the results, as in an `Objective`.
         informed: Whether it knows the space before any result, and so needs no design.
-        has_modes: Whether its posterior has many modes. Its draws then come from a population,
-            unless its `sampler` asks for plain HMC.
+        has_modes: Whether its posterior has many modes. Answers for a user then come from a
+            population, unless its `sampler` asks for plain HMC.
         sampler: Its own `num_leapfrog`, `step_size` and `target_accept_prob`.
     """
 

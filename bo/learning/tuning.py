@@ -96,7 +96,7 @@ def _propose(trial: "OptunaTrial", start: TrainingSettings) -> TrainingSettings:
     if schedule == "polynomial":
         exponent = trial.suggest_float("exponent", 0.1, 5, log=True)
     start = replace(start, num_leapfrog=None)
-    # Otherwise a population draws from the few rows that are shown, and it has no step size.
+    # NUTS tunes its own step size, so only plain HMC has settings to search.
     if trial.suggest_categorical("fixed_length", [False, True]):
         start = replace(
             start,
@@ -130,7 +130,7 @@ def _score(trainer: Trainer, settings: TrainingSettings, share: float) -> tuple[
     model, _ = trainer.calibrated(attempt, shown_only=True)
     rng = np.random.default_rng(0)  # the same random numbers for every setting
     try:
-        facts = Facts(function=model, has_modes=True, sampler=settings.sampler_options)
+        facts = Facts(function=model, sampler=settings.sampler_options)
         return hidden_log_likelihood(Surrogate.of(facts, trainer.corpus.space), attempt.held, rng)
     except (FloatingPointError, ValueError):  # training diverged
         return -math.inf, 0.0

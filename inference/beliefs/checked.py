@@ -112,8 +112,8 @@ class CheckedModel:
         function: The NumPyro function.
         encoding: Its columns.
         sampler: Its own `num_leapfrog`, `step_size` and `target_accept_prob`.
-        has_modes: Whether its posterior has many modes. Its draws then come from a population,
-            unless its `sampler` asks for plain HMC.
+        has_modes: Whether its posterior has many modes. Its thorough draws then come from a
+            population, unless its `sampler` asks for plain HMC.
         informed: Whether it is used from the first result on.
     """
 

@@ -29,10 +29,6 @@ _DEEPER_BELOW = 16
 _WIDE_DRAWS = 96
 # With a latent GP each draw is one whole function, so there are at least this many.
 _LATENT_DRAWS = 16
-# A posterior with many modes is drawn by a tempered population, while the results are few.
-_POPULATION = Population(384, 3, 16)
-# So many of its members are used.
-_POPULATION_DRAWS = 32
 
 _WARM_UP_SWEEPS = 60
 _WARM_UP_SUBSET = Subset(beyond=168, rows=112, sweeps=6)
@@ -46,9 +42,10 @@ _EXTRA_BURN_IN = 4
 # An answer for a user rests on more draws than a decision does: so many, or with no result ten
 # times as many.
 THOROUGH_DRAWS = 48
-# Its partitions and its population make so many moves, or they could miss a narrow mode.
+# Its partitions make so many moves, or they could miss a narrow mode.
 _THOROUGH_MOVES = 20
-_THOROUGH_POPULATION_MOVES = 30
+# If its posterior has many modes, a tempered population draws it while the results are few.
+_POPULATION = Population(384, 30, 16)
 # Under a pointwise likelihood all of the doubt lies in the draws, so its chain is longer still.
 # With a latent GP, that is affordable only up to so many rows.
 POINTWISE = _Budget(rows=112, draws=400, tree_depth=7)
@@ -85,13 +82,11 @@ def effort_for(
         depth += 1
     if sites.processes:
         draws = max(draws, _LATENT_DRAWS)
-    if has_modes and not (sites.discrete or sites.processes or num_leapfrog):
-        steps = _THOROUGH_POPULATION_MOVES if thorough else _POPULATION.moves
-        population = Population(max(_POPULATION.size, num_draws or 0), steps, _POPULATION.rows)
-        draws = _POPULATION_DRAWS if 0 < results <= population.rows else draws
     if thorough:
         draws = THOROUGH_DRAWS if results else 10 * THOROUGH_DRAWS
         moves = _THOROUGH_MOVES if moves else 0
+        if has_modes and not (sites.discrete or sites.processes or num_leapfrog):
+            population = _POPULATION._replace(size=max(_POPULATION.size, num_draws or 0))
         if not sites.observed.joint and (not sites.processes or rows <= POINTWISE.rows):
             draws, depth = max(draws, POINTWISE.draws), POINTWISE.tree_depth
             warmup = _POINTWISE_WARM_UP

@@ -37,8 +37,7 @@ class TrainingSettings:
         additive: Whether that GP is additive, with groups learned from the past tasks.
         scaling: "shared" by all tasks, or each task's own "ranks" or "standard" scores.
         num_leapfrog: Infer a new task by plain HMC with this many steps, in place of NUTS.
-        step_size: Where the step size of NUTS or HMC starts. NUTS draws in full fits, and in asks
-            beyond 16 results. Before that a population does, which has no step size.
+        step_size: Where the step size of NUTS or HMC starts.
         target_accept_prob: What it is tuned towards.
     """
 
