@@ -142,6 +142,7 @@ def test_nothing_is_feasible():
         bo.Study(SQUARE, feasible=lambda params: False).ask()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("told", [float, lambda excess: max(excess, 0.0)], ids=["signed", "excess"])
 def test_outcome_constraints(either_model, told):
     def objective(params):
@@ -274,6 +275,7 @@ def test_the_other_scalings(either_model, scaling):
     assert margin(guided, blind, pick=np.median) > 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("acquisition", ["log_ei", "confidence_bound", "thompson"])
 def test_each_acquisition_finds_the_bottom(either_model, acquisition):
     guided, blind = with_and_without_model(

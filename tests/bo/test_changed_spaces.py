@@ -151,6 +151,7 @@ def test_a_new_option_is_tried_early(either_model):
     assert study.ask().params["kind"] == "c"
 
 
+@pytest.mark.slow
 def test_a_new_option_that_cannot_be_had_stands_in_no_way():
     space = LINE | {"kind": bo.Choice(["a", "b"])}
     study = bo.Study(space, feasible=lambda params: params["kind"] == "a", seed=0)

@@ -61,6 +61,7 @@ def two(params):
 TWO = {"objectives": {"near": "minimize", "far": "minimize"}, "objective": two}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

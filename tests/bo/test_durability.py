@@ -56,6 +56,7 @@ def check(path, printed):
     return acknowledged
 
 
+@pytest.mark.slow
 def test_kills_during_results_reports_and_a_migration(run_python):
     code = "import json, benchmarks.kills as k; print(json.dumps(k.kill_writers(15, seed=0)))"
     counts = json.loads(run_python(code))
@@ -108,6 +109,7 @@ def test_a_full_disk(tmp_path, run_python):
     assert len(check(path, run_python(PRELUDE + code, path))) > 20
 
 
+@pytest.mark.slow
 def test_four_processes_create_one_file_and_finish_100_trials(tmp_path, run_python):
     code = """
         def work():

@@ -330,6 +330,7 @@ def test_a_process_tells_a_bad_point_from_a_result_that_cannot_be_sent(study):
     assert states(study) == ["failed", "dropped"]
 
 
+@pytest.mark.slow
 def test_a_run_that_ends_before_its_budget_says_why():
     space = {f"share_{k}": bo.Float(0, 1) for k in range(12)}
     with pytest.warns(UserWarning, match=r"ends with 5 of its budget left.* in `rules=`"):

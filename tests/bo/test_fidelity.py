@@ -86,6 +86,7 @@ def test_a_faithful_cheap_fidelity_does_most_of_the_search():
     assert list(study.importance().index) == list(study.interactions().index) == ["x"]
 
 
+@pytest.mark.slow
 def test_a_useless_one_is_left_alone():
     def next_level(seed):
         study, rng = bo.Study(SPACE, model="GP", seed=seed), np.random.default_rng(0)

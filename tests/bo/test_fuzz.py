@@ -107,6 +107,7 @@ def read_in_every_way(path, given):
             repr(study), write_table(study.to_frame(), io.StringIO())
 
 
+@pytest.mark.slow
 def test_rules():
     for rng in rounds(2):
         with ours_or_none(text := mutated("0.5 <= 2 * a - (`n` + 1e-3) / 4 < 9", rng)):
@@ -121,6 +122,7 @@ def test_the_space_file(tmp_path):
             bo.Study(**stated | {"objectives": stated["objectives"] or None})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", [TABLE, LINES], ids=["csv", "json lines"])
 def test_cells_and_headers(sample, tmp_path):
     for rng in rounds():

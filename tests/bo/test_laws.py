@@ -75,6 +75,7 @@ def contents(study):
     ]
 
 
+@pytest.mark.slow
 @settings(SEEDED, max_examples=40, phases=[Phase.generate])
 @given(st.sampled_from([["value"], ["yield"], ["yield", "cost"]]), st.data())
 def test_a_study_comes_back_from_its_frame_its_tables_and_its_file(names, data):

@@ -86,6 +86,7 @@ def test_a_gp_predicts_the_mean_of_noisy_results():
     assert study.recommend().params["x"] < 0.3  # and not the luckiest result
 
 
+@pytest.mark.slow
 def test_a_prediction_uses_the_results_outside_the_sample():
     is_sampled = np.isin(range(2000), list(seen(subsets.for_answers, LINE, POINTS, X)))
     study = filled(X, NOISY + np.where(is_sampled, 0.6, -0.2), model="GP")  # an unlucky sample

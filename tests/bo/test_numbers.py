@@ -150,6 +150,7 @@ def test_a_penalty_is_known_whenever_it_comes_and_in_any_unit(ordinary, sentinel
         assert losses[find_sentinels(unit * losses)].tolist() == sentinels
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("scale", [1e300, 1e-300])
 def test_results_at_the_ends_of_the_floats(scale):
@@ -175,6 +176,7 @@ def test_known_noise_is_also_that_of_a_new_result():
     assert sd.between(0.0007, 0.0016).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("acquisition", ["confidence_bound", "thompson"])
 def test_units_do_not_decide_the_weight_of_a_constraint(acquisition):
     def line(x, y=None):

@@ -63,6 +63,7 @@ def test_an_infeasible_trial_neither_joins_the_front_nor_removes_another():
     assert [trial.number for trial in study.pareto] == [0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("acquisition", ["log_ei", "confidence_bound", "thompson"])
 def test_the_search_finds_the_front(acquisition):
     study = bo.Study(SQUARE, objectives=TRADE, acquisition=acquisition, seed=0).optimize(trade, 22)
@@ -77,6 +78,7 @@ def test_a_batch_spreads_along_the_front():
     assert np.diff(sorted(trial.params["x"] for trial in study.ask_batch(4))).min() > 0.05
 
 
+@pytest.mark.slow
 def test_six_objectives_are_served_by_scalarisations():
     def six(params):
         return {f"f{k}": (params["x"] - k / 5) ** 2 + (params["z"] - 0.8) ** 2 for k in range(6)}

@@ -58,6 +58,7 @@ class Subclass(models.GP):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "has_term"),
     [

@@ -51,6 +51,7 @@ def run(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_second_process_compiles_nothing_and_survives_damage(run, tmp_path):
     point, compiled = run("NearlyAdditiveGP")
     assert compiled >= 4 and run("NearlyAdditiveGP") == [point, 0]

@@ -33,6 +33,7 @@ class Subclass(models.GP):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [

@@ -99,6 +99,7 @@ def test_it_is_padded(name):
         assert checks.may_pad(target, rows, 32)
 
 
+@pytest.mark.slow
 def test_padding_changes_no_density_or_prediction(name):
     found, rows = [], Rows(X, function(X), {}, {})
     with numerics():

@@ -116,6 +116,7 @@ def study(part, likelihood, tmp_path, monkeypatch):
     return study
 
 
+@pytest.mark.slow
 @pairs(
     quick="GP-rate SaasGP-robust sum-noisy",
     slow="""GP-normal NearlyAdditiveGP-noisy NearlyAdditiveGP-count AdditiveGP-noisy AdditiveGP-rate

@@ -109,6 +109,7 @@ def test_a_model_learned_for_several_objectives_keeps_rules_and_descriptors(prob
     assert (first["ligand"], first["heat"]) == ("dppf", 60) and abs(first["a"] - 0.7) < 0.2
 
 
+@pytest.mark.slow
 def test_a_campaign(problem, shell):
     batch = shell.json("ask p.db -n 3 --shared heat --fixed ligand=xphos")
     assert len({(trial["params"]["heat"], trial["params"]["ligand"]) for trial in batch}) == 1
