@@ -1,6 +1,5 @@
 """Outcomes beside the objective: a cost to pay, and a limit that shares the objective's model."""
 
-import math
 import warnings
 from collections.abc import Iterator
 from functools import cache
@@ -95,7 +94,7 @@ def _reactor(name: str, method: str, seed: int, options: Options) -> Record:
         if true["yield"] >= goal and true["impurity"] <= reactor.LIMIT:
             return {"score": trial.number + 1, "trials": trial.number + 1}
         study.tell(trial, {n: rng.normal(value, reactor.NOISE[n]) for n, value in true.items()})
-    return {"score": count, "trials": math.inf}
+    return {"score": count, "trials": count}
 
 
 def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
