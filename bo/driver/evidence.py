@@ -77,7 +77,7 @@ def gather(settings: Settings, trials: Sequence[Trial], space: Space | None = No
     for name in wanted.names[len(objectives) :]:
         values[name] = np.array([trial.outcomes.get(name, np.nan) for trial in ended], float)
         if name in wanted.limits:
-            values[name], has_failed = _limited(name, wanted.limits[name], ended)
+            values[name], has_failed = _limited(name, wanted.limits[name], values[name], ended)
             is_failed |= has_failed
     is_failed &= is_over
     rows = np.flatnonzero(~np.all(np.isnan([*values.values()]), axis=0))
@@ -141,12 +141,13 @@ def _usable(objective: Objective, told: Floats) -> Floats:
     return np.where(unusable, np.nan, values)
 
 
-def _limited(name: str, limit: Limit, trials: Sequence[Trial]) -> tuple[Floats, NDArray[np.bool_]]:
+def _limited(
+    name: str, limit: Limit, told: Floats, trials: Sequence[Trial]
+) -> tuple[Floats, NDArray[np.bool_]]:
     """Its values, and which trials count as failures: they lack it, or a sentinel breaks it.
 
     Trials from before it was first told say nothing of where it cannot be measured.
     """
-    told = np.array([trial.outcomes.get(name, np.nan) for trial in trials], float)
     is_measured, values = ~np.isnan(told), told.copy()
     values[is_measured] = _usable(to_keep(limit), told[is_measured])
     is_known = np.cumsum([name in trial.outcomes for trial in trials]) > 0

@@ -29,8 +29,8 @@ _JOURNAL_START = b'{"op_code":'
 _OPTUNA_TABLES = {"studies", "trials", "version_info", "alembic_version"}
 
 
-class FoundStudy(NamedTuple):
-    """An Optuna study, as if it were one of ours.
+class PastStudy(NamedTuple):
+    """A study to read from: one of ours, or Optuna's as if it were.
 
     Attributes:
         origin: What a message calls it.
@@ -41,6 +41,7 @@ class FoundStudy(NamedTuple):
         trials: They may have more outcomes than are wanted. One that cannot be read is dropped,
             and its note says why.
         container: The origin of its storage, if it was found in one.
+        is_ours: Then even the outcomes that it does not want were told as such.
     """
 
     origin: str
@@ -49,7 +50,8 @@ class FoundStudy(NamedTuple):
     objectives: Objectives
     wanted: Wanted
     trials: list[Trial]
-    container: str
+    container: str = ""
+    is_ours: bool = False
 
 
 def is_optuna(source: object) -> bool:
@@ -80,14 +82,14 @@ def sqlite_path(url: str) -> Path | None:
     return path
 
 
-def read_object(source: Any) -> list[FoundStudy]:
+def read_object(source: Any) -> list[PastStudy]:
     """One study, or all those of a storage."""
     if isinstance(source, require("optuna", "optuna", "Reading an Optuna study").Study):
         return [_read_study(source)]
     return _read_storage(source, "The storage")
 
 
-def read_database(path: Path) -> list[FoundStudy]:
+def read_database(path: Path) -> list[PastStudy]:
     """The studies in an SQLite file. Optuna gets a copy, since it may write when it opens one."""
     limits.check_limit(path.stat().st_size, limits.MAX_FILE_BYTES, f"bytes in {path}")
     with tempfile.TemporaryDirectory() as folder:
@@ -99,7 +101,7 @@ def read_database(path: Path) -> list[FoundStudy]:
         return _read_tables(f"sqlite:///{copy}", str(path))
 
 
-def read_journal(path: Path) -> list[FoundStudy]:
+def read_journal(path: Path) -> list[PastStudy]:
     """The studies in a file that `is_journal`."""
     optuna = require("optuna", "optuna", f"Reading {path}")
     limits.check_limit(path.stat().st_size, limits.MAX_FILE_BYTES, f"bytes in {path}")
@@ -114,7 +116,7 @@ def read_journal(path: Path) -> list[FoundStudy]:
         return _read_storage(storage, str(path))
 
 
-def read_url(url: str) -> list[FoundStudy]:
+def read_url(url: str) -> list[PastStudy]:
     """The studies at a storage URL that has no `sqlite_path`."""
     address = _address(url)
     import sqlalchemy
@@ -165,7 +167,7 @@ def _copy_database(path: Path, copy: Path, mode: str = "ro") -> None:
         _copy_database(crashed, copy, "rw")
 
 
-def _read_tables(url: str, origin: str) -> list[FoundStudy]:
+def _read_tables(url: str, origin: str) -> list[PastStudy]:
     optuna = require("optuna", "optuna", f"Reading {origin}")
     try:
         storage = optuna.storages.RDBStorage(url, skip_table_creation=True)
@@ -178,7 +180,7 @@ def _read_tables(url: str, origin: str) -> list[FoundStudy]:
         raise ValueError(f"Cannot read {origin}: {error}") from error
 
 
-def _read_storage(storage: "BaseStorage", origin: str) -> list[FoundStudy]:
+def _read_storage(storage: "BaseStorage", origin: str) -> list[PastStudy]:
     import optuna
 
     if not (names := optuna.get_all_study_names(storage)):
@@ -186,8 +188,8 @@ def _read_storage(storage: "BaseStorage", origin: str) -> list[FoundStudy]:
     return [_read_study(optuna.load_study(study_name=n, storage=storage), origin) for n in names]
 
 
-def _read_study(study: "OptunaStudy", container: str = "") -> FoundStudy:
+def _read_study(study: "OptunaStudy", container: str = "") -> PastStudy:
     from bayeszoo.bo.optuna.trials import contents
 
     origin = f"{container}{', ' if container else ''}Optuna study {study.study_name!r}"
-    return FoundStudy(origin, study.study_name, *contents(study), container)
+    return PastStudy(origin, study.study_name, *contents(study), container)

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 
 from bayeszoo.bo import limits
 from bayeszoo.bo.messages import Message
+from bayeszoo.bo.optuna.storages import PastStudy
 from bayeszoo.bo.tables.cells.points import RowReader, Unrelated
 from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.cells.row import Row
 from bayeszoo.bo.tables.cells.rows import TableReader
 from bayeszoo.bo.tables.cells.studies import StudyReader
 from bayeszoo.bo.tables.files.formats import TableFile, read_tables
-from bayeszoo.bo.tables.files.sources import PastStudy, Source
+from bayeszoo.bo.tables.files.sources import Source
 from bayeszoo.bo.tables.report import Report, first_few
 
 

@@ -11,12 +11,13 @@ from bayeszoo.bo.learning.history.renaming import recorded_space
 from bayeszoo.bo.learning.history.tasks import PastTask, duplicate_warning, find_duplicates
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective, Objectives, parse_objectives
+from bayeszoo.bo.optuna.storages import PastStudy
 from bayeszoo.bo.space import Parameter, Params, Space
 from bayeszoo.bo.tables import Report, Row
 from bayeszoo.bo.tables.cells.points import RowReader
 from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.cells.studies import agreed_objectives
-from bayeszoo.bo.tables.files.sources import PastStudy, Source, find_sources
+from bayeszoo.bo.tables.files.sources import Source, find_sources
 from bayeszoo.bo.tables.headers.layout import Layout
 from bayeszoo.bo.tables.headers.names import TASK, Role
 from bayeszoo.bo.tables.options import Labels, Options

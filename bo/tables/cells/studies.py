@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective
+from bayeszoo.bo.optuna.storages import PastStudy
 from bayeszoo.bo.space import Choice
 from bayeszoo.bo.tables.cells.choices import read_options
 from bayeszoo.bo.tables.cells.curves import curve_for
@@ -12,7 +13,7 @@ from bayeszoo.bo.tables.cells.numbers import number_value
 from bayeszoo.bo.tables.cells.points import RowReader, Unrelated
 from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.cells.row import Row, state_of
-from bayeszoo.bo.tables.files.sources import PastStudy, Source
+from bayeszoo.bo.tables.files.sources import Source
 from bayeszoo.bo.tables.headers.layout import Layout
 from bayeszoo.bo.tables.headers.names import TIMES, Header
 from bayeszoo.bo.tables.report import Report, counted

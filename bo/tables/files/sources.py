@@ -3,39 +3,23 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayeszoo.bo import limits
-from bayeszoo.bo.objective import Objectives
 from bayeszoo.bo.optuna import storages
-from bayeszoo.bo.space import Space
+from bayeszoo.bo.optuna.storages import PastStudy
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage.files import is_database, is_study_file
 from bayeszoo.bo.storage.settings import read_study
 from bayeszoo.bo.tables.files.formats import TableFile
 from bayeszoo.bo.tables.files.table import Table, from_frame, from_records
 from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.trial import Trial, Wanted
+from bayeszoo.bo.trial import Wanted
 
 _TABLES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 _PERHAPS_TABLES = (".txt", ".json")
-
-
-class PastStudy(NamedTuple):
-    """One of our studies, or Optuna's as a `FoundStudy`, which explains the fields."""
-
-    origin: str
-    name: str
-    space: Space | None
-    objectives: Objectives
-    wanted: Wanted
-    trials: list[Trial]
-    container: str = ""
-    is_ours: bool = False  # then even the outcomes that it does not want were told as such
-
 
 Source = Table | TableFile | PastStudy
 
@@ -54,11 +38,11 @@ def find_sources(source: object, report: Report, number: int = 1) -> list[Source
     if isinstance(source, str) and storages.is_url(source):
         if path := storages.sqlite_path(source):
             return [*_in_database(path)]
-        return [PastStudy(*found) for found in storages.read_url(source)]
+        return [*storages.read_url(source)]
     if isinstance(source, str | os.PathLike):
         return _at_path(Path(source).expanduser(), report)
     if storages.is_optuna(source):
-        return [PastStudy(*found) for found in storages.read_object(source)]
+        return [*storages.read_object(source)]
     if hasattr(source, "space") and hasattr(source, "objectives") and hasattr(source, "trials"):
         trials = source.trials
         wanted = trials[0].wanted if trials else Wanted(tuple(source.objectives))
@@ -104,15 +88,14 @@ def _at_path(path: Path, report: Report) -> list[Source]:
 def _studies_in(path: Path) -> list[PastStudy]:
     if is_database(path):
         return _in_database(path)
-    found = storages.read_journal(path) if storages.is_journal(path) else []
-    return [PastStudy(*each) for each in found]
+    return storages.read_journal(path) if storages.is_journal(path) else []
 
 
 def _in_database(path: Path) -> list[PastStudy]:
     limits.check_limit(path.stat().st_size, limits.MAX_FILE_BYTES, f"bytes in {path}")
     if is_study_file(path):
         return [PastStudy(str(path), path.stem, *read_study(path), is_ours=True)]
-    return [PastStudy(*found) for found in storages.read_database(path)]
+    return storages.read_database(path)
 
 
 def _is_record(item: object) -> bool:
