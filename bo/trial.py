@@ -102,6 +102,7 @@ class Trial:
         curve: What was reported, by step and in order of step: a number, or with several
             objectives a dictionary by name.
         fixed: The names of the parameters that its ask was given.
+        designed: Whether its point came from the design, and not from a model.
         planned: Its first point, if it was told with other `params`. It takes no part in `==`.
         wanted: What its study wants of each outcome. It takes no part in `==`.
     """
@@ -119,6 +120,7 @@ class Trial:
     finished: datetime | None = field(default=None, compare=False)
     curve: dict[float, Any] = field(default_factory=dict)
     fixed: tuple[str, ...] = ()
+    designed: bool = field(default=False, compare=False, repr=False)
     planned: dict[str, Any] | None = field(default=None, compare=False)
     wanted: Wanted = field(default=Wanted(), compare=False, repr=False, hash=False)
 

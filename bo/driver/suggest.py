@@ -31,6 +31,7 @@ class Suggestion(NamedTuple):
     note: str | None  # says so if the model could not be used
     chains: Chains
     remarks: Mapping[str, str]  # warnings, to give once for each key
+    designed: bool = False
 
 
 def suggest(
@@ -49,7 +50,7 @@ def suggest(
     guessed, remarks = around_guess(region, trials, rng), remarks_on(everything, surrogates)
     if is_designing(settings, objectives, everything):
         designed = design_point(guessed or region, settings.seed, number)
-        return Suggestion(*designed, None, chains, remarks)
+        return Suggestion(*designed, None, chains, remarks, True)
 
     chosen = acquisition or settings.acquisition
     evidence, point = subsets.for_asks(everything, region), None
@@ -78,7 +79,7 @@ def suggest(
     if point is not None:
         return Suggestion(*point, None, chains, remarks)
     note = f"Fallback to the Sobol design: {cause}"
-    return Suggestion(*design_point(region, settings.seed, number), note, chains, remarks)
+    return Suggestion(*design_point(region, settings.seed, number), note, chains, remarks, True)
 
 
 def warn_once(remarks: Mapping[str, str], said: set[str], stacklevel: int = 3) -> None:

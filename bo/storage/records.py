@@ -14,7 +14,7 @@ from bayeszoo.bo.trial import UNNAMED, State, Trial, Wanted, by_position
 _TIMES = ("started", "finished")
 _LABELLED = ("params", "info", "planned")
 _UNSTORED = ("number", "wanted")
-_OPTIONAL = ("noises", "margins", "fixed")
+_OPTIONAL = ("noises", "margins", "fixed", "designed")
 
 
 def dump(trial: Trial) -> str:

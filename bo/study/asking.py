@@ -67,7 +67,7 @@ class Asker:
                     writer.attachments["chains"] = chains.pack(found.chains)
                     number = number if queued else len(writer.trials)
                     trial = Trial(number, found.params, candidate=found.candidate, note=found.note)
-                    return writer.start(replace(trial, fixed=self.fixed))
+                    return writer.start(replace(trial, fixed=self.fixed, designed=found.designed))
             attempt += 1
 
     def batch(self, region: Region, count: int, shared: Sequence[str]) -> list[Trial]:
