@@ -194,6 +194,20 @@ class StudyView:
         """
         return self._analysis(objective).predict(rows, noisy=noisy)
 
+    def predict_outcomes(self, rows: Rows, *, noisy: bool = True) -> "pd.DataFrame":
+        """Every outcome's prediction, and the chance that a point truly keeps the constraints.
+
+        `table[name]` is as from `predict`, and `table["chance_feasible"]` is 1 if there is no
+        constraint. Both are NaN where they rest on an outcome that has no result yet.
+
+        Args:
+            rows: As for `predict`.
+            noisy: As for `predict`. The chance is always that of the noise-free outcomes.
+        """
+        from bayeszoo.bo.analysis.recommendation import outcomes_table
+
+        return outcomes_table({name: self._analysis(name) for name in self.outcomes}, rows, noisy)
+
     def recommend(self, *, fixed: Mapping[str, Any] | None = None) -> Recommendation | None:
         """The trial that the models expect to be best, which with noise need not be `best`.
 

@@ -80,6 +80,12 @@ class Analysis:
         """The same results give the same answers, in whatever order they are asked for."""
         return np.random.default_rng([self.settings.seed, len(self.results), purpose])
 
+    @property
+    def has_units(self) -> bool:
+        """Whether a prediction means anything. With no result, most models know only scores."""
+        surrogate = self.outcome.surrogate
+        return bool(self.results) or surrogate.facts.informed or surrogate.units.keeps_sign
+
     @cached_property
     def belief(self) -> OutcomeBelief:
         """From the results alone, with more draws than an ask takes."""

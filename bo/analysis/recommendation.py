@@ -1,9 +1,10 @@
-"""Which point to use: the one that the models expect to be best, and feasible."""
+"""What the models expect of some points, and which of them is best and feasible."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayeszoo.bo import pareto
 from bayeszoo.bo.analysis.analysis import Analysis
@@ -15,12 +16,27 @@ from bayeszoo.bo.objective import Objectives, with_thresholds
 from bayeszoo.bo.search.optimiser import highest
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.space import Floats, Params
+from bayeszoo.bo.space.frames import as_points
 from bayeszoo.bo.trial import Recommendation
 
 Analyses = Mapping[str, Analysis]  # by objective
 
 # A point is plainly beaten if it still is with both means moved by so many of their errors.
 _PLAINLY = 2
+
+
+def outcomes_table(analyses: Analyses, rows: Any, noisy: bool) -> pd.DataFrame:
+    """For `Study.predict_outcomes`. The analyses are those of all the outcomes."""
+    first = next(iter(analyses.values()))
+    unknown = [name for name, analysis in analyses.items() if not analysis.has_units]
+    tables = {name: analysis.predict(rows, noisy=noisy) for name, analysis in analyses.items()}
+    table = pd.concat(tables | {name: tables[name] * np.nan for name in unknown}, axis=1)
+    codes = first.encoding.codes(as_points(first.region.space, rows, "to predict"))
+    if first.evidence.limits.keys().isdisjoint(unknown):
+        chances = np.minimum(np.exp(log_chance_feasible(first.limits, codes)), 1.0)
+    else:
+        chances = np.full(len(codes), np.nan)
+    return table.assign(chance_feasible=chances)
 
 
 def best_tried(analyses: Analyses, allowed: Collection[int]) -> Recommendation | None:
