@@ -12,6 +12,7 @@ from bayeszoo.bo.limits import MAX_OBJECTIVES, check_limit
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.space import Floats, as_number
 from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.space.units import checked_unit
 from bayeszoo.bo.trial import UNNAMED, Direction, parse_direction, sign
 
 # The other columns of a study's and a history's tables.
@@ -41,6 +42,7 @@ class Objective:
             open. Predictions stay inside. A result outside is kept, and is never the best.
         weight: How much it counts beside the other objectives, when a study recommends one trial.
         model: Its own model, as for `Study`.
+        unit: Such as "%". It labels sheets and plots, and a sheet in another unit is refused.
     """
 
     direction: str | None = None
@@ -50,8 +52,10 @@ class Objective:
     bounds: tuple[float | None, float | None] | None = None
     weight: float = 1.0
     model: Callable[..., Any] | str | None = field(default=None, compare=False)
+    unit: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "unit", checked_unit(self.unit))
         if self.direction is not None:
             object.__setattr__(self, "direction", parse_direction(self.direction))
         if self.direction is not None and self.target is not None:

@@ -1,7 +1,7 @@
 """A study's arguments, checked: all that stays the same from one trial to the next."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -13,6 +13,7 @@ from bayeszoo.bo.objective import Objective, Objectives, check_not_reserved, to_
 from bayeszoo.bo.space import Params, Space, as_number
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.space.rules import Rules
+from bayeszoo.bo.space.units import checked_unit
 from bayeszoo.bo.trial import UNNAMED, Cost, Wanted
 
 ACQUISITIONS = ("log_ei", "confidence_bound", "thompson", "explore")
@@ -32,6 +33,7 @@ class Settings:
     objectives: Objectives = field(default_factory=lambda: {UNNAMED: Objective("minimize")})
     constraints: Sequence[str] = ()
     cost: Cost | None = None
+    outcome_units: Mapping[str, str] = field(default_factory=dict)  # the argument `units`
     seed: int = 0
     scaling: str | None = None
     rule_texts: Sequence[str] = ()
@@ -61,6 +63,13 @@ class Settings:
         object.__setattr__(self, "rule_texts", self.rules.texts)
 
     @cached_property
+    def units(self) -> dict[str, str]:
+        """Of the parameters and the outcomes that have one, by name."""
+        found = {name: each.unit for name, each in self.objectives.items() if each.unit}
+        found = {**self.outcome_units, **found, **{n: p.unit or "" for n, p in self.space.items()}}
+        return {name: unit for name, unit in found.items() if unit}
+
+    @cached_property
     def wanted(self) -> Wanted:
         cost = self.cost if isinstance(self.cost, str) else None
         return Wanted(tuple(self.objectives), parse_constraints(self.constraints), cost)
@@ -75,7 +84,8 @@ class Settings:
 
     def only(self, name: str, wanted: Wanted) -> "Settings":
         """With that outcome for its one objective. The limits and the cost stay."""
-        return replace(self, objectives={name: self.preference(name, wanted)})
+        objectives = {name: self.preference(name, wanted)}
+        return replace(self, objectives=objectives, outcome_units=self.units)
 
     def preference(self, name: str, wanted: Wanted) -> Objective:
         """Which of that outcome's values are better, whatever is wanted of it."""
@@ -113,6 +123,23 @@ def whole_number(value: object, name: str, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"`{name}` must be a whole number from {least} up, but it is {value!r}.")
     return int(value)
+
+
+def parse_units(given: object, settings: Settings) -> dict[str, str]:
+    """The argument `units`, for a study with those settings."""
+    if not isinstance(given, Mapping):
+        raise TypeError(f"`units` must look like {{'impurity': '%'}}, but it is {given!r}.")
+    found = {name: checked_unit(unit) for name, unit in given.items()}
+    for name, unit in found.items():
+        if name not in settings.wanted.declared and name in settings.space:
+            raise ValueError(
+                f"`units` is for outcomes. Give the parameter {name!r} its own `unit`."
+            )
+        check_name("outcome in `units`:", name, tuple(settings.wanted.declared))
+        if name in settings.objectives and settings.objectives[name].unit not in (None, unit):
+            own = settings.objectives[name].unit
+            raise ValueError(f"{name!r} has the unit {own!r}, but `units` says {unit!r}.")
+    return {name: unit for name, unit in found.items() if unit}
 
 
 def check_cost(cost: object) -> None:

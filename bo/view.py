@@ -21,6 +21,7 @@ from bayeszoo.bo.outcome_model import OutcomeModel
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import DEFAULT_MODEL, Model, Settings
 from bayeszoo.bo.space import Space
+from bayeszoo.bo.space.units import label
 from bayeszoo.bo.storage import chains
 from bayeszoo.bo.storage.ledger import Ledger
 from bayeszoo.bo.storage.settings import BuiltInRecord, MissingFunction, ModelRecord, name_of
@@ -101,6 +102,11 @@ class StudyView:
     def outcomes(self) -> list[str]:
         """The names of all that is optimised, limited or paid, the objectives first."""
         return list(self._wanted().names)
+
+    @property
+    def units(self) -> dict[str, str]:
+        """The unit of each parameter and outcome that has one, by name."""
+        return dict(self._settings.units)
 
     @property
     def direction(self) -> Direction:
@@ -364,6 +370,11 @@ def origin_of(view: StudyView) -> StudyView:
 def wanted_of(view: StudyView) -> Wanted:
     """What is optimised, limited and paid in the study that it stands for."""
     return origin_of(view)._wanted()
+
+
+def label_of(view: StudyView, name: str) -> str:
+    """A parameter or an outcome as it heads a column or an axis, such as "temperature (°C)"."""
+    return label(name, view.units.get(name))
 
 
 def front_of(view: StudyView) -> Front:

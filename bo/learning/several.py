@@ -52,6 +52,8 @@ class LearnedModels(Mapping[str, LearnedModel]):
             header, own = contents(model)
             entries[name] = vars(self.objectives[name]) | {"model": header}
             del entries[name]["weight"]  # a preference of one study's, and nothing that is learned
+            if entries[name]["unit"] is None:
+                del entries[name]["unit"]
             arrays |= {f"{index}/{key}": array for key, array in own.items()}
         write_atomically(path, archive.pack({"objectives": entries}, arrays))
 

@@ -26,6 +26,7 @@ class Fidelity(Number):
         levels: The only values to suggest.
         incremental: Whether a run passes through the lower values on its way. An ask then gives
             `high`, and `Study.report` stops the runs that are not worth finishing.
+        unit: As for `Float`.
     """
 
     _: KW_ONLY

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from bayeszoo.bo.limits import MAX_COLUMNS
 from bayeszoo.bo.space.descriptors import Descriptors
 from bayeszoo.bo.space.labels import did_you_mean, identity, listed, shown
+from bayeszoo.bo.space.units import checked_unit
 
 Floats = NDArray[np.float64]
 Conditions = Mapping[str, Sequence[Any]]
@@ -50,8 +51,10 @@ class Number:
     step: float | None = None
     when: Conditions | None = None
     guess: float | None = None
+    unit: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "unit", checked_unit(self.unit))
         kind = type(self).__name__
         for name in ("low", "high", "step", "guess"):
             if (value := getattr(self, name)) is not None or name in ("low", "high"):
@@ -193,6 +196,7 @@ class Float(Number):
         step: Keep to `low + k * step`.
         when: As in `{"kernel": ["poly"]}`: the parameter exists only for those values of another.
         guess: A value that you expect to be good. The first trials stay near it.
+        unit: Such as "°C". It labels sheets and plots, and a sheet in another unit is refused.
     """
 
     def __post_init__(self) -> None:
@@ -214,6 +218,7 @@ class Int(Number):
         step: Keep to `low + k * step`.
         when: As for `Float`.
         guess: As for `Float`.
+        unit: As for `Float`.
     """
 
     _: KW_ONLY
@@ -256,6 +261,7 @@ class Levels(Number):
         log: Whether a model sees their logarithms.
         when: As for `Float`.
         guess: As for `Float`.
+        unit: As for `Float`.
     """
 
     values: Sequence[float]
@@ -323,6 +329,7 @@ class Choice:
         guess: As for `Float`. None is no guess, even if it is an option.
         descriptors: A DataFrame of numbers, indexed by option, in any units and of any width. An
             option that was never tried is then predicted from those like it.
+        unit: As for `Float`, if the options are numbers.
     """
 
     options: Sequence[Any]
@@ -330,8 +337,10 @@ class Choice:
     when: Conditions | None = None
     guess: Any = None
     descriptors: Any = None
+    unit: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "unit", checked_unit(self.unit))
         if isinstance(self.options, str | set | frozenset) or not np.iterable(self.options):
             raise TypeError(f"Choice takes a list of options, but got {self.options!r}.")
         plain = (o.item() if isinstance(o, np.generic) else o for o in self.options)

@@ -222,6 +222,8 @@ class Space(Mapping[str, Parameter]):
                 entry |= {"low": p.low, "high": p.high, "log": bool(p.log), "step": p.step}
             if p.guess is not None:
                 entry["guess"] = labels.to_json(p.guess)
+            if p.unit:
+                entry["unit"] = p.unit
             if p.when:
                 entry["when"] = {key: labels.to_json(list(v)) for key, v in p.when.items()}
             stored[name] = entry

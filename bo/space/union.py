@@ -27,7 +27,9 @@ def union(spaces: Iterable[Space]) -> Space:
     merged: dict[str, Parameter] = {}
     for space in spaces:
         for name, parameter in space.items():
-            merged[name] = widest(name, merged.get(name, parameter), parameter)
+            before = merged.get(name, parameter)
+            unit = before.unit or parameter.unit
+            merged[name] = replace(widest(name, before, parameter), unit=unit)
     return Space(merged)
 
 

@@ -102,6 +102,7 @@ def arguments(ledger: Ledger) -> dict[str, Any]:
         }
         found["space"] = Space.from_json(stored["space"])
         found["rule_texts"] = stored["rules"]
+        found["outcome_units"] = {n: u.strip() for n, u in stored["units"].items()}
         found["pool"] = pool and [{k: labels.from_json(v) for k, v in r.items()} for r in pool]
         for name in ("acquisition", "feasible", "cost"):
             found[name] = _from_json(name, stored[name], ledger)
@@ -118,7 +119,7 @@ def _parsed(text: bytes) -> dict[str, Any]:
     stored = {"rules": [], "objectives": {UNNAMED: sole}, **stored}
     for name, entry in stored["objectives"].items():
         stored["objectives"][name] = vars(Objective()) | {"model": stored["model"]} | entry
-    return {"constraints": [], "cost": None, "models": {}, **stored}
+    return {"constraints": [], "cost": None, "models": {}, "units": {}, **stored}
 
 
 def _wanted(stored: Mapping[str, Any]) -> Wanted:
@@ -152,6 +153,7 @@ def attachments(settings: Settings, models: Mapping[str, ModelRecord]) -> dict[s
             n: _to_json(model) for n, model in models.items() if n not in settings.objectives
         },
         "rules": list(settings.rule_texts),
+        "units": dict(settings.outcome_units),
         "objectives": {
             name: vars(objective) | {"model": _to_json(models[name])}
             for name, objective in settings.objectives.items()

@@ -12,7 +12,7 @@ from bayeszoo.bo.constraints import MARGIN
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
 from bayeszoo.bo.objective import Objective, directed
 from bayeszoo.bo.search.region import Region
-from bayeszoo.bo.settings import Settings
+from bayeszoo.bo.settings import Settings, parse_units
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.storage import settings as stored_settings
 from bayeszoo.bo.storage.files import PathLike
@@ -23,7 +23,7 @@ from bayeszoo.bo.study import goals
 from bayeszoo.bo.trial import UNNAMED, Wanted, margin_names
 from bayeszoo.bo.view import Opened
 
-_OF_THE_GOALS = ("direction", "objectives", "model", "models")
+_OF_THE_GOALS = ("direction", "objectives", "model", "models", "units")
 
 
 class StoredRegion:
@@ -87,6 +87,8 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     if strict and missing:
         missing[0]()
     settings = _settings(chosen | {"objectives": objectives})
+    if "units" in given:
+        settings = replace(settings, outcome_units=parse_units(given["units"], settings))
     if clashes := [name for name in objectives if name != UNNAMED and name in settings.space]:
         raise ValueError(f"{clashes[0]!r} is both a parameter and an objective. Rename one.")
     _check_margins(settings.wanted, margin_names(ledger.trials()))

@@ -57,6 +57,8 @@ class Study(StudyView):
         cost: What an evaluation costs, so that cheap ones are preferred: an outcome's name, a
             function of the parameters, or "duration" for the seconds that it takes. False removes
             a stored one.
+        units: The units of outcomes, such as `{"impurity": "%"}`, for those that are only limited
+            or paid. A parameter and an `Objective` take their own `unit`.
         seed: With the same seed and results, the same points are suggested.
         candidates: A DataFrame or list of dictionaries; only its rows are suggested.
         scaling: What the model sees: "standard" (the unit cube, and standardised results with
@@ -84,6 +86,7 @@ class Study(StudyView):
         objectives: Mapping[str, str | Objective] | None = None,
         constraints: Sequence[str] | None = None,
         cost: Cost | Literal[False] | None = None,
+        units: Mapping[str, str] | None = None,
         seed: int | None = None,
         candidates: "Rows | None" = None,
         scaling: str | None = None,
@@ -102,6 +105,7 @@ class Study(StudyView):
             "objectives": objectives,
             "constraints": constraints,
             "cost": cost,
+            "units": units,
             "seed": seed,
             "candidates": candidates,
             "scaling": scaling,
