@@ -166,6 +166,8 @@ class Search:
         if len(centres):
             nearby = centres[self.rng.integers(len(centres), size=_NEARBY_POINTS)]
             starts += self._best(self._perturb(nearby, self.varying), REFINED_STARTS)
+            if self.region.rules.clauses:
+                starts += self._best(self._exchange(nearby), 1)
         if groups and len(centres):
             starts += self._by_groups(centres[0], groups)
         elif starts:
@@ -196,6 +198,21 @@ class Search:
         chance = np.where(is_choice, _PERTURBED_CHOICES, share)
         units = units.copy()
         units[:, group] = np.where(self.rng.random(shape) < chance, moved, units[:, group])
+        return units
+
+    def _exchange(self, units: Floats) -> Floats:
+        """Let two numbers of one clause trade places, as when an ingredient replaces another.
+
+        Under logic, the points between the two may all be forbidden.
+        """
+        units, clauses = units.copy(), self.region.rules.clauses
+        for unit, index in zip(
+            units, self.rng.integers(len(clauses), size=len(units)), strict=True
+        ):
+            named = self.rng.permutation(clauses[index].places)
+            numbers = named[~self.is_choice[named]]
+            if len(others := numbers[unit[numbers] != unit[numbers[:1]]]):
+                unit[[numbers[0], others[0]]] = unit[[others[0], numbers[0]]]
         return units
 
     def _by_groups(self, unit: Floats, groups: Sequence[Sequence[int]]) -> list[Scored]:

@@ -19,7 +19,7 @@ from bayeszoo.bo.space.labels import listed, shown
 from bayeszoo.bo.trial import Trial
 
 if TYPE_CHECKING:
-    from bayeszoo.bo.search.polytope import Polytope
+    from bayeszoo.bo.search.allowed import Allowed
 
 # A trial that was moved less than this far, in the unit cube, has used up its planned point too.
 _SAME_EXPERIMENT = 0.2
@@ -27,8 +27,6 @@ _SAME_EXPERIMENT = 0.2
 _LEAST_DISTANCE = 0.02
 # A suggestion is made again so many times because another worker was quicker.
 RETRIES = 2
-# Of the random points that break a rule, this share is left on the nearest face.
-_FACE_SHARE = 0.5
 # To see whether a batch fits, so many random points are tried for each one that it needs.
 _TRIES_FOR_ROOM = 8
 
@@ -71,7 +69,7 @@ class Region:
         self.held = np.clip(self.encoding.to_unit(np.where(unknown, np.nan, codes))[0], 0, 1)
         self.fixed: Params = {}
         self.box = self._whole = np.outer([0.0, 1.0], np.ones(len(self.space)))
-        self._boxed: Polytope | None = None
+        self._boxed: Allowed | None = None
         self.batch: tuple[list[int], int] | None = None
 
     def holding(self, values: Mapping[str, Any] | None) -> "Region":
@@ -139,7 +137,7 @@ class Region:
         region = self._copy()
         region.box, region._boxed = box, None  # noqa: SLF001
         if self.rules and region.is_narrowed:
-            region._boxed = self._polytope_in(box)  # noqa: SLF001
+            region._boxed = self._allowed_in(box)  # noqa: SLF001
         return region
 
     @property
@@ -153,7 +151,7 @@ class Region:
             if self.rules and self.listing and not self.listing.is_kept.any():
                 broken = listed(self.broken_rules(self.pool[0]))
                 raise ValueError(f"No row of the pool keeps the rules. The first breaks {broken}.")
-        elif self._polytope and (culprits := self._polytope.conflict()):
+        elif self._allowed and (culprits := self._allowed.conflict()):
             what = (
                 f"the rule {culprits[0]!r}" if len(culprits) == 1 else f"all the rules {culprits}"
             )
@@ -260,8 +258,8 @@ class Region:
         """
         unit = np.where(np.isnan(self.held), unit, self.held)
         rounded = np.ones(len(self.space), bool) if relaxed is None else ~relaxed
-        for polytope in filter(None, [self._boxed, self._polytope]):
-            unit = polytope.project(unit, rounded)
+        for allowed in filter(None, [self._boxed, self._allowed]):
+            unit = allowed.project(unit, rounded)
         return unit
 
     def project(self, unit: Floats, relaxed: NDArray[np.bool_] | None = None) -> Floats:
@@ -271,23 +269,17 @@ class Region:
     def spread(self, uniform: Floats, rng: np.random.Generator, faces: bool = True) -> Floats:
         """Uniform numbers as unit positions in the box. Under rules, some stay on the `faces`."""
         unit = self.box[0] + (self.box[1] - self.box[0]) * uniform
-        if self._polytope is None or self._boxed:
+        if self._allowed is None or self._boxed:
             return np.asarray(unit)
-        settled = self.settle(unit, np.ones(len(self.space), bool))
-        is_outside = np.any(np.isnan(self.held) & (np.abs(settled - unit) > 1e-9), axis=1)
-        walking = is_outside & (rng.random(len(unit)) > faces * _FACE_SHARE)
-        settled[walking] = self._polytope.walk(settled[walking], rng)
-        return settled
+        return self._allowed.spread(np.where(np.isnan(self.held), unit, self.held), rng, faces)
 
     def redrawn(self, unit: Floats, place: int, rng: np.random.Generator) -> Floats | None:
         """With one parameter drawn anew, as far as the rules let it move; None if none names it."""
-        if self._polytope is None or place not in self._polytope.places:
-            return None
-        return self._polytope.walk(unit, rng, np.flatnonzero(self._polytope.places == place))
+        return self._allowed.redrawn(unit, place, rng) if self._allowed else None
 
     def point(self, codes: Floats) -> Point:
         """The point with those codes, in the user's units."""
-        params = self.encoding.params(codes)
+        params = self.encoding.params(self.rules.rows.snapped(codes) if self.rules else codes)
         return Point({n: self.fixed.get(n, value) for n, value in params.items()} | self.level)
 
     @cached_property
@@ -296,7 +288,7 @@ class Region:
         if self.pool is not None:
             codes = self.encoding.codes([row | self.level for row in self.pool])
             return Listing(codes, self.encoding.keys(codes), self.rules.keeps(codes, told=True))
-        return list_points(self.encoding, self.held, self._polytope)
+        return list_points(self.encoding, self.held, self._allowed and self._allowed.polytope)
 
     def best_listed(self, score: Callable[[Floats], Floats]) -> Point:
         """The allowed point of the listing whose codes score highest."""
@@ -343,13 +335,14 @@ class Region:
         return bool(np.all(np.linalg.norm(x[1:] - x[0], axis=1) > _LEAST_DISTANCE))
 
     @cached_property
-    def _polytope(self) -> "Polytope | None":
-        return self._polytope_in(self._whole) if self.rules else None
+    def _allowed(self) -> "Allowed | None":
+        return self._allowed_in(self._whole) if self.rules else None
 
-    def _polytope_in(self, box: Floats) -> "Polytope":
-        from bayeszoo.bo.search.polytope import Polytope  # SciPy's solvers are slow to import
+    def _allowed_in(self, box: Floats) -> "Allowed":
+        from bayeszoo.bo.search.allowed import Allowed  # SciPy's solvers are slow to import
 
-        return Polytope(self.rules, np.where(np.isnan(self.held), box, self.held))
+        ends = np.where(np.isnan(self.held), box, self.held)
+        return Allowed(self.rules, self.encoding, ends, insists=box is self._whole)
 
     def _copy(self) -> "Region":
         _ = self.listing  # computed once, for every copy

@@ -61,7 +61,6 @@ def test_any_name_can_be_in_a_rule():
         ("a ** 2 <= 1", "not linear"),
         ("a / 0 <= 1", "not (finite|linear)"),
         ("a + b", "needs <="),
-        ("a != b", "needs <="),
         ("a + <= 1", "cannot be read"),
         ("a <= 0,5", "needs <="),
         ("a - a <= 1", "no parameter"),

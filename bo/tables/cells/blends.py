@@ -23,8 +23,9 @@ def forced_zeros(rules: Rules, cells: Mapping[str, object]) -> set[str]:
         may_be_zero = isinstance(parameter, Number) and parameter.low >= 0 and not parameter.log
         is_amount.append(cell is EMPTY and may_be_zero)
     point = np.array([codes], dtype=float)
-    broken = rules.owners[rules.breaches(point, told=True)[0]]
-    is_full = rules.is_equality | (point @ rules.matrix.T >= rules.bounds - rules.slack(point))[0]
+    broken = rules.owners[rules.rows.breaches(point, rules.plain, told=True)[0]]
+    slack = rules.rows.slack(point, rules.plain)
+    is_full = rules.is_equality | (point @ rules.matrix.T >= rules.bounds - slack)[0]
     # Each of a rule's empty cells must be able only to add to it. Else two of them might cancel.
     unknown = (rules.matrix != 0) & is_empty
     only_add = (unknown == ((rules.matrix > 0) & is_amount)).all(axis=1)
