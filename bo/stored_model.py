@@ -1,9 +1,13 @@
 """Between a model and what a file holds of it. A record is loaded late, as that imports JAX."""
 
 import inspect
+import re
+from pathlib import Path
+from typing import Any
 
-from bayeszoo.bo.settings import Model
-from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, ModelRecord
+from bayeszoo.bo.settings import DEFAULT_MODEL, Model
+from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, MissingFunction, ModelRecord
 
 
 def load(record: ModelRecord) -> Model:
@@ -25,7 +29,7 @@ def load(record: ModelRecord) -> Model:
 
 def as_record(model: ModelRecord) -> ModelRecord:
     """A built-in or learned model as data. A subclass may compute anything, so it stays code."""
-    if isinstance(model, BuiltInRecord | LearnedRecord):
+    if isinstance(model, BuiltInRecord | LearnedRecord | MissingFunction):
         return model
     from bayeszoo.bo.learning.model import LearnedModel, to_bytes
 
@@ -40,6 +44,23 @@ def as_record(model: ModelRecord) -> ModelRecord:
             return model
         settings["base"] = vars(inner)
     return BuiltInRecord(kind.__name__, settings)
+
+
+def named(name: str, folder: Path) -> Any:
+    """The name of a built-in model, however it is spelled; or else the model in that file."""
+    if name == DEFAULT_MODEL:  # which needs no JAX
+        return name
+    known, plain = list(built_in()), re.sub("[-_]", "", name).lower()
+    if found := next((each for each in known if each.lower() == plain), None):
+        return found
+    if not (file := folder / Path(name).expanduser()).is_file():
+        raise ValueError(
+            f"The model {name!r} is no file, and none of {', '.join(known)}."
+            + did_you_mean(name, known)
+        )
+    from bayeszoo.bo.learning.several import load_model
+
+    return load_model(file)
 
 
 def built_in() -> dict[str, type]:

@@ -9,7 +9,7 @@ from traceback import print_exc
 
 import click
 
-from bayeszoo.bo.cli import asking, creating, demonstration, reporting, telling
+from bayeszoo.bo.cli import asking, creating, demonstration, reporting, telling, updating
 from bayeszoo.bo.cli.output import complain, written
 from bayeszoo.bo.space import SpaceExhausted
 
@@ -18,6 +18,7 @@ __all__ = ["main"]
 _ERROR, _EXHAUSTED, _INTERRUPTED = 1, 3, 130
 _COMMANDS = [
     creating.init,
+    updating.update,
     asking.ask,
     asking.enqueue,
     telling.tell,

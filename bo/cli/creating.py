@@ -1,21 +1,20 @@
 """`init` and `learn`: the commands that make a study and a model."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
 from bayeszoo import bo
-from bayeszoo.bo.cli import files, options, output
-from bayeszoo.bo.cli.space_file import Problem, read_problem
-from bayeszoo.bo.objective import Objective, Objectives, in_words, pick
+from bayeszoo.bo import stored_model
+from bayeszoo.bo.cli import files, options, output, stating
+from bayeszoo.bo.objective import Objective, in_words
 from bayeszoo.bo.settings import ACQUISITIONS, DEFAULT_MODEL, SCALINGS
-from bayeszoo.bo.space import Params, Space
-from bayeszoo.bo.space.labels import blaming, did_you_mean
-from bayeszoo.bo.stored_model import built_in
+from bayeszoo.bo.space_file import read_problem
+from bayeszoo.bo.study.opening import open_study
+from bayeszoo.bo.study.stating import joined
+from bayeszoo.bo.view import StudyView
 
 
 @options.command(short_help="Create a study from a space in TOML.")
@@ -24,22 +23,7 @@ from bayeszoo.bo.stored_model import built_in
 @click.option(
     "--direction", type=options.DIRECTION, metavar="minimize|maximize", help="[default: minimize]"
 )
-@click.option(
-    "--objective",
-    "objectives",
-    multiple=True,
-    metavar="NAME=GOAL",
-    help="A result, with its direction or its target. Repeat for several.",
-)
-@click.option("--rule", "rules", multiple=True, metavar="TEXT", help="Such as 'a + b <= 1'.")
-@click.option(
-    "--constraint",
-    "constraints",
-    multiple=True,
-    metavar="TEXT",
-    help="A limit on an outcome, such as 'impurity <= 2'.",
-)
-@click.option("--cost", metavar="NAME", help='The outcome to spend little of, or "duration".')
+@stating.problem
 @click.option(
     "--model",
     default=DEFAULT_MODEL,
@@ -49,25 +33,13 @@ from bayeszoo.bo.stored_model import built_in
     "CountGP; or a file from 'bayeszoo learn'.",
 )
 @click.option("--seed", type=click.IntRange(0), help="Makes the suggestions repeatable.")
-@click.option("--candidates", type=options.FILE, help="A table; only its rows are suggested.")
 @click.option("--acquisition", type=click.Choice(ACQUISITIONS), help="[default: log_ei]")
 @click.option("--scaling", type=click.Choice(SCALINGS), help="[default: the model's]")
 @click.option("--initial-trials", type=click.IntRange(0), help="Results before the model starts.")
 @click.option("--repeats", is_flag=True, help="Let a point be suggested again.")
 @options.table_layout
 @options.as_json
-def init(
-    path: Path,
-    space_path: Path | None,
-    model: str,
-    objectives: tuple[str, ...],
-    rules: tuple[str, ...],
-    constraints: tuple[str, ...],
-    cost: str | None,
-    candidates: Path | None,
-    as_json: bool,
-    **given: Any,
-) -> None:
+def init(path: Path, space_path: Path | None, model: str, as_json: bool, **given: Any) -> None:
     """Create the file STUDY, with the parameters in the TOML file SPACE.
 
     A learned model brings its own space and direction. Otherwise SPACE has one table for each
@@ -77,6 +49,7 @@ def init(
       rules = ["temp + 5 * hours <= 100"]
       constraints = ["impurity <= 2"]
       cost = "price"        # or "duration"
+      units = { impurity = "%" }
       [objectives]
       yield = "maximize"
       waste = { direction = "minimize", threshold = 5, weight = 0.5 }
@@ -84,38 +57,29 @@ def init(
       type = "float"        # or "int"; also log = true, or step = 5
       low = 20
       high = 80
+      unit = "°C"
       [hours]
       type = "levels"
       values = [1, 2, 6]
       [solvent]
       type = "choice"
       options = ["water", "DMSO"]
+      descriptors = "solvents.csv"   # optional: numbers that describe each option
     """
     if path.suffix.lower() == ".toml":
         raise click.UsageError("The study's file comes first: init study.db space.toml.")
     if path.expanduser().exists():
         raise FileExistsError(f"{path} exists, and init never replaces a file.")
-    chosen = _model(model, Path())
-    if space_path:
-        problem = read_problem(space_path)
-    elif not isinstance(chosen, str):
-        problem = Problem(chosen.space, {})
-    else:
+    files.prepare_jax()
+    chosen = stored_model.named(model, Path())
+    if not space_path and isinstance(chosen, str):
         raise click.UsageError("Missing argument 'SPACE'.")
-    if cost and problem.cost not in (None, cost):
-        raise ValueError("The file and --cost differ. State the cost in one place.")
-    space, wanted = problem.space, _joined(problem.objectives, options.objectives(objectives))
-    if space_path:
-        wanted = {name: _with_model(name, each, space_path) for name, each in wanted.items()}
-    if not wanted and (name := getattr(chosen, "objective", None)):
-        wanted = {name: Objective()}
-    rules = (*problem.rules, *rules)
-    pool = _pool(candidates, space, rules, given) if candidates else None
+    arguments = stating.arguments(space_path or chosen.space, given)
+    if not arguments["objectives"] and (name := getattr(chosen, "objective", None)):
+        arguments["objectives"] = {name: Objective()}
     names = ("direction", "seed", "acquisition", "scaling", "initial_trials", "repeats")
-    arguments = {key: given[key] for key in names} | {"model": chosen, "cost": cost or problem.cost}
-    arguments |= {"objectives": wanted or None, "rules": list(rules)}
-    arguments["constraints"] = [*problem.constraints, *constraints]
-    study = _create(path.expanduser(), space, candidates=pool, **arguments)
+    arguments |= {key: given[key] for key in names} | {"model": chosen}
+    study, pool = _create(path.expanduser(), arguments), arguments["candidates"]
     if as_json:
         facts = {
             "direction": study.direction if len(study.objectives) == 1 else None,
@@ -125,67 +89,16 @@ def init(
     else:
         among = f", among {len(pool):,} candidates" if pool else ""
         click.echo(
-            f"Created {path}, to {in_words(study.objectives)} over {', '.join(space)}{among}."
+            f"Created {path}, to {in_words(study.objectives)} over {', '.join(study.space)}{among}."
         )
         output.print_limits(study)
 
 
-def _joined(stated: Objectives, given: Objectives) -> dict[str, Objective]:
-    """The file's objectives and the flags'. A flag adds a goal, and never replaces one."""
-    found = dict(stated)
-    for name, flag in given.items():
-        own = found.get(name, flag)
-        if (own.direction, own.target) not in ((None, None), (flag.direction, flag.target)):
-            raise ValueError(f"The file and --objective differ on {name!r}. State it in one place.")
-        found[name] = replace(own, direction=flag.direction, target=flag.target)
-    return found
-
-
-def _with_model(name: str, objective: Objective, space_path: Path) -> Objective:
-    """A model's file lies beside the TOML file, and may hold the models of several objectives."""
-    if not isinstance(objective.model, str):
-        return objective
-    with blaming(f"{space_path}, objective {name!r}"):
-        model = _model(objective.model, space_path.expanduser().parent)
-        return replace(
-            objective, model=model[pick(model, name)] if isinstance(model, Mapping) else model
-        )
-
-
-def _model(name: str, folder: Path) -> Any:
-    """The name of a built-in model, however it is spelled; or else the model in that file."""
-    if name == DEFAULT_MODEL:  # which needs no JAX
-        return name
-    files.prepare_jax()
-    known, plain = list(built_in()), re.sub("[-_]", "", name).lower()
-    if found := next((each for each in known if each.lower() == plain), None):
-        return found
-    if not (file := folder / Path(name).expanduser()).is_file():
-        raise ValueError(
-            f"The model {name!r} is no file, and none of {', '.join(known)}."
-            + did_you_mean(name, known)
-        )
-    return bo.load_model(file)
-
-
-def _pool(path: Path, space: Space, rules: Sequence[str], given: dict[str, Any]) -> list[Params]:
-    from bayeszoo.bo.tables.pool import read_pool
-
-    rows, report = read_pool(path, space, rules, **options.reader_options(space, given))
-    for remark in output.report_lines(report)[1:]:
-        output.complain("Warning", remark.strip())
-    points = []
-    for row in rows:
-        with blaming(row.where):
-            points.append(space.clean(row.params))
-    return points
-
-
-def _create(path: Path, space: Space, **arguments: Any) -> bo.Study:
+def _create(path: Path, arguments: Mapping[str, Any]) -> StudyView:
     files.check_output(path, force=False)
     path.touch(exist_ok=False)  # of two inits at once, one fails here
     try:
-        return bo.Study(space, path=path, **arguments)
+        return StudyView(open_study(path, arguments))
     except BaseException:
         path.unlink()
         raise
@@ -234,13 +147,13 @@ def learn(
     problem = read_problem(space_path) if space_path else None
     space, wanted = (problem.space, problem.objectives) if problem else (None, {})
     reading = options.reader_options(space or {}, given)
-    reading["rules"] = problem.rules if problem else ()
+    reading["rules"] = (problem and problem.rules) or ()
     if any(
         word.rpartition("=")[2].lower() in options.DIRECTION.choices and "=" in word
         for word in named
     ):
         flags = options.objectives(named)
-        reading["objectives"] = _joined({n: wanted[n] for n in flags if n in wanted}, flags)
+        reading["objectives"] = joined({n: wanted[n] for n in flags if n in wanted}, flags)
     elif len(named) > 1:
         raise click.UsageError("Give several objectives their directions: --objective a=maximize.")
     elif named and named[0] in wanted:

@@ -15,10 +15,15 @@ if TYPE_CHECKING:
 
 def open_study(path: Path) -> Study:
     """Open a study for anything but asking, which alone needs all of the user's own functions."""
+    check_study(path)
+    return Study.open(path, strict=False)
+
+
+def check_study(path: Path) -> None:
+    """Before a study is opened."""
     if not path.expanduser().exists():
         raise FileNotFoundError(f"There is no study at {path}. 'bayeszoo init' creates one.")
     prepare_jax()  # some models are loaded even to check a result
-    return Study.open(path, strict=False)
 
 
 def check_output(path: Path, *, force: bool) -> None:

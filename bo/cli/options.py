@@ -44,7 +44,7 @@ class _StrictCommand(click.Command):
 command = partial(click.command, cls=_StrictCommand)
 
 
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -53,7 +53,7 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
     return decorate
 
 
-measurements = _together(
+measurements = together(
     click.option(
         "--value",
         multiple=True,
@@ -80,7 +80,7 @@ measurements = _together(
         help="Anything else to keep with the result, such as shown=200. Repeat for several.",
     ),
 )
-table_layout = _together(
+table_layout = together(
     click.option("--column", nargs=2, multiple=True, metavar="HEADER NAME", help="Map a header."),
     click.option("--ignore", multiple=True, metavar="HEADER", help="Ignore a column."),
     click.option(
@@ -97,7 +97,7 @@ table_layout = _together(
 fixed = click.option(
     "--fixed", multiple=True, metavar="NAME=VALUE", help="A value that is given, and not chosen."
 )
-table = _together(
+table = together(
     click.option("--objective", metavar="HEADER", help="The column of results. [default: value]"),
     table_layout,
 )

@@ -16,6 +16,7 @@ from bayeszoo.bo.messages import Argument, Call, message_of
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.view import StudyView
 
 if TYPE_CHECKING:
     from bayeszoo.bo.tables import Report
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 _UNSHOWN = ("margins", "wanted")
 _VIEWS = ("values", "constraints", "unmeasured", "value", "noise", "feasible", "awaited")
 # The library's messages offer its arguments and methods as the way out. Here they are these.
-_SAME = "again correct cost decimal direction encoding info objective repeats sheet space"
+_SAME = """again candidates correct cost decimal direction earlier encoding info model objective
+    repeats seed sheet space"""
 _OPTIONS = {name: f"--{name}" for name in _SAME.split()} | {
     "columns": "--column",
     "constraints": "--constraint",
@@ -61,7 +63,8 @@ def _option(part: Argument | Call) -> str:
     if part.name == "columns" and words[-1] is None:
         return f"--ignore {words[0]!r}"
     typed = ["VALUE" if word is ... else repr(word) for word in words]
-    return f"{option} " + ("=" if part.name in ("info", "objectives") else " ").join(typed)
+    is_pair = part.name in ("earlier", "info", "objectives")
+    return f"{option} " + ("=" if is_pair else " ").join(typed)
 
 
 def _words(value: Any) -> list[Any]:
@@ -99,7 +102,7 @@ def _strict(content: Any) -> Any:
     return str(content) if isinstance(content, float) and not math.isfinite(content) else content
 
 
-def problem(study: Study) -> dict[str, Any]:
+def problem(study: StudyView) -> dict[str, Any]:
     """The space, the rules and what is wanted of the outcomes, as JSON values."""
     objectives = {
         name: {key: value for key, value in vars(objective).items() if key != "model"}
@@ -114,7 +117,7 @@ def problem(study: Study) -> dict[str, Any]:
     }
 
 
-def print_limits(study: Study) -> None:
+def print_limits(study: StudyView) -> None:
     if study.constraints:
         click.echo(f"Constraints: {'; '.join(study.constraints)}.")
 

@@ -177,14 +177,20 @@ class Region:
         if not self.space.reaches(trial.params, self.level):
             ((name, level),) = self.level.items()
             return f"its fidelity {name!r} is below {level!r}"
-        if fault := outside_space(self.space, trial.params, self.partial):
+        if fault := self.point_fault(trial.params):
             return fault
-        if broken := self.broken_rules(trial.params):
-            return f"it breaks the rule {shown(broken[0])}"
         if fault := unmet_constraint(trial) or impossible_result(trial, self.settings.objectives):
             return fault
         if self.feasible is not None and not self.feasible(dict(trial.params)):
             return "the `feasible` function rejects it"
+        return None
+
+    def point_fault(self, params: Params) -> str | None:
+        """As `fault`, for what the space and the rules say of a point."""
+        if fault := outside_space(self.space, params, self.partial):
+            return fault
+        if broken := self.broken_rules(params):
+            return f"it breaks the rule {shown(broken[0])}"
         return None
 
     def allows(self, codes: Floats) -> bool:

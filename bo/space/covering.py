@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from bayeszoo.bo.limits import MAX_COLUMNS
@@ -30,6 +31,18 @@ def covering(space: Space, points: Sequence[Params]) -> Space:
             ends = min(p.low, *others), max(p.low, *others)
             wider[name] = Levels(sorted({p.low, *ends}), log=p.log and ends[0] > 0, when=p.when)
     return Space({**space, **wider}) if wider else space
+
+
+def with_past_options(space: Space, points: Sequence[Params]) -> Space:
+    """The space with the options that only those points have, to read and to edit them by."""
+    wider: dict[str, Parameter] = {}
+    with suppress(ValueError):  # there may be more of them than a space can hold
+        for name, p in space.items():
+            told = (point[name] for point in points if name in point)
+            if isinstance(p, Choice) and (past := [v for v in told if not p.contains(v)]):
+                wider[name] = replace(p, options=[*p.options, *labels.distinct(past)])
+        return Space({**space, **wider}) if wider else space
+    return space
 
 
 def _is_finite(value: object) -> bool:

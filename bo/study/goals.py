@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from bayeszoo.bo.constraints import parse_constraints
-from bayeszoo.bo.objective import Objective, Objectives, directed, parse_objectives, pick
+from bayeszoo.bo.objective import Objective, Objectives, directed, in_words, parse_objectives, pick
 from bayeszoo.bo.settings import DEFAULT_MODEL
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage.settings import BuiltInRecord, ModelRecord
 from bayeszoo.bo.stored_model import built_in
+from bayeszoo.bo.study.continuing import START_ANEW
 from bayeszoo.bo.trial import UNNAMED, parse_direction
 
 
@@ -55,7 +56,7 @@ def _continued(objectives: Objectives, before: Objectives) -> dict[str, Objectiv
     if objectives.keys() != before.keys():
         raise ValueError(
             f"The stored study has the objectives {list(before)}, not {list(objectives)}. To go on "
-            "with others, start a new study and give it these results with add_table."
+            "with others, " + START_ANEW
         )
     found = {name: objectives[name] for name in before}
     for name, objective in found.items():
@@ -63,8 +64,11 @@ def _continued(objectives: Objectives, before: Objectives) -> dict[str, Objectiv
             found[name] = replace(
                 objective, direction=before[name].direction, target=before[name].target
             )
-        if objective.direction and before[name].direction:
-            _check_direction(objective.direction, before[name].sense, "the stored study")
+        if objective.direction and before[name].direction not in (None, objective.direction):
+            raise ValueError(
+                f"The directions conflict: the stored study is to {in_words({name: before[name]})}"
+                f", not to {objective.direction}. To turn it round, " + START_ANEW
+            )
     return found
 
 

@@ -3,16 +3,18 @@
 import math
 import zlib
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeGuard
 
-from bayeszoo.bo.space import Choice, Float, Levels, Parameter, Params, Space
+from bayeszoo.bo.space import Choice, Float, Levels, Parameter, Params
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.study.recording import OPEN, Transaction
 from bayeszoo.bo.tables import Row
 from bayeszoo.bo.trial import Trial, Wanted, is_numeric
+
+Parameters = Mapping[str, Parameter]
 
 # A spreadsheet saves the digits that it shows. A smaller share of a range is not an edit.
 _ROUNDING = 1e-6
@@ -21,7 +23,7 @@ _ROUNDING = 1e-6
 class Index:
     """Trials in order of one number from their point and results, which rounding barely moves."""
 
-    def __init__(self, space: Space, trials: Iterable[Trial], by_results: bool = True) -> None:
+    def __init__(self, space: Parameters, trials: Iterable[Trial], by_results: bool = True) -> None:
         self._space, self._reach = space, 2 * _ROUNDING * (len(space) + 1)
         self._entries = sorted(
             (
@@ -129,7 +131,7 @@ def recognised(
 
     Where one of the two is only a part of a result, it is enough that they share an outcome.
     """
-    space, objectives = writer.space, writer.wanted.objectives
+    space, objectives = stated_in(rows, writer.space), writer.wanted.objectives
     index = Index(space, (trial for trial in trials if trial.state not in OPEN))
     found: list[Trial | None] = [None] * len(rows)
 
@@ -158,12 +160,18 @@ def recognised(
     return found
 
 
+def stated_in(rows: Sequence[Row], space: Parameters) -> Parameters:
+    """The parameters that those rows have. Their table may be older than the others."""
+    names = {name for row in rows for name in row.params}
+    return {name: parameter for name, parameter in space.items() if name in names} or space
+
+
 def _filled_cells(row: Row) -> int:
     return sum(map(len, (row.outcomes, row.margins, row.noises, row.info)))
 
 
 def by_conditions(
-    space: Space,
+    space: Parameters,
     trials: Iterable[Trial],
     suits: Callable[[Trial, Row], bool] = lambda trial, row: True,
 ) -> Callable[[Row], Trial | None]:
@@ -177,11 +185,11 @@ def by_conditions(
     return lambda row: index.take(row.params, (), partial(fits, row=row))
 
 
-def _has_same_parameters(space: Space, trial: Trial, row: Row) -> bool:
+def _has_same_parameters(space: Parameters, trial: Trial, row: Row) -> bool:
     return trial.params.keys() & space.keys() == row.params.keys()
 
 
-def edits_of(space: Space, trial: Trial, row: Row) -> Params:
+def edits_of(space: Parameters, trial: Trial, row: Row) -> Params:
     """The row's conditions that differ from the trial's."""
     return {
         name: value
@@ -191,7 +199,7 @@ def edits_of(space: Space, trial: Trial, row: Row) -> Params:
 
 
 def _same(parameter: Parameter, stored: Any, read: Any) -> bool:
-    if isinstance(parameter, Choice):
+    if isinstance(parameter, Choice) and parameter.contains(stored):
         return parameter.code(stored) == parameter.code(read)
     if _is_rounded(parameter, stored):
         scale = abs(stored) if parameter.log else parameter.high - parameter.low

@@ -2,14 +2,14 @@
 
 import secrets
 import warnings
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bayeszoo.bo import stored_model
-from bayeszoo.bo.constraints import MARGIN
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
+from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective, directed
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings, parse_units
@@ -19,11 +19,11 @@ from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.storage.ledger import Ledger
 from bayeszoo.bo.storage.settings import BuiltInRecord, MissingFunction, ModelRecord
 from bayeszoo.bo.storage.sqlite import SqliteLedger
-from bayeszoo.bo.study import goals
-from bayeszoo.bo.trial import UNNAMED, Wanted, margin_names
+from bayeszoo.bo.study import continuing, goals
+from bayeszoo.bo.trial import UNNAMED
 from bayeszoo.bo.view import Opened
 
-_OF_THE_GOALS = ("direction", "objectives", "model", "models", "units")
+_NOT_SETTINGS = ("direction", "objectives", "model", "models", "units", "earlier")
 
 
 class StoredRegion:
@@ -56,10 +56,12 @@ class StoredRegion:
         return [self._ledger.attachment(name) for name in ("settings", "pool")]
 
 
-def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool = True) -> Opened:
+def open_study(
+    path: PathLike | None, given: Mapping[str, Any], *, strict: bool = True, dry_run: bool = False
+) -> Opened:
     """An argument that is None keeps its stored value. Nothing is written until all is checked.
 
-    If `strict`, a missing function is an error at once.
+    If `strict`, a missing function is an error at once. A `dry_run` changes only a copy in memory.
     """
     given = {name: value for name, value in given.items() if value is not None}
     exists = path is not None and Path(path).expanduser().exists()
@@ -74,7 +76,7 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
 
     objectives, models = goals.resolve(given, stored)
     chosen: dict[str, Any] = {"seed": secrets.randbits(32), **stored, **given}
-    chosen = {name: value for name, value in chosen.items() if name not in _OF_THE_GOALS}
+    chosen = {name: value for name, value in chosen.items() if name not in _NOT_SETTINGS}
     if chosen.get("feasible") is True:
         del chosen["feasible"]
     if chosen.get("cost") is False:
@@ -91,7 +93,10 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
         settings = replace(settings, outcome_units=parse_units(given["units"], settings))
     if clashes := [name for name in objectives if name != UNNAMED and name in settings.space]:
         raise ValueError(f"{clashes[0]!r} is both a parameter and an objective. Rename one.")
-    _check_margins(settings.wanted, margin_names(ledger.trials()))
+    continuing.check_margins(settings.wanted, ledger.trials())
+    if stored and given:
+        continuing.check_units(stored, settings, ledger.trials())
+    earlier = continuing.checked_earlier(settings.space, given.get("earlier", {}), ledger.trials())
     if "space" in given and settings.rules:
         Region(settings).check_rules()
     for name, model in models.items():
@@ -107,9 +112,11 @@ def open_study(path: PathLike | None, given: Mapping[str, Any], *, strict: bool 
     if path is not None and given:
         records = {name: stored_model.as_record(model) for name, model in models.items()}
         attachments = stored_settings.attachments(settings, records)
-        if not exists:
+        if dry_run:
+            ledger = _copy(ledger)
+        elif not exists:
             ledger = SqliteLedger(path, create=True)
-        if not _store(ledger, attachments, settings.wanted, is_new=not stored):
+        if not _store(ledger, attachments, settings, earlier, is_new=not stored):
             return open_study(path, given, strict=strict)
     if isinstance(settings.feasible, MissingFunction):  # in memory only: the file keeps its name
         settings = replace(settings, feasible=None)
@@ -124,7 +131,9 @@ def _settings(arguments: dict[str, Any]) -> Settings:
 
         names = (name for name, ours in BUILT_IN.items() if ours is function)
         arguments["acquisition"] = next(names, function)
-    if candidates is not None:
+    if candidates is False:
+        arguments["pool"] = None
+    elif candidates is not None:
         arguments["pool"] = _pool(arguments["space"], candidates)
     return Settings(**arguments)
 
@@ -152,36 +161,41 @@ def _fit_to_model(
     return directed(objective, surrogate.facts.direction)
 
 
-def _check_margins(wanted: Wanted, margins: Sequence[str]) -> None:
-    """A margin has lost the outcome's own units, so it must not pass for the outcome."""
-    for name in margins:
-        if wanted.stated.get(name, MARGIN) != MARGIN or name == wanted.cost:
-            raise ValueError(
-                f"The study holds {name!r} as a margin, which is at most 0 if it is met. For that "
-                "outcome in its own units, choose another name."
-            )
+def _copy(ledger: Ledger) -> Ledger:
+    """One in memory, with its trials."""
+    found = Ledger()
+    with found.change() as change:
+        change.trials = ledger.trials()
+    return found
 
 
-def _store(ledger: Ledger, attachments: dict[str, bytes], wanted: Wanted, *, is_new: bool) -> bool:
+def _store(
+    ledger: Ledger, attachments: dict[str, bytes], settings: Settings, earlier: Params, is_new: bool
+) -> bool:
     """False if another process has created the study meanwhile; its seed must then be ours."""
+    awaited = set(settings.wanted.awaited)
     with ledger.change() as change:
         if is_new and ledger.attachment("settings") is not None:
             return False
         if not stored_settings.holds(ledger, attachments):
             change.attachments |= attachments | {"chains": b""}
             for trial in change.trials:  # a limit or the cost that it waited for may have gone
-                if trial.state == "pending" and trial.outcomes.keys() >= set(wanted.awaited):
+                if trial.state == "pending" and trial.outcomes.keys() >= awaited:
                     change.put(replace(trial, state="complete"))
+        for trial in change.trials if earlier else ():
+            if (filled := continuing.carried_over(trial, settings.space, earlier)) != trial:
+                change.put(filled)
     return True
 
 
 def _check_stored_pool(space: Space, pool: list[Params]) -> None:
     lacking = [[n for n in space.active(row) if n not in space.top | row] for row in pool]
     if names := next(filter(None, lacking), None):
-        message = f"The stored pool of candidates has no values for {names}. Pass candidates= anew."
+        advice = "Pass " + argument("candidates") + " anew."
+        message = f"The stored pool of candidates has no values for {names}. " + advice
         if all(lacking):
             raise ValueError(message)
-        warnings.warn(f"{message} Until then, rows that need them are left out.", stacklevel=4)
+        warnings.warn(message + " Until then, rows that need them are left out.", stacklevel=4)
 
 
 def _pool(space: Space, candidates: object) -> list[Params]:

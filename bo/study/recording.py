@@ -14,6 +14,7 @@ from bayeszoo.bo.messages import argument
 from bayeszoo.bo.outcome_model import OutcomeModel
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.space import Params
+from bayeszoo.bo.space.covering import with_past_options
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.storage.ledger import Change, Ledger
 from bayeszoo.bo.study import stopping
@@ -235,7 +236,10 @@ class Transaction:
 
     def _moved(self, trial: Trial, params: Mapping[str, Any]) -> Trial:
         kept = {name: old for name, old in trial.params.items() if name in self.space}
-        used = self.space.clean(kept | dict(params))
+        # It may be older than a parameter, or have an option that the space has lost.
+        is_older = trial.state != "queued" and not kept.keys() >= set(self.space.active(kept))
+        space = with_past_options(self.space, [kept])
+        used = space.clean(kept | dict(params), partial=is_older)
         if used == kept:
             return replace(trial, params=used)
         return replace(trial, params=used, candidate=None, planned=trial.planned or kept)

@@ -11,6 +11,7 @@ from bayeszoo.bo.analysis.wording import count_faults
 from bayeszoo.bo.messages import argument, call
 from bayeszoo.bo.objective import sole
 from bayeszoo.bo.space import Params
+from bayeszoo.bo.space.covering import with_past_options
 from bayeszoo.bo.space.labels import blaming, listed
 from bayeszoo.bo.study.amending import TO_REPLACE
 from bayeszoo.bo.study.entering import add_row, fill_in, tell_row
@@ -154,6 +155,8 @@ def _read(
     """The reader's rows, with whatever outcomes, noise, info and times the table holds."""
     settings, trials = recorder.region.settings, recorder.ledger.trials()
     space, wanted = recorder.region.space, settings.wanted.among(trials)
+    if kind is Sheet:  # it may have been printed before the space lost an option
+        space = with_past_options(space, [trial.params for trial in trials])
     if objective:
         advice = "Map their headers with " + argument("columns") + ", and leave "
         sole(settings.objectives, advice + argument("objective") + " out.")

@@ -1,11 +1,10 @@
 """A whole optimisation in one call."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from bayeszoo.bo.objective import directed, parse_objectives
-from bayeszoo.bo.space import Parameter
+from bayeszoo.bo.space_file import SpaceLike
 from bayeszoo.bo.study.loop import Evaluation
 from bayeszoo.bo.study.study import Study
 
@@ -13,13 +12,13 @@ _OF_THE_RUN = ("executor", "workers", "max_cost", "timeout", "callback", "catch"
 
 
 def minimize(
-    objective: Evaluation, space: Mapping[str, Parameter], budget: int | None = 50, **options: Any
+    objective: Evaluation, space: SpaceLike, budget: int | None = 50, **options: Any
 ) -> Study:
     """Look for the lowest `objective(params)` in `budget` evaluations, and return the study.
 
     Args:
         objective: A function of the parameters, as for `Study.optimize`.
-        space: The parameters, by name.
+        space: The parameters by name, or a TOML file, as for `Study`.
         budget: The most evaluations; None leaves the end to `max_cost` or `timeout`.
         **options: Those of `Study` and of `Study.optimize`; `seed` is 0 unless given or stored.
     """
@@ -27,7 +26,7 @@ def minimize(
 
 
 def maximize(
-    objective: Evaluation, space: Mapping[str, Parameter], budget: int | None = 50, **options: Any
+    objective: Evaluation, space: SpaceLike, budget: int | None = 50, **options: Any
 ) -> Study:
     """Look for the highest `objective(params)`. The arguments are those of `minimize`."""
     return _optimize("maximize", objective, space, budget, options)
@@ -36,7 +35,7 @@ def maximize(
 def _optimize(
     direction: str,
     objective: Evaluation,
-    space: Mapping[str, Parameter],
+    space: SpaceLike,
     budget: int | None,
     options: dict[str, Any],
 ) -> Study:

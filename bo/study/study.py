@@ -17,7 +17,8 @@ from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import ACQUISITIONS, Model, check_name
-from bayeszoo.bo.space import Parameter, Params, Space
+from bayeszoo.bo.space import Params
+from bayeszoo.bo.space_file import SpaceLike
 from bayeszoo.bo.storage.files import PathLike
 from bayeszoo.bo.study.budget import Budget
 from bayeszoo.bo.study.loop import Evaluation, Run
@@ -25,6 +26,7 @@ from bayeszoo.bo.study.opening import StoredRegion, open_study
 from bayeszoo.bo.study.recording import STARTED, Recorder, result_of
 from bayeszoo.bo.study.reporting import Reporter
 from bayeszoo.bo.study.results import Result
+from bayeszoo.bo.study.stating import with_space
 from bayeszoo.bo.trial import Cost, Trial
 from bayeszoo.bo.view import Opened, Rows, StudyView
 
@@ -44,7 +46,8 @@ class Study(StudyView):
     """Ask for a point, evaluate it, and tell the result.
 
     Args:
-        space: The parameters, by name.
+        space: The parameters, by name; or a TOML file, as for `bayeszoo init`. The arguments add to
+            what the file states, and one that contradicts it is an error.
         model: A NumPyro function `(x, y=None)`, or the name of a built-in one such as "GP"; by
             default `models.NearlyAdditiveGP()`. With several objectives it is fitted to each; pass
             a dictionary to give each outcome a model of its own. A function whose sample sites bear
@@ -60,7 +63,8 @@ class Study(StudyView):
         units: The units of outcomes, such as `{"impurity": "%"}`, for those that are only limited
             or paid. A parameter and an `Objective` take their own `unit`.
         seed: With the same seed and results, the same points are suggested.
-        candidates: A DataFrame or list of dictionaries; only its rows are suggested.
+        candidates: A DataFrame or list of dictionaries; only its rows are suggested. False removes
+            a stored pool.
         scaling: What the model sees: "standard" (the unit cube, and standardised results with
             lower better), "warped" (the same, made less skewed), "ranks" (results as normal
             scores), or "raw" (your units and sign). The default model gets "warped", and others
@@ -68,6 +72,8 @@ class Study(StudyView):
             gets the results as told.
         path: An SQLite file that keeps every change. If it exists the study goes on, and an
             argument left out keeps its stored value.
+        earlier: For a parameter that is new to a stored study, the value that it had in the trials
+            so far, such as `{"hours": 2}`. Without it they cannot be the best.
         acquisition: "log_ei", "confidence_bound", "thompson", "explore", or your own function.
         rules: Linear conditions that every suggestion keeps, such as "a + b <= 1".
         feasible: A function of the parameters that says whether they may be suggested. True
@@ -79,7 +85,7 @@ class Study(StudyView):
 
     def __init__(
         self,
-        space: Mapping[str, Parameter],
+        space: SpaceLike,
         *,
         model: Models | None = None,
         direction: str | None = None,
@@ -88,9 +94,10 @@ class Study(StudyView):
         cost: Cost | Literal[False] | None = None,
         units: Mapping[str, str] | None = None,
         seed: int | None = None,
-        candidates: "Rows | None" = None,
+        candidates: "Rows | Literal[False] | None" = None,
         scaling: str | None = None,
         path: PathLike | None = None,
+        earlier: Mapping[str, Any] | None = None,
         acquisition: "str | Acquisition | None" = None,
         rules: Sequence[str] | None = None,
         feasible: Feasible | None = None,
@@ -99,7 +106,6 @@ class Study(StudyView):
         repeats: bool | None = None,
     ) -> None:
         given = {
-            "space": Space(space),
             "model": model,
             "direction": direction,
             "objectives": objectives,
@@ -109,6 +115,7 @@ class Study(StudyView):
             "seed": seed,
             "candidates": candidates,
             "scaling": scaling,
+            "earlier": earlier,
             "acquisition": acquisition,
             "rule_texts": rules,
             "feasible": feasible,
@@ -116,7 +123,7 @@ class Study(StudyView):
             "num_draws": num_draws,
             "repeats": repeats,
         }
-        self._assemble(open_study(path, given))
+        self._assemble(open_study(path, with_space(space, given)))
 
     @classmethod
     def open(

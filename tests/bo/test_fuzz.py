@@ -17,7 +17,6 @@ from pathlib import Path
 import pytest
 
 from bayeszoo import bo
-from bayeszoo.bo.cli.space_file import read_problem
 from bayeszoo.bo.storage import schema
 from bayeszoo.bo.tables import write_table
 
@@ -118,8 +117,7 @@ def test_the_space_file(tmp_path):
     for rng in rounds(2):
         (path := tmp_path / "space.toml").write_text(text := mutated(TOML, rng), "utf-8")
         with ours_or_none(text):
-            stated = read_problem(path)._asdict()
-            bo.Study(**stated | {"objectives": stated["objectives"] or None})
+            bo.Study(path)
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """`read_history`: the reader's client for past runs."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -12,7 +13,8 @@ from bayeszoo.bo.learning.history.tasks import PastTask, duplicate_warning, find
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective, Objectives, parse_objectives
 from bayeszoo.bo.optuna.storages import PastStudy
-from bayeszoo.bo.space import Parameter, Params, Space
+from bayeszoo.bo.space import Params, Space
+from bayeszoo.bo.space_file import SpaceLike, read_problem
 from bayeszoo.bo.tables import Report, Row
 from bayeszoo.bo.tables.cells.points import RowReader
 from bayeszoo.bo.tables.cells.request import Request
@@ -52,7 +54,7 @@ class _PastRuns(Request):
 
 def read_history(
     source: object,
-    space: Mapping[str, Parameter] | None = None,
+    space: SpaceLike | None = None,
     *,
     objective: str | None = None,
     direction: str | None = None,
@@ -71,7 +73,8 @@ def read_history(
         source: A DataFrame, a file (CSV, TSV or JSON Lines, gzipped or not; xlsx; a study; an
             Optuna database), a folder of files, a study of ours or of Optuna, an Optuna storage
             URL, or a list of any of these.
-        space: The parameters. By default, all those that the studies in `source` record.
+        space: The parameters, or a TOML file, whose objectives and rules are then the default. By
+            default, all the parameters that the studies in `source` record.
         objective: The column of results, or any of a study's outcomes. By default a study's
             objective, or the column "value".
         direction: "minimize" or "maximize". By default, the one that the studies record.
@@ -86,6 +89,13 @@ def read_history(
         encoding: The encoding of text files, such as "cp1250". By default UTF-8, or a guess.
         rules: As for `Study`. An empty cell is read as 0 where a rule leaves no other value.
     """
+    if isinstance(space, str | os.PathLike):
+        problem = read_problem(space)
+        space, rules = problem.space, rules or problem.rules or ()
+        if objectives is None and objective is None:
+            objectives = problem.objectives or None
+        elif objectives is None and objective and objective in problem.objectives:
+            objective, objectives = None, {objective: problem.objectives[objective]}
     report, options = Report(), Options(columns, values, sheet, decimal, encoding)
     sources = find_sources(source, report)
     recorded = [s.space for s in sources if isinstance(s, PastStudy) and s.space is not None]

@@ -14,8 +14,8 @@ import pytest
 from matplotlib import pyplot
 
 from bayeszoo import bo
-from bayeszoo.bo.cli.space_file import read_problem
 from bayeszoo.bo.problems import PROBLEMS, Problem
+from bayeszoo.bo.space_file import read_problem
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 pytestmark = pytest.mark.filterwarnings("ignore:The chains disagree")

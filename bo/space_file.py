@@ -6,14 +6,18 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Parameter, Space, labels
 from bayeszoo.bo.space.space import KINDS
-from bayeszoo.bo.storage.files import read_file
+from bayeszoo.bo.space.units import checked_unit
+from bayeszoo.bo.storage.files import PathLike, read_file
 from bayeszoo.bo.trial import DIRECTIONS, UNNAMED
+
+SpaceLike = Mapping[str, Parameter] | PathLike  # the parameters by name, or a TOML file
 
 _EXAMPLE = '[temp] with type = "float", low = 20 and high = 80'
 # For each key: the types that it may have, and those in words. True is no number here.
@@ -21,6 +25,7 @@ _Rule = tuple[tuple[type, ...], str]
 _NUMBER = ((int, float), "a number without quotes")
 _FLAG = ((bool,), "true or false")
 _WHEN = {"when": ((dict,), 'a table such as { kernel = ["poly"] }')}
+_UNIT = {"unit": ((str,), 'text in quotes, such as "°C"')}
 _RANGE = {"low": _NUMBER, "high": _NUMBER, "step": _NUMBER, "log": _FLAG, "guess": _NUMBER}
 _LEVELS = {"values": ((list,), "a list such as [60, 80, 100]"), "log": _FLAG, "guess": _NUMBER}
 _CHOICE = {
@@ -40,7 +45,7 @@ _KEYS: dict[str, Mapping[str, _Rule]] = {
 }
 _NEEDED = {"levels": ("values",), "choice": ("options",)}
 _CALLED = {"int": "An int", "levels": "A list of levels", "objective": "An objective"}
-_OBJECTIVE = ["direction", "target", "threshold", "bounds", "weight", "model"]
+_OBJECTIVE = ["direction", "target", "threshold", "bounds", "weight", "model", "unit"]
 # The keys that stand above the first table, each with an example.
 _TOP = {
     "rules": 'rules = ["a + b <= 1"]',
@@ -50,17 +55,22 @@ _TOP = {
 
 
 class Problem(NamedTuple):
-    """What the file states. An objective's model is as it was written: a name, or a file's."""
+    """What the file states; None for a key that it leaves out.
+
+    An objective's model is as it was written: a name, or a file's.
+    """
 
     space: Space
     objectives: dict[str, Objective]
-    rules: Sequence[str] = ()
-    constraints: Sequence[str] = ()
-    cost: str | None = None
+    rules: Sequence[str] | None
+    constraints: Sequence[str] | None
+    cost: str | Literal[False] | None
+    units: dict[str, str] | None
 
 
-def read_problem(path: Path) -> Problem:
+def read_problem(path: PathLike) -> Problem:
     """The file at `path`. An error names the parameter and the key at fault."""
+    path = Path(path)
     content = io.BytesIO(read_file(path))
     try:
         text = io.TextIOWrapper(content, "utf-8-sig").read()
@@ -68,7 +78,7 @@ def read_problem(path: Path) -> Problem:
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except ValueError as error:
-        raise ValueError(f"{path} is not valid TOML: {error}{_culprit(text, error)}") from None
+        raise ValueError(f"{path} is not valid TOML: {error}" + _culprit(text, error)) from None
     except RecursionError:
         raise ValueError(f"{path} nests its lists or tables too deeply.") from None
     own = [name for name in tables if not _is_parameter(name, tables[name])]
@@ -81,6 +91,7 @@ def read_problem(path: Path) -> Problem:
             parameters[name] = _parameter(name, table, path.expanduser().parent)
     with labels.blaming(path):
         space, objectives = Space(parameters), _objectives(stated.pop("objectives", {}))
+        units = stated.pop("units", None)
         for key, value in stated.items():
             _check_top(key, value)
         checked = Settings(
@@ -88,16 +99,31 @@ def read_problem(path: Path) -> Problem:
             objectives=objectives or {UNNAMED: Objective()},
             rule_texts=stated.get("rules", ()),
             constraints=stated.get("constraints", ()),
-            cost=stated.get("cost"),
+            cost=stated.get("cost") or None,
         )
-    return Problem(space, objectives, checked.rule_texts, checked.constraints, stated.get("cost"))
+        if units is not None:
+            _check_units(units)
+    rules = checked.rule_texts if "rules" in stated else None
+    constraints = checked.constraints if "constraints" in stated else None
+    return Problem(space, objectives, rules, constraints, stated.get("cost"), units)
 
 
 def _is_parameter(name: str, entry: object) -> bool:
     """One may have the name of a key of ours, such as `cost`. It is then a table with a type."""
-    if name == "objectives":  # among which one may be called "type"
+    if name in ("objectives", "units"):  # among which one may be called "type"
         return isinstance(entry, dict) and str(entry.get("type")).strip().lower() in KINDS
     return name not in _TOP or (isinstance(entry, dict) and "type" in entry)
+
+
+def _check_units(table: object) -> None:
+    """Their names are checked with the study's outcomes, of which the file may state only some."""
+    if not isinstance(table, dict):
+        raise ValueError('Write [units], and under it a line for each outcome: impurity = "%".')
+    for name, unit in table.items():
+        if name in _TOP and not isinstance(unit, str):
+            raise ValueError(_misplaced(name))
+        with labels.blaming(f"The unit of {name!r}"):
+            checked_unit(unit)
 
 
 def _check_top(key: str, value: object) -> None:
@@ -108,7 +134,7 @@ def _check_top(key: str, value: object) -> None:
         )
     if key == "cost" and _is_direction(value):
         raise ValueError(f'Write cost = "{value}" under [objectives], if it is an objective.')
-    if key == "cost" and not (isinstance(value, str) and value):
+    if key == "cost" and value is not False and not (isinstance(value, str) and value):
         raise ValueError(
             f'`cost` must name an outcome, such as "price", or be "duration", but it is {value!r}.'
         )
@@ -148,15 +174,15 @@ def _culprit(text: str, error: ValueError) -> str:
         return "."
     line = text.split("\n")[int(found[1]) - 1]
     if (name := line.strip("[] \t")) in _TOP and "overwrite" in str(error):
-        option = f"--{name.removesuffix('s')}"
-        return f": {line!r}. Beside a parameter of that name, pass {option} instead of the key."
+        advice = "Beside a parameter of that name, pass " + argument(name) + " instead of the key."
+        return f": {line!r}. " + advice
     return f": {line[:80]!r}."
 
 
 def _parameter(name: str, table: object, folder: Path) -> Parameter:
     if not isinstance(table, dict):
         if name in ("direction", "seed", "model"):
-            raise ValueError(f"The file takes no such setting. Pass --{name} instead.")
+            raise ValueError("The file takes no such setting. Pass " + argument(name) + " instead.")
         hint = labels.did_you_mean(name, _TOP) if isinstance(table, str | list) else ""
         raise ValueError(f"It must be a table, such as {_EXAMPLE}.{hint}")
     if table and "when" not in table and all(isinstance(item, dict) for item in table.values()):
@@ -167,7 +193,7 @@ def _parameter(name: str, table: object, folder: Path) -> Parameter:
     fields = dict(table)
     if "type" not in fields:  # it may be misspelt
         _check_keys(
-            fields, ["type", *(_RANGE | _LEVELS | _CHOICE | _FIDELITY | _WHEN)], "parameter"
+            fields, ["type", *(_RANGE | _LEVELS | _CHOICE | _FIDELITY | _WHEN), *_UNIT], "parameter"
         )
     kind = str(fields.pop("type", "")).strip().lower()
     if kind not in KINDS:
@@ -175,7 +201,7 @@ def _parameter(name: str, table: object, folder: Path) -> Parameter:
         hint = " Did you mean 'choice'?" if "options" in table else labels.did_you_mean(kind, KINDS)
         raise ValueError(f"`type` must be one of {', '.join(KINDS)}, but it {found}.{hint}")
 
-    keys: dict[str, _Rule] = dict(_KEYS.get(kind, {**_RANGE, **_WHEN}))
+    keys: dict[str, _Rule] = {**_KEYS.get(kind, {**_RANGE, **_WHEN}), **_UNIT}
     _check_keys(fields, list(keys), kind)
     for key in _NEEDED.get(kind, ("low", "high")):
         if key not in fields:
