@@ -22,6 +22,7 @@ from benchmarks.suites.cold_report import RIVALS, cell, ratio
 
 BUDGETS, QUICK_BUDGET = {"front": 50, "mixture": 40, "described": 40, "catalogue": 16}, 6
 EARLY, HISTORY_ROWS, SPARSE_BUDGET = 15, 128, 50  # with a history; the quadratic on 12 shares
+SHARES, USED, FEW_BUDGET = 8, 3, 45  # of the mixtures that may use only a few ingredients
 FLOOR = 1e-3  # of a regret, as a share of a typical point's
 METHODS = {
     "front": ("default", "optuna_gp", "optuna_tpe", "banner"),
@@ -47,6 +48,7 @@ GROUPS = {
     "front": [f"front.{name}" for name in _FRONTS.split()],
     "rows": [f"front.rows_{name}" for name in _FRONTS.split() if name.startswith("yahpo")],
     "mixture": [f"mixture.{n}" for n in ("so_p3ht", "so_photo_pce10", "so_oer_3496", "sparse")],
+    "few": ["mixture.few_peak", "mixture.few_synergy"],
     "described": [
         f"described.{n}" for n in ("arylation", *(f"buchwald.{k}" for k in (1, 5, 9, 13)))
     ],
@@ -114,6 +116,8 @@ def _front(name: str, method: str, seed: int, budget: int, options: Options) -> 
 
 def _mixture(name: str, method: str, seed: int, budget: int, options: Options) -> Record:
     rng = np.random.default_rng([14, seed])
+    if name.startswith("few_"):
+        return _few(name, method, seed, budget if options.quick else FEW_BUDGET, rng)
     if name == "sparse":
         names, least, floor = [f"x{k}" for k in range(12)], 0.0, 1e-9
         peak = rng.permutation([*rng.dirichlet([3] * 3), *[0] * 9])
@@ -131,6 +135,39 @@ def _mixture(name: str, method: str, seed: int, budget: int, options: Options) -
     regret = np.minimum.accumulate([loss(point) for point in points]) - least
     error = max(abs(sum(point.values()) - 1) for point in points)
     return {"regret": np.maximum(regret, floor).tolist(), "sum_error": error}
+
+
+def _few(name: str, method: str, seed: int, budget: int, rng: np.random.Generator) -> Record:
+    """Three of eight ingredients may be used. `found` is when the best blend had the right ones.
+
+    In `few_synergy` they are ordinary alone, and help each other. A decoy is the best alone.
+    """
+    *right, decoy = rng.permutation(SHARES)[: USED + 1]
+    peak, alone = np.zeros(SHARES), rng.uniform(0.1, 0.7, SHARES)
+    peak[right], alone[right], alone[decoy] = rng.dirichlet([3] * USED), 0.5, 1.0
+
+    def loss(params: dict[str, float]) -> float:
+        x = np.array([*params.values()])
+        if name == "few_peak":
+            return float(np.sum((x - peak) ** 2))
+        return float(1.4 - alone @ x - 2.7 * x[right] @ np.roll(x[right], 1))
+
+    space = {f"x{k}": bo.Float(0, 1) for k in range(SHARES)}
+    rules = [" + ".join(space) + " == 1", f"nonzero({', '.join(space)}) <= {USED}"]
+    blends = np.pad(rng.dirichlet([1] * USED, budget), [(0, 0), (0, SHARES - USED)])
+    blends = rng.permuted(blends, axis=1)
+    if method == "default":
+        trials = bo.minimize(loss, space, budget, rules=rules, seed=seed).trials
+        blends = np.array([[*trial.params.values()] for trial in trials])
+    losses = np.array([loss(dict(zip(space, blend, strict=True))) for blend in blends])
+    leaders = (blends[losses[: k + 1].argmin()] for k in range(budget))
+    is_right = [set(np.flatnonzero(blend)) == set(right) for blend in leaders]
+    return {
+        "regret": np.maximum(np.minimum.accumulate(losses), 1e-9).tolist(),
+        "sum_error": float(np.abs(blends.sum(axis=1) - 1).max()),
+        "most_used": int(np.count_nonzero(blends, axis=1).max()),
+        "found": is_right.index(True) + 1 if is_right[-1] else None,
+    }
 
 
 @cache
@@ -193,6 +230,13 @@ def _report(records: list[Record], folder: Path) -> Iterator[str]:
     if kinds["mixture"]:
         yield table("Regret", kinds["mixture"], "regret")
         yield f"The largest error of a sum is {max(r['sum_error'] for r in kinds['mixture']):.1e}."
+    if runs := [run for run in kinds["mixture"] if "found" in run]:
+        yield report.pivot(
+            "Evaluations until the best blend has the right ingredients, for each seed.",
+            runs,
+            lambda rs: ", ".join(str(run["found"] or "never") for run in rs),
+        )
+        yield f"No blend had more than {max(run['most_used'] for run in runs)} ingredients."
     if runs := kinds["described"] + kinds["catalogue"]:
         yield table("Rank of the best row", runs, "regret")
         yield table(f"The same, after {EARLY}", runs, "regret", EARLY)

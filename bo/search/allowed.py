@@ -97,6 +97,7 @@ class Allowed:
         branches, found = self._branches(unit, rounded, rng), unit.copy()
         left = np.flatnonzero(branches.mend(evenly=evenly))
         found[left] = self._into(branches, left, unit[left], rounded)
+        left = np.arange(len(unit))
         for attempt in range(1, _ATTEMPTS + 2):
             if not len(left := left[~self._keeps(found[left], rounded)]):
                 break

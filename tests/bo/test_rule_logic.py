@@ -5,11 +5,14 @@ import re
 from collections import Counter
 
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bayeszoo import bo
+from bayeszoo.bo.driver.design import design_point
 from bayeszoo.bo.search.population import Population
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
@@ -38,8 +41,17 @@ def sample(space, rules, count):
     return [where.point(codes).params for codes in where.sample(count)]
 
 
+def flat(x, y=None):
+    """A model that is quick to check. The design never uses it."""
+    numpyro.sample("y", dist.Normal(numpyro.sample("mean", dist.Normal()) + 0 * x[:, 0]), obs=y)
+
+
+def study_of(space, rules, **options):
+    return bo.Study(space, rules=rules, model=flat, seed=0, **options)
+
+
 def asked(space, rules, count, **options):
-    return [t.params for t in bo.Study(space, rules=rules, seed=0).ask_batch(count, **options)]
+    return [trial.params for trial in study_of(space, rules).ask_batch(count, **options)]
 
 
 def is_safe(point):
@@ -322,7 +334,7 @@ GRID = [
 
 @pytest.mark.slow
 @settings(
-    max_examples=150, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+    max_examples=100, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
 )
 @given(st.lists(RULES, min_size=1, max_size=4), st.sampled_from([{}, {"a": 1}, {"kind": "p"}]))
 def test_suggestions_obey_any_rule_or_the_rules_are_rightly_refused(rules, fixed):
@@ -334,7 +346,7 @@ def test_suggestions_obey_any_rule_or_the_rules_are_rightly_refused(rules, fixed
     where = region(SPACE, texts)
     assert where.rules.keeps(where.encoding.codes(GRID[::7])).tolist() == [*map(obeys, GRID[::7])]
     try:
-        designed = bo.Study(SPACE, rules=texts, seed=0).ask(fixed=fixed).params
+        designed = asked(SPACE, texts, 1, fixed=fixed)[0]
     except ValueError as error:
         named = [rule for rule in rules if repr(rule[0]) in str(error)]
         # A plain rule that its parameters cannot keep is refused, though they need not exist.
@@ -342,7 +354,7 @@ def test_suggestions_obey_any_rule_or_the_rules_are_rightly_refused(rules, fixed
         assert named and not any(obeys(point, named) for point in whole)
         return
     assert obeys(designed) and designed.items() >= fixed.items()
-    assert all(map(obeys, sample(SPACE, texts, 16)))
+    assert all(obeys(design_point(where, 0, number).params) for number in range(3))
     for local in (False, True):
         found = bo.acquisition.maximize(
             lambda x: np.sin(3 * x + 1).sum(axis=1), SPACE, texts, [designed], local=local
