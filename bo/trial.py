@@ -15,6 +15,7 @@ State = Literal["queued", "pending", "complete", "stopped", "failed", "dropped"]
 Direction = Literal["minimize", "maximize"]
 DIRECTIONS = ("minimize", "maximize", "minimise", "maximise")  # in either spelling
 UNNAMED = "value"  # the name of the objective of a study that gives it none
+NOTES = "notes"  # the entry of `info` that is the column for notes in a sheet
 DURATION = "duration"  # as a cost, the seconds from an ask to its result, unless it is told
 
 Cost = str | Callable[[dict[str, Any]], float]  # an outcome's name, or a function of the parameters
@@ -103,6 +104,7 @@ class Trial:
             objectives a dictionary by name.
         fixed: The names of the parameters that its ask was given.
         designed: Whether its point came from the design, and not from a model.
+        enqueued: Whether its point, or a part of it, came from the queue.
         planned: Its first point, if it was told with other `params`. It takes no part in `==`.
         wanted: What its study wants of each outcome. It takes no part in `==`.
     """
@@ -121,6 +123,7 @@ class Trial:
     curve: dict[float, Any] = field(default_factory=dict)
     fixed: tuple[str, ...] = ()
     designed: bool = field(default=False, compare=False, repr=False)
+    enqueued: bool = field(default=False, compare=False, repr=False)
     planned: dict[str, Any] | None = field(default=None, compare=False)
     wanted: Wanted = field(default=Wanted(), compare=False, repr=False, hash=False)
 

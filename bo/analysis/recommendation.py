@@ -36,7 +36,8 @@ def outcomes_table(analyses: Analyses, rows: Any, noisy: bool) -> pd.DataFrame:
         chances = np.minimum(np.exp(log_chance_feasible(first.limits, codes)), 1.0)
     else:
         chances = np.full(len(codes), np.nan)
-    return table.assign(chance_feasible=chances)
+    table["chance_feasible", ""] = chances
+    return table
 
 
 def best_tried(analyses: Analyses, allowed: Collection[int]) -> Recommendation | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,6 +15,10 @@ from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.storage.interrupts import uninterrupted
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.view import label_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @options.command(short_help="Suggest the next trials.")
@@ -39,6 +44,8 @@ def ask(
 ) -> None:
     """Suggest trials. They stay pending until they are told or dropped.
 
+    Beside each trial stand what the models expect of it, and why it was suggested.
+
     If it is interrupted, or cannot write the sheet, it takes them back. The exit status is 3
     if no untried point is left.
     """
@@ -50,12 +57,15 @@ def ask(
     held = options.settings(study.space, fixed)
     with _termination_as_interrupt(), _taking_back(study) as undelivered:
         undelivered += (trials := study.ask_batch(count, fixed=held, shared=shared))
+        if target or not as_json:
+            from bayeszoo.bo.study.bench import bench_sheet
+
+            sheet = bench_sheet(study, trials)
         if target or as_csv:
             from bayeszoo.bo.tables import write_table
 
-            sheet = study.to_sheet(trials)
             with uninterrupted():  # once the sheet exists, its trials stay
-                write_table(sheet, target or sys.stdout)
+                write_table(sheet, target or sys.stdout, study.space)
                 sys.stdout.flush()
                 undelivered.clear()
         if as_json:
@@ -66,11 +76,29 @@ def ask(
         if trial.note:
             output.complain("Warning", f"Trial {trial.number}: {trial.note}")
     if not as_json and (target or not as_csv):
-        output.print_trials(study, trials)
+        output.print_trials(study, trials, more=_explained(sheet))
         if target:
-            names = list(map(repr, trials[0].awaited))
+            names = [repr(label_of(study, name)) for name in trials[0].awaited]
             columns = f"column{'s' * (len(names) > 1)} {', '.join(names)}"
             click.echo(f"Fill in the {columns} of {target}, then tell that file.")
+
+
+def _explained(sheet: "pd.DataFrame") -> dict[str, list[str]]:
+    """The sheet's predictions and reasons, with each interval beside its expected value."""
+    from bayeszoo.bo.tables.headers.names import CHANCE, INTERVAL, explanations
+
+    found: dict[str, list[str]] = {}
+    for header in explanations(list(sheet)):
+        cells = sheet[header].astype(object).where(sheet[header].notna(), "")
+        texts = [f"{cell:.12g}" if isinstance(cell, float) else str(cell) for cell in cells]
+        if header.startswith(INTERVAL.format("")):
+            last, means = found.popitem()
+            found[last] = [
+                text and f"{mean} ({text})" for mean, text in zip(means, texts, strict=True)
+            ]
+        else:
+            found[header.replace(CHANCE, "within limits")] = texts
+    return found
 
 
 @contextmanager

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -15,12 +16,13 @@ from bayeszoo.bo.analysis.wording import Digits, beyond_threshold
 from bayeszoo.bo.messages import Argument, Call, message_of
 from bayeszoo.bo.space import Params
 from bayeszoo.bo.study.study import Study
-from bayeszoo.bo.trial import Trial
-from bayeszoo.bo.view import StudyView
+from bayeszoo.bo.trial import NOTES, Trial
+from bayeszoo.bo.view import StudyView, label_of
 
 if TYPE_CHECKING:
     from bayeszoo.bo.tables import Report
 
+_LONGEST_NOTES = 60  # characters, in a table
 # A trial in JSON has its fields less these, and then these properties.
 _UNSHOWN = ("margins", "wanted")
 _VIEWS = ("values", "constraints", "unmeasured", "value", "noise", "feasible", "awaited")
@@ -133,12 +135,23 @@ def print_point(digits: Digits, params: Params) -> None:
     print_table([[name, digits.parameter(name, value)] for name, value in params.items()], "  ")
 
 
-def print_trials(study: Study, trials: Sequence[Trial], *, results: bool = False) -> None:
-    """With `results`, a column for each outcome, and why a trial falls short."""
+def print_trials(
+    study: Study,
+    trials: Sequence[Trial],
+    *,
+    results: bool = False,
+    more: Mapping[str, Sequence[str]] = {},
+) -> None:
+    """With `results`, a column for each outcome, and why a trial falls short. Then `more`."""
     digits, faults = Digits(study.space, study.trials), study.ineligible if results else {}
     outcomes = trials[0].wanted.declared if results else []
-    rows = [["number", *study.space, *outcomes, ""]]
-    for trial in trials:
+    notes = [
+        textwrap.shorten(str(t.info.get(NOTES, "")), _LONGEST_NOTES, placeholder="...")
+        for t in trials
+    ]
+    more = {**more, NOTES: notes} if any(notes) else more
+    rows = [["number", *(label_of(study, name) for name in (*study.space, *outcomes)), *more, ""]]
+    for index, trial in enumerate(trials):
         row = [str(trial.number)]
         row += [digits.parameter(name, trial.params.get(name, "")) for name in study.space]
         told = {name: digits.result(name, value) for name, value in trial.outcomes.items()}
@@ -146,6 +159,7 @@ def print_trials(study: Study, trials: Sequence[Trial], *, results: bool = False
             told = dict.fromkeys(study.objectives, trial.state) | told
             told[[*study.objectives][-1]] += _remark(trial)
         row += [told.get(name, "") for name in outcomes]
+        row += [cells[index] for cells in more.values()]
         if trial.number in faults:
             row.append(f"cannot be best: {faults[trial.number]}")
         elif trial.state == "pending" and trial.outcomes:

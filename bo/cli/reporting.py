@@ -147,11 +147,17 @@ def export(path: Path, target: Path | None, pending: bool, force: bool, as_json:
         output.print_json(trials)
         return
 
+    from bayeszoo.bo.study.bench import bench_sheet
+    from bayeszoo.bo.study.frame import with_units
     from bayeszoo.bo.tables import write_table
 
     if target:
         files.check_table(target, force=force)
-    write_table(study.to_sheet(trials) if pending else study.to_frame(), target or sys.stdout)
+    if pending:
+        table = bench_sheet(study, trials)
+    else:
+        table = with_units(study.to_frame(), study.space, study.units)
+    write_table(table, target or sys.stdout, study.space)
     if target:
         click.echo(f"Saved {target}.")
 

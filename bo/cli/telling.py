@@ -97,6 +97,8 @@ def _tell_sheet(
     for number, edits in summary.edited.items():
         changes = ", ".join(f"{n} = {digits.parameter(n, value)}" for n, value in edits.items())
         click.echo(f"  Trial {number} now has {changes}.")
+    if noted := ", ".join(map(str, summary.noted)):
+        click.echo(f"  Kept the notes on trial{'s' * (len(summary.noted) > 1)} {noted}.")
     for remark in output.report_lines(report)[1:]:
         click.echo(remark)
     if not study.has_objective_site:

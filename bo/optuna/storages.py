@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -40,6 +41,7 @@ class PastStudy(NamedTuple):
         wanted: What its sampler, or the study that it is a copy of, wants of the outcomes.
         trials: They may have more outcomes than are wanted. One that cannot be read is dropped,
             and its note says why.
+        units: Those that it states for its outcomes, beside its objectives' own.
         container: The origin of its storage, if it was found in one.
         is_ours: Then even the outcomes that it does not want were told as such.
     """
@@ -50,6 +52,7 @@ class PastStudy(NamedTuple):
     objectives: Objectives
     wanted: Wanted
     trials: list[Trial]
+    units: Mapping[str, str] = {}
     container: str = ""
     is_ours: bool = False
 
@@ -192,4 +195,4 @@ def _read_study(study: "OptunaStudy", container: str = "") -> PastStudy:
     from bayeszoo.bo.optuna.trials import contents
 
     origin = f"{container}{', ' if container else ''}Optuna study {study.study_name!r}"
-    return PastStudy(origin, study.study_name, *contents(study), container)
+    return PastStudy(origin, study.study_name, *contents(study), container=container)

@@ -4,10 +4,16 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 
+from bayeszoo.bo.space.parameters import Number
+
 # A number that is exact in this many digits was typed, or is a step or a level. It is shown whole.
 _TYPED = 12
 # Further digits of a float are rounding errors.
 _MOST = 15
+# A workbook shows a suggestion to this share of its range, which is well within a rule's leeway.
+_BENCH_SHARE = 1e-3
+# A spreadsheet shows no more decimals than this.
+_MOST_DECIMALS = 30
 
 
 def number_format(among: Iterable[float] = (), digits: int = 6) -> Callable[[float], str]:
@@ -37,6 +43,17 @@ def number_format(among: Iterable[float] = (), digits: int = 6) -> Callable[[flo
         return f"{value:.{min(max(needed), _MOST)}g}"
 
     return write
+
+
+def bench_decimals(parameter: Number, value: float) -> int | None:
+    """How many decimals a workbook shows. None for all, as of a step, a level or a typed value."""
+    if parameter.count < math.inf or float(f"{value:.6g}") == value or not math.isfinite(value):
+        return None
+    width = parameter.high - parameter.low
+    if parameter.log:
+        width = abs(value) * (math.log(parameter.high) - math.log(parameter.low))
+    decimals = max(math.ceil(-math.log10(width) - math.log10(_BENCH_SHARE) - 1e-9), 0)
+    return decimals if decimals <= _MOST_DECIMALS and abs(value) < 10**_MOST else None
 
 
 def _exponent(number: float) -> int:

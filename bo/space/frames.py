@@ -15,6 +15,7 @@ from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.fidelity import Fidelity
 from bayeszoo.bo.space.parameters import Choice, Float, Int, Levels, Parameter
 from bayeszoo.bo.space.space import Params, Space
+from bayeszoo.bo.space.units import label
 
 
 def encode(space: Mapping[str, Parameter], points: Any) -> np.ndarray:
@@ -44,12 +45,13 @@ def frame_params(space: Mapping[str, Parameter], frame: pd.DataFrame) -> list[di
     """The inverse of `params_frame`. Other columns are ignored, and `Space.clean` checks a row."""
     points: list[dict[str, Any]] = [{} for _ in range(len(frame))]
     for name, parameter in space.items():
-        if name not in frame.columns:
+        header = name if name in frame.columns else label(name, parameter.unit)
+        if header not in frame.columns:
             continue
-        if list(frame.columns).count(name) > 1:
-            raise ValueError(f"The table has more than one column called {name!r}.")
+        if list(frame.columns).count(header) > 1:
+            raise ValueError(f"The table has more than one column called {header!r}.")
         is_choice = isinstance(parameter, Choice)
-        for point, cell in zip(points, frame[name].tolist(), strict=True):
+        for point, cell in zip(points, frame[header].tolist(), strict=True):
             if not (cell is None or is_missing(cell)) or (is_choice and parameter.contains(cell)):
                 point[name] = _plain(parameter, cell)
     return points

@@ -14,7 +14,7 @@ from bayeszoo.bo.trial import UNNAMED, State, Trial, Wanted, by_position
 _TIMES = ("started", "finished")
 _LABELLED = ("params", "info", "planned")
 _UNSTORED = ("number", "wanted")
-_OPTIONAL = ("noises", "margins", "fixed", "designed")
+_OPTIONAL = ("noises", "margins", "fixed", "designed", "enqueued")
 
 
 def dump(trial: Trial) -> str:

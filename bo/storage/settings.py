@@ -59,6 +59,7 @@ class StoredStudy(NamedTuple):
     objectives: Objectives
     wanted: Wanted
     trials: list[Trial]
+    units: Mapping[str, str]
 
 
 def read_study(path: PathLike) -> StoredStudy:
@@ -67,7 +68,9 @@ def read_study(path: PathLike) -> StoredStudy:
     if not (stored := read(ledger)):
         raise ValueError(f"{path} holds no study yet.")
     wanted = _wanted(stored)
-    return StoredStudy(stored["space"], stored["objectives"], wanted, ledger.trials())
+    return StoredStudy(
+        stored["space"], stored["objectives"], wanted, ledger.trials(), stored["outcome_units"]
+    )
 
 
 def read(ledger: Ledger) -> dict[str, Any]:

@@ -9,9 +9,10 @@ from typing import Any
 from bayeszoo.bo.limits import MAX_CURVE_POINTS, check_limit
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.study.results import Result, checked_info, checked_noise, checked_outcomes
-from bayeszoo.bo.trial import Trial
+from bayeszoo.bo.trial import NOTES, Trial
 
 TO_REPLACE = "To replace that, tell with " + argument("correct", True) + "."
+_BETWEEN_NOTES = " | "
 
 
 def is_amendment(trial: Trial, result: Result, is_moved: bool, correct: bool) -> bool:
@@ -81,6 +82,19 @@ def with_records(trial: Trial, result: Result) -> Trial:
     now = None if result.is_past else datetime.now(UTC)
     finished = result.finished or trial.finished or now
     return replace(trial, started=result.started or trial.started, finished=finished)
+
+
+def with_notes(trial: Trial, notes: str, correct: bool) -> Trial:
+    """Notes from several copies of a sheet are all kept. Only a correction replaces them."""
+    held = str(trial.info.get(NOTES, ""))
+    parts = [] if correct else held.split(_BETWEEN_NOTES)
+    if not notes or notes == held or any(part.startswith(notes) for part in parts):
+        return trial
+    if not correct and f"{held}{_BETWEEN_NOTES}".startswith(notes + _BETWEEN_NOTES):
+        return trial  # an earlier export
+    others = [part for part in parts if part not in notes]
+    text = _BETWEEN_NOTES.join([*others, notes])
+    return replace(trial, info=checked_info({NOTES: text}, trial.info))
 
 
 def with_points(trial: Trial, points: Mapping[float, Any]) -> Trial:

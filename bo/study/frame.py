@@ -1,7 +1,7 @@
 """A study's trials as a table, which the reader reads back."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,15 +9,18 @@ import pandas as pd
 
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space.frames import params_frame
+from bayeszoo.bo.space.units import label
 from bayeszoo.bo.tables.cells.curves import curve_text
 from bayeszoo.bo.tables.headers.names import (
     OWN_PREFIXES,
     STATE_NAMES,
     TIMES,
+    name_key,
     noise_header,
+    own_header,
     parameter_header,
 )
-from bayeszoo.bo.trial import Trial, Wanted
+from bayeszoo.bo.trial import NOTES, Trial, Wanted
 
 
 def trials_frame(
@@ -42,7 +45,10 @@ def trials_frame(
         after[header] = column(cells, object if "failed" in cells else float)
     for name in info_names(trials, info):
         cells = [trial.info.get(name, math.nan) for trial in trials]
-        after[f"info_{name}"] = column(cells, _common_type(cells))
+        is_text = all(isinstance(trial.info.get(name, ""), str) for trial in trials)
+        is_notes = name == NOTES and is_text and name not in info
+        header = own_header(NOTES, [*space, *wanted.names, *info]) if is_notes else f"info_{name}"
+        after[header] = column(cells, _common_type(cells))
     optional: dict[str, tuple[list[Any], Any]] = {
         noise_header(name, wanted.objectives): ([t.noises.get(name) for t in trials], float)
         for name in dict.fromkeys([*wanted.declared, *(n for t in trials for n in t.noises)])
@@ -67,10 +73,23 @@ def trials_frame(
     taken = {*before, *after} | {
         n
         for n in retired
-        if n in ("noise", "curve", *STATE_NAMES, *TIMES) or n.startswith(OWN_PREFIXES)
+        if n in ("noise", "curve", NOTES, *STATE_NAMES, *TIMES) or n.startswith(OWN_PREFIXES)
     }
     named = {parameter_header(name, taken, params): values for name, values in params.items()}
     return pd.DataFrame(before | named | after)
+
+
+def with_units(
+    frame: pd.DataFrame, space: Collection[str], units: Mapping[str, str]
+) -> pd.DataFrame:
+    """With the units in its headers, unless that would give one the name of another."""
+    taken, headers = set(map(name_key, frame.columns)), {}
+    for name, unit in units.items():
+        is_prefixed = name in space and f"params_{name}" in frame and f"params_{name}" not in space
+        header = f"params_{name}" if is_prefixed else name
+        if name_key(label(header, unit)) not in taken:
+            headers[header] = label(header, unit)
+    return frame.rename(columns=headers)
 
 
 def _outcome_headers(wanted: Wanted, trials: Sequence[Trial]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeGuard
 
 from bayeszoo.bo.space import Choice, Float, Levels, Parameter, Params
+from bayeszoo.bo.space.digits import bench_decimals
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.study.recording import OPEN, Transaction
 from bayeszoo.bo.tables import Row
@@ -190,11 +191,20 @@ def _has_same_parameters(space: Parameters, trial: Trial, row: Row) -> bool:
 
 
 def edits_of(space: Parameters, trial: Trial, row: Row) -> Params:
-    """The row's conditions that differ from the trial's."""
+    """The row's conditions that differ from the trial's.
+
+    A workbook that is saved as CSV keeps only the digits that it shows. Those are what was run, but
+    they change neither a result that is known nor a row of the pool.
+    """
+    is_settled = trial.state not in OPEN or bool(trial.outcomes) or trial.candidate is not None
     return {
         name: value
         for name, value in row.params.items()
-        if name not in trial.params or not _same(space[name], trial.params[name], value)
+        if name not in trial.params
+        or not (
+            _same(space[name], trial.params[name], value)
+            or (is_settled and _is_as_shown(space[name], trial.params[name], value))
+        )
     }
 
 
@@ -205,6 +215,11 @@ def _same(parameter: Parameter, stored: Any, read: Any) -> bool:
         scale = abs(stored) if parameter.log else parameter.high - parameter.low
         return bool(abs(stored - read) <= _ROUNDING * scale)
     return identity(stored) == identity(read)
+
+
+def _is_as_shown(parameter: Parameter, stored: Any, read: Any) -> bool:
+    decimals = bench_decimals(parameter, stored) if _is_rounded(parameter, stored) else None
+    return decimals is not None and round(stored, decimals) == read
 
 
 def _same_info(stored: Any, read: Any) -> bool:

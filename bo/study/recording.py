@@ -23,6 +23,7 @@ from bayeszoo.bo.study.amending import (
     is_amendment,
     noted,
     with_noise,
+    with_notes,
     with_outcomes,
     with_points,
     with_records,
@@ -101,6 +102,7 @@ class Transaction:
         """A suggestion, or a queued trial, becomes pending."""
         if trial.number < len(self.trials):
             self.recorder.dequeued[trial.number] = self.trials[trial.number]
+            trial = replace(trial, enqueued=True)
         trial = replace(trial, state="pending", started=datetime.now(UTC))
         STARTED.get([]).append(trial)
         return self._put(trial)
@@ -223,6 +225,13 @@ class Transaction:
     def note(self, trial: Trial | int, sentence: str) -> Trial:
         """A trial's note gets one more sentence."""
         return self._put(noted(self.find(trial), sentence))
+
+    def take_notes(self, trial: Trial | int, notes: str, correct: bool) -> bool:
+        """A trial in any state gets the user's notes. Whether they have changed it."""
+        found = self.find(trial)
+        if (changed := with_notes(found, notes, correct)) is not found:
+            self._put(changed)
+        return changed is not found
 
     def move(self, trial: Trial | int, params: Mapping[str, Any]) -> Trial:
         """A trial runs under other conditions than those suggested."""

@@ -49,6 +49,7 @@ class Told:
         unchanged: Of those that already held what their row says.
         pending: Of those that still await a result, or a part of one.
         parts: Of those among them that have just got a part.
+        noted: Of those that got new notes.
         edited: The conditions that differ from those suggested, by number.
         ineligible: Why a result that was recorded cannot be the best, by number.
     """
@@ -59,6 +60,7 @@ class Told:
     unchanged: list[int] = field(default_factory=list)
     pending: list[int] = field(default_factory=list)
     parts: list[int] = field(default_factory=list)
+    noted: list[int] = field(default_factory=list)
     edited: dict[int, Params] = field(default_factory=dict)
     ineligible: dict[int, str] = field(default_factory=dict)
 
@@ -86,17 +88,14 @@ def add_table(recorder: Recorder, source: Any, options: Mapping[str, Any], again
         for row, trial in zip(rows, known, strict=True):
             with blaming(row.where):
                 if trial is None:
-                    places[add_row(writer, row, is_past=True).number] = row.where
-                elif not says_more(writer, trial, row):
-                    report.drop(_HELD, row.where)
-                else:
-                    if trial.state in OPEN:
-                        is_whole = row.said != "pending"
-                        tell_row(writer, trial, row, {}, correct=False, is_whole=is_whole)
-                    else:
-                        fill_in(writer, trial, row)
+                    number = add_row(writer, row, is_past=True).number
+                    writer.take_notes(number, row.notes, correct=False)
+                    places[number] = row.where
+                elif _take_more(writer, trial, row):
                     places[trial.number] = row.where
                     report.partial.setdefault(_FILLS_IN, []).append(row.where)
+                else:
+                    report.drop(_HELD, row.where)
         if rows and not places:
             raise ValueError(
                 "The study holds all these results. If they are repeats, pass " + _AGAIN + "."
@@ -136,6 +135,8 @@ def tell_table(recorder: Recorder, source: Any, options: Mapping[str, Any], corr
                     _continue(writer, trial, row, correct, summary)
                 else:
                     _revisit(writer, trial, row, correct, summary)
+                if writer.take_notes(trial.number, row.notes, correct):
+                    summary.noted.append(trial.number)
                 places[trial.number] = row.where
         summary.pending = [number for number in places if writer.trials[number].state in OPEN]
     recorded = {number: places[number] for number in (*summary.told, *summary.added)}
@@ -166,7 +167,9 @@ def _read(
     }
     info = {name: name for name in recorder.needed_info if name.casefold() not in taken}
     info |= {f"info_{name}": name for name in info_names(trials, recorder.needed_info)}
-    request = kind(space, Options(**options), settings.rule_texts, wanted, info, objective)
+    request = kind(
+        space, Options(**options), settings.rule_texts, wanted, info, objective, settings.units
+    )
     found = read_results(source, request, settings.objectives.values())
     # The study must hear of a new constraint even if no row has measured it yet.
     heard = {*wanted.names, *(wanted.margin_name(n) for row in found.rows for n in row.margins)}
@@ -229,6 +232,16 @@ def _known(writer: Transaction, rows: Sequence[Row], trials: Sequence[Trial]) ->
                     + "."
                 )
     return known
+
+
+def _take_more(writer: Transaction, trial: Trial, row: Row) -> bool:
+    """A trial that was added before takes what only its row has. Whether there is any such."""
+    is_more = says_more(writer, trial, row)
+    if is_more and trial.state in OPEN:
+        tell_row(writer, trial, row, {}, correct=False, is_whole=row.said != "pending")
+    elif is_more:
+        fill_in(writer, trial, row)
+    return writer.take_notes(trial.number, row.notes, correct=False) or is_more
 
 
 def _check_state(writer: Transaction, trial: Trial | None, row: Row) -> None:

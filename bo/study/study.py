@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -403,6 +404,22 @@ class Study(StudyView):
 
         numbers = [trial.number for trial in trials]
         return blank_sheet(self._settings, self._ledger.trials(), numbers, self.needed_info)
+
+    def write_sheet(self, trials: Iterable[Trial], path: PathLike) -> "pd.DataFrame":
+        """Write those `trials` for the bench, and return the table.
+
+        It is `to_sheet` with units, a column for notes, each outcome's expected value and interval,
+        the chance of meeting the limits, and why each trial was suggested.
+
+        Args:
+            trials: From `ask` or `ask_batch`.
+            path: A .xlsx, .csv or .tsv file. One that exists is replaced, unless it is a study.
+        """
+        from bayeszoo.bo.study.bench import bench_sheet
+        from bayeszoo.bo.tables import write_table
+
+        write_table(sheet := bench_sheet(self, list(trials)), Path(path), self.space)
+        return sheet
 
     def to_html(self, path: PathLike, *, full_fit: bool = False) -> None:
         """Write one page that shows the study, and needs no network.

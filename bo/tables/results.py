@@ -13,12 +13,12 @@ from bayeszoo.bo.tables.cells.row import Row
 from bayeszoo.bo.tables.cells.studies import agreed_objectives
 from bayeszoo.bo.tables.files.sources import find_sources
 from bayeszoo.bo.tables.headers.layout import Layout, or_ignore
-from bayeszoo.bo.tables.headers.names import TIMES, Role, name_key, noise_header
+from bayeszoo.bo.tables.headers.names import TIMES, Role, name_key, noise_header, own_header
 from bayeszoo.bo.tables.options import Options
 from bayeszoo.bo.tables.reader import open_readers, rows_of_one_task
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.text import EMPTY, is_blank, is_unmeasured, is_word
-from bayeszoo.bo.trial import UNNAMED, Wanted
+from bayeszoo.bo.trial import NOTES, UNNAMED, Wanted
 
 # The headers that bring a name of their own. "Constraint violation" is too loose to be one.
 _NEWCOMERS: dict[Role, tuple[str, re.Pattern[str]]] = {
@@ -37,6 +37,7 @@ class Earlier(Request):
         wanted: The study's outcomes.
         info: For the header of each entry of `info` that the study knows, that entry's name.
         objective: The only objective's header, if the user has named one.
+        units: Those of the outcomes.
     """
 
     numbering: Sequence[str] = ()
@@ -49,6 +50,7 @@ class Earlier(Request):
         wanted: Wanted,
         info: Mapping[str, str],
         objective: str | None = None,
+        units: Mapping[str, str] = {},
     ) -> None:
         first, *others = objectives = wanted.objectives
         names: dict[Role, dict[str, str]] = {
@@ -58,6 +60,7 @@ class Earlier(Request):
             | {noise_header(first, objectives): first},
             "margin": {f"constraint_{n}": n for n in wanted.margins if n not in wanted.declared},
             "info": dict(info),
+            "notes": {own_header(NOTES, [*space, *wanted.names, *info]): NOTES},
             "number": {name: name for name in self.numbering},
             "time": {name: name for name in TIMES},
             "curve": {"curve": "curve"},
@@ -67,7 +70,7 @@ class Earlier(Request):
             for role, (prefix, _) in _NEWCOMERS.items():
                 if str(name).startswith(prefix):
                     names[role][str(name)] = str(name).removeprefix(prefix)
-        super().__init__(space, options, rules, names)
+        super().__init__(space, options, rules, names, units)
         self.stand_ins = {} if objective or others else {first: UNNAMED}
         self._outcomes = set(map(name_key, wanted.names))
 

@@ -37,9 +37,9 @@ def past():
 def filled(lines):
     header, *rows = csv.reader(lines)
     yield header
-    for number, temp, catalyst, solvent, _ in rows:
+    for number, temp, catalyst, solvent, _, *others in rows:
         result = measure("new", float(temp), float(catalyst), solvent)
-        yield [number, temp, catalyst, solvent, result]
+        yield [number, temp, catalyst, solvent, result, *others]
 
 
 job, path = sys.argv[1], Path(sys.argv[2])

@@ -18,9 +18,10 @@ def measure(table, params):
 
 
 def fill_in(table, sheet):
-    """The columns that are empty get the results."""
-    results = [name for name in sheet if sheet[name].isna().all()]
-    points = sheet.drop(columns=["number", *results]).to_dict("records")
+    """Of the columns that the table has too, those that are empty get the results."""
+    known = sheet[[name for name in sheet if name in table]]
+    results = [name for name in known if known[name].isna().all()]
+    points = known.drop(columns=results).to_dict("records")
     sheet[results] = [measure(table, point)[results].tolist() for point in points]
     return sheet
 

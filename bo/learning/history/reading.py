@@ -110,7 +110,9 @@ def read_history(
     headers = {name if objective is None else objective: name for name in wanted}
     labels = [task] if isinstance(task, str) else list(map(str, task or ()))
     names: dict[Role, dict[str, str]] = {"objective": headers, "curve": {"curve": "curve"}}
-    request = _PastRuns(space, options, rules, names | {"task": {name: name for name in labels}})
+    names["task"] = {name: name for name in labels}
+    units = {name: each.unit for name, each in wanted.items()}
+    request = _PastRuns(space, options, rules, names, units)
     asked = {header: wanted[name] for header, name in headers.items()}
     agreed = agreed_objectives(asked, sources, argument("direction"))
     settled = dict(zip(wanted, agreed, strict=True))

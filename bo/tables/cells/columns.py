@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.space import Choice, Number
+from bayeszoo.bo.tables.cells.amounts import without_unit
 from bayeszoo.bo.tables.cells.choices import read_options
 from bayeszoo.bo.tables.cells.curves import read_curve
 from bayeszoo.bo.tables.cells.numbers import (
@@ -22,7 +23,7 @@ from bayeszoo.bo.tables.files.table import Table
 from bayeszoo.bo.tables.headers.layout import Layout, or_ignore
 from bayeszoo.bo.tables.headers.names import Role
 from bayeszoo.bo.tables.report import Report
-from bayeszoo.bo.tables.text import EMPTY, GUARD, Fault, bare
+from bayeszoo.bo.tables.text import EMPTY, GUARD, Fault, bare, is_blank
 
 # The roles of the columns that may stay empty in a row that has a result.
 OPTIONAL: tuple[Role, ...] = ("outcome", "number", "noise", "margin", "info")
@@ -39,12 +40,15 @@ class ColumnReader:
         table, request = self._table, self._request
         found: dict[tuple[Role, str], list[object]] = {}
         numeric: dict[tuple[Role, str], NumberColumn] = {}
+        faults: dict[tuple[Role, str], dict[int, Fault]] = {}
         for role, name, position in self._places():
             cells = table.column(position)
             if (values := self._without_numbers(role, name, position, cells)) is not None:
                 found[role, name] = values
             else:
                 cells = request.labels[name].apply_all(cells)
+                if unit := request.units.get(name):
+                    cells, faults[role, name] = without_unit(cells, unit)
                 numeric[role, name] = NumberColumn(cells, self._parameter(role, name))
         marks = {mark for column in numeric.values() for mark in column.marks}
         if not marks and table.delimiter == ";" and not any(c.has_points for c in numeric.values()):
@@ -53,6 +57,8 @@ class ColumnReader:
             column, position = numeric.pop((role, name)), self._layout.positions[role][name]
             numbers = column.read(request.options.decimal, marks)
             found[role, name] = self._with_numbers(role, name, column.cells, numbers)
+            for index, fault in faults.get((role, name), {}).items():
+                found[role, name][index] = fault
             if role in ("objective", "outcome"):
                 self._check_results(position)
             if column.note:
@@ -81,8 +87,12 @@ class ColumnReader:
     ) -> list[object] | None:
         """The column's values, or None if they depend on the decimal mark."""
         table, request = self._table, self._request
-        if role == "parameter" and isinstance(request.space[name], Choice):
+        if role == "parameter" and isinstance(choice := request.space[name], Choice):
+            if choice.unit and not any(isinstance(option, str) for option in choice.options):
+                cells = without_unit(cells, choice.unit)[0]
             return read_options(name, cells, table.typed, table.origin, request, self._report)
+        if role == "notes":  # W&B writes a dash where there is none
+            return [EMPTY if is_blank(c) or bare(c) in ("", "-") else bare(c) for c in cells]
         if role == "info" and table.delimiter and self._is_free(name) and are_labels(cells):
             return [plain_value(cell, None, False) for cell in cells]
         if role == "time":
@@ -124,7 +134,7 @@ class ColumnReader:
                 self._report,
             )
         if table.delimiter == "," and self._request.options.decimal != ".":
-            is_optional = position + 1 in self._layout.of(*OPTIONAL)
+            is_optional = position + 1 in self._layout.of(*OPTIONAL, "notes")
             for index, text in split_numbers(table, position, is_optional):
                 way_out = "Write it with a point. If they are two cells, pass "
                 fault = Fault(

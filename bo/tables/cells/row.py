@@ -23,6 +23,7 @@ class Row(NamedTuple):
         margins: By name. Each is at most 0 if its constraint is met.
         noises: The known standard deviations, by outcome.
         info: As a trial's.
+        notes: What someone has written beside it.
         times: When it "started" and "finished"; None if that is unreadable.
         curve: As a trial's.
     """
@@ -37,6 +38,7 @@ class Row(NamedTuple):
     margins: Mapping[str, float] = {}
     noises: Mapping[str, float] = {}
     info: Mapping[str, object] = {}
+    notes: str = ""
     times: Mapping[str, datetime | None] = {}
     curve: Mapping[float, Any] = {}
 

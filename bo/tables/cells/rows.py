@@ -7,6 +7,7 @@ from typing import Any
 from bayeszoo.bo.limits import check_limit
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.space import Choice
+from bayeszoo.bo.tables.cells.amounts import names_other_unit, other_unit
 from bayeszoo.bo.tables.cells.columns import OPTIONAL, ColumnReader
 from bayeszoo.bo.tables.cells.outcomes import FAILURE, STOPPED, UNFINISHED, is_number
 from bayeszoo.bo.tables.cells.points import RowReader, Unrelated
@@ -19,7 +20,7 @@ from bayeszoo.bo.tables.headers.layout import Layout
 from bayeszoo.bo.tables.headers.names import Header, Role
 from bayeszoo.bo.tables.report import Report
 from bayeszoo.bo.tables.text import EMPTY, Fault, bare, is_blank, readings
-from bayeszoo.bo.trial import State, is_finite
+from bayeszoo.bo.trial import NOTES, State, is_finite
 
 _NO_TASK = Fault("the row has a result, but names no task", "Fill the task column in every row.")
 
@@ -70,7 +71,7 @@ class TableReader(RowReader):
         columns = ColumnReader(self._table, self.layout, self.request, self.report).read()
         self._columns, self._params = columns, columns["parameter"]
         self._remarks = Remarks(self._table, self.layout, columns)
-        self._has_records = bool(self.layout.of(*OPTIONAL, "time", "curve"))
+        self._has_records = bool(self.layout.of(*OPTIONAL, "notes", "time", "curve"))
         summary = len(self) - 1 if self._remarks.ends_in_summary() else None
         tasks = list(zip(*columns["task"].values(), strict=True)) or [()] * len(self)
         nones = self._empty_means_none(tasks)
@@ -94,6 +95,8 @@ class TableReader(RowReader):
         if not self._params or index in self._gaps:
             nones = nones if self._sets_point(index, nones) else ()
             if reason := self._remarks.why_no_trial(index, may_be_empty=bool(nones)):
+                if index == 0:
+                    self._check_row_of_units()
                 return reason
         if state in ("failed", "stopped"):
             outcomes = dict.fromkeys(self.request.objectives if state == "failed" else (), math.nan)
@@ -112,6 +115,15 @@ class TableReader(RowReader):
             self._check_fidelity(index)
         point = self._point(index, nones)
         return Row(self.where(index), point, state, outcomes, task, said, **records)
+
+    def _check_row_of_units(self) -> None:
+        """The row below the header is no trial, so it may say in which units the others are."""
+        for role in ("parameter", "objective", "outcome"):
+            for name, position in self.layout.positions[role].items():
+                cell, unit = self._table.column(position)[0], self.request.units.get(name)
+                is_header = bare(cell) == bare(self._table.header[position])
+                if unit and not is_header and names_other_unit(cell, unit):
+                    raise ValueError(other_unit(cell, unit).at(self.where(0, position)))
 
     def _imposed(self, index: int, said: str) -> State | None:
         """The state that the row has whatever its results are, by the word in its state column."""
@@ -152,6 +164,7 @@ class TableReader(RowReader):
             "margins": self._cells("margin", index),
             "noises": self._cells("noise", index),
             "info": self._cells("info", index),
+            "notes": self._cells("notes", index).get(NOTES, ""),
             "times": self._cells("time", index),
             "curve": self._cells("curve", index).get("curve", {}),
         }

@@ -7,6 +7,7 @@ from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.optuna.storages import PastStudy
 from bayeszoo.bo.space import Choice
+from bayeszoo.bo.space.units import is_same_unit
 from bayeszoo.bo.tables.cells.choices import read_options
 from bayeszoo.bo.tables.cells.curves import curve_for
 from bayeszoo.bo.tables.cells.numbers import number_value
@@ -43,6 +44,7 @@ class StudyReader(RowReader):
         # By our name, the study's name for each objective, and for each other outcome that we take.
         self._objectives = dict(zip(request.objectives, theirs, strict=True))
         self._others = self._other_outcomes(study) if request.wanted["noise"] else {}
+        self._check_units(study, dict(zip(asked, theirs, strict=True)) | self._others)
         # A plain curve is that of the study's only objective.
         self._has_our_curves = len(study.objectives) > 1 or theirs == list(study.objectives)
 
@@ -123,6 +125,19 @@ class StudyReader(RowReader):
         layout.check_outcomes("outcome")
         positions = layout.positions["outcome"]
         return {request.meanings["outcome", name]: names[positions[name]] for name in positions}
+
+    def _check_units(self, study: PastStudy, outcomes: Mapping[str, str]) -> None:
+        """Raise if the study has another unit for a parameter, or for one of those outcomes."""
+        own = {**(study.space or {}), **study.objectives}
+        units = {**study.units, **{name: each.unit for name, each in own.items() if each.unit}}
+        parameters = {n: self._names[p] for n, p in self.layout.positions["parameter"].items()}
+        for ours, theirs in {**parameters, **outcomes}.items():
+            unit, wanted = units.get(theirs), self.request.units.get(ours)
+            if unit and wanted and not is_same_unit(unit, wanted):
+                raise ValueError(
+                    f"{study.origin} has {theirs!r} in {unit}, but here it is in {wanted}. Nothing "
+                    "is converted, so export that study, and convert the column."
+                )
 
     def _values(self, position: int) -> list[object]:
         return [trial.params.get(self._names[position], EMPTY) for trial in self._trials]

@@ -15,6 +15,7 @@ from bayeszoo.bo.tables.report import Report
 if TYPE_CHECKING:
     from openpyxl.worksheet.worksheet import Worksheet
 
+LISTS = "bayeszoo lists"  # the sheet of a workbook of ours that holds the options of its drop-downs
 _BOOK = "xl/workbook.xml"
 # "Strict Open XML" is the usual format under other namespaces, which openpyxl does not know.
 _STRICT = b"http://purl.oclc.org/ooxml/"
@@ -74,6 +75,7 @@ def _chosen(
     pages: list["Worksheet"], sheet: str | int | None, path: Path, report: Report
 ) -> list["Worksheet"]:
     """A hidden sheet is read only if it is asked for by name."""
+    pages = [page for page in pages if page.title != LISTS]
     shown = [page for page in pages if page.sheet_state == "visible"]
     if sheet is None:
         for page in pages:

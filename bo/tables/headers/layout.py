@@ -8,14 +8,24 @@ from typing import get_args
 
 from bayeszoo.bo.messages import Message, argument
 from bayeszoo.bo.space.labels import did_you_mean
-from bayeszoo.bo.tables.headers.names import Header, Role, name_key
+from bayeszoo.bo.space.units import is_same_unit, label
+from bayeszoo.bo.tables.headers.names import (
+    WHY,
+    Header,
+    Role,
+    is_explanation,
+    name_key,
+    predictions,
+)
 from bayeszoo.bo.tables.headers.query import Query
 from bayeszoo.bo.tables.report import Report, listed
-from bayeszoo.bo.tables.text import bare
+from bayeszoo.bo.tables.text import bare, is_blank
 from bayeszoo.bo.trial import UNNAMED
 
 _NUMBERINGS = ("number", "candidate")  # of the trials in our own tables and in Optuna's
 _ALIKE = 0.85  # a mistyped header has this share of its letters right
+_MEASURED: tuple[Role, ...] = ("parameter", "objective", "outcome")  # these may have a unit
+_FAR = 100  # added to the distance of a header whose unit is not known to be its name's
 
 
 class Layout:
@@ -30,7 +40,8 @@ class Layout:
 
     Attributes:
         positions: By role, the column of each name. A name that has none is absent.
-        unused: The headers that serve no name, by position.
+        unused: The headers that serve no name, by position. A sheet's predictions are not among
+            them, so that nothing takes them for results, or offers them as such.
     """
 
     def __init__(
@@ -45,18 +56,29 @@ class Layout:
         # A header that is spelled exactly is the only one meant, so `X` can be ignored beside `x`.
         exact = {header.text for header in headers}.intersection(query.aliases.get(None, []))
         ignored = {name_key(text) for text in query.aliases.get(None, []) if text not in exact}
+        texts = [header.text for header in headers]
+        is_ours = _is_ours(texts)
+        exact |= predictions(texts)
         free = {
             position: header
             for position, header in enumerate(headers)
             if header.text and header.text not in exact and ignored.isdisjoint(header.keys())
         }
         found: dict[tuple[Role, str], int] = {}
-        for role, name, matches in _matches(free, query, roles):
+        for role, name, matches in _matches(free, query, roles, is_ours):
             if (role, name) in found or not (matches := [p for p in matches if p in free]):
                 continue
+            if role in ("notes", "time", "curve", "state", "budget"):
+                matches = matches[:1]
+            elif len(matches) > 1 and name in query.units:
+                # Someone may have added a column `yield`, and left `yield (%)` empty.
+                empty = [p for p in matches if all(map(is_blank, column(p)))]
+                matches = [p for p in matches if p not in empty] or matches
             first, *rivals = matches
-            for rival in [] if role in ("time", "curve", "state", "budget") else rivals:
+            for rival in rivals:
                 self._check_alike(first, rival, name)
+            if role in _MEASURED:
+                self._check_unit(headers[first], role, name)
             found[role, name] = first
             del free[first]
         for name in query.wanted["task"]:  # a parameter may also tell the tasks apart
@@ -66,7 +88,12 @@ class Layout:
             role: {name: found[role, name] for name in names if (role, name) in found}
             for role, names in query.wanted.items()
         }
-        self.unused = {p: header.text for p, header in free.items() if bare(header.text)}
+        is_sheet = is_ours or "number" in map(name_key, texts)
+        self.unused = {
+            position: header.text
+            for position, header in free.items()
+            if bare(header.text) and not (is_sheet and is_explanation(header.text))
+        }
 
     def take(self, role: Role, name: str, position: int) -> None:
         """Give an unused column to a name that has none."""
@@ -168,6 +195,24 @@ class Layout:
                 if near := self.lookalike(name) or next(among_words, None):
                     raise ValueError(self.no_column(f"the {role}", name, near) + or_ignore(near))
 
+    def _check_unit(self, header: Header, role: Role, name: str) -> None:
+        """Raise if the header has another unit than its name. The first sets one that is open."""
+        query, parts = self._query, header.split()
+        is_whole = header.distance(query.meanings.get((role, name), name), role) is not None
+        if parts is None or is_whole or name_key(header.text) in query.vouched:
+            return
+        if parts[0].distance(name, role) is not None:
+            query.units.setdefault(name, parts[1])
+        if name in query.units and not is_same_unit(parts[1], unit := query.units[name]):
+            raise ValueError(
+                f"{self.origin}: column {header.text!r} is in {parts[1]}, but {name!r} is in "
+                f"{unit}. Nothing is converted, so write its numbers and its header in {unit}. If "
+                "the numbers are in that unit already, pass "
+                + argument("columns", {header.text: label(name, unit)})
+                + "."
+                + or_ignore(header.text)
+            )
+
     def _check_alike(self, first: int, rival: int, name: str) -> None:
         if list(map(bare, self.column(first))) != list(map(bare, self.column(rival))):
             one, other = self.headers[first].text, self.headers[rival].text
@@ -184,22 +229,35 @@ def or_ignore(header: str) -> Message:
     return " If it is something else, pass " + argument("columns", {header: None}) + "."
 
 
+def _is_ours(headers: Sequence[str]) -> bool:
+    """Whether they are those of a sheet or an export of ours, in which brackets hold a unit."""
+    keys = {name_key(header).rstrip("*") for header in headers}
+    return WHY in keys or {"number", "state"} <= keys or bool(predictions(headers))
+
+
 def _matches(
-    headers: Mapping[int, Header], query: Query, roles: Sequence[Role]
+    headers: Mapping[int, Header], query: Query, roles: Sequence[Role], is_ours: bool
 ) -> list[tuple[Role, str, list[int]]]:
     """Each name with columns that match it equally well: `columns=` first, then by distance."""
-    by_key: dict[str, list[int]] = {}
-    for position, header in headers.items():
-        for key in set(header.keys()):
-            by_key.setdefault(key, []).append(position)
+    by_key: dict[str, list[tuple[int, Header, str]]] = {}
+    for position, whole in headers.items():
+        parts = None if query.is_named(whole.text) else whole.split()
+        for header, unit in filter(None, [(whole, ""), parts]):
+            for key in set(header.keys()):
+                by_key.setdefault(key, []).append((position, header, unit))
     groups: dict[tuple[int, int, Role, str], set[int]] = {}
     for role in roles:
         for name in query.wanted[role]:
             stand_in = query.stand_ins.get(name, name) if role == "objective" else name
             ranks = {stand_in: 2} | {name: 1} | dict.fromkeys(query.aliases.get(name, []), 0)
             for spelling, rank in ranks.items():
-                for position in by_key.get(name_key(spelling), []):
-                    if (distance := headers[position].distance(spelling, role)) is not None:
-                        groups.setdefault((rank, distance, role, name), set()).add(position)
+                for position, header, unit in by_key.get(name_key(spelling), []):
+                    distance = header.distance(spelling, role)
+                    may_have_unit = role in _MEASURED and (is_ours or name in query.units)
+                    if distance is None or (unit and not may_have_unit):
+                        continue
+                    if unit and not is_same_unit(unit, query.units.get(name, "")):
+                        distance += _FAR
+                    groups.setdefault((rank, distance, role, name), set()).add(position)
     ranked = sorted(groups, key=lambda group: group[:2])
     return [(group[2], group[3], sorted(groups[group])) for group in ranked]

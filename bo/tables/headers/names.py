@@ -1,10 +1,13 @@
 """The ways in which a header may spell a name, and the headers of our own tables."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from bayeszoo.bo.space.units import split_label
 from bayeszoo.bo.tables.text import GUARD, folded
+from bayeszoo.bo.trial import NOTES
 
 STATE_NAMES = ("state", "status", "trial_status")
 TIMES = ("started", "finished")
@@ -12,6 +15,12 @@ TASK = "task"  # the column that tells tasks apart, unless another is named
 # What our own tables put before the name of a margin, a noise, an entry of info, and an outcome
 # that is no longer wanted.
 OWN_PREFIXES = ("constraint_", "noise_", "info_", "outcome_")
+# The columns in which a sheet says what the models expect, and why it has each trial.
+EXPECTED, INTERVAL = "expected {}", "95% interval of {}"
+CHANCE, WHY = "chance of meeting the limits", "why"
+_EXPLANATION = re.compile(
+    r"(?s)expected_.+|95%_interval_of_.+|chance_of_meeting_the_limits.*|why\**"
+)
 # What other tools put before a name, as in `params_rate` and `metrics.loss`.
 _PREFIX = re.compile(
     r"(?:(?P<parameter>params?|parameters?|config|hparams?|hp)"
@@ -29,6 +38,7 @@ Role = Literal[
     "noise",
     "margin",
     "info",
+    "notes",
     "time",
     "curve",
     "state",
@@ -57,6 +67,16 @@ class Header(NamedTuple):
             return whole, whole, whole
         return whole, name_key(self.stem), name_key(re.split(r"__|[./]", self.stem)[-1])
 
+    def split(self) -> "tuple[Header, str] | None":
+        """The header without its unit, and that unit; if it may have one."""
+        parts = split_label(self.text)
+        return (Header.parse(parts[0]), parts[1]) if parts else None
+
+    def all_keys(self) -> tuple[str, ...]:
+        """Its `keys`, and those that it has without a unit."""
+        parts = self.split()
+        return (*self.keys(), *parts[0].keys()) if parts else self.keys()
+
     def distance(self, name: str, role: Role) -> int | None:
         """How loosely the header must be read to be `name`: 0 is the surest, and None no match."""
         is_parameter = role == "parameter"
@@ -83,6 +103,38 @@ def name_key(name: str) -> str:
     # A commented header, as numpy.savetxt writes it, starts with "#".
     key = re.sub(r"[\s_.\-]+", "_", folded(name).lstrip("#' "))
     return re.sub(r"^constraints?[_:/]+", "constraint_", key)
+
+
+def own_header(header: str, names: Collection[str]) -> str:
+    """That of a column of ours, with a star after it if it is also one of the user's names."""
+    taken = {key for name in names for key in Header(name, None, name).all_keys()}
+    while name_key(header) in taken:
+        header += "*"
+    return header
+
+
+def is_explanation(header: str) -> bool:
+    """Whether it may head a sheet's predictions or reasons."""
+    return bool(_EXPLANATION.fullmatch(name_key(header)))
+
+
+def explanations(headers: Sequence[str]) -> list[str]:
+    """Of the headers of a sheet that we have written, those of its predictions and reasons."""
+    found = list(takewhile(is_explanation, reversed(headers)))[::-1]
+    has_notes = len(found) < len(headers) and headers[-len(found) - 1].rstrip("*") == NOTES
+    return found if has_notes else []
+
+
+def predictions(headers: Collection[str]) -> set[str]:
+    """The headers that are surely those of our expected values, as their intervals are there."""
+    keys, prefix = set(map(name_key, headers)), name_key(EXPECTED.format("_"))
+    found = set()
+    for header in filter(is_explanation, headers):
+        for text in (header, *(split_label(header) or ())[:1]):
+            name = name_key(text).removeprefix(prefix)
+            if name != name_key(text) and name_key(INTERVAL.format(name)) in keys:
+                found.add(header)
+    return found
 
 
 def noise_header(outcome: str, objectives: Collection[str]) -> str:

@@ -131,7 +131,7 @@ def test_noise_and_constraints_are_columns(shell, rows):
     save([rows[0] | {"value": "1", "noise": "0.1", "constraint_0": "-2"}])
     shell("tell s.db batch.csv")
     assert (trials()[0].noise, trials()[0].constraints) == (0.1, {"0": -2})
-    assert shell("ask s.db --csv").splitlines()[0].endswith("value,constraint_0,noise")
+    assert shell("ask s.db --csv").splitlines()[0].endswith("value,constraint_0,noise,notes,why")
 
 
 def test_text_stays_text_and_comes_back_unchanged(shell):
@@ -180,7 +180,7 @@ def test_add_says_which_rows_lack_a_parameter(shell, study):
 def test_the_name_of_the_output_decides_its_format(shell, study):
     shell("ask s.db -n 2 -o batch.xlsx")
     book = openpyxl.load_workbook("batch.xlsx")
-    book.active.cell(2, book.active.max_column, 71.5)
+    book.active.cell(2, [cell.value for cell in book.active[1]].index("value") + 1, 71.5)
     book.save("batch.xlsx")
     assert shell.json("tell s.db batch.xlsx")["told"] == [0]
     shell("export s.db -o all.tsv")
@@ -206,3 +206,14 @@ def test_a_long_integer_keeps_its_digits(shell):
 def test_a_traceback_is_shown_on_request(shell):
     assert "Traceback" not in shell.error("status missing.db")
     assert "Traceback" in shell.run("--traceback status missing.db").err
+
+
+def test_units_and_notes_are_shown_again(shell):
+    bo.Study({"temp": bo.Float(20, 80, unit="°C")}, units={"value": "%"}, path="s.db")
+    said = shell("ask s.db -n 2 -o batch.csv")
+    assert said.split()[:4] == ["number", "temp", "(°C)", "why"] and "'value (%)' of" in said
+    rows = list(csv.DictReader(Path("batch.csv").read_text("utf-8-sig").splitlines()))
+    save([rows[0] | {"value (%)": "71 %", "notes": "hazy"}, rows[1] | {"notes": "spilt"}])
+    assert "Kept the notes on trials 0, 1." in shell("tell s.db batch.csv")
+    for text in (shell("status s.db"), shell("export s.db")):
+        assert all(word in text for word in ("value (%)", "71", "hazy", "spilt"))
