@@ -351,9 +351,9 @@ class StudyView:
         if self._missing and isinstance(own := self._model_of(name).model, MissingFunction):
             own()
         last = self._analyses.get(name)
-        if last is None or last.trials != trials or not last.outcome.surrogate.checked.is_current:
+        if last is None or not last.is_about(trials):
             warm = chains.unpack(self._ledger.attachment("chains"))
-            last = self._analyses[name] = Analysis(self._settings, name, models, trials, warm)
+            last = Analysis(self._settings, name, models, trials, warm, kept=self._analyses)
         return last
 
 
@@ -370,6 +370,16 @@ def origin_of(view: StudyView) -> StudyView:
 def wanted_of(view: StudyView) -> Wanted:
     """What is optimised, limited and paid in the study that it stands for."""
     return origin_of(view)._wanted()
+
+
+def region_of(view: StudyView) -> Region:
+    """All that the study allows: its space, rules, pool and `feasible`."""
+    return origin_of(view)._region
+
+
+def analysis_of(view: StudyView, outcome: str) -> "Analysis":
+    """What the model makes of that outcome."""
+    return view._analysis(outcome)
 
 
 def label_of(view: StudyView, name: str) -> str:

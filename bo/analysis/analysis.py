@@ -52,6 +52,7 @@ class Analysis:
         trials: The study's.
         chains: Those of the last ask.
         partial: As for `Region`.
+        kept: The last analysis of each outcome, which this one joins. They share their beliefs.
     """
 
     def __init__(
@@ -62,6 +63,7 @@ class Analysis:
         trials: Sequence[Trial],
         chains: Chains,
         partial: bool = False,
+        kept: dict[str, "Analysis"] | None = None,
     ) -> None:
         self.region = Region(settings, partial=partial)
         self.settings, self.name, self.trials = settings, name, trials
@@ -75,6 +77,19 @@ class Analysis:
         self.chains = chains if len(seen.results) >= len(self.evidence.results) else {}
         self.outcome = self._outcome(surrogate, seen)
         self.results = self.outcome.trials
+        self._models, self._warm, self._kept = models, chains, {} if kept is None else kept
+        self._kept[name] = self
+
+    def is_about(self, trials: Sequence[Trial]) -> bool:
+        """Whether it has those trials, and its model still computes what it did."""
+        return self.trials == trials and self.outcome.surrogate.checked.is_current
+
+    def _sibling(self, name: str) -> "Analysis":
+        """That of another outcome."""
+        if (last := self._kept.get(name)) and last.is_about(self.trials):
+            return last
+        given = (self._models, self.trials, self._warm, self.region.partial, self._kept)
+        return Analysis(self.settings, name, *given)
 
     def rng(self, purpose: int) -> np.random.Generator:
         """The same results give the same answers, in whatever order they are asked for."""
@@ -87,17 +102,22 @@ class Analysis:
         return bool(self.results) or surrogate.facts.informed or surrogate.units.keeps_sign
 
     @cached_property
+    @numerics()
     def belief(self) -> OutcomeBelief:
         """From the results alone, with more draws than an ask takes."""
-        return self._thorough(self.outcome, self.rng(1))
+        outcome = replace(self.outcome, pending=None)
+        belief = OutcomeBelief.of(outcome, self.chains, self.rng(1), thorough=True)
+        if not belief.predictive.has_settled():
+            warnings.warn(_UNSETTLED, stacklevel=1)
+        return belief
 
     @cached_property
     def limits(self) -> list[OutcomeBelief]:
         """The same for each outcome that has a limit."""
-        seen, rng = subsets.for_answers(self._everything, self.region), self.rng(2)
+        seen = subsets.for_answers(self._everything, self.region)
         used = in_use(self._surrogates, seen)
         limited = (Outcome.of(name, used[name], seen) for name in used if name in seen.limits)
-        return [self.belief.beside(each) or self._thorough(each, rng) for each in limited]
+        return [self.belief.beside(each) or self._sibling(each.name).belief for each in limited]
 
     def log_chance(self, codes: Floats) -> Floats:
         """That untried points keep every limit, and do not fail."""
@@ -107,13 +127,6 @@ class Analysis:
     @cached_property
     def _failures(self) -> Failures | None:
         return Failures.of(self._everything, self.chains, self.rng(5))
-
-    @numerics()
-    def _thorough(self, outcome: Outcome, rng: np.random.Generator) -> OutcomeBelief:
-        belief = OutcomeBelief.of(replace(outcome, pending=None), self.chains, rng, thorough=True)
-        if not belief.predictive.has_settled():
-            warnings.warn(_UNSETTLED, stacklevel=1)
-        return belief
 
     @cached_property
     def _experts(self) -> list[Predictive]:
@@ -195,15 +208,22 @@ class Analysis:
     def headroom(self) -> Headroom:
         return headroom(self.outcome, self.log_chance, self.region, self.chains, self.rng(4))
 
-    def health(self, full_fit: bool) -> str:
-        """In a sentence or two."""
-        if full_fit:
-            with warnings.catch_warnings(action="ignore"):  # they would say the same
-                return str(self.fit({}).health)
+    def health(self, full_fit: bool) -> tuple[bool, str]:
+        """Whether the chains have settled, and a sentence or two on them."""
         with numerics():
-            verdict = "has settled" if self.belief.predictive.has_settled() else "has not settled"
-        count = len(self.belief.predictive.draws.position)
-        return f"The model's answers come from one short chain of {count} draws, which {verdict}."
+            has_settled = bool(self.belief.predictive.has_settled())
+        count, verb = (
+            len(self.belief.predictive.draws.position),
+            "has" if has_settled else "has not",
+        )
+        text = (
+            f"The model's answers come from one short chain of {count} draws, which {verb} settled."
+        )
+        if not full_fit:
+            return has_settled, text
+        with warnings.catch_warnings(action="ignore"):  # they would say the same
+            health = self.fit({}).health
+        return has_settled and not health.findings, f"{text} In a full fit: {health}"
 
     def interactions(self) -> pd.DataFrame:
         """From the model's partition if it has one, and else from its predictions."""

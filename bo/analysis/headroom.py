@@ -60,9 +60,13 @@ def headroom(
     return Headroom(float(gains.mean()), float(upper), doubt)
 
 
+def results_needed(parameters: int) -> int:
+    """Before anything is said of what more trials could gain."""
+    return max(_LEAST_RESULTS, _RESULTS_PER_PARAMETER * parameters)
+
+
 def _too_little(outcome: Outcome, tried: Floats, region: Region) -> str | None:
-    parameters = len(outcome.surrogate.own_encoding.modelled)
-    needed = max(_LEAST_RESULTS, _RESULTS_PER_PARAMETER * parameters)
+    needed = results_needed(len(outcome.surrogate.own_encoding.modelled))
     needed = min(needed, len(region.listing.keys)) if region.listing else needed
     if len(tried) < min(_LEAST_ELIGIBLE, needed):
         return f"fewer than {_LEAST_ELIGIBLE} trials have an eligible result"

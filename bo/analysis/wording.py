@@ -5,12 +5,19 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from bayeszoo.bo.analysis.front import Front
 from bayeszoo.bo.objective import Objectives
 from bayeszoo.bo.space import Number, Space
 from bayeszoo.bo.space.digits import number_format
-from bayeszoo.bo.trial import Recommendation, Trial
+from bayeszoo.bo.trial import UNNAMED, Headroom, Recommendation, Trial
 
 _EXAMPLES = 3
+# A gain is small if it is below this share of the gap from the median result to the best.
+_SMALL_GAIN = 0.05
+
+TOO_EARLY = "Go on: it is too early to know what more trials could gain."
 
 
 class Digits:
@@ -34,29 +41,85 @@ class Digits:
         return self._results[objective](value)
 
 
+def unit_of(units: Mapping[str, str], name: str) -> str:
+    """As it follows a number; empty if there is none."""
+    unit = units.get(name, "")
+    return unit if unit in ("", "%") else f" {unit}"
+
+
+def estimate(mean: float, lower: float, upper: float) -> tuple[str, str, str]:
+    """A prediction and its interval, with the digits that the interval's width calls for."""
+    write = number_format([lower, upper], digits=3)
+    return write(mean), write(lower), write(upper)
+
+
+def chance(probability: float) -> str:
+    """Such as "a 97% chance". No prediction is quite sure."""
+    if probability >= 0.995:
+        return "over a 99% chance"
+    percent = f"{probability:.0%}"
+    return f"{'an' if percent[0] == '8' or percent in ('11%', '18%') else 'a'} {percent} chance"
+
+
 def expectation(advice: Recommendation, *, is_limited: bool = False) -> str:
     """Each objective's mean and interval. With `is_limited`, even a sure chance is given."""
 
     def one(mean: float, lower: float, upper: float) -> str:
-        write = number_format([lower, upper], digits=4)
-        return f"{write(mean)} (95%: {write(lower)} to {write(upper)})"
+        return "{} (95%: {} to {})".format(*estimate(mean, lower, upper))
 
     if isinstance(advice.mean, dict):
         each = (f"{n} {one(m, advice.lower[n], advice.upper[n])}" for n, m in advice.mean.items())
         found = " and ".join(each)
     else:
         found = one(advice.mean, advice.lower, advice.upper)
-    if advice.chance_feasible < 0.995:
-        found += f", with a {advice.chance_feasible:.0%} chance of meeting the constraints"
-    elif is_limited:
-        found += ", with over a 99% chance of meeting the constraints"
+    if is_limited or advice.chance_feasible < 0.995:
+        found += f", with {chance(advice.chance_feasible)} of meeting the constraints"
     return found
+
+
+def whether_to_go_on(room: Headroom, results: Front, units: Mapping[str, str]) -> str:
+    """A verdict, and the gain behind it.
+
+    Args:
+        room: That of a study with one objective.
+        results: Its eligible trials.
+        units: By name.
+    """
+    if room.doubt:
+        return TOO_EARLY
+    (name,) = results.objectives
+    unit = unit_of(units, name)
+    unit = " percentage points" if unit == "%" else unit
+    mean, upper = map(number_format(digits=2), (room.mean, room.upper))
+    what = "the result" if name == UNNAMED else name
+    gain = f"more trials could improve {what} by about {mean}{unit}"
+    gain += f", and very likely by at most {upper}"
+    if room.upper <= _SMALL_GAIN * (np.median(results.losses) - results.losses.min()):
+        return f"You can stop, unless a small gain matters: {gain}."
+    return f"Go on, if the gain is worth the work: {gain}."
 
 
 def tally(trials: Sequence[Trial]) -> str:
     """How many are in each state; empty if there is none."""
     counts = Counter(trial.state for trial in trials)
     return ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
+
+
+def costs(trials: Sequence[Trial], name: str) -> list[float]:
+    """Of the trials that have ended or have been told one; NaN where it is not known."""
+    kept = (trial for trial in trials if trial.state not in ("dropped", "queued"))
+    return [
+        t.outcomes.get(name, math.nan) for t in kept if name in t.outcomes or t.state != "pending"
+    ]
+
+
+def spending(trials: Sequence[Trial], name: str, units: Mapping[str, str]) -> list[str]:
+    """A sentence on the cost with that name; none until a trial has had one."""
+    if not (each := costs(trials, name)):
+        return []
+    spent, unknown = number_format(each)(float(np.nansum(each))), sum(map(math.isnan, each))
+    rest = f", and not known for {unknown} of {len(each)} trials" if unknown else ""
+    return [f"Cost so far: {name} = {spent}{unit_of(units, name)}{rest}."]
 
 
 def count_faults(faults: Mapping[str, str]) -> list[str]:

@@ -1,6 +1,5 @@
 """`status`, `export`, `plot` and `html`: the commands that only look."""
 
-import math
 import sys
 from collections import Counter
 from pathlib import Path
@@ -8,12 +7,11 @@ from pathlib import Path
 import click
 import numpy as np
 
+from bayeszoo.bo.analysis import wording
 from bayeszoo.bo.analysis.front import Front
 from bayeszoo.bo.analysis.wording import Digits, beyond_threshold, expectation, tally, trial_faults
 from bayeszoo.bo.cli import files, options, output
 from bayeszoo.bo.objective import in_words
-from bayeszoo.bo.space.digits import number_format
-from bayeszoo.bo.study.study import Study
 
 _LATEST = 10
 _PICTURES = (
@@ -24,20 +22,13 @@ _PICTURES = (
     "importance",
     "interactions",
     "slices",
+    "contours",
+    "triangle",
+    "limits",
     "leave-one-out",
     "history-help",
 )
 _objective = click.option("--objective", metavar="NAME", help="Look at this one outcome.")
-
-
-def _costs(study: Study) -> list[float]:
-    """Of the trials that have ended or have been told one; NaN where it is not known."""
-    if not isinstance(name := study.cost, str):
-        return []
-    kept = (trial for trial in study.trials if trial.state not in ("dropped", "queued"))
-    return [
-        t.outcomes.get(name, math.nan) for t in kept if name in t.outcomes or t.state != "pending"
-    ]
 
 
 @options.command(short_help="Show the best, the latest and the pending trials.")
@@ -70,8 +61,7 @@ def status(
         advice = study.recommend(fixed=options.settings(study.space, fixed))
     shares = study.importance().sort_values("total", ascending=False) if importance else None
     room = study.headroom() if headroom else None
-    front, costs = study.pareto, _costs(whole)
-    spent = float(np.nansum(costs))
+    front, cost = study.pareto, study.cost if isinstance(study.cost, str) else None
     if as_json:
         states = ("complete", "failed", "pending", "queued", "dropped")
         standing = {"direction": study.direction, "best": study.best} if is_one else {}
@@ -86,7 +76,7 @@ def status(
             | {"hypervolume_is_estimate": Front(study.objectives, front).is_estimated(reference)}
             | {
                 "ineligible": study.ineligible,
-                "spent": spent if isinstance(study.cost, str) else None,
+                "spent": float(np.nansum(wording.costs(whole.trials, cost))) if cost else None,
             }
             | {"of_no_interest": {number: cause for number, cause in causes.items() if cause}}
             | ({"recommended": advice and vars(advice)} if recommend else {})
@@ -98,10 +88,8 @@ def status(
         f"{path}: {in_words(study.objectives)} with {model}; {tally(trials) or 'no trials yet'}."
     )
     output.print_limits(study)
-    if costs:
-        unknown = sum(map(math.isnan, costs))
-        rest = f", and not known for {unknown} of {len(costs)} trials" if unknown else ""
-        click.echo(f"Cost so far: {study.cost} = {number_format(costs)(spent)}{rest}.")
+    for sentence in wording.spending(whole.trials, cost, whole.units) if cost else ():
+        click.echo(sentence)
     if not (advice and study.has_objective_site):
         output.print_best(study, front)
     for sentence in trial_faults(study.ineligible):
@@ -113,7 +101,8 @@ def status(
         click.echo(f"Recommended: {which}, expected to give {expected}")
         output.print_point(Digits(study.space, ()), advice.params)
     if room:
-        click.echo(room)
+        results = Front(study.objectives, study.eligible)
+        click.echo(room if room.doubt else wording.whether_to_go_on(room, results, study.units))
     if shares is not None:
         click.echo("\nShares of the variance:")
         output.print_table(
@@ -167,14 +156,15 @@ def export(path: Path, target: Path | None, pending: bool, force: bool, as_json:
 @click.option(
     "-o", "--output", "target", type=options.FILE, help="[default: STUDY's name, with .html]"
 )
+@click.option("--title", help="The heading. [default: one that names the objectives]")
 @click.option("--full-fit", is_flag=True, help="Check the chains' health by a full fit.")
-def html(path: Path, target: Path | None, full_fit: bool) -> None:
+def html(path: Path, target: Path | None, title: str | None, full_fit: bool) -> None:
     """Save a page that needs no network, in the place of any earlier one of that name."""
     study, target = files.open_study(path), (target or path.with_suffix(".html")).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The page's name must end in .html, but it is {target}.")
     files.check_output(target, force=True)
-    study.to_html(target, full_fit=full_fit)
+    study.to_html(target, title=title, full_fit=full_fit)
     click.echo(f"Saved {target}.")
 
 
@@ -211,8 +201,8 @@ def plot(path: Path, target: Path | None, kind: str, objective: str | None) -> N
         plots.overview(study, figure=figure)
     else:
         drawn = getattr(plots, kind.replace("-", "_"))(study, ax=figure.add_subplot())
-        if kind == "front" and len(drawn) > 1:
-            figure.set_size_inches(4 * np.array(canvas.grid_shape(len(drawn))[::-1]))
+        if kind in ("front", "contours", "limits") and len(drawn) > 1:
+            figure.set_size_inches([5, 4] * np.array(canvas.grid_shape(len(drawn))[::-1]))
         if kind == "slices":
             figure.set_size_inches(canvas.grid_size(len(drawn)))
     files.save_picture(figure, target)

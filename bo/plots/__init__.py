@@ -11,10 +11,13 @@ from bayeszoo.bo.plots.predictions import history_help, leave_one_out
 from bayeszoo.bo.plots.runs import curves
 from bayeszoo.bo.plots.sections import slices
 from bayeszoo.bo.plots.shares import importance
+from bayeszoo.bo.plots.spec import limits
+from bayeszoo.bo.plots.surfaces import contours, triangle
 from bayeszoo.bo.plots.timeline import progress
 
 __all__ = [
     "adaptation",
+    "contours",
     "curves",
     "embeddings",
     "front",
@@ -22,7 +25,9 @@ __all__ = [
     "importance",
     "interactions",
     "leave_one_out",
+    "limits",
     "overview",
     "progress",
     "slices",
+    "triangle",
 ]

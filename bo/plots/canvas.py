@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -16,11 +17,18 @@ from bayeszoo.bo.scaling.maps import TAIL, typical_loss
 from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.digits import number_format
+from bayeszoo.bo.space.units import label as with_unit
 from bayeszoo.bo.trial import Trial, sign
 from bayeszoo.bo.view import StudyView, wanted_of
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 MODEL, BEST, BAD, RESULT = "#0072B2", "#E69F00", "#D55E00", "#555555"
+PENDING = "#F0E442"
+STAR: dict[str, Any] = {"marker": "*", "ms": 14, "mfc": BEST, "mec": "k", "mew": 0.5, "ls": ""}
+STAR |= {"clip_on": False, "zorder": 5}
+# What no trial may have, and what is likely to break a limit.
+FORBIDDEN: dict[str, Any] = {"hatch": "///", "facecolor": "w", "edgecolor": "0.75", "linewidth": 0}
+MISSES: dict[str, Any] = {"hatch": "..", "facecolor": "none", "edgecolor": BAD, "linewidth": 0}
 PANEL_WIDTH, PANEL_HEIGHT = 2.4, 2.0  # inches
 _MOST_OTHERS = 8  # outcomes that are no objective, on a page. Each takes a model's fit.
 ManyAxes = Axes | Sequence[Axes] | np.ndarray | None
@@ -90,10 +98,15 @@ def name_of(study: StudyView) -> str:
     return next(iter(study.objectives))
 
 
+def label(study: StudyView, name: str) -> str:
+    """A parameter or an outcome with its unit, for an axis."""
+    return with_unit(short(name, 28), study.units.get(name))
+
+
 def caption(study: StudyView) -> str:
-    """The outcome's name, for a reader. That of a margin may be no more than a number."""
+    """The outcome's name and unit, for a reader. That of a margin may be no more than a number."""
     name = name_of(study)
-    return short(name, 28) if name in wanted_of(study).declared else f"margin {short(name, 21)}"
+    return label(study, name) if name in wanted_of(study).declared else f"margin {short(name, 21)}"
 
 
 def model_of(study: StudyView) -> Any:
@@ -126,7 +139,9 @@ def axis_label(study: StudyView) -> str:
     wishes = [better(objective_of(study))] if is_objective(study) else []
     if limit_of(study) != Limit():
         wishes.append(within(limit_of(study)))
-    return f"{caption(study)} ({'; '.join(wishes) or 'the cost'})"
+    wish = "; ".join(wishes) or "the cost"
+    has_unit = name_of(study) in study.units
+    return f"{caption(study)}, {wish}" if has_unit else f"{caption(study)} ({wish})"
 
 
 def better(objective: Objective) -> str:
@@ -146,9 +161,9 @@ def within(limit: Limit) -> str:
 def draw_limit(ax: Axes, limit: Limit, *, on_x: bool = False, label: str = "limit") -> None:
     """A line at each end, and a tint beyond it. Call it once the axis has its range."""
     line, band = (ax.axvline, ax.axvspan) if on_x else (ax.axhline, ax.axhspan)
-    edges = ax.get_xlim() if on_x else ax.get_ylim()
-    for end, edge in zip(limit, edges, strict=True):
-        if (start := float(np.clip(end, *edges))) != edge:
+    span = ax.get_xlim() if on_x else ax.get_ylim()
+    for end, edge in zip(limit, span, strict=True):
+        if (start := float(np.clip(end, *span))) != edge:
             band(start, edge, color=BAD, alpha=0.07, lw=0, zorder=0)
         if start == end:
             line(end, color=BAD, lw=1, label=label)
@@ -169,6 +184,22 @@ def why_no_model(study: StudyView, needed: int = 2) -> str | None:
     if sum(map(math.isfinite, values)) < needed:
         return "No results yet." if not values else "Too few different results so far."
     return None
+
+
+def expected(study: StudyView, trials: Sequence[Trial]) -> pd.DataFrame | None:
+    """The noise-free predictions at those trials; None if there is no model to ask."""
+    if not trials or why_no_model(study) or model_of(study) is None:
+        return None
+    points = [{name: t.params[name] for name in study.space.active(t.params)} for t in trials]
+    return study.predict(points, noisy=False)
+
+
+def draw_expected(ax: Axes, across: pd.DataFrame | None, up: pd.DataFrame | None) -> None:
+    """A cross of two outcomes' intervals for each row, if both are known."""
+    if across is not None and up is not None:
+        style: dict[str, Any] = {"color": MODEL, "alpha": 0.45}
+        ax.hlines(up["mean"], across["lower"], across["upper"], label="expected, 95%", **style)
+        ax.vlines(across["mean"], up["lower"], up["upper"], **style)
 
 
 def has_history(study: StudyView) -> bool:
@@ -202,11 +233,28 @@ def padded(values: Iterable[float], share: float = 0.08) -> tuple[float, float]:
     return low - margin, high + margin
 
 
+def edges(places: Floats) -> Floats:
+    """Of a cell around each of some rising places. One alone gets a width of 1."""
+    if len(places) == 1:
+        return places + np.array([-0.5, 0.5])
+    middles = (places[1:] + places[:-1]) / 2
+    return np.array([2 * places[0] - middles[0], *middles, 2 * places[-1] - middles[-1]])
+
+
+def mark_beyond_edges(ax: Axes, points: Floats) -> None:
+    """A triangle on the edge for each point beyond it."""
+    inside = np.clip(points, *np.transpose([ax.get_xlim(), ax.get_ylim()]))
+    is_beyond = np.any(inside != points, axis=1) & ~np.isnan(points).any(axis=1)
+    if is_beyond.any():
+        x, y = inside[is_beyond].T
+        ax.plot(x, y, "^", ms=4, color=RESULT, clip_on=False, label="off the scale")
+
+
 def mark_off_scale(ax: Axes, x: Floats, y: Floats, limits: tuple[float, float]) -> None:
     """Triangles on the upper and lower edges, for the values beyond them."""
     label = "off the scale"
     for beyond, edge, marker in ((y > limits[1], 1, "^"), (y < limits[0], 0, "v")):
         if beyond.any():
-            edges = np.full(beyond.sum(), limits[edge])
-            ax.plot(x[beyond], edges, marker, color=RESULT, clip_on=False, label=label)
+            y_edge = np.full(beyond.sum(), limits[edge])
+            ax.plot(x[beyond], y_edge, marker, color=RESULT, clip_on=False, label=label)
             label = "_"

@@ -1,6 +1,6 @@
 """What must be given up for what? The front of several objectives, and how it has grown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -49,10 +49,11 @@ def front(
         rows, columns = canvas.grid_shape(len(pairs))
         ax = canvas.one_axes(None, 1 + 4.5 * columns, 4.3 * rows)
     found = front_of(study)
-    if not (members := found.members):
+    members, results = found.members, [t for t in study.trials if t.state == "complete"]
+    if not results:
         return np.array([canvas.say(canvas.many_axes(ax, 1)[0], _HEADING, "No results yet.")])
     views = {name: study.only(name) for name in names}
-    expected = {name: _expected(view, members) for name, view in views.items()}
+    expected = {name: canvas.expected(view, members) for name, view in views.items()}
     axes = canvas.many_axes(ax, len(pairs))
     for pair, panel in zip(pairs, axes, strict=True):
         _draw(
@@ -63,7 +64,10 @@ def front(
             [expected[name] for name in pair],
         )
     by = ", as the models expect" if found.is_expected else ""
-    canvas.title(axes[0], f"{_HEADING}\n{len(members)} of the trials are on the front{by}")
+    lines = [_HEADING, f"{len(members)} of {len(results)} results are on the front{by}"]
+    if hidden := len(results) - len(_drawable(study, names)):
+        lines.append(f"{hidden} not shown, for a lower fidelity or a lacking value")
+    canvas.title(axes[0], "\n".join(lines))
     axes[0].legend(fontsize="small", loc="best")
     return np.array(axes)
 
@@ -75,7 +79,7 @@ def growth(study: StudyView, ax: Axes) -> Axes:
     """
     found, heading = front_of(study), "Is the front still growing?"
     if not found.trials:
-        return canvas.say(ax, heading, "No results yet.")
+        return canvas.say(ax, heading, "No usable results yet.")
     reference, losses = found.reference(), found.counted
     steps = _MOST_VOLUMES if len(reference) <= 3 else _FEW_VOLUMES
     counts = np.unique(np.linspace(1, len(found.trials), steps).round().astype(int))
@@ -85,25 +89,26 @@ def growth(study: StudyView, ax: Axes) -> Axes:
     name = "estimated hypervolume" if any(estimated) else "hypervolume"
     ax.set(xlabel="trial", ylabel=f"{name} (higher is better)")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    canvas.title(ax, f"{heading}\n{_last_growth(found, reference)}")
+    latest = last_gain(found, reference)
+    when = (
+        "No result reaches the thresholds" if latest is None else f"It last grew by trial {latest}"
+    )
+    canvas.title(ax, f"{heading}\n{when}")
     return ax
 
 
-def _last_growth(found: Front, reference: Floats) -> str:
+def last_gain(found: Front, reference: Floats) -> int | None:
     """The latest trial that added to the volume is on the front, and repeats no earlier one."""
     firsts = np.unique(found.counted, axis=0, return_index=True)[1]
     losses = found.counted[firsts]
     adds = pareto.non_dominated(losses) & np.all(losses < reference, axis=1)
-    if not adds.any():
-        return "No result reaches the thresholds"
-    return f"It last grew by trial {found.trials[firsts[adds].max()].number}"
+    return found.trials[firsts[adds].max()].number if adds.any() else None
 
 
-def _expected(view: StudyView, members: Sequence[Trial]) -> pd.DataFrame | None:
-    if canvas.why_no_model(view) or canvas.model_of(view) is None:
-        return None
-    points = [{name: t.params[name] for name in view.space.active(t.params)} for t in members]
-    return view.predict(points, noisy=False)
+def _drawable(study: StudyView, names: Iterable[str]) -> list[Trial]:
+    """The complete trials at the top fidelity that have a value of each of those outcomes."""
+    trials = [t for t in study.trials if t.state == "complete" and study.space.is_top(t.params)]
+    return [t for t in trials if not any(np.isnan(t.outcomes.get(n, np.nan)) for n in names)]
 
 
 def _draw(
@@ -117,18 +122,13 @@ def _draw(
         return np.reshape([[t.values[name] for name in pair] for t in trials], (-1, 2)).T
 
     eligible = {trial.number for trial in study.eligible}
-    complete = [trial for trial in study.trials if trial.state == "complete"]
-    complete = [trial for trial in complete if study.space.is_top(trial.params)]
+    complete = _drawable(study, pair)
     for is_eligible, label, face in ((True, "result", canvas.RESULT), (False, "infeasible", "w")):
         if trials := [t for t in complete if (t.number in eligible) == is_eligible]:
             ax.plot(*places(trials), "o", ms=3, mec=canvas.RESULT, mfc=face, alpha=0.6, label=label)
-    across, up = expected
-    if across is not None and up is not None:
-        style: dict[str, Any] = {"color": canvas.MODEL, "alpha": 0.45}
-        ax.hlines(up["mean"], across["lower"], across["upper"], label="expected, 95%", **style)
-        ax.vlines(across["mean"], up["lower"], up["upper"], **style)
+    canvas.draw_expected(ax, *expected)
     best = places(members)
-    is_beyond = np.array([beyond_threshold(study.objectives, t) is not None for t in members])
+    is_beyond = np.array([beyond_threshold(study.objectives, t) is not None for t in members], bool)
     kinds = {"front": (~is_beyond, canvas.BEST), "front, beyond a threshold": (is_beyond, "w")}
     for label, (rows, face) in kinds.items():
         if rows.any():
@@ -148,17 +148,8 @@ def _draw(
             draw_line(objective.threshold, color=canvas.BAD, lw=0.8, ls="--", label=label)
             label = "_"
         marks = [mark for mark in (objective.threshold, objective.target) if mark is not None]
-        set_limits(canvas.padded([*values, *marks, *(canvas.ordinary_range(pair[name]) or ())]))
+        set_limits(canvas.padded([*values, *marks, *(canvas.ordinary_range(pair[name]) or [0])]))
     across_limit, up_limit = map(canvas.limit_of, pair.values())
     canvas.draw_limit(ax, across_limit, on_x=True)
     canvas.draw_limit(ax, up_limit, label="limit" if across_limit == Limit() else "_")
-    _mark_off_scale(ax, places(complete).T)
-
-
-def _mark_off_scale(ax: Axes, points: Floats) -> None:
-    """A triangle on the edge for each result beyond it."""
-    inside = np.clip(points, *np.transpose([ax.get_xlim(), ax.get_ylim()]))
-    is_beyond = np.any(inside != points, axis=1) & ~np.isnan(points).any(axis=1)
-    if is_beyond.any():
-        x, y = inside[is_beyond].T
-        ax.plot(x, y, "^", ms=4, color=canvas.RESULT, clip_on=False, label="off the scale")
+    canvas.mark_beyond_edges(ax, places(complete).T)

@@ -93,6 +93,7 @@ def adaptation(
         ]
         table = Analysis(settings, UNNAMED, {UNNAMED: model}, trials, {}).predict(grid, noisy=True)
         sections.draw_line(panel, name, kind, grid, table)
+        panel.set_xlabel(canvas.short(name, 28), parse_math=False)
         if truth:
             style = "k_" if isinstance(kind, Choice) else "k--"
             panel.plot(sections.positions(kind, name, grid), curve, style, lw=1, label="objective")

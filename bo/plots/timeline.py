@@ -51,7 +51,7 @@ def progress(study: StudyView, *, ax: Axes | None = None) -> Axes:
         "result": (eligible, canvas.RESULT),
         "infeasible": ((states == "complete") & ~eligible & ~is_cheap, "w"),
         "lower fidelity": ((states == "complete") & is_cheap, "#56B4E9"),
-        "pending": (states == "pending", "#F0E442"),
+        "pending": (states == "pending", canvas.PENDING),
     }
     for label, (rows, face) in kinds.items():
         if (shown := rows & visible).any():

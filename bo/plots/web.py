@@ -12,84 +12,164 @@ from string import Template
 from typing import Any
 
 import matplotlib
-import numpy as np
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
-from bayeszoo.bo.analysis.front import Front
-from bayeszoo.bo.analysis.wording import Digits, beyond_threshold, expectation, tally, trial_faults
+from bayeszoo.bo.analysis import wording
+from bayeszoo.bo.analysis.wording import Digits, beyond_threshold
 from bayeszoo.bo.objective import in_words
-from bayeszoo.bo.plots import canvas, fronts, pairs, predictions, runs, sections, shares, timeline
+from bayeszoo.bo.plots import (
+    canvas,
+    cuts,
+    fronts,
+    pairs,
+    predictions,
+    runs,
+    sections,
+    shares,
+    spec,
+    surfaces,
+    timeline,
+)
+from bayeszoo.bo.plots.opening import Opening
 from bayeszoo.bo.space.digits import number_format
+from bayeszoo.bo.space.units import label
 from bayeszoo.bo.storage.files import PathLike, write_atomically
 from bayeszoo.bo.tables import parameter_header
-from bayeszoo.bo.trial import Trial
-from bayeszoo.bo.view import StudyView, front_of, wanted_of
+from bayeszoo.bo.trial import NOTES, Trial
+from bayeszoo.bo.view import StudyView, analysis_of, front_of, region_of, wanted_of
 
 _MOST_SLICES = 12
+_MOST_TRIANGLES = 3
+
+Views = Mapping[str, StudyView]  # by outcome
 
 
-def write_page(study: StudyView, path: PathLike, health: Callable[[str], str]) -> None:
-    """As `Study.to_html`.
-
-    Args:
-        study: The study to show.
-        path: The file to write.
-        health: Gives a sentence on the chain of the outcome with that name.
-    """
+def write_page(study: StudyView, path: PathLike, title: str | None, full_fit: bool) -> None:
+    """As `Study.to_html`."""
+    if not isinstance(title, str | None):
+        raise TypeError(f"`title` must be text, but it is {title!r}.")
     names = canvas.shown_outcomes(study)
     views = {name: study.only(name) if len(names) > 1 else study for name in names}
-    parts = [_summary(study), _section("Progress", _grid(_progress(study, views)))]
-    for view in views.values():
-        parts += _of_the_model(
-            view, f" for {canvas.caption(view)}" if view is not study else "", health
-        )
-    parts.append(_section("Trials", _table(study)))
+    modelled = {name: view for name, view in views.items() if canvas.has_models(view)}
+    health = {name: analysis_of(study, name).health(full_fit) for name in modelled}
+    opening = Opening(study, views, all(has_settled for has_settled, _ in health.values()))
+    parts = [_answers(study, opening), _so_far(study, views, opening.trial)]
+    for name, view in modelled.items():
+        parts.append(_effects(view, name in study.objectives, opening.trial))
+    parts.append(_section("All trials", _table(study)) if study.trials else "")
+    parts.append(_method(study, views, {name: text for name, (_, text) in health.items()}, opening))
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
-    title = f"A study to {in_words(study.objectives)}"
-    title += " a result" if title.endswith("imize") else ""
+    if not title or title.isspace():
+        title = f"A study to {in_words(study.objectives)}"
+        title += " a result" if title.endswith("imize") else ""
     text = page.substitute(title=escape(title), body="\n".join(parts))
     write_atomically(path, text.encode("utf-8", "backslashreplace"))
 
 
-def _summary(study: StudyView) -> str:
-    trials = study.trials
-    digits = Digits(study.space, trials)
-    lines = [_paragraph(f"Trials: {tally(trials) or 'none yet'}. Model: {study.model_name}.")]
-    lines += map(_paragraph, trial_faults(study.ineligible))
-    lines += map(_paragraph, _conditions(study))
-    advice = study.recommend() if canvas.has_models(study) else None
-    expected = advice and expectation(advice, is_limited=bool(wanted_of(study).limits))
-    if len(study.objectives) > 1:
-        found = front_of(study)
-        front, why = found.members, "the models expect no other to beat"
-        why = why if found.is_expected else "no other beats"
-        lines.append(_paragraph(f"The front has {len(front)} trials, which {why}."))
-        if advice:
-            text = f"The best compromise is trial {advice.number}: {expected}."
-            lines.append(_paragraph(text))
-        return _section("The best trade-offs", *lines, _table(study, front) if front else "")
-    if advice and study.has_objective_site:
-        text = f"Trial {advice.number} is expected to be best, at {expected}, with:"
-        lines += [_paragraph(text), _settings(digits, advice.params)]
-    elif best := study.best:
-        ((name, value),) = best.values.items()
-        text = f"The best result is {digits.result(name, value)}, in trial {best.number}, with:"
-        lines += [_paragraph(text), _settings(digits, best.params)]
-        others = [n for n in wanted_of(study).declared if n != name and n in best.outcomes]
-        if told := [f"{n} {digits.result(n, best.outcomes[n])}" for n in others]:
-            lines.append(_paragraph(f"Its other outcomes: {'; '.join(told)}."))
-        if advice and advice.number != best.number:
-            text = f"The model expects trial {advice.number} to do best: {expected}."
-            lines.append(_paragraph(text))
-    else:
-        lines.append(_paragraph("No trial has an eligible result yet."))
-    if advice:
-        lines.append(_paragraph(str(study.headroom())))
-    return _section("The best setting", *lines)
+def _answers(study: StudyView, opening: Opening) -> str:
+    parts = [f'<p class="lead">{escape(opening.recommendation())}</p>']
+    if opening.trial:
+        parts.append(_settings(study, opening.trial))
+    for question, sentences in (
+        ("What can we expect?", opening.expectation()),
+        ("Does it meet the spec?", opening.spec()),
+        ("Should we go on?", opening.outlook()),
+    ):
+        if answer := " ".join(sentences):
+            parts.append(f"<p><strong>{question}</strong> {escape(answer)}</p>")
+    return f'<section class="answers">{"".join(parts)}</section>'
+
+
+def _so_far(study: StudyView, views: Views, marked: Trial | None) -> str:
+    """The counts, in the words of `bayeszoo status`, and pictures of the results."""
+    trials, cost = study.trials, wanted_of(study).cost
+    sentences = [f"Trials: {wording.tally(trials) or 'none yet'}."]
+    sentences += wording.spending(trials, cost, study.units) if cost else []
+    parts = [*map(_paragraph, [" ".join(sentences), *wording.trial_faults(study.ineligible)])]
+    found = front_of(study)
+    if len(study.objectives) > 1 and (front := found.members):
+        why = "no other is expected to beat" if found.is_expected else "no other beats"
+        count = "1 trial" if len(front) == 1 else f"{len(front)} trials"
+        text = f"The best trade-offs are called the front. The front has {count}, which {why}:"
+        parts += [_paragraph(text), _table(study, front)]
+    if any(trial.outcomes or trial.curve for trial in trials):
+        parts.append(_grid(_results(study, views, marked)))
+    return _section("The results so far", *parts)
+
+
+def _results(study: StudyView, views: Views, marked: Trial | None) -> Iterator[str]:
+    if count := math.comb(len(study.objectives), 2):  # in one call, which finds the front once
+        has_results = any(trial.state == "complete" for trial in study.trials)
+        yield from _pictures(lambda axes: fronts.front(study, ax=axes), count if has_results else 1)
+    if count := len(spec.limited(study)):
+        yield from _pictures(lambda axes: spec.limits(study, through=marked, ax=axes), count)
+    yield _picture(timeline.progress, study)
+    for name, view in views.items():
+        if name not in study.objectives and name not in wanted_of(study).limits:
+            yield _picture(timeline.progress, view)
+        elif name in study.objectives and any(trial.curve for trial in view.trials):
+            yield _picture(runs.curves, view)
+
+
+def _effects(study: StudyView, is_objective: bool, through: Trial | None) -> str:
+    """What the parameters do to one outcome: alone, and for an objective, together."""
+    names = study.importance()["total"].sort_values(ascending=False, kind="stable").index
+    names = [name for name in names if study.space[name].count > 1][:_MOST_SLICES]
+    slices = _pictures(
+        lambda axes: sections.slices(study, names, through=through, ax=axes), len(names), 3.3, 2.6
+    )
+    figures, text = _together(study, through) if is_objective else ([], "")
+    held = "The other parameters are held"
+    held += ", unless they must keep a sum." if cuts.tied(region_of(study).rules) else "."
+    return _section(
+        f"What moves {canvas.caption(study)}",
+        _paragraph(text) if figures else "",
+        _grid(
+            [_picture(shares.importance, study, _height(study, 4 if figures else 2.8)), *figures]
+        ),
+        _paragraph(f"One parameter at a time. {sections.legend(study, through)} {held}"),
+        _grid(slices, "small"),
+    )
+
+
+def _together(study: StudyView, through: Trial | None) -> tuple[list[str], str]:
+    """Triangles and contours, and how to read them."""
+    figures, text = [], f"The maps show what is expected. {surfaces.legend(study)}"
+    for mixture in cuts.mixtures(region_of(study).rules)[:_MOST_TRIANGLES]:
+        figures.append(_picture(partial(surfaces.triangle, shares=mixture, through=through), study))
+    chosen, do_interact = surfaces.chosen_pairs(study, through)
+    if chosen:
+        draw = partial(surfaces.contours, study, chosen, through=through)
+        figures += _pictures(lambda axes: draw(ax=axes), len(chosen))
+        if do_interact:
+            text += " In each pair, what one parameter does seems to depend on the other."
+        else:
+            text += " No pair clearly acts together, so the pair shown is one that matters most."
+    return figures, text
+
+
+def _method(study: StudyView, views: Views, health: Mapping[str, str], opening: Opening) -> str:
+    """For a specialist: the conditions, the model and its chains."""
+    parts, figures = [*map(_paragraph, _conditions(study))], []
+    if opening.trial and health:
+        parts.append(_paragraph('"Very likely" means with a chance of 95%, by the model.'))
+    if opening.headroom and opening.headroom.doubt:
+        parts.append(_paragraph(str(opening.headroom)))
+    parts.append(_paragraph(f"Model: {study.model_name}."))
+    for name, view in views.items():
+        reason = canvas.why_no_model(view) or "The model is a function that was not passed again."
+        prefix = f"{canvas.caption(view)}: " if len(views) > 1 else ""
+        parts.append(_paragraph(prefix + health.get(name, reason)))
+        if name in health:
+            figures.append(_picture(predictions.leave_one_out, view))
+        if name in health and name in study.objectives:
+            figures.append(_picture(pairs.interactions, view, height=_height(study)))
+    return _section("How this was worked out", *parts, _grid(figures))
 
 
 def _conditions(study: StudyView) -> Iterator[str]:
-    """A sentence each on the rules, the limits and the cost, if there are any."""
+    """A sentence each on the rules and the limits, if there are any."""
     wanted = wanted_of(study)
     if study.rules:
         yield f"Rules: {'; '.join(study.rules)}."
@@ -97,50 +177,13 @@ def _conditions(study: StudyView) -> Iterator[str]:
         yield f"Limits: {'; '.join(study.constraints)}."
     if margins := [name for name in wanted.margins if name not in wanted.stated]:
         yield f"The margins {', '.join(map(repr, margins))} must be at most 0."
-    if wanted.cost:
-        spent = np.nansum([trial.outcomes.get(wanted.cost, 0) for trial in study.trials])
-        yield f"The cost is {wanted.cost}, which comes to {number_format()(float(spent))} so far."
     if rest := study.outcomes[len(canvas.shown_outcomes(study)) :]:
         yield f"These outcomes are in the table, and have no pictures: {'; '.join(rest)}."
 
 
-def _progress(study: StudyView, views: Mapping[str, StudyView]) -> Iterator[str]:
-    yield _picture(timeline.progress, study)
-    if count := math.comb(len(study.objectives), 2):  # in one call, which finds the front once
-        has_front = bool(Front(study.objectives, study.eligible).trials)
-        yield from _pictures(lambda axes: fronts.front(study, ax=axes), count if has_front else 1)
-    for name, view in views.items():
-        if name not in study.objectives:
-            yield _picture(timeline.progress, view)
-        elif any(trial.curve for trial in view.trials):
-            yield _picture(runs.curves, view)
-
-
-def _of_the_model(study: StudyView, suffix: str, health: Callable[[str], str]) -> list[str]:
-    if not canvas.has_models(study):
-        reason = canvas.why_no_model(study) or "The model is a function that was not passed again."
-        return [_section(f"What the model makes of it{suffix}", _paragraph(reason))]
-    names = study.importance()["total"].sort_values(ascending=False, kind="stable").index
-    names = [name for name in names if study.space[name].count > 1][:_MOST_SLICES]
-    height = max(4, 1.4 + 0.28 * min(len(study.space), 30))
-    matters = [
-        _picture(shares.importance, study, height=height),
-        _picture(pairs.interactions, study, height=height),
-    ]
-    slices = _pictures(lambda axes: sections.slices(study, names, ax=axes), len(names), 3.3, 2.6)
-    legend = (
-        f"{sections.legend(study)} The other parameters are held, unless an equality ties them."
-    )
-    check = _picture(predictions.leave_one_out, study)
-    return [
-        _section(f"What matters{suffix}", _grid(matters)),
-        _section(f"What each parameter does{suffix}", _paragraph(legend), _grid(slices, "small")),
-        _section(
-            f"The health of the model and its chains{suffix}",
-            _paragraph(health(canvas.name_of(study))),
-            _grid([check]),
-        ),
-    ]
+def _height(study: StudyView, least: float = 4) -> float:
+    """In inches, of a picture that has a row for each parameter."""
+    return max(least, 1.4 + 0.28 * min(len(study.space), 30))
 
 
 def _picture(draw: Callable[..., Any], study: StudyView, height: float = 4) -> str:
@@ -159,7 +202,7 @@ def _pictures(
 
 
 def _inline(figure: Figure) -> str:
-    figure.savefig(content := io.StringIO(), format="svg")
+    FigureCanvasSVG(figure).print_svg(content := io.StringIO())  # `savefig` would draw it twice
     svg = re.sub(r"<metadata>.*?</metadata>", "", content.getvalue(), flags=re.DOTALL)
     size, body = re.split(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', svg, maxsplit=1)[1:]
     body = re.sub(r'<g id="[^"]*"', "<g", body)  # every picture would repeat them
@@ -175,9 +218,11 @@ def _table(study: StudyView, trials: Sequence[Trial] | None = None) -> str:
     margins = {name for t in everything for name in t.margins} - set(wanted_of(study).declared)
     info = dict.fromkeys(name for trial in trials for name in trial.info)
     before = ["number", "state", *(f"constraint_{n}" if n in margins else n for n in outcomes)]
-    after = [*(f"info_{name}" for name in info), "note"]
+    after = [*(name if name == NOTES else f"info_{name}" for name in info), "note"]
     parameters = [parameter_header(name, {*before, *after}, study.space) for name in study.space]
-    head = "".join(f"<th><button>{escape(n)}</button></th>" for n in [*before, *parameters, *after])
+    units = [None, None, *map(study.units.get, [*outcomes, *study.space])]
+    headers = [*map(label, [*before, *parameters], units), *after]
+    head = "".join(f"<th><button>{escape(header)}</button></th>" for header in headers)
     rows = []
     for trial in trials:
         state = f"stopped at {max(trial.curve)}" if trial.state == "stopped" else trial.state
@@ -214,8 +259,13 @@ def _cell(value: Any, write: Callable[[float], str] = str) -> str:
     return f"<td>{text}</td>"
 
 
-def _settings(digits: Digits, params: Mapping[str, Any]) -> str:
-    texts = {name: digits.parameter(name, value) for name, value in params.items()}
+def _settings(study: StudyView, trial: Trial) -> str:
+    digits, names = Digits(study.space, ()), study.space.active(trial.params)
+    texts = {
+        name: digits.parameter(name, trial.params[name]) + wording.unit_of(study.units, name)
+        for name in names
+        if name in trial.params
+    }
     items = (f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in texts.items())
     return f"<dl>{''.join(items)}</dl>"
 

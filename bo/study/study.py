@@ -421,16 +421,17 @@ class Study(StudyView):
         write_table(sheet := bench_sheet(self, list(trials)), Path(path), self.space)
         return sheet
 
-    def to_html(self, path: PathLike, *, full_fit: bool = False) -> None:
-        """Write one page that shows the study, and needs no network.
+    def to_html(self, path: PathLike, *, title: str | None = None, full_fit: bool = False) -> None:
+        """Write one page that says what the study recommends and why. It needs no network.
 
         Args:
             path: The file. One that exists is replaced, unless it is a study.
+            title: The page's heading; by default it names the objectives.
             full_fit: Whether to check the chains' health by a full fit, which takes a while.
         """
         from bayeszoo.bo.plots.web import write_page
 
-        write_page(self, path, lambda name: self._analysis(name).health(full_fit))
+        write_page(self, path, title, full_fit)
 
     def to_optuna(self, storage: Any = None, *, name: str | None = None) -> Any:
         """A copy as an Optuna study, for its plots and its dashboard.

@@ -180,7 +180,7 @@ def test_the_table_has_each_outcome_once_and_a_pending_trials_parts(tmp_path, mo
     assert headers == ["number", "state", "yield", "$i_^$", "price", "x", "note"]
     cells = re.findall("<td.*?>(.*?)</td>", page)[-len(headers) :]
     assert cells[:5] == ["5", "pending", "awaited", "4", "awaited"]
-    assert "Limits: `$i_^$` &lt;= 2." in page and "comes to 25 so far" in page
+    assert "Limits: `$i_^$` &lt;= 2." in page and "Cost so far: price = 25." in page
 
 
 @pytest.mark.slow

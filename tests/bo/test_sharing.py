@@ -56,7 +56,7 @@ def test_the_page_is_whole_and_needs_no_network(page):
     text = page.read_text("utf-8")
     assert "://" not in text and "<img" not in text and "<b>" not in text
     assert all(label in unescape(text) for label in [*ODD, "<b>rate", "<i>A", "stopped at"])
-    headings = ("best setting", "parameters matter", "act together", "worth finishing", "chain")
+    headings = ("We recommend", "parameters matter", "act together", "worth finishing", "chain")
     assert all(heading in text for heading in headings)
 
 
