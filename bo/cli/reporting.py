@@ -202,7 +202,8 @@ def plot(path: Path, target: Path | None, kind: str, objective: str | None) -> N
     else:
         drawn = getattr(plots, kind.replace("-", "_"))(study, ax=figure.add_subplot())
         if kind in ("front", "contours", "limits") and len(drawn) > 1:
-            figure.set_size_inches([5, 4] * np.array(canvas.grid_shape(len(drawn))[::-1]))
+            rows, columns = canvas.grid_shape(len(drawn))
+            figure.set_size_inches(5 * columns, 4 * rows)
         if kind == "slices":
             figure.set_size_inches(canvas.grid_size(len(drawn)))
     files.save_picture(figure, target)

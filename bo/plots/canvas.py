@@ -24,8 +24,8 @@ from bayeszoo.bo.view import StudyView, wanted_of
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 MODEL, BEST, BAD, RESULT = "#0072B2", "#E69F00", "#D55E00", "#555555"
 PENDING = "#F0E442"
-STAR: dict[str, Any] = {"marker": "*", "ms": 14, "mfc": BEST, "mec": "k", "mew": 0.5, "ls": ""}
-STAR |= {"clip_on": False, "zorder": 5}
+STAR: dict[str, Any] = {"marker": "*", "ms": 13, "mfc": BEST, "mec": "k", "mew": 0.5, "ls": ""}
+STAR |= {"zorder": 5}
 # What no trial may have, and what is likely to break a limit.
 FORBIDDEN: dict[str, Any] = {"hatch": "///", "facecolor": "w", "edgecolor": "0.75", "linewidth": 0}
 MISSES: dict[str, Any] = {"hatch": "..", "facecolor": "none", "edgecolor": BAD, "linewidth": 0}
@@ -236,7 +236,7 @@ def padded(values: Iterable[float], share: float = 0.08) -> tuple[float, float]:
 def edges(places: Floats) -> Floats:
     """Of a cell around each of some rising places. One alone gets a width of 1."""
     if len(places) == 1:
-        return places + np.array([-0.5, 0.5])
+        return np.array([places[0] - 0.5, places[0] + 0.5])
     middles = (places[1:] + places[:-1]) / 2
     return np.array([2 * places[0] - middles[0], *middles, 2 * places[-1] - middles[-1]])
 

@@ -78,7 +78,8 @@ def origin(space: Space, through: Mapping[str, Any], names: Iterable[str]) -> Fl
             waiting.append(parent)
     unit = np.nan_to_num(encoding.to_unit(codes[None]), nan=0.5).clip(0, 1)
     snapped = encoding.from_unit(unit, switch_off=False)[0]
-    return np.where(np.isclose(snapped, codes, rtol=_RESIDUE, atol=0), codes, snapped)
+    is_kept = np.isclose(snapped, codes, rtol=_RESIDUE, atol=0)
+    return np.asarray(np.where(is_kept, codes, snapped))
 
 
 def points_of(space: Space, codes: Floats) -> list[Params]:

@@ -90,7 +90,7 @@ def slices(
         _cover(panel, parameter, places, table["chance"].to_numpy() < 0.5, canvas.MISSES)
         notes += ["hatched: not allowed"] if is_forbidden.any() else []
         if middle.name and (x := positions(parameter, name, [middle.params])).size:
-            panel.plot(x, [middle.value], **canvas.STAR | {"ms": 11, "clip_on": True})
+            panel.plot(x, [middle.value], **canvas.STAR)
         condition = "" if name in middle.params else _condition(study.space, name, points[0])
         panel.set_xlabel(canvas.label(study, name) + condition, parse_math=False)
         canvas.title(panel, "\n".join(notes))
@@ -229,7 +229,7 @@ def centre(study: StudyView, through: Trial | None = None) -> Centre:
     """That trial, or else the leading one, or else the best prediction."""
     if not isinstance(through, Trial | None):
         raise TypeError(f"`through` must be a trial, such as study.trials[3], but is {through!r}.")
-    trial, name = through, through and f"trial {through.number}"
+    trial, name = through, f"trial {through.number}" if through else None
     if trial is None:
         whole = origin_of(study)
         needs_models = whole.has_objective_site or len(whole.objectives) > 1

@@ -68,7 +68,7 @@ def contours(
             raise ValueError(f"`pairs` must look like [('a', 'b')], but it holds {pair!r}.")
     reason = canvas.why_no_model(study, 0 if canvas.has_history(study) else 2)
     if reason or not (pairs := pairs or chosen_pairs(study, through)[0]):
-        reason = reason or "No two parameters can vary freely."
+        reason = reason or "No pair to show. For a mixture, see the triangle."
         return np.array([canvas.say(canvas.many_axes(ax, 1)[0], _PAIRS_HEADING, reason)])
     if ax is None:
         rows, columns = canvas.grid_shape(len(pairs))
@@ -80,14 +80,14 @@ def contours(
 
 
 def chosen_pairs(study: StudyView, through: Trial | None) -> tuple[list[tuple[str, str]], bool]:
-    """The pairs to show, and whether they interact. Two shares of one sum are left out.
+    """The pairs to show, and whether they interact. A blend of three is left to the triangle.
 
     A pair is judged by the predictions over its own plane, so its picture shows what is claimed.
     """
     totals, centre = study.importance()["total"], sections.centre(study, through)
     names = [name for name in sections.varying(study.space) if name in totals.index]
     names = list(totals[names].nlargest(_MOST_PAIRED).index)
-    sums = cuts.tied(region_of(study).rules)
+    sums = [own for own in cuts.tied(region_of(study).rules) if len(own) <= 3]
     pairs = [p for p in combinations(names, 2) if not any({*p} <= {*own} for own in sums)]
     if not pairs:
         return [], False
@@ -153,14 +153,10 @@ def triangle(
     if not (room := sum(spare[name] for name in wanted)):
         return canvas.say(ax, _BLEND_HEADING, "The other shares leave these no room.")
 
-    count = min(_STEPS, *(max(round(room / (numbers[n].step or 1e-9)), 1) for n in wanted))
-    lattice = [(a, b, count - a - b) for a in range(count + 1) for b in range(count + 1 - a)]
-    fractions, lows = np.array(lattice) / count, np.array([numbers[n].low for n in wanted])
-    blends = lows + room * fractions
-    moved = dict(zip(wanted[:2], blends.T, strict=False))
-    found = cuts.cut(region, start, moved, fillers=wanted[2:])
-    is_inside = np.all(blends <= [numbers[n].high + 1e-9 * room for n in wanted], axis=1)
-    surface = _predicted(study, found._replace(is_allowed=found.is_allowed & is_inside))
+    lows = np.array([numbers[name].low for name in wanted])
+    fractions = _lattice(numbers[wanted[0]], numbers[wanted[1]], room)
+    moved = dict(zip(wanted[:2], (lows + room * fractions).T, strict=False))
+    surface = _predicted(study, cuts.cut(region, start, moved, fillers=wanted[2:]))
     ax.fill(*_CORNERS.T, **canvas.FORBIDDEN)
     colours = _fill(ax, Triangulation(*(fractions @ _CORNERS).T), surface)
     _draw_sides(ax, [canvas.label(study, name) for name in wanted], lows, room)
@@ -190,6 +186,24 @@ def _blend(study: StudyView, centre: sections.Centre, mixture: Sequence[str]) ->
     return cuts.cut(region_of(study), centre.params, lowest).points[0]
 
 
+def _lattice(first: Number, second: Number, room: float) -> Floats:
+    """The corners of a triangle, and points over it at values that two of its shares can have.
+
+    Each row has the three shares' fractions of the `room` above their lower bounds.
+    """
+
+    def snapped(share: Number, fractions: Floats) -> Floats:
+        values = share.from_unit(share.to_unit(share.low + room * fractions.clip(min=0)))
+        return (values - share.low) / room
+
+    tops, sums = np.array(np.triu_indices(_STEPS)) / (_STEPS - 1)
+    tops = snapped(first, tops)
+    lefts = snapped(second, sums - tops)
+    found = np.vstack([np.eye(3), np.transpose([tops, lefts, 1 - tops - lefts])])
+    found = found[np.unique(found.round(9), axis=0, return_index=True)[1]]
+    return np.asarray(found[found[:, 2] > -1e-9])
+
+
 def _plane(study: StudyView, centre: sections.Centre, codes: Mapping[str, Floats]) -> cuts.Cut:
     """Every combination of two parameters' codes, with the first changing fastest."""
     grids = (grid.ravel() for grid in np.meshgrid(*codes.values()))
@@ -209,31 +223,34 @@ def _draw_pair(ax: Axes, study: StudyView, centre: sections.Centre, pair: Sequen
     found = _plane(study, centre, dict(zip(pair, codes, strict=True)))
     surface = _predicted(study, found)
     has_cells = [isinstance(kind, Choice) or kind.count <= _MOST_CELLS for kind in kinds]
-    places = [np.arange(len(c)) if own else c for c, own in zip(codes, has_cells, strict=True)]
+    places = [
+        np.arange(float(len(c))) if own else c for c, own in zip(codes, has_cells, strict=True)
+    ]
     ax.patch.set(**canvas.FORBIDDEN)
     if any(has_cells):
         colours = _tile(ax, places, surface)
     else:
+        x, y = map(np.ravel, np.meshgrid(*codes))
         even = Triangulation(*map(np.ravel, np.meshgrid(*map(np.argsort, codes))))
-        mesh = Triangulation(*map(np.ravel, np.meshgrid(*codes)), triangles=even.triangles)
+        mesh = Triangulation(x, y, even.triangles)
         colours = _fill(ax, mesh, surface)
 
-    star = []
+    star: list[float] = []
     for side, name, kind, own, is_cells in zip("xy", pair, kinds, codes, has_cells, strict=True):
         axis, label = getattr(ax, f"{side}axis"), canvas.label(study, name)
         code = kind.code(centre.params[name]) if name in centre.params else np.nan
         if is_cells:
             _label_cells(axis, kind, own)
-            star.append(np.argmin(np.abs(own - code)) if np.isfinite(code) else np.nan)
+            star.append(int(np.argmin(np.abs(own - code))) if np.isfinite(code) else np.nan)
             label += f", best {len(own)} of {kind.count}" * (len(own) < kind.count)
-        else:
+        elif isinstance(kind, Number):
             sections.scale(ax, side, kind)
             ax.set(**{f"{side}lim": (own[0], own[-1])})
             star.append(code)
         axis.set_label_text(label, parse_math=False)
     if centre.name:
         is_written = any(has_cells) and len(found.points) <= _MOST_WRITTEN
-        ax.plot(*np.add(star, 0.3 * is_written * np.array(has_cells)), **canvas.STAR)
+        ax.plot(*np.add(star, 0.3 * is_written * np.array(has_cells)), **canvas.STAR, clip_on=False)
     canvas.title(ax, " and ".join(map(canvas.short, pair)))
     _add_key(ax, study, colours, surface)
 
@@ -287,9 +304,12 @@ def _tile(ax: Axes, places: Sequence[Floats], surface: _Surface) -> ScalarMappab
     tiles = ax.pcolor(*edges, means, cmap=_COLOURS, norm=norm, edgecolors="face", linewidths=0.3)
     misses = np.ma.masked_where(~(chances < 0.5), chances)
     ax.pcolor(*edges, misses, cmap=ListedColormap(["none"]), hatch="..").set(ec=canvas.BAD, lw=0)
-    write = number_format(_span(means), digits=2)
+    decimals = 1 - int(np.floor(np.log10(np.ptp(_span(means)))))  # two digits of the span
     for row, column in np.argwhere(np.isfinite(means)) if means.size <= _MOST_WRITTEN else ():
-        place, text = (places[0][column], places[1][row]), write(means[row, column])
+        place, text = (
+            (places[0][column], places[1][row]),
+            f"{round(means[row, column], decimals) + 0:.12g}",
+        )
         back = {"fc": _COLOURS(norm(means[row, column])), "lw": 0, "pad": 1}
         ax.text(*place, text, ha="center", va="center", fontsize="small", bbox=back)
     return tiles
@@ -307,11 +327,11 @@ def _draw_sides(ax: Axes, labels: Sequence[str], lows: Floats, room: float) -> N
                 start, end = part * corner + (1 - part) * np.array([near, far])
                 ends = [start + 0.02 * (near - far), end]
                 ax.plot(*np.transpose(ends), color=canvas.RESULT, lw=0.5, alpha=0.5)
-                place, text = start + 0.06 * (near - far), number_format(digits=4)(tick)
-                ax.text(*place, text, ha="center", va="center", fontsize="small")
-        place = (corner + near) / 2 + 0.14 * outward
+                (x, y), text = start + 0.06 * (near - far), number_format(digits=4)(tick)
+                ax.text(x, y, text, ha="center", va="center", fontsize="small")
+        x, y = (corner + near) / 2 + 0.14 * outward
         angle, text = (-60, 60, 0)[share], f"← {label}" if share < 2 else f"{label} →"
-        ax.text(*place, text, ha="center", va="center", rotation=angle, parse_math=False)
+        ax.text(x, y, text, ha="center", va="center", rotation=angle, parse_math=False)
     ax.set(xlim=(-0.08, 1.08), ylim=(-0.2, 0.9), aspect="equal")
     ax.set_axis_off()
 

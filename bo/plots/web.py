@@ -202,7 +202,8 @@ def _pictures(
 
 
 def _inline(figure: Figure) -> str:
-    FigureCanvasSVG(figure).print_svg(content := io.StringIO())  # `savefig` would draw it twice
+    writer: Any = FigureCanvasSVG(figure)
+    writer.print_svg(content := io.StringIO())  # `savefig` would draw it twice
     svg = re.sub(r"<metadata>.*?</metadata>", "", content.getvalue(), flags=re.DOTALL)
     size, body = re.split(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', svg, maxsplit=1)[1:]
     body = re.sub(r'<g id="[^"]*"', "<g", body)  # every picture would repeat them

@@ -188,6 +188,14 @@ def test_no_picture_predicts_an_impossible_blend(model):
     assert star == pytest.approx([(40 / 2 + 20) / 90, 40 / 90 * 0.75**0.5])
 
 
+def test_a_triangle_of_whole_shares_has_no_holes(model):
+    study = bo.Study({name: bo.Int(0, 100) for name in "abc"}, rules=["a + b + c == 100"])
+    study.add({"a": 50, "b": 30, "c": 20}, 1)
+    study.add({"a": 10, "b": 30, "c": 60}, 2)
+    plots.triangle(study, ax=axes())
+    assert len(model.asked) == 31 * 32 / 2 and {sum(p.values()) for p in model.asked} == {100}
+
+
 def test_a_heat_map_leaves_out_what_a_rule_a_condition_or_feasible_forbids(model):
     space = {"base": bo.Choice([*"pqr"]), "solvent": bo.Choice([*"uv"])}
     space["n"] = bo.Int(1, 2, when={"solvent": ["u"]})
@@ -195,7 +203,9 @@ def test_a_heat_map_leaves_out_what_a_rule_a_condition_or_feasible_forbids(model
     study = bo.Study(space, rules=rules, feasible=lambda point: point["base"] != "r")
     study.add({"base": "q", "solvent": "u", "n": 1}, 1)
     study.add({"base": "q", "solvent": "v"}, 2)
+    model.mean = lambda point: 100 / 3 * (1 + (point["solvent"] == "v"))
     (ax,) = plots.contours(study, [("base", "solvent")], ax=axes())
+    assert [text.get_text() for text in ax.texts] == ["33", "33", "67"]
     assert {point["base"] + point["solvent"] for point in model.asked} == {"pu", "qu", "qv"}
     assert [text.get_position() for text in ax.texts] == [(0, 0), (1, 0), (1, 1)]
     assert len(plots.contours(study, [("n", "solvent")], ax=axes())[0].texts) == 2
