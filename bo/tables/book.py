@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
@@ -28,9 +29,11 @@ _LONGEST_CELL = 32_767  # characters, in Excel
 _LONGEST_GENERAL = 11
 # Widths are in characters. Longer text takes several lines.
 _NARROWEST, _TO_FILL, _FOR_NOTES, _WIDEST = 7, 11, 28, 40
+_LINE_HEIGHT = 16  # in points
+_MOST_LINES = 6  # of a header
 _TEXT = "@"  # the format of a cell that keeps what is typed or picked, even "=1+1" or "1-2"
 
-_BOLD, _GREY = Font(name="Calibri", bold=True), Font(name="Calibri", color="595959")
+_BOLD, _GREY = Font("Calibri", 11, bold=True), Font("Calibri", 11, color="595959")
 _HEADER, _YELLOW = PatternFill("solid", fgColor="E7E6E6"), PatternFill("solid", fgColor="FFF8DC")
 _BOX = Border(*[Side("thin", color="BFBFBF")] * 4)
 _WRAPPED = Alignment(wrap_text=True)
@@ -42,6 +45,7 @@ def workbook(frame: pd.DataFrame, space: Mapping[str, Parameter]) -> bytes:
     book, content = Workbook(), io.BytesIO()
     page, (headers, *rows) = book.active, rows_of(frame)
     parameters, explained = _parameters(headers, space), explanations(list(map(str, headers)))
+    lines = 1
     for place, header in enumerate(map(str, headers), start=1):
         values, parameter = [row[place - 1] for row in rows], parameters.get(header)
         is_notes = parameter is None and header.rstrip("*") == NOTES
@@ -65,7 +69,10 @@ def workbook(frame: pd.DataFrame, space: Mapping[str, Parameter]) -> bytes:
                 cell.fill = _YELLOW
             elif header in explained:
                 cell.font = _GREY
-        page.column_dimensions[get_column_letter(place)].width = min(width, _WIDEST) + 3
+        width = min(width, _WIDEST)
+        page.column_dimensions[get_column_letter(place)].width = width + 3
+        lines = max(lines, len(textwrap.wrap(header, width, max_lines=_MOST_LINES)))
+    page.row_dimensions[1].height = lines * _LINE_HEIGHT  # not every program works it out
     page.title, page.freeze_panes, page.print_title_rows = "trials", "B2", "1:1"
     page.page_setup.orientation, page.page_setup.fitToHeight = "landscape", 0
     page.sheet_properties.pageSetUpPr.fitToPage = bool(explained)
@@ -91,7 +98,7 @@ def _column(
     """Write one. It gives the cells below its header, and the width that they need."""
     top = _put(page.cell(1, place), header, header)
     top.font, top.fill, top.border, top.alignment = _BOLD, _HEADER, _BOX, _CENTRED
-    # A header takes up to three lines, which break between its words.
+    # A header takes about three lines, which break between its words.
     width = max(_NARROWEST, len(header) // 3 + 2, *map(len, header.split()))
     cells, write = [], _digits_of(values, parameter)
     for number, value in enumerate(values, start=2):
