@@ -2,7 +2,6 @@
 
 import json
 import math
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -145,10 +144,7 @@ def print_trials(
     """With `results`, a column for each outcome, and why a trial falls short. Then `more`."""
     digits, faults = Digits(study.space, study.trials), study.ineligible if results else {}
     outcomes = trials[0].wanted.declared if results else []
-    notes = [
-        textwrap.shorten(str(t.info.get(NOTES, "")), _LONGEST_NOTES, placeholder="...")
-        for t in trials
-    ]
+    notes = list(map(_notes, trials))
     more = {**more, NOTES: notes} if any(notes) else more
     rows = [["number", *(label_of(study, name) for name in (*study.space, *outcomes)), *more, ""]]
     for index, trial in enumerate(trials):
@@ -171,6 +167,12 @@ def print_trials(
             row.append(f"of no interest: {cause}" if cause else "")
         rows.append(row)
     print_table(rows)
+
+
+def _notes(trial: Trial) -> str:
+    """Their start, on one line, and with nothing that a terminal would obey."""
+    text = "".join(c if c.isprintable() else " " for c in str(trial.info.get(NOTES, "")))
+    return text if len(text) <= _LONGEST_NOTES else text[: _LONGEST_NOTES - 3] + "..."
 
 
 def result(digits: Digits, trial: Trial) -> str:

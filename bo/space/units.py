@@ -11,6 +11,7 @@ _LABEL = re.compile(
     r"(?s)(.*\S)\s*(?:\(((?:[^()]|\([^()]*\))+)\)|\[((?:[^\[\]]|\[[^\[\]]*\])+)\])|(.+?) /(.+)"
 )
 _LONGEST_LABEL = 300
+_WIDE = {0xFF08: "(", 0xFF09: ")", 0xFF3B: "[", 0xFF3D: "]"}  # from Chinese and Japanese keyboards
 # Other spellings of one unit, in small letters.
 _SPELLINGS = {
     "c": r"celsius",
@@ -33,7 +34,7 @@ def checked_unit(unit: object) -> str | None:
         return None
     if len(unit) > _LONGEST or not unit.isprintable():
         raise ValueError(f"A unit is at most {_LONGEST} printable characters: {shown(unit)}.")
-    if split_label(label("name", unit)) != ("name", unit):
+    if split_label(label("name", unit)) != ("name", unit.translate(_WIDE)):
         raise ValueError(f"The unit {unit!r} has brackets that do not pair up, or too many.")
     return unit
 
@@ -47,7 +48,7 @@ def label(name: str, unit: str | None) -> str:
 
 def split_label(text: str) -> tuple[str, str] | None:
     """The name and the unit, if the text may be a label."""
-    found = _LABEL.fullmatch(text.strip()) if len(text) <= _LONGEST_LABEL else None
+    found = _LABEL.fullmatch(text.translate(_WIDE).strip()) if len(text) <= _LONGEST_LABEL else None
     parts = [part.strip() for part in found.groups() if part] if found else []
     return (parts[0], parts[1]) if parts and all(parts) else None
 

@@ -22,8 +22,7 @@ def without_unit(cells: Sequence[object], unit: str) -> tuple[list[object], dict
         found = _AMOUNT.fullmatch(bare(cell)) if is_text else None
         if not found or not (written := found["before"] + (found["after"] or "")):
             continue
-        # "5%" is short for 5 mol%, or for 5% w/w.
-        if is_same_unit(written, unit) or (written == "%" and "%" in unit):
+        if _stands_for(written, unit):
             plain[index] = found["number"] if readings(found["number"]) else cell
         else:
             faults[index] = other_unit(cell, unit)
@@ -37,7 +36,7 @@ def names_other_unit(cell: object, unit: str) -> bool:
         text = text[1:-1]
     elif len(text.split()) > 2 or text.startswith("#") or re.search(r"\s\d", text):
         return False  # a remark, such as "Plate 1"
-    return folded(text) not in NOTHING and not readings(text) and not is_same_unit(text, unit)
+    return folded(text) not in NOTHING and not readings(text) and not _stands_for(text, unit)
 
 
 def other_unit(cell: object, unit: str) -> Fault:
@@ -46,3 +45,8 @@ def other_unit(cell: object, unit: str) -> Fault:
         f"{shown(cell)} is not in {unit}, which is the declared unit",
         f"Nothing is converted, so write the number in {unit}.",
     )
+
+
+def _stands_for(written: str, unit: str) -> bool:
+    """In a cell, 5% is short for 5 mol%, or for 5% w/w."""
+    return is_same_unit(written, unit) or (written == "%" and "%" in unit)

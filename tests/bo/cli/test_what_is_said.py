@@ -159,9 +159,21 @@ def test_a_warning_is_printed_once(shell):
     shell("ask s.db")
     Path("half.csv").write_text("number,a,b\n0,1,\n")
     Path("old.csv").write_text("temp,time,solvent,a,b,finished\n30,10,DMSO,1,2,soon\n")
-    for line, words in (("tell s.db half.csv", "stays pending"), ("add s.db old.csv", "'soon'")):
+    Path("rest.csv").write_text("number,a,b,finished\n0,1,2,later\n")
+    said = {"tell s.db half.csv": "stays pending", "add s.db old.csv": "'soon'"}
+    for line, words in (said | {"tell s.db rest.csv": "'later'"}).items():
         outcome = shell.run(line)
         assert (outcome.out + outcome.err).count(words) == 1
+
+
+@pytest.mark.slow
+def test_learn_warns_once_of_a_new_option_and_offers_no_other_for_it(shell):
+    Path("space.toml").write_text('ligand = { type = "choice", options = ["t-BuXPhos", "BINAP"] }')
+    rows = "A,XPhos,1\nA,BINAP,2\nA,t-BuXPhos,3\nB,BINAP,1\nB,t-BuXPhos,5\n"
+    Path("runs.csv").write_text("task,ligand,value\n" + rows)
+    options = "--space space.toml --direction maximize --kind ablr --steps 5"
+    status, out, err = shell.run(f"learn runs.csv -o past.model {options}")
+    assert (status, (out + err).count("Map it with")) == (0, 1) and "Did you mean" not in out + err
 
 
 @pytest.fixture
