@@ -60,7 +60,7 @@ def ask(
         if target or not as_json:
             from bayeszoo.bo.study.bench import bench_sheet
 
-            sheet = bench_sheet(study, trials)
+            sheet = bench_sheet(study, study.to_sheet(trials))
         if target or as_csv:
             from bayeszoo.bo.tables import write_table
 

@@ -143,7 +143,7 @@ def export(path: Path, target: Path | None, pending: bool, force: bool, as_json:
     if target:
         files.check_table(target, force=force)
     if pending:
-        table = bench_sheet(study, trials)
+        table = bench_sheet(study, study.to_sheet(trials))
     else:
         table = with_units(study.to_frame(), study.space, study.units)
     write_table(table, target or sys.stdout, study.space)

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,7 @@ from bayeszoo.bo.space.units import label
 from bayeszoo.bo.study.frame import with_units
 from bayeszoo.bo.tables.headers.names import CHANCE, EXPECTED, INTERVAL, WHY, own_header
 from bayeszoo.bo.trial import NOTES, Trial
-from bayeszoo.bo.view import wanted_of
-
-if TYPE_CHECKING:
-    from bayeszoo.bo.study.study import Study
+from bayeszoo.bo.view import StudyView, wanted_of
 
 DESIGN, QUEUED = "design", "queued"
 GOOD, INFORMATIVE = "expected to be good", "worth learning about"
@@ -26,11 +23,10 @@ GOOD, INFORMATIVE = "expected to be good", "worth learning about"
 _BEST_SHARE = 0.25
 
 
-def bench_sheet(study: "Study", trials: Sequence[Trial]) -> pd.DataFrame:
-    """The conditions, the cells to fill in, the notes, and last the predictions and the reasons."""
-    sheet, everything = study.to_sheet(trials), study.trials
-    trials, names = [everything[trial.number] for trial in trials], [*study.space, *study.outcomes]
-    notes = own_header(NOTES, [*names, *study.needed_info])
+def bench_sheet(study: StudyView, blank: pd.DataFrame) -> pd.DataFrame:
+    """A table from `to_sheet` with its units, and then the notes, predictions and reasons."""
+    sheet, everything, names = blank.copy(), study.trials, [*study.space, *study.outcomes]
+    trials, notes = [everything[number] for number in sheet["number"]], own_header(NOTES, names)
     sheet[notes] = sheet.pop(notes) if notes in sheet else pd.Series(dtype=object)
     columns: dict[str, Any] = {}
     reasons = [""] * len(trials)
@@ -50,7 +46,7 @@ def bench_sheet(study: "Study", trials: Sequence[Trial]) -> pd.DataFrame:
     return pd.concat([labelled, pd.DataFrame(columns, index=sheet.index)], axis=1)
 
 
-def prediction_columns(study: "Study", table: pd.DataFrame) -> dict[str, Any]:
+def prediction_columns(study: StudyView, table: pd.DataFrame) -> dict[str, Any]:
     """A table from `predict_outcomes` as a sheet's columns, by header. The reader ignores them."""
     names, wanted = [*study.space, *study.outcomes], wanted_of(study)
     columns: dict[str, Any] = {}
@@ -82,7 +78,7 @@ def is_good(objectives: Objectives, expected: Floats, results: Floats) -> bool:
     return bool(np.all(own <= worst) and beaten_by <= allowed)
 
 
-def _reasons(study: "Study", trials: Sequence[Trial], table: pd.DataFrame) -> list[str]:
+def _reasons(study: StudyView, trials: Sequence[Trial], table: pd.DataFrame) -> list[str]:
     """For each trial that a model has suggested. They go by the numbers as they are shown."""
     expected = np.column_stack([_as_shown(table[name])[0] for name in study.objectives])
     results, reasons = _results(study), []
@@ -119,7 +115,7 @@ def _rounded(mean: float, lower: float, upper: float) -> tuple[float, str]:
     return mean, f"{lower:.12g} to {upper:.12g}"
 
 
-def _results(study: "Study") -> Floats:
+def _results(study: StudyView) -> Floats:
     """`(trials, objectives)`. A model's site "objective", such as a rate, is not what was told."""
     eligible, names = study.eligible, list(study.objectives)
     if eligible and study.has_objective_site:

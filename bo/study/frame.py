@@ -46,8 +46,8 @@ def trials_frame(
     for name in info_names(trials, info):
         cells = [trial.info.get(name, math.nan) for trial in trials]
         is_text = all(isinstance(trial.info.get(name, ""), str) for trial in trials)
-        is_notes = name == NOTES and is_text and name not in info
-        header = own_header(NOTES, [*space, *wanted.names, *info]) if is_notes else f"info_{name}"
+        is_notes = name == NOTES and is_text
+        header = own_header(NOTES, [*space, *wanted.names]) if is_notes else f"info_{name}"
         after[header] = column(cells, _common_type(cells))
     optional: dict[str, tuple[list[Any], Any]] = {
         noise_header(name, wanted.objectives): ([t.noises.get(name) for t in trials], float)

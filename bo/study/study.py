@@ -418,7 +418,8 @@ class Study(StudyView):
         from bayeszoo.bo.study.bench import bench_sheet
         from bayeszoo.bo.tables import write_table
 
-        write_table(sheet := bench_sheet(self, list(trials)), Path(path), self.space)
+        sheet = bench_sheet(self, self.to_sheet(trials))
+        write_table(sheet, Path(path), self.space)
         return sheet
 
     def to_html(self, path: PathLike, *, title: str | None = None, full_fit: bool = False) -> None:

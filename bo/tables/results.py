@@ -60,7 +60,7 @@ class Earlier(Request):
             | {noise_header(first, objectives): first},
             "margin": {f"constraint_{n}": n for n in wanted.margins if n not in wanted.declared},
             "info": dict(info),
-            "notes": {own_header(NOTES, [*space, *wanted.names, *info]): NOTES},
+            "notes": {own_header(NOTES, [*space, *wanted.names]): NOTES},
             "number": {name: name for name in self.numbering},
             "time": {name: name for name in TIMES},
             "curve": {"curve": "curve"},

@@ -47,8 +47,8 @@ def find_sources(source: object, report: Report, number: int = 1) -> list[Source
         trials = source.trials
         wanted = trials[0].wanted if trials else Wanted(tuple(source.objectives))
         names = f"Study{suffix}", f"study{suffix}"
-        parts = source.space, source.objectives, wanted, trials, source.units
-        return [PastStudy(*names, *parts, is_ours=True)]
+        study = PastStudy(*names, source.space, source.objectives, wanted, trials, is_ours=True)
+        return [study._replace(units=getattr(source, "units", {}))]
     if not isinstance(source, Iterable) or isinstance(source, bytes) or hasattr(source, "read"):
         raise ValueError(
             "The source must be a DataFrame, a path, a study, an Optuna storage URL or a list "

@@ -32,7 +32,7 @@ def suggested(study, monkeypatch, means=(90, 10, 90), chances=(0.9, 0.9, 0.2)):
     with monkeypatch.context() as patch:
         patch.setattr(bo.Study, "trials", everything)
         patch.setattr(study, "predict_outcomes", lambda rows: table)
-        return bench_sheet(study, trials)
+        return bench_sheet(study, study.to_sheet(trials))
 
 
 @pytest.fixture
