@@ -63,6 +63,7 @@ nav:
   - Start:
       - Home: index.md
       - tutorial.md
+      - lab.md
       - coming-from.md
       - glossary.md
   - Tasks:

@@ -20,7 +20,7 @@ from bayeszoo.bo.objective import Objective, pick, sole
 from bayeszoo.bo.outcome_model import OutcomeModel
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import DEFAULT_MODEL, Model, Settings
-from bayeszoo.bo.space import Space
+from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.units import label
 from bayeszoo.bo.storage import chains
 from bayeszoo.bo.storage.ledger import Ledger
@@ -385,6 +385,11 @@ def analysis_of(view: StudyView, outcome: str) -> "Analysis":
 def label_of(view: StudyView, name: str) -> str:
     """A parameter or an outcome as it heads a column or an axis, such as "temperature (°C)"."""
     return label(name, view.units.get(name))
+
+
+def point_faults(view: StudyView, points: Sequence[Params]) -> list[str | None]:
+    """For each point, why the space or a rule excludes it, as a clause; or None."""
+    return [view._region.point_fault(point) for point in points]
 
 
 def front_of(view: StudyView) -> Front:

@@ -21,6 +21,7 @@ from bayeszoo.bo.trial import Recommendation
 
 Analyses = Mapping[str, Analysis]  # by objective
 
+_FIGURES = ["mean", "sd", "lower", "upper"]
 # A point is plainly beaten if it still is with both means moved by so many of their errors.
 _PLAINLY = 2
 
@@ -29,9 +30,13 @@ def outcomes_table(analyses: Analyses, rows: Any, noisy: bool) -> pd.DataFrame:
     """For `Study.predict_outcomes`. The analyses are those of all the outcomes."""
     first = next(iter(analyses.values()))
     unknown = [name for name, analysis in analyses.items() if not analysis.has_units]
-    tables = {name: analysis.predict(rows, noisy=noisy) for name, analysis in analyses.items()}
-    table = pd.concat(tables | {name: tables[name] * np.nan for name in unknown}, axis=1)
     codes = first.encoding.codes(as_points(first.region.space, rows, "to predict"))
+    index = rows.index if isinstance(rows, pd.DataFrame) else range(len(codes))
+    blank = pd.DataFrame(np.nan, index, _FIGURES)
+    tables = {
+        n: blank if n in unknown else a.predict(rows, noisy=noisy) for n, a in analyses.items()
+    }
+    table = pd.concat(tables, axis=1)
     if first.evidence.limits.keys().isdisjoint(unknown):
         chances = np.minimum(np.exp(log_chance_feasible(first.limits, codes)), 1.0)
     else:
@@ -124,7 +129,7 @@ def _best_of(analyses: Analyses, points: Sequence[tuple[int | None, Params]]) ->
     tables = {name: each.table([params], noisy=False).iloc[0] for name, each in analyses.items()}
     figures: dict[str, Any] = {
         column: {name: float(table[column]) for name, table in tables.items()}
-        for column in ("mean", "sd", "lower", "upper")
+        for column in _FIGURES
     }
     if len(analyses) == 1:
         figures = {column: by_name[first.name] for column, by_name in figures.items()}

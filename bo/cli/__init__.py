@@ -9,7 +9,15 @@ from traceback import print_exc
 
 import click
 
-from bayeszoo.bo.cli import asking, creating, demonstration, reporting, telling, updating
+from bayeszoo.bo.cli import (
+    asking,
+    creating,
+    demonstration,
+    predicting,
+    reporting,
+    telling,
+    updating,
+)
 from bayeszoo.bo.cli.output import complain, written
 from bayeszoo.bo.space import SpaceExhausted
 
@@ -26,6 +34,7 @@ _COMMANDS = [
     telling.add,
     telling.drop,
     reporting.status,
+    predicting.predict,
     reporting.plot,
     reporting.html,
     reporting.export,

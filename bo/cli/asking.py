@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING
 
 import click
 
@@ -16,9 +15,6 @@ from bayeszoo.bo.storage.interrupts import uninterrupted
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
 from bayeszoo.bo.view import label_of
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @options.command(short_help="Suggest the next trials.")
@@ -76,29 +72,13 @@ def ask(
         if trial.note:
             output.complain("Warning", f"Trial {trial.number}: {trial.note}")
     if not as_json and (target or not as_csv):
-        output.print_trials(study, trials, more=_explained(sheet))
+        from bayeszoo.bo.tables.headers.names import explanations
+
+        output.print_trials(study, trials, more=output.explained(sheet[explanations(list(sheet))]))
         if target:
             names = [repr(label_of(study, name)) for name in trials[0].awaited]
             columns = f"column{'s' * (len(names) > 1)} {', '.join(names)}"
             click.echo(f"Fill in the {columns} of {target}, then tell that file.")
-
-
-def _explained(sheet: "pd.DataFrame") -> dict[str, list[str]]:
-    """The sheet's predictions and reasons, with each interval beside its expected value."""
-    from bayeszoo.bo.tables.headers.names import CHANCE, INTERVAL, explanations
-
-    found: dict[str, list[str]] = {}
-    for header in explanations(list(sheet)):
-        cells = sheet[header].astype(object).where(sheet[header].notna(), "")
-        texts = [f"{cell:.12g}" if isinstance(cell, float) else str(cell) for cell in cells]
-        if header.startswith(INTERVAL.format("")):
-            last, means = found.popitem()
-            found[last] = [
-                text and f"{mean} ({text})" for mean, text in zip(means, texts, strict=True)
-            ]
-        else:
-            found[header.replace(CHANCE, "within limits")] = texts
-    return found
 
 
 @contextmanager

@@ -19,6 +19,8 @@ from bayeszoo.bo.trial import NOTES, Trial
 from bayeszoo.bo.view import StudyView, label_of
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from bayeszoo.bo.tables import Report
 
 _LONGEST_NOTES = 60  # characters, in a table
@@ -173,6 +175,24 @@ def _notes(trial: Trial) -> str:
     """Their start, on one line, and with nothing that a terminal would obey."""
     text = "".join(c if c.isprintable() else " " for c in str(trial.info.get(NOTES, "")))
     return text if len(text) <= _LONGEST_NOTES else text[: _LONGEST_NOTES - 3] + "..."
+
+
+def explained(sheet: "pd.DataFrame") -> dict[str, list[str]]:
+    """A sheet's predictions and reasons, with each interval beside its expected value."""
+    from bayeszoo.bo.tables.headers.names import CHANCE, INTERVAL
+
+    found: dict[str, list[str]] = {}
+    for header in sheet:
+        cells = sheet[header].astype(object).where(sheet[header].notna(), "")
+        texts = [f"{cell:.12g}" if isinstance(cell, float) else str(cell) for cell in cells]
+        if header.startswith(INTERVAL.format("")):
+            last, means = found.popitem()
+            found[last] = [
+                text and f"{mean} ({text})" for mean, text in zip(means, texts, strict=True)
+            ]
+        else:
+            found[header.replace(CHANCE, "within limits")] = texts
+    return found
 
 
 def result(digits: Digits, trial: Trial) -> str:

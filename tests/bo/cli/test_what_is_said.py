@@ -164,6 +164,10 @@ def test_a_warning_is_printed_once(shell):
     for line, words in (said | {"tell s.db rest.csv": "'later'"}).items():
         outcome = shell.run(line)
         assert (outcome.out + outcome.err).count(words) == 1
+    Path("past.csv").write_text("temp,time,solvent,value\n30,10,DMSO,1\n40,10,THF,2\n")
+    outcome = shell.run("learn past.csv --space space.toml --direction minimize -o past.model")
+    assert outcome.out.startswith("Tasks: 1.")
+    assert (outcome.out + outcome.err).count("Such rows are used without it") == 1
 
 
 @pytest.mark.slow
