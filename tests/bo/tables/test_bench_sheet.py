@@ -112,6 +112,7 @@ def test_a_prediction_cannot_even_be_mapped_to_a_result(explained):
     assert not study.tell_table(sheet, columns={"expected yield (%)": "yield"}).told
 
 
+@pytest.mark.slow
 def test_the_users_own_names_come_first(monkeypatch):
     space = {"why": bo.Choice(["a", "b"]), "notes": bo.Int(0, 9), "number": bo.Int(0, 9, unit="g")}
     study = lab(space, YIELD | {"Expected yield": bo.Objective("maximize", unit="%")})
@@ -215,6 +216,7 @@ def test_a_workbook_offers_every_option_as_text(tmp_path):
     assert study.tell_table(path).report.notes == []
 
 
+@pytest.mark.slow
 def test_the_digits_that_a_workbook_shows_are_the_same_trials(tmp_path):
     space = dict.fromkeys("abc", bo.Float(0, 100)) | SPACE | {"salt": bo.Float(1e-4, 1, log=True)}
     study = lab(space, rules=["a + b + c == 100"])
