@@ -73,7 +73,7 @@ class Allowed:
         found, left = unit.copy(), np.arange(len(unit))
         for _ in range(_REDRAWS):
             proposed = unit[left]
-            proposed[:, place] = rng.uniform(*self._ends[:, place], len(left))
+            proposed[:, place] = self._random(len(left), rng)[:, place]
             is_kept = self._keeps(proposed, np.arange(unit.shape[1]) == place)
             found[left[is_kept]], left = proposed[is_kept], left[~is_kept]
         found[left] = self._walk(unit[left], rng, order)
@@ -83,7 +83,7 @@ class Allowed:
         """Rules that no point keeps together, none of them needlessly named; or an empty list."""
         if self.rules.clauses:
             rounded = np.ones(len(self._in_logic), bool)
-            probes = np.random.default_rng(0).uniform(*self._ends, (_PROBES, len(rounded)))
+            probes = self._random(_PROBES, np.random.default_rng(0))
             if self._keeps(self.project(probes, rounded), rounded).any():
                 return []
         return self._program.conflict()
@@ -103,7 +103,7 @@ class Allowed:
                 break
             if attempt <= _ATTEMPTS:
                 is_new = rng.random(unit[left].shape) < (attempt / _ATTEMPTS) ** 2
-                guides = np.where(is_new, rng.uniform(*self._ends, is_new.shape), unit[left])
+                guides = np.where(is_new, self._random(len(left), rng), unit[left])
             elif len(known := self._known(np.delete(found, left, axis=0))):
                 guides = rng.choice(known, len(left))
             else:
@@ -112,6 +112,10 @@ class Allowed:
             branches.mend(evenly=attempt <= _ATTEMPTS)
             found[left] = self._into(branches, np.arange(len(left)), unit[left], rounded)
         return found
+
+    def _random(self, count: int, rng: np.random.Generator) -> Floats:
+        low, high = self._ends
+        return np.asarray(low + (high - low) * rng.random((count, len(low))))
 
     def _known(self, kept: Floats) -> Floats:
         """Points that keep the logic: those, or else the solver's."""

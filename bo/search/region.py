@@ -294,7 +294,8 @@ class Region:
         if self.pool is not None:
             codes = self.encoding.codes([row | self.level for row in self.pool])
             return Listing(codes, self.encoding.keys(codes), self.rules.keeps(codes, told=True))
-        return list_points(self.encoding, self.held, self._allowed and self._allowed.polytope)
+        polytope = self._allowed.polytope if self._allowed else None
+        return list_points(self.encoding, self.held, polytope)
 
     def best_listed(self, score: Callable[[Floats], Floats]) -> Point:
         """The allowed point of the listing whose codes score highest."""

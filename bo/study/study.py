@@ -76,7 +76,8 @@ class Study(StudyView):
         earlier: For a parameter that is new to a stored study, the value that it had in the trials
             so far, such as `{"hours": 2}`. Without it they cannot be the best.
         acquisition: "log_ei", "confidence_bound", "thompson", "explore", or your own function.
-        rules: Linear conditions that every suggestion keeps, such as "a + b <= 1".
+        rules: Conditions that every suggestion keeps, such as "a + b <= 1",
+            "solvent != 'NMP' or temperature <= 100" and "nonzero(a, b, c) <= 2".
         feasible: A function of the parameters that says whether they may be suggested. True
             removes a stored one.
         initial_trials: How many results come from the Sobol design; by default 5 to 10.

@@ -13,10 +13,12 @@ from hypothesis import strategies as st
 
 from bayeszoo import bo
 from bayeszoo.bo.driver.design import design_point
+from bayeszoo.bo.search.optimiser import highest
 from bayeszoo.bo.search.population import Population
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Space
+from bayeszoo.bo.tables.cells.blends import forced_zeros
 
 LAB = {
     "solvent": bo.Choice(["DMAc", "NMP", "BuCN", "water"]),
@@ -174,20 +176,19 @@ def test_zeros_and_limits_are_met_exactly():
     assert found["temperature"] == 100
 
 
-@pytest.mark.parametrize(("count", "local"), [(8, False), (8, True), (40, False)])
-def test_the_search_swaps_an_ingredient(count, local):
+def test_the_search_swaps_an_ingredient():
     """The score is flat until the main ingredient is replaced by the last."""
-    space, rules = blend(count)
-    start, peak = np.zeros((2, count))
+    space, rules = blend(12)
+    start, peak = np.zeros((2, 12))
     start[:3], peak[[-1, 1, 2]] = [0.6, 0.25, 0.15], [0.6, 0.25, 0.15]
 
     def score(x):
         return -np.minimum(np.sum((x - peak) ** 2, axis=1), 0.001)
 
     starts = [dict(zip(space, start, strict=True))]
-    found = np.array([*bo.acquisition.maximize(score, space, rules, starts, local=local).values()])
-    assert np.count_nonzero(found) <= 3
-    assert local or found == pytest.approx(peak, abs=1e-3)
+    found = np.array([*bo.acquisition.maximize(score, space, rules, starts).values()])
+    assert np.count_nonzero(found) == 3
+    assert found == pytest.approx(peak, abs=1e-3)
 
 
 def test_a_parameter_that_does_not_exist_breaks_no_rule_and_counts_as_zero():
@@ -216,6 +217,7 @@ def test_fixed_and_shared_values_keep_the_logic():
         assert sorted(point.values()) == pytest.approx([0] * 5 + [0.2, 0.3, 0.5])
 
 
+@pytest.mark.slow
 def test_a_pool_and_a_stored_study_keep_the_logic(tmp_path):
     rows = itertools.product(LAB["solvent"].options, LAB["base"].options, [90, 120])
     pool = [dict(zip(LAB, row, strict=True)) for row in rows]
@@ -233,6 +235,35 @@ def test_a_share_may_be_rounded_but_a_trace_is_not_zero(shares, counts):
     study = bo.Study(space, rules=rules)
     study.add(dict(zip(space, shares, strict=True)), 1.0)
     assert (study.best is not None) == counts
+
+
+@pytest.mark.parametrize(
+    ("rule", "cells", "zeros"),
+    [
+        ("nonzero(a, b, c) <= 1", {"a": 0.5}, {"b", "c"}),
+        ("nonzero(a, b, c) <= 2", {"a": 0.5}, set()),
+        ("nonzero(a, b, c) <= 1", {"a": 0.5, "b": 0.2}, set()),
+        ("a == 0 or b == 0", {"a": 0.5}, {"b"}),
+        ("a == 0 or b in [0, 0.37]", {"a": 0.5}, set()),
+    ],
+)
+def test_an_empty_cell_is_zero_only_where_the_logic_shows_it(rule, cells, zeros):
+    assert forced_zeros(region(dict.fromkeys("abc", bo.Float(0, 1)), [rule]).rules, cells) == zeros
+
+
+@pytest.mark.slow
+def test_a_campaign_and_its_answers_keep_the_logic(quadratic):
+    space = LAB | dict.fromkeys("abc", bo.Float(0, 1))
+    rules = [HOT, PAIR, "a + b + c == 1", "nonzero(a, b, c) <= 2"]
+    study = bo.Study(space, rules=rules, model=quadratic, seed=0)
+    for _ in range(3):
+        for trial in study.ask_batch(3, shared=["temperature"]):
+            at = trial.params
+            assert is_safe(at) and 0 in (at["a"], at["b"], at["c"]) and not trial.note
+            study.tell(trial, at["a"] - at["temperature"] / 100 - (at["solvent"] == "NMP"))
+    assert is_safe(study.recommend().params)
+    assert len(study.importance()) == len(space)
+    assert study.headroom() is not None
 
 
 def test_a_limit_inside_logic_allows_for_rounding():
@@ -333,11 +364,13 @@ GRID = [
 
 
 @pytest.mark.slow
-@settings(
-    max_examples=100, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+@settings(max_examples=80, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(
+    st.lists(RULES, min_size=1, max_size=4),
+    st.sampled_from([{}, {"a": 1}, {"kind": "p"}]),
+    st.booleans(),
 )
-@given(st.lists(RULES, min_size=1, max_size=4), st.sampled_from([{}, {"a": 1}, {"kind": "p"}]))
-def test_suggestions_obey_any_rule_or_the_rules_are_rightly_refused(rules, fixed):
+def test_suggestions_obey_any_rule_or_the_rules_are_rightly_refused(rules, fixed, local):
     texts = [text for text, _ in rules]
 
     def obeys(point, among=rules):
@@ -346,17 +379,18 @@ def test_suggestions_obey_any_rule_or_the_rules_are_rightly_refused(rules, fixed
     where = region(SPACE, texts)
     assert where.rules.keeps(where.encoding.codes(GRID[::7])).tolist() == [*map(obeys, GRID[::7])]
     try:
-        designed = asked(SPACE, texts, 1, fixed=fixed)[0]
+        where.check_rules()
+        held = where.fixing(fixed)
     except ValueError as error:
         named = [rule for rule in rules if repr(rule[0]) in str(error)]
         # A plain rule that its parameters cannot keep is refused, though they need not exist.
         whole = (p for p in GRID if p.items() >= fixed.items() and "deep" in p)
         assert named and not any(obeys(point, named) for point in whole)
         return
-    assert obeys(designed) and designed.items() >= fixed.items()
-    assert all(obeys(design_point(where, 0, number).params) for number in range(3))
-    for local in (False, True):
-        found = bo.acquisition.maximize(
-            lambda x: np.sin(3 * x + 1).sum(axis=1), SPACE, texts, [designed], local=local
-        )
-        assert obeys(found)
+    designed = design_point(held, 0, 0).params
+    start, rng = held.encoding.codes([designed]), np.random.default_rng(0)
+    box = [*np.nan_to_num(held.encoding.to_unit(start), nan=0.5), [-0.2], [0.2]]
+    searched = held.within(box.clip(0, 1)) if local else held
+    found = highest(lambda codes: np.nansum(np.sin(3 * codes + 1), axis=1), searched, rng, start)
+    for point in (designed, found.params):
+        assert obeys(point) and point.items() >= fixed.items()

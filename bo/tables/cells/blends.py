@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bayeszoo.bo.space import Number
+from bayeszoo.bo.space import Floats, Number, logic
 from bayeszoo.bo.space.rules import Rules
 from bayeszoo.bo.tables.text import EMPTY, is_value
 
@@ -30,4 +30,22 @@ def forced_zeros(rules: Rules, cells: Mapping[str, object]) -> set[str]:
     unknown = (rules.matrix != 0) & is_empty
     only_add = (unknown == ((rules.matrix > 0) & is_amount)).all(axis=1)
     is_zero = unknown[is_full & only_add & ~np.isin(rules.owners, broken)].any(axis=0)
+    for place in np.flatnonzero(is_amount & ~is_zero).tolist():
+        is_zero[place] = _is_shut_out(rules, np.where(is_empty, np.nan, point), place)
     return {name for name, zero in zip(rules.space, is_zero, strict=True) if zero}
+
+
+def _is_shut_out(rules: Rules, point: Floats, place: int) -> bool:
+    """Whether the logic allows none of that amount, as `nonzero` does once enough are used."""
+    trees = [clause.tree for clause in rules.clauses if place in clause.places]
+    if not trees:
+        return False
+    rows = rules.rows
+    may_hold = ~rows.breaches(point, slice(None), told=True)
+    is_lone = np.count_nonzero(rows.matrix, axis=1) == 1
+    forbids = is_lone & (rows.matrix[:, place] > 0) & (rows.bounds <= 0)
+
+    def holds(tree: logic.Node, kept: logic.Mask) -> bool:
+        return bool(logic.holds(tree, point, lambda leaf: kept[:, rules.row_of[leaf]])[0])
+
+    return any(holds(tree, may_hold) and not holds(tree, may_hold & ~forbids) for tree in trees)
