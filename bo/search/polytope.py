@@ -112,7 +112,8 @@ class Polytope:
         for moved in order[self.is_free[order]]:
             points = np.flatnonzero(cells.low[:, moved] < cells.high[:, moved])
             directions = self._directions(moved, cells.at(points), rng)
-            points, directions = (each[directions.any(axis=1)] for each in (points, directions))
+            can_move = directions.any(axis=1)
+            points, directions = points[can_move], directions[can_move]
             values[points] = self._hop(values[points], moved, directions, cells.at(points), rng)
         return self._units(values, unit)
 
@@ -133,10 +134,10 @@ class Polytope:
     def _whole(self, count: int) -> Cells:
         """For so many points, under the plain rules alone."""
         each = (self.low, self.high, self.is_plain)
-        return Cells(*(np.broadcast_to(row, (count, len(row))) for row in each))  # type: ignore[arg-type]
+        return Cells(*(np.broadcast_to(row, (count, len(row))) for row in each))
 
     def _bounds(self, cells: Cells) -> Floats:
-        return np.where(cells.is_binding, self.bounds, self._no_bounds)
+        return np.asarray(np.where(cells.is_binding, self.bounds, self._no_bounds))
 
     def _values(self, unit: Floats, rounded: Mask | None = None) -> Floats:
         flags = np.zeros(len(self.places), bool) if rounded is None else rounded

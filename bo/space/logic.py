@@ -35,7 +35,8 @@ class Among:
 
     def holds(self, codes: Floats) -> Mask:
         """For each point. One that lacks the choice breaks nothing."""
-        return np.append(self.allowed, True)[np.fmax(codes[:, self.place], -1).astype(int)]
+        options = np.fmax(codes[:, self.place], -1).astype(int)
+        return np.asarray(np.append(self.allowed, True)[options])
 
 
 @dataclass(frozen=True, eq=False)

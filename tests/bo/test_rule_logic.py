@@ -389,7 +389,7 @@ def test_suggestions_obey_any_rule_or_the_rules_are_rightly_refused(rules, fixed
         return
     designed = design_point(held, 0, 0).params
     start, rng = held.encoding.codes([designed]), np.random.default_rng(0)
-    box = [*np.nan_to_num(held.encoding.to_unit(start), nan=0.5), [-0.2], [0.2]]
+    box = np.nan_to_num(held.encoding.to_unit(start), nan=0.5) + np.array([[-0.2], [0.2]])
     searched = held.within(box.clip(0, 1)) if local else held
     found = highest(lambda codes: np.nansum(np.sin(3 * codes + 1), axis=1), searched, rng, start)
     for point in (designed, found.params):
