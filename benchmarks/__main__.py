@@ -18,6 +18,7 @@ SUITES = (
     "tables",
     "likelihoods",
     "problems",
+    "plates",
     "thrift",
     "outcomes",
     "fits",

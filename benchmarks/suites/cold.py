@@ -75,6 +75,13 @@ def objective_of(problem: str, options: Options) -> Emulator | Bbob:
     return Emulator(SOURCES[source], _table(options.data_file(source.split(".")[0])), task)
 
 
+def floor_of(objective: Emulator | Bbob) -> float:
+    """The least regret that counts."""
+    if isinstance(objective, Bbob):
+        return LEAST_BBOB
+    return LEAST_SHARE * (objective.typical - objective.minimum)
+
+
 def _coverage(study: bo.Study, objective: Emulator | Bbob, seed: int) -> Record:
     """The share of true values inside the 95% interval: at random, and beside the best point."""
     rng, encoding = np.random.default_rng([6, seed]), Encoding(Space(objective.space))
@@ -102,10 +109,8 @@ def _noisy(optimiser: Optimiser, objective: Emulator, budget: int, seed: int) ->
 def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
     objective = objective_of(problem, options)
     budget = QUICK_BUDGET if options.quick else BUDGETS[problem.split(".")[1]]
-    optimiser, floor = (PEERS | COLD)[method](objective.space, seed), LEAST_BBOB
-    if isinstance(objective, Emulator):
-        floor = LEAST_SHARE * (objective.typical - objective.minimum)
-    known = {"minimum": objective.minimum, "floor": floor}
+    optimiser = (PEERS | COLD)[method](objective.space, seed)
+    known = {"minimum": objective.minimum, "floor": floor_of(objective)}
     if ".noisy." in problem:
         return _noisy(optimiser, objective, budget, seed) | known
     record = minimise(optimiser, objective, min(budget, CHECKED_AFTER))

@@ -28,7 +28,8 @@ def log_ei(belief: Belief | Mapping[str, Belief], x: Floats) -> Floats:
         log mean of  sd * (pdf(z) + z cdf(z)),  with z = (best - mean) / sd
 
     The posterior is first narrowed around its mean, to `belief.exploration` of its spread. With
-    several objectives, this is the expected improvement of their hypervolume.
+    several objectives, this is the expected improvement of their hypervolume. With one, and with
+    points pending, it is what a point adds to the expected improvement of them all together.
 
     Args:
         belief: The objective's, or those of several objectives by name.
@@ -38,6 +39,7 @@ def log_ei(belief: Belief | Mapping[str, Belief], x: Floats) -> Floats:
         belief = Tradeoff.of(belief)
     if isinstance(belief, Tradeoff):
         return belief.improvement(x)
+    belief = getattr(belief, "fantasized", belief)
     mean, sd = narrowed(belief, x)
     gain = belief.best + (1 - belief.exploration) * (belief.best.mean() - belief.best) - mean
     return log_mean_exp(np.log(sd) + log_unit_improvement(gain / sd))

@@ -90,4 +90,4 @@ def _paths(belief: OutcomeBelief, draw: int, rng: np.random.Generator, codes: Fl
     anchors = belief.model.rows(x[:DOMAIN_POINTS])
     paths = belief.predictive.paths(anchors, rng, draw, _PATHS, _AT_ONCE)
     scores = outcome.orientation * paths(belief.model.rows(x))
-    return np.asarray(np.clip(outcome.scaling.inverse(scores), *outcome.goal.bounds))
+    return np.asarray(np.clip(outcome.linear_beyond.inverse(scores), *outcome.goal.bounds))

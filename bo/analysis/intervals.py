@@ -22,6 +22,9 @@ def summarise(
 ) -> pd.DataFrame:
     """The draws' predictives for `y`, taken back through the scaling.
 
+    Beyond the worst result a warp may or may not hold, and its inverse grows very fast. So the
+    interval allows for both, and the mean takes it to be straight there.
+
     Args:
         outcome: It has the scaling, and the bounds.
         means: `(draws, points)`.
@@ -38,14 +41,15 @@ def summarise(
         scores = [_quantile(means, sds, level) for level in _LEVELS]
     else:
         scores = [outcome.orientation * end for end in interval]
-    ends = np.sort([outcome.scaling.inverse(score) for score in scores], axis=0)
+    scalings = outcome.scaling, outcome.linear_beyond
+    ends = np.sort([each.inverse(score) for score in scores for each in scalings], axis=0)[[0, -1]]
     low, high = outcome.goal.bounds
     # Normals stand in for the predictive below. If it keeps the bounds itself, to clip them would
     # only move its mean.
     keeps_bounds = (interval is not None) & (low <= ends[0]) & (ends[1] <= high)
 
     def inverse(scores: Floats) -> Floats:
-        losses = outcome.scaling.inverse(scores)
+        losses = outcome.linear_beyond.inverse(scores)
         return np.where(keeps_bounds, losses, np.clip(losses, low, high))
 
     first, second = np.zeros((2, means.shape[1]))

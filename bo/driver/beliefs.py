@@ -106,6 +106,10 @@ class OutcomeBelief(Belief):
         )
 
     @cached_property
+    def fantasized(self) -> "OutcomeBelief":
+        return super().fantasized if self.level is None else self
+
+    @cached_property
     def best(self) -> Floats:
         best = super().best
         return best if self.level is None else best.mean(axis=0, keepdims=True)

@@ -112,6 +112,13 @@ class Outcome:
             return warped(self._shaping, self.power, self._tail, extended=is_even)
         return standard(self._shaping, self._tail) if scaler is standard else scaler(self._shaping)
 
+    @cached_property
+    def linear_beyond(self) -> Scaling:
+        """The same, but a warp goes on straight beyond the worst result, where no data shape it."""
+        if self._scaler is not warped:
+            return self.scaling
+        return warped(self._shaping, self.power, self._tail, extended=False)
+
     @property
     def goal(self) -> Goal:
         """All that it takes to read its scores in the user's units."""

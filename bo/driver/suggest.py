@@ -49,7 +49,7 @@ def suggest(
     objectives = {name: surrogates[name] for name in settings.objectives}
     guessed, remarks = around_guess(region, trials, rng), remarks_on(everything, surrogates)
     if is_designing(settings, objectives, everything):
-        designed = design_point(guessed or region, settings.seed, number)
+        designed = design_point(guessed or region, trials, number)
         return Suggestion(*designed, None, chains, remarks, True)
 
     chosen = acquisition or settings.acquisition
@@ -79,7 +79,7 @@ def suggest(
     if point is not None:
         return Suggestion(*point, None, chains, remarks)
     note = f"Fallback to the Sobol design: {cause}"
-    return Suggestion(*design_point(region, settings.seed, number), note, chains, remarks, True)
+    return Suggestion(*design_point(region, trials, number), note, chains, remarks, True)
 
 
 def warn_once(remarks: Mapping[str, str], said: set[str], stacklevel: int = 3) -> None:

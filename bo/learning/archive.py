@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayeszoo.bo.learning.migration import migrate
 from bayeszoo.bo.limits import MAX_FILE_BYTES, check_limit
 from bayeszoo.bo.space import Floats
 
 Header = dict[str, Any]  # the content of `model.json`
 _Built = TypeVar("_Built")
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT = "bayeszoo learned model"
 
 
@@ -67,6 +68,7 @@ def unpack(
             if header["version"] <= FORMAT_VERSION:
                 members = (member for member in archive.namelist() if member.endswith(".npy"))
                 arrays = {m[:-4]: _array(archive.read(m)) for m in members}
+                migrate(header)
                 return build(header, arrays)
     except Exception as error:  # a zip, JSON and NumPy's headers each fail in many ways
         raise ValueError(f"{name} is damaged, or is not a learned model: {error}.") from error

@@ -1,12 +1,12 @@
-"""Numbers that describe the options of a `Choice`, and the few of them that a model sees.
+"""Numbers that describe the options of a `Choice`, and the columns that a model sees of them.
 
-A learned model's columns depend on all that is computed here, so it is part of model format 2.
+A learned model's columns depend on all that is computed here, so it is part of its file's format.
 """
 
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -19,8 +19,10 @@ from bayeszoo.bo.limits import MAX_DESCRIPTOR_CELLS, MAX_DESCRIPTORS, check_limi
 from bayeszoo.bo.space.labels import identity
 from bayeszoo.bo.space.spelling import caseless, first_amount
 
-_FEW_COLUMNS = 8  # of a wider table, a model sees one column for each doubling of the options
-_REDUNDANT = 0.1  # a column adds nothing if the chosen ones leave this share of its variance
+# Up to so many descriptors are each an input of their own, if there are more options than that.
+_FEW_DESCRIPTORS = 8
+# Of any other table, a model sees at most so many principal components.
+_COMPONENTS = 16
 
 Cells = tuple[float | None, ...]
 
@@ -32,10 +34,12 @@ class Descriptors:
     Attributes:
         columns: The descriptors' names.
         rows: Each described option's `identity`, and its cells. A missing cell is None.
+        chosen: The only ones that a model sees, if it was learned on those.
     """
 
     columns: tuple[str, ...]
     rows: tuple[tuple[str, Cells], ...]
+    chosen: tuple[str, ...] | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         return f"<{len(self.columns)} descriptors of {len(self.rows)} options>"
@@ -45,7 +49,7 @@ class Descriptors:
         """Those options' rows of a DataFrame, matched by label, or of other descriptors."""
         if isinstance(table, Descriptors):
             wanted = set(map(identity, options))
-            return cls(table.columns, tuple(row for row in table.rows if row[0] in wanted))
+            return replace(table, rows=tuple(row for row in table.rows if row[0] in wanted))
         if not hasattr(table, "index") or not hasattr(table, "columns"):
             raise TypeError(
                 "`descriptors` must be a DataFrame with one row for each option, but it is a "
@@ -77,45 +81,68 @@ class Descriptors:
         )
 
     @cached_property
-    def chosen(self) -> list[str]:
-        """A few columns that explain the others, by greedy least squares.
+    def varying(self) -> list[str]:
+        """The descriptors that tell some options apart."""
+        table = self.cells(list(dict(self.rows)), self.columns).T
+        pairs = zip(self.columns, table, strict=True)
+        return [name for name, column in pairs if len(set(column[~np.isnan(column)])) > 1]
 
-        Unlike principal components, they keep their names, and a descriptor that matters is not
-        mixed with those that do not.
+    @property
+    def inputs(self) -> dict[str, list[str]]:
+        """What a model takes as parameters, each with the names of its columns.
+
+        The results can show which of a few descriptors matter, but not which of many. So those are
+        one input, in which options are as far apart as in the whole standardised table.
         """
-        table = self.cells([label for label, _ in self.rows], self.columns)
-        varying = [j for j, column in enumerate(table.T) if len(set(column[~np.isnan(column)])) > 1]
-        if not varying:
-            return []
-        left = _to_unit(table[:, varying], table[:, varying])
-        left = (left - left.mean(axis=0)) / (left.std(axis=0) * len(left) ** 0.5)
-        most = len(varying) if len(varying) <= _FEW_COLUMNS else math.ceil(math.log2(len(left)))
-        chosen: list[str] = []
-        while len(chosen) < most and (shares := np.sum(left**2, axis=0)).max() > _REDUNDANT:
-            explained = np.sum(left * (left @ left.T @ left), axis=0) / shares.clip(_REDUNDANT)
-            best = int(np.argmax(np.round(explained, 6) * (shares > _REDUNDANT)))
-            left = left - np.outer(left[:, best], left[:, best] @ left) / shares[best]
-            chosen.append(self.columns[varying[best]])
-        return chosen
+        if self._axes is None:
+            return {name: [name] for name in self._used}
+        return {"descriptors": [f"component {k + 1}" for k in range(self._axes.shape[1])]}
 
     def features(self, options: Sequence[Any], more: "Descriptors | None") -> NDArray[np.float64]:
-        """The chosen columns for each option, with this table's range as 0 to 1.
+        """The columns of `inputs` for each option. This table's own lie between 0 and 1.
 
         Args:
             options: Any options. A cell that neither table has is the column's mean.
             more: Another table, for the options that this one lacks.
         """
-        own = self.cells([label for label, _ in self.rows], self.chosen)
         both = self if more is None or more == self else more | self
-        return _to_unit(both.cells(list(map(identity, options)), self.chosen), own)
+        found = _to_unit(both.cells(list(map(identity, options)), self._used), self._own)
+        if self._axes is None:
+            return found
+        own = _to_unit(self._own, self._own) @ self._axes
+        middle, widest = (own.min(axis=0) + own.max(axis=0)) / 2, np.ptp(own, axis=0).max()
+        return np.asarray(np.round(0.5 + (found @ self._axes - middle) / widest, 12))
+
+    @property
+    def _used(self) -> Sequence[str]:
+        return self.varying if self.chosen is None else self.chosen
+
+    @cached_property
+    def _own(self) -> NDArray[np.float64]:
+        return self.cells(list(dict(self.rows)), self._used)
+
+    @cached_property
+    def _axes(self) -> NDArray[np.float64] | None:
+        """From descriptors between 0 and 1 to principal components; None if they are few."""
+        is_few = len(self._used) <= min(_FEW_DESCRIPTORS, len(self.rows) - 1)
+        if is_few or self.chosen is not None:
+            return None
+        unit = _to_unit(self._own, self._own)
+        spread = unit.std(axis=0)
+        _, sizes, axes = np.linalg.svd((unit - unit.mean(axis=0)) / spread, full_matrices=False)
+        axes = axes[sizes > 1e-6 * sizes[0]][:_COMPONENTS]
+        signs = np.sign(axes @ np.sqrt(np.arange(2, len(spread) + 2)))  # alike on every machine
+        return np.asarray((axes / spread).T * np.where(signs, signs, 1))
 
     def to_json(self) -> dict[str, Any]:
-        return {"columns": list(self.columns), "rows": {k: list(cells) for k, cells in self.rows}}
+        found = {"columns": list(self.columns), "rows": {k: list(cells) for k, cells in self.rows}}
+        return found if self.chosen is None else found | {"chosen": list(self.chosen)}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Descriptors":
         rows = tuple((label, tuple(cells)) for label, cells in stored["rows"].items())
-        return cls(tuple(stored["columns"]), rows)
+        chosen = tuple(stored["chosen"]) if "chosen" in stored else None
+        return cls(tuple(stored["columns"]), rows, chosen)
 
     def cells(self, labels: Sequence[str], columns: Sequence[str]) -> NDArray[np.float64]:
         """Those rows and columns, with NaN where there is no cell."""

@@ -210,7 +210,7 @@ def _is_plain(parameter: Parameter) -> TypeGuard[Float]:
 
 
 class _OptionColumns:
-    """The columns of a choice: an input for each chosen descriptor, and a one-hot input.
+    """The columns of a choice: the inputs of its descriptors, and a one-hot input.
 
     Among many described options, a one-hot column would mostly act as noise. So only those that
     the descriptors do not tell apart get one.
@@ -228,12 +228,15 @@ class _OptionColumns:
         assert isinstance(searched, Choice)
         self._choice, self._searched = choice, searched
         self._marked = np.arange(len(choice.options))
-        described = choice.descriptors.chosen if choice.descriptors else []
+        described = choice.descriptors.inputs if choice.descriptors else {}
         if described and choice.count > _FEW_OPTIONS:
             features = choice.descriptors.features(choice.options, None)
             _, kinds, counts = np.unique(features, return_inverse=True, return_counts=True, axis=0)
             self._marked = self._marked[counts[kinds.ravel()] > 1]
-        self.inputs = [(f"{name}: {each}", [f"{name}: {each}"]) for each in described]
+        self.inputs = [
+            (f"{name}: {each}", [f"{name}: {column}" for column in columns])
+            for each, columns in described.items()
+        ]
         if len(self._marked):
             marked = (choice.value(code) for code in self._marked.tolist())
             self.inputs.append((name, [f"{name}={option!r}" for option in marked]))

@@ -24,6 +24,8 @@ _PATH_REACH = (0.01, 30.0)
 # With nothing to improve on, the best lies so many deviations above the means. Expected improvement
 # then follows the mean, and so weakly that any other term of a score comes first.
 _DISTANT = 20
+# Under each draw, the results of the pending points are drawn so many times.
+_FANTASIES = 8
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -128,6 +130,16 @@ class Belief:
             predictive, state = self.model.sample(seen, state, rng, num_draws=len(draws.position))
         anchors = np.vstack([self.anchors, x])
         return replace(self, seen=seen, predictive=predictive, state=state, anchors=anchors)
+
+    @cached_property
+    def fantasized(self) -> Self:
+        """One whose `moments` and `best` have a row for each of some ways the pending may end.
+
+        A GP otherwise believes that a pending point will return its mean. An improvement that is
+        averaged over these rows is what a point adds to the improvement of the whole batch.
+        """
+        found = self.predictive.fantasized(_FANTASIES, np.random.default_rng(self.seed))
+        return self if found is self.predictive else replace(self, predictive=found)
 
     @cached_property
     def best(self) -> np.ndarray:

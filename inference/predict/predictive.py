@@ -67,7 +67,20 @@ class Predictive:
         """
         if by_slopes and (found := self._to_first_order(points)):
             return found
-        return Prediction(*self._by_parts(_moments, points))
+        return _as_prediction(self._by_parts(_moments, points))
+
+    def fantasized(self, count: int, rng: np.random.Generator) -> "Predictive":
+        """One whose `moments` have so many rows a draw, each with other results where pending.
+
+        A pending row comes after the real ones, so its whitened residual is a standard normal.
+        They are drawn in opposite pairs. Only a joint normal has such rows.
+        """
+        if not (self.is_joint and self.data.pending.any()):
+            return self
+        white = np.asarray(self._states.factor.white)
+        half = rng.standard_normal((len(white), count // 2, self.data.size)) * self.data.pending
+        factor = self._states.factor._replace(white=white[:, None] + np.hstack([half, -half]))
+        return replace(self, _states=self._states._replace(factor=factor), _bound={})
 
     def simulate(self, points: Rows, seed: int) -> np.ndarray:
         """Many draws of the function and of a result at each point: `(2, draws, many, points)`."""
@@ -220,7 +233,8 @@ class Predictive:
             return None
         values, slopes = map(np.asarray, self._run(_slopes, take(points, slice(_CENTRES))))
         found = values[..., None] + np.einsum("...cj,cpj->...cp", slopes, gaps)
-        mean, *variances = found[:, :, distances.argmin(axis=0), np.arange(len(points.x))]
+        found = found[:, :, distances.argmin(axis=0), np.arange(len(points.x))]
+        mean, *variances = _as_prediction(found)
         return Prediction(mean, *np.maximum(variances, 0)) if np.isfinite(found).all() else None
 
     def _run(self, program: Program[Any], *arguments: object) -> Any:
@@ -253,20 +267,39 @@ def _condition(target: Target, data: Data, draws: Draw) -> Conditioned:
     return found
 
 
+def _stacked_moments(target: Target, data: Data, state: Conditioned, at: Rows) -> Array:
+    """One draw's mean, or one for each fantasy, and then its two variances."""
+
+    def given(white: Array) -> Prediction:
+        own = state._replace(factor=state.factor._replace(white=white))
+        return DrawPredictive(target, data, own).moments(at)
+
+    if np.ndim(white := state.factor.white) < 2:
+        return jnp.stack(given(white))
+    means, variances, noises = jax.vmap(given)(white)
+    return jnp.vstack([means, variances[0], noises[0]])
+
+
+def _as_prediction(stacked: np.ndarray) -> Prediction:
+    """From those of all draws, with a row for each pair of a fantasy and a draw."""
+    means = stacked[:-2]
+    return Prediction(np.vstack(means), *np.tile(stacked[-2:], (1, len(means), 1)))
+
+
 @Program
 def _moments(target: Target, data: Data, states: Conditioned, points: Rows) -> Array:
     at = data.complete(points)
-    return jnp.stack(lax.map(lambda state: DrawPredictive(target, data, state).moments(at), states))
+    found = lax.map(lambda state: _stacked_moments(target, data, state, at), states)
+    return jnp.swapaxes(found, 0, 1)
 
 
 @Program
 def _slopes(target: Target, data: Data, states: Conditioned, points: Rows) -> tuple[Array, Array]:
-    """The moments, `(3, draws, points)`, and their gradients along one more axis."""
+    """What `_moments` gives, and its gradients along one more axis."""
 
     def under(state: Conditioned) -> tuple[Array, Array]:
         def totals(x: Array) -> tuple[Array, Array]:  # each point's moments depend on it alone
-            at = data.complete(points._replace(x=x))
-            found = jnp.stack(DrawPredictive(target, data, state).moments(at))
+            found = _stacked_moments(target, data, state, data.complete(points._replace(x=x)))
             return found.sum(axis=1), found
 
         slopes, found = jax.jacrev(totals, has_aux=True)(points.x)

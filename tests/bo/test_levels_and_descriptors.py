@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
+from scipy.stats import zscore
 
 from bayeszoo import bo
 from bayeszoo.bo.space import Space
@@ -45,14 +47,13 @@ def test_descriptors_are_matched_by_label_whatever_their_order_and_units():
         {"size": [3e6, 1e6, 1e6, 2e6], "same": 7, "empty": np.nan, "formula": "CCO"},
         index=["d", "a", "B ", "c"],
     )
-    table["twice"] = -2 * table["size"]
     encoding, x = columns(bo.Choice(list("abcd"), descriptors=table))
     assert encoding.inputs == ["c: size", "c"]
     assert x[:, 0].tolist() == [0, 0, 0.5, 1]
     assert encoding.values(x)["c"].tolist() == [0, 1, 2, 3]  # the twins stay apart
 
 
-def test_many_options_get_a_few_columns_and_the_odd_gap_is_filled(tmp_path):
+def test_many_options_share_one_input_and_the_odd_gap_is_filled(tmp_path):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
         rng.normal(size=(60, 2)) @ rng.normal(size=(2, 300)) * np.logspace(-6, 6, 300)
@@ -61,10 +62,25 @@ def test_many_options_get_a_few_columns_and_the_odd_gap_is_filled(tmp_path):
     with pytest.warns(UserWarning, match=r"\[60\]"):
         choice = bo.Choice(range(61), descriptors=table)
     encoding, x = columns(choice)
-    assert encoding.column_names[2:] == ["c=8", "c=9"]
+    assert encoding.inputs == ["c: descriptors", "c"]
+    assert encoding.column_names[-2:] == ["c=8", "c=9"]
     assert encoding.values(x)["c"].tolist() == list(range(61))
     bo.Study({"c": choice}, path=tmp_path / "study.db")
     assert bo.Study.open(tmp_path / "study.db").space["c"] == choice
+
+
+def test_options_are_as_far_apart_as_in_the_whole_standardised_table():
+    table = pd.DataFrame(
+        np.random.default_rng(0).lognormal(size=(12, 300)) * np.logspace(-6, 6, 300)
+    )
+    encoding, x = columns(bo.Choice(range(12), descriptors=table))
+    described = x[:, np.array(encoding.owners) == 0]
+    ratios = pdist(described) / pdist(zscore(table))
+    assert described.shape == (12, 11)
+    assert ratios == pytest.approx(ratios[0])
+    assert (described.min(), described.max()) == pytest.approx((0, 1))
+    shuffled = table.sample(frac=1, axis=1, random_state=0)
+    assert pdist(columns(bo.Choice(range(12), descriptors=shuffled))[1]) == pytest.approx(pdist(x))
 
 
 def test_a_new_option_gets_the_columns_of_a_model_that_learned_without_it():
@@ -94,5 +110,7 @@ def test_an_option_that_was_never_tried_is_predicted_from_its_descriptors():
     study = bo.Study({"c": bo.Choice(range(150), descriptors=table)}, seed=0)
     study.optimize(lambda params: truth[params["c"]], 16)
     assert study.best.params["c"] in truth.nsmallest(2).index
-    assert study.predict([{"c": c} for c in range(150)])["mean"].corr(truth) > 0.9
+    predicted = study.predict([{"c": c} for c in range(150)])["mean"]
+    assert predicted.corr(truth) > 0.9
+    assert predicted.max() < 2 * truth.max()  # a warp is not followed beyond the worst result
     assert list(study.interactions()) == ["c"]

@@ -183,7 +183,7 @@ def test_the_files_of_format_2_open_whole():
     front = bo.Study.open(fixtures / "study-v2.db")
     assert front.rules == ["a + b == 1"] and front.objectives["cost"].threshold == 5
     assert front.space["heat"] == bo.Levels([60, 80], guess=80)
-    assert front.space["ligand"].descriptors.chosen == ["angle"]
+    assert front.space["ligand"].descriptors.varying == ["angle"]
     (trial,) = front.pareto
     assert (trial.values, trial.noise) == ({"yield": 71, "cost": 3.5}, {"cost": 0.1})
     assert (trial.constraints, trial.info) == ({"memory": -1.5}, {"by": "A"})

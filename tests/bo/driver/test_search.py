@@ -91,7 +91,7 @@ def test_a_held_value_stays_and_the_rest_is_chosen_for_it(seed):
     where = region(cube(2), {"x0": 0.25})
     found = search(where, lambda codes: codes[:, 0] - (codes[:, 1] - codes[:, 0]) ** 2, seed)
     np.testing.assert_allclose(found, [0.25, 0.25], atol=1e-4)
-    assert design_point(where, seed, 3).params["x0"] == 0.25
+    assert design_point(where, [], 3).params["x0"] == 0.25
 
 
 def test_the_first_of_a_batch_stops_short_of_a_corner_where_no_other_fits(seed):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpyro import handlers
 from numpyro.infer.util import log_density
@@ -11,7 +12,9 @@ from numpyro.infer.util import log_density
 from bayeszoo import bo
 from bayeszoo.bo.driver import beliefs, outcomes
 from bayeszoo.bo.learning import corpus, selection, splits, structure, validation
+from bayeszoo.bo.learning.migration import migrate
 from bayeszoo.bo.scaling import maps, sentinels, warping
+from bayeszoo.bo.space import Space
 from bayeszoo.inference.beliefs import effort
 from bayeszoo.inference.meta import calibration, new_tasks, surfaces, training
 
@@ -56,7 +59,7 @@ def test_the_first_format_opens_whole(tmp_path):
 def test_a_model_of_the_first_format_is_saved_in_the_present_one(tmp_path):
     bo.load_model(FIXTURE).save(tmp_path / "model")
     with zipfile.ZipFile(tmp_path / "model") as archive:
-        assert json.loads(archive.read("model.json"))["version"] == 2
+        assert json.loads(archive.read("model.json"))["version"] == 3
 
 
 @pytest.mark.usefixtures("float64")
@@ -162,3 +165,14 @@ def test_an_array_that_claims_a_huge_shape_is_damage(tmp_path):
             np.lib.format.write_array_header_1_0(member, header)
     with pytest.raises(ValueError, match="is damaged"):
         bo.load_model(tmp_path / "model")
+
+
+def test_a_model_of_format_2_keeps_the_descriptors_that_its_release_chose():
+    table = pd.DataFrame(np.sin(np.outer(range(1, 13), range(1, 41)) ** 2))
+    space = Space({"c": bo.Choice(range(12), descriptors=table)})
+    migrate(header := {"version": 2, "space": space.to_json()})
+    found = Space.from_json(Space.from_json(header["space"]).to_json())
+    assert found == space
+    assert bo.Encoding(found).inputs == ["c: 17", "c: 5", "c: 31", "c: 27", "c"]
+    x = bo.encode(found, [{"c": option} for option in range(12)])
+    assert x[:, 0] == pytest.approx((table[17] - table[17].min()) / np.ptp(table[17]))
