@@ -135,7 +135,8 @@ def parse_units(given: object, settings: Settings) -> dict[str, str]:
             raise ValueError(
                 f"`units` is for outcomes. Give the parameter {name!r} its own `unit`."
             )
-        check_name("outcome in `units`:", name, tuple(settings.wanted.declared))
+        if name not in settings.outcome_units:  # it may stay after its limit has gone
+            check_name("outcome in `units`:", name, tuple(settings.wanted.declared))
         if name in settings.objectives and settings.objectives[name].unit not in (None, unit):
             own = settings.objectives[name].unit
             raise ValueError(f"{name!r} has the unit {own!r}, but `units` says {unit!r}.")

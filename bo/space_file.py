@@ -46,6 +46,7 @@ _KEYS: dict[str, Mapping[str, _Rule]] = {
 _NEEDED = {"levels": ("values",), "choice": ("options",)}
 _CALLED = {"int": "An int", "levels": "A list of levels", "objective": "An objective"}
 _OBJECTIVE = ["direction", "target", "threshold", "bounds", "weight", "model", "unit"]
+_TABLES = ("objectives", "units")  # Every other table is a parameter.
 # The keys that stand above the first table, each with an example.
 _TOP = {
     "rules": 'rules = ["a + b <= 1"]',
@@ -110,7 +111,7 @@ def read_problem(path: PathLike) -> Problem:
 
 def _is_parameter(name: str, entry: object) -> bool:
     """One may have the name of a key of ours, such as `cost`. It is then a table with a type."""
-    if name in ("objectives", "units"):  # among which one may be called "type"
+    if name in _TABLES:  # among which one may be called "type"
         return isinstance(entry, dict) and str(entry.get("type")).strip().lower() in KINDS
     return name not in _TOP or (isinstance(entry, dict) and "type" in entry)
 
@@ -191,6 +192,8 @@ def _parameter(name: str, table: object, folder: Path) -> Parameter:
             f'with a dot in quotes: ["{name}.{next(iter(table))}"].'
         )
     fields = dict(table)
+    if "type" not in fields and (plural := name.lower().rstrip("s") + "s") in _TABLES:
+        raise ValueError(f"Did you mean [{plural}]? If it is a parameter, give it a `type`.")
     if "type" not in fields:  # it may be misspelt
         _check_keys(
             fields, ["type", *(_RANGE | _LEVELS | _CHOICE | _FIDELITY | _WHEN), *_UNIT], "parameter"

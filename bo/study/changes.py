@@ -16,7 +16,13 @@ from bayeszoo.bo.trial import Trial
 from bayeszoo.bo.view import Opened, StudyView
 
 _MOST_NAMED = 12  # A sentence names so many trials or options, and counts the rest.
-_FIELDS = {"low": "lower bound", "high": "upper bound", "log": "log scale", "when": "condition"}
+_FIELDS = {
+    "bounds": "possible range",
+    "low": "lower bound",
+    "high": "upper bound",
+    "log": "log scale",
+    "when": "condition",
+}
 
 
 def changes(before: Opened, after: Opened) -> list[str]:

@@ -174,6 +174,8 @@ def test_what_the_file_leaves_out_is_kept_and_said(lab):
     assert "Now complete, with nothing left to wait for: trial 2." in lab("update s.db lab.toml")
     study = bo.Study.open("s.db")
     assert (study.rules, study.cost, study.best.number) == ([], None, 2)
+    write(('["impurity <= 2"]', "[]"))  # its unit is still stated
+    assert "The constraint 'impurity <= 2' is removed." in lab("update s.db lab.toml")
 
 
 def test_a_pool_is_replaced_or_dropped(lab):
@@ -210,3 +212,11 @@ def test_arguments_add_to_the_file_and_never_override_it(lab):
         bo.minimize(lambda params: 0.0, "lab.toml", 1)
     best = bo.maximize(lambda p: {"yield": p["temp"], "impurity": 1}, "lab.toml", 2).best
     assert best.value == best.params["temp"]
+
+
+def test_a_study_keeps_the_users_functions_through_an_update(lab):
+    bo.Study.open("s.db", feasible=lambda params: True, cost=lambda params: params["temp"])
+    write(("high = 80", "high = 90"), top='rules = ["temp >= 25"]')
+    assert len(lab.json("update s.db lab.toml")["changes"]) == 2
+    with pytest.raises(ValueError, match="Pass it again"):
+        bo.Study.open("s.db", cost=False)
