@@ -95,7 +95,8 @@ def read_history(
         if objectives is None and objective is None:
             objectives = problem.objectives or None
         elif objectives is None and objective and objective in problem.objectives:
-            objective, objectives = None, {objective: problem.objectives[objective]}
+            objectives = {objective: problem.objectives[objective]}
+            objective = None
     report, options = Report(), Options(columns, values, sheet, decimal, encoding)
     sources = find_sources(source, report)
     recorded = [s.space for s in sources if isinstance(s, PastStudy) and s.space is not None]
