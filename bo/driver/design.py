@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
 from bayeszoo.bo.driver.evidence import Evidence
 from bayeszoo.bo.driver.facts import Facts
 from bayeszoo.bo.driver.surrogate import Surrogate
+from bayeszoo.bo.search.balance import Balance
 from bayeszoo.bo.search.region import Point, Region
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Choice, Floats, SpaceExhausted
@@ -26,9 +26,6 @@ _GUESS_TRIALS = 12
 # An untried option is tried once there are so many trials for each option.
 _OPTION_PATIENCE = 3
 _FIRST_TRIES = 32  # points of the sequence that keep to the region's box
-# So many sets of options are tried for a point. Their pairs avoid those of so many last trials.
-_OPTION_TRIES = 256
-_OPTION_MEMORY = 64
 
 
 def is_designing(settings: Settings, models: Mapping[str, Surrogate], evidence: Evidence) -> bool:
@@ -50,8 +47,8 @@ def is_designing(settings: Settings, models: Mapping[str, Surrogate], evidence: 
 def design_point(region: Region, trials: Sequence[Trial], number: int) -> Point:
     """The Sobol sequence's point for trial `number`, or the next that is allowed.
 
-    Its options are those that the earlier trials have had least, alone and then in pairs. In a
-    region that is listed, it is the nearest such point of the list.
+    Its options and ingredients are those that balance the earlier trials. In a region that is
+    listed, it is the nearest such point of the list.
     """
     cheap, start = _at_design_level(region, number)
     earlier = [t.params for t in trials if t.number < start and t.state != "dropped"]
@@ -69,7 +66,7 @@ def _first_allowed(region: Region, tried: Floats, number: int) -> Point:
 
         def score(codes: Floats) -> Floats:
             squares = np.sum((columns(codes) - wanted) ** 2, axis=1)
-            return np.asarray(-squares - (1 + squares.max()) * _crowding(region, codes, tried))
+            return np.asarray(-squares - (1 + squares.max()) * Balance(region, tried).rank(codes))
 
         return region.best_listed(score)
     for codes in sequence:
@@ -142,55 +139,11 @@ def with_new_option(
     return None
 
 
-def _uses(region: Region, tried: Floats) -> dict[int, Floats]:
-    """For each choice's place, how often each of its options was tried."""
-    return {
-        place: np.sum(tried[:, place, None] == p.every_code(), axis=0)
-        for place, p in enumerate(region.space.values())
-        if isinstance(p, Choice) and p.count > 1
-    }
-
-
-def _crowding(region: Region, codes: Floats, tried: Floats) -> Floats:
-    """Each point's rank, from 0, by how often its options were tried, alone and then in pairs.
-
-    Among equals, options whose descriptors are far from those of the tried ones come first.
-    """
-    recent, parameters = tried[-_OPTION_MEMORY:], list(region.space.values())
-    alone, apart = np.zeros((2, len(codes)))
-    shared = np.zeros((len(codes), len(recent)), np.int16)
-    for place, uses in _uses(region, tried).items():
-        options = np.nan_to_num(codes[:, place], nan=-1).astype(int)  # -1 if it is inactive
-        alone += np.append(uses - uses.min(), 0)[options]
-        shared += codes[:, place, None] == recent[:, place]
-        if isinstance(p := parameters[place], Choice) and p.descriptors and uses.any():
-            features = p.descriptors.features(p.options, None)
-            apart += np.append(cdist(features, features[uses > 0]).min(axis=1), 0)[options]
-    pairs = np.sum(shared * (shared - 1.0), axis=1)
-    keys = np.column_stack([alone, pairs, -apart])
-    return np.unique(keys, axis=0, return_inverse=True)[1].ravel().astype(float)
-
-
-def _with_other_options(
-    region: Region, uniform: Floats, tried: Floats, rng: np.random.Generator
-) -> Floats:
-    """Versions of one point, the least crowded first. A rule may forbid the least used options."""
-    if not len(tried) or not (uses := _uses(region, tried)):
-        return np.empty((0, len(uniform)))
-    versions = np.tile(uniform, (_OPTION_TRIES, 1))
-    leeway = np.geomspace(0.1, 10, _OPTION_TRIES)[:, None]
-    for place, counts in uses.items():
-        options = np.argmin(counts + leeway * rng.random((_OPTION_TRIES, len(counts))), axis=1)
-        versions[:, place] = (options + 0.5) / len(counts)
-    codes = region.project(region.spread(versions, rng))
-    return np.asarray(codes[np.argsort(_crowding(region, codes, tried), kind="stable")])
-
-
 def _sequence(region: Region, tried: Floats, start: int) -> Iterator[Floats]:
     seed = region.settings.seed
     sobol, rng = qmc.Sobol(len(region.space), rng=seed), np.random.default_rng([seed, start, 2])
     uniform = sobol.random_base2((start + _FIRST_TRIES).bit_length())[start:]
-    yield from _with_other_options(region, uniform[0], tried, rng)
+    yield from Balance(region, tried).versions(uniform[0], rng)
     yield from region.project(region.spread(uniform[:_FIRST_TRIES], rng))
     region, uniform = region.within(np.outer([0, 1], np.ones(sobol.d))), uniform[_FIRST_TRIES:]
     while True:

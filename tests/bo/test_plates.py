@@ -57,6 +57,16 @@ def test_a_design_visits_each_family_of_described_options(seed):
     assert {families[trial.params["c"]] for trial in study.ask_batch(5)} == set(range(5))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_design_tries_most_pairs_of_ingredients_together(seed):
+    space = dict.fromkeys("abcdefgh", bo.Float(0, 1))
+    rules = [" + ".join(space) + " == 1", f"nonzero({', '.join(space)}) <= 3"]
+    plate = bo.Study(space, rules=rules, seed=seed).ask_batch(8)
+    blends = [[name for name, share in trial.params.items() if share] for trial in plate]
+    assert Counter(name for blend in blends for name in blend) == dict.fromkeys(space, 3)
+    assert len({pair for blend in blends for pair in combinations(blend, 2)}) >= 22  # of 24 at most
+
+
 def known_gp(x, y=None):
     level = numpyro.sample("level", dist.Normal(0, 1e-9))
     numpyro.sample("y", models.Process(models.RBF(0.2, 1.0), x, level).noisy(1e-3), obs=y)
