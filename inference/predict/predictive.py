@@ -283,7 +283,7 @@ def _stacked_moments(target: Target, data: Data, state: Conditioned, at: Rows) -
 def _as_prediction(stacked: np.ndarray) -> Prediction:
     """From those of all draws, with a row for each pair of a fantasy and a draw."""
     means = stacked[:-2]
-    return Prediction(np.vstack(means), *np.tile(stacked[-2:], (1, len(means), 1)))
+    return Prediction(np.concatenate(means), *np.tile(stacked[-2:], (1, len(means), 1)))
 
 
 @Program
