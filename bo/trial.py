@@ -311,7 +311,8 @@ class Headroom:
 
     def __str__(self) -> str:
         if self.doubt:
-            return f"It is too early to know what more trials could gain: {self.doubt}."
+            opening = "It is too early to know" if math.isinf(self.mean) else "It is not known"
+            return f"{opening} what more trials could gain: {self.doubt}."
         return f"More trials could gain about {self.mean:.2g}, and at most {self.upper:.2g} (95%)."
 
 

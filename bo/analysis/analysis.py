@@ -212,13 +212,9 @@ class Analysis:
         """Whether the chains have settled, and a sentence or two on them."""
         with numerics():
             has_settled = bool(self.belief.predictive.has_settled())
-        count, verb = (
-            len(self.belief.predictive.draws.position),
-            "has" if has_settled else "has not",
-        )
-        text = (
-            f"The model's answers come from one short chain of {count} draws, which {verb} settled."
-        )
+        verdict = "has settled" if has_settled else "has not settled"
+        count = len(self.belief.predictive.draws.position)
+        text = f"The model's answers come from one short chain of {count} draws, which {verdict}."
         if not full_fit:
             return has_settled, text
         with warnings.catch_warnings(action="ignore"):  # they would say the same

@@ -17,8 +17,6 @@ _EXAMPLES = 3
 # A gain is small if it is below this share of the gap from the median result to the best.
 _SMALL_GAIN = 0.05
 
-TOO_EARLY = "Go on: it is too early to know what more trials could gain."
-
 
 class Digits:
     """Writes a parameter's value with enough digits for its range, and a result for its rivals."""
@@ -78,7 +76,7 @@ def expectation(advice: Recommendation, *, is_limited: bool = False) -> str:
 
 
 def whether_to_go_on(room: Headroom, results: Front, units: Mapping[str, str]) -> str:
-    """A verdict, and the gain behind it.
+    """A verdict, and the gain behind it; or why there is none.
 
     Args:
         room: That of a study with one objective.
@@ -86,7 +84,7 @@ def whether_to_go_on(room: Headroom, results: Front, units: Mapping[str, str]) -
         units: By name.
     """
     if room.doubt:
-        return TOO_EARLY
+        return str(room)
     (name,) = results.objectives
     unit = unit_of(units, name)
     unit = " percentage points" if unit == "%" else unit

@@ -102,7 +102,7 @@ def status(
         output.print_point(Digits(study.space, ()), advice.params)
     if room:
         results = Front(study.objectives, study.eligible)
-        click.echo(room if room.doubt else wording.whether_to_go_on(room, results, study.units))
+        click.echo(wording.whether_to_go_on(room, results, study.units))
     if shares is not None:
         click.echo("\nShares of the variance:")
         output.print_table(

@@ -4,19 +4,17 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.space import Choice, Floats, Number, Parameter, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.space.logic import Mask
 from bayeszoo.bo.space.rules import Rules
 
 # A sum is as good as fixed if the rules leave it less than this share of its widest term's range.
 _NARROW = 0.1
 # What is less than this share of a range is an error of arithmetic.
 _RESIDUE = 1e-13
-
-Mask = NDArray[np.bool_]
 
 
 class Cut(NamedTuple):

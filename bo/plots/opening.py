@@ -1,5 +1,6 @@
 """The sentences that open a study's page, for a reader who knows the work but not the method."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -83,6 +84,8 @@ class Opening:
             yield f"{self._why_no_prediction()} to say what a repeat would give."
         elif not self._has_settled:
             yield "Do not rely on the expected figures: the calculation behind them did not settle."
+        elif self._is_poor:
+            yield "Do not rely on the expected figures: the results so far are hard to predict."
         elif self._is_early:
             yield "The expected figures are provisional, and may change much with more results."
 
@@ -105,7 +108,7 @@ class Opening:
                 yield f"So far. {measured}, but we cannot say how sure that is."
                 return
             chance = self._advice.chance_feasible
-            is_sure = chance >= _SURE and not self._is_early
+            is_sure = chance >= _SURE and not (self._is_early or self._is_poor)
             yield "Yes." if is_sure else "Probably." if chance >= 0.5 else "Perhaps not."
             yield f"{measured}, and the setting has {wording.chance(chance)} of truly meeting it."
             if chance < _SURE:
@@ -118,10 +121,10 @@ class Opening:
             yield "There is nothing new to try: every allowed setting has had its trial."
         elif not self._study.eligible:
             yield "Go on: there is no usable result yet."
-        elif self.headroom:
-            yield wording.whether_to_go_on(self.headroom, self._front, self._study.units)
         elif self._is_early:
-            yield wording.TOO_EARLY
+            yield "Go on: it is too early to know what more trials could gain."
+        elif self.headroom and not self._is_poor:
+            yield wording.whether_to_go_on(self.headroom, self._front, self._study.units)
         else:
             yield self._by_the_record()
         if pending:
@@ -131,8 +134,13 @@ class Opening:
     @cached_property
     def _is_early(self) -> bool:
         if self.headroom:
-            return self.headroom.doubt is not None
+            return math.isinf(self.headroom.mean)
         return len(self._complete) < results_needed(len(sections.varying(self._study.space)))
+
+    @property
+    def _is_poor(self) -> bool:
+        """Whether the objective's model has results enough, and still fails its checks."""
+        return bool(self.headroom and self.headroom.doubt) and not self._is_early
 
     def _why_no_prediction(self) -> str:
         if any(canvas.why_no_model(self._views[name]) for name in self._study.objectives):

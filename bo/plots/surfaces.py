@@ -15,6 +15,7 @@ from matplotlib.tri import Triangulation
 from bayeszoo.bo.plots import canvas, cuts, sections
 from bayeszoo.bo.space import Choice, Floats, Number, Parameter, Params
 from bayeszoo.bo.space.digits import number_format
+from bayeszoo.bo.space.logic import Mask
 from bayeszoo.bo.trial import Trial
 from bayeszoo.bo.view import StudyView, region_of
 
@@ -93,17 +94,29 @@ def chosen_pairs(study: StudyView, through: Trial | None) -> tuple[list[tuple[st
         return [], False
     codes = {name: _codes(study, centre, name, _COARSE_STEPS) for name in names}
     planes = [_plane(study, centre, {name: codes[name] for name in pair}) for pair in pairs]
-    grids = {
-        pair: table["mean"].to_numpy().reshape(len(codes[pair[1]]), -1)
-        for pair, table in zip(pairs, sections.predicted(study, planes), strict=True)
-        if table["mean"].count() > 1
-    }
+    grids = {}
+    for pair, table in zip(pairs, sections.predicted(study, planes), strict=True):
+        grid = table["mean"].to_numpy().reshape(len(codes[pair[1]]), -1)
+        if _has_area(np.isfinite(grid), [study.space[name] for name in pair]):
+            grids[pair] = grid
     if not grids:
         return [], False
     least = _LEAST_SHARE * np.nanvar(np.concatenate([*grids.values()], axis=None))
     misses = {pair: _beyond_adding(grid) for pair, grid in grids.items()}
     found = sorted((pair for pair in grids if misses[pair] > least), key=lambda p: -misses[p])
     return found[:_MOST_PAIRS] or list(grids)[:1], bool(found)
+
+
+def _has_cells(parameter: Parameter) -> bool:
+    return isinstance(parameter, Choice) or parameter.count <= _MOST_CELLS
+
+
+def _has_area(is_allowed: Mask, pair: Sequence[Parameter]) -> bool:
+    """Whether a map would show more than lines. A rule such as `nonzero` may leave only those."""
+    if any(map(_has_cells, pair)):
+        return bool(is_allowed.sum() > 1)
+    in_rows = is_allowed[1:] & is_allowed[:-1]
+    return bool(np.any(in_rows[:, 1:] & in_rows[:, :-1]))
 
 
 def _beyond_adding(grid: Floats) -> float:
@@ -222,7 +235,7 @@ def _draw_pair(ax: Axes, study: StudyView, centre: sections.Centre, pair: Sequen
     codes = [_codes(study, centre, name, _STEPS) for name in pair]
     found = _plane(study, centre, dict(zip(pair, codes, strict=True)))
     surface = _predicted(study, found)
-    has_cells = [isinstance(kind, Choice) or kind.count <= _MOST_CELLS for kind in kinds]
+    has_cells = list(map(_has_cells, kinds))
     places = [
         np.arange(float(len(c))) if own else c for c, own in zip(codes, has_cells, strict=True)
     ]

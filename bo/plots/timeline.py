@@ -116,7 +116,6 @@ def _verdict(numbers: Floats, best: Floats) -> str:
     recent = max(len(best) // 4, 3)
     if len(best) <= recent or np.isnan(before := best[-recent - 1]):
         return f"{heading}\nToo early to say whether it is levelling off"
-    gain = "did not improve it"
-    if before != best[-1]:
-        gain = f"improved it by {abs(before - best[-1]):.2g}"
-    return f"{heading}\nThe last {recent} trials {gain}"
+    if before == best[-1]:
+        return f"{heading}\nThe last {np.sum(best == before) - 1} trials did not improve it"
+    return f"{heading}\nThe last {recent} trials improved it by {abs(before - best[-1]):.2g}"

@@ -42,8 +42,6 @@ class Allowed:
         self.polytope, self._ends = Polytope(rules, ends), ends
         self._code_ends = encoding.from_unit(ends, switch_off=False)
         self._is_choice = np.array([isinstance(p, Choice) for p in rules.space.values()])
-        self._in_logic = np.zeros(len(rules.space), bool)
-        self._in_logic[[place for clause in rules.clauses for place in clause.places]] = True
 
     def project(self, unit: Floats, rounded: Mask) -> Floats:
         """Near points that keep the rules, with the `rounded` parameters on their steps.
@@ -68,7 +66,7 @@ class Allowed:
     def redrawn(self, unit: Floats, place: int, rng: np.random.Generator) -> Floats | None:
         """With one parameter drawn anew, as far as the rules let it move; None if none names it."""
         order = np.flatnonzero(self.polytope.places == place)
-        if not self._in_logic[place]:
+        if not self.rules.in_logic[place]:
             return self._walk(unit, rng, order) if len(order) else None
         found, left = unit.copy(), np.arange(len(unit))
         for _ in range(_REDRAWS):
@@ -82,7 +80,7 @@ class Allowed:
     def conflict(self) -> list[str]:
         """Rules that no point keeps together, none of them needlessly named; or an empty list."""
         if self.rules.clauses:
-            rounded = np.ones(len(self._in_logic), bool)
+            rounded = np.ones(len(self.rules.space), bool)
             probes = self._random(_PROBES, np.random.default_rng(0))
             if self._keeps(self.project(probes, rounded), rounded).any():
                 return []
@@ -128,7 +126,7 @@ class Allowed:
         """Those positions, moved into the branches of those points."""
         branches.complete(points)
         chosen = self.encoding.to_unit(branches.codes[points])
-        unit = np.where(self._is_choice & self._in_logic, chosen, unit)
+        unit = np.where(self._is_choice & self.rules.in_logic, chosen, unit)
         return self.polytope.project(unit, rounded, self._cells(branches).at(points))
 
     def _walk(self, unit: Floats, rng: np.random.Generator, order: Places | None = None) -> Floats:

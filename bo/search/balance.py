@@ -46,7 +46,7 @@ class Balance:
             if isinstance(p := parameters[place], Choice) and p.descriptors and uses.any():
                 features = p.descriptors.features(p.options, None)
                 apart += np.append(cdist(features, features[uses > 0]).min(axis=1), 0)[options]
-        pairs = np.sum(shared * (shared - 1.0), axis=1)
+        pairs = np.einsum("ij,ij->i", shared, shared - 1, dtype=float)  # a pool may be large
         keys = np.column_stack([-has.sum(axis=1), alone, pairs, -apart])
         return np.unique(keys, axis=0, return_inverse=True)[1].ravel().astype(float)
 

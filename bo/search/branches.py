@@ -34,7 +34,7 @@ class Bound(NamedTuple):
 def bounds_of(rules: Rules) -> dict[int, Bound]:
     """For each row that names one parameter."""
     rows, parameters, found = rules.rows, list(rules.space.values()), {}
-    for row in np.flatnonzero(np.count_nonzero(rows.matrix, axis=1) == 1).tolist():
+    for row in np.flatnonzero(rows.is_lone).tolist():
         place = int(np.flatnonzero(rows.matrix[row])[0])
         weight, parameter = rows.matrix[row, place], parameters[place]
         assert isinstance(parameter, Number)

@@ -34,8 +34,7 @@ class Program:
 
     def __init__(self, rules: Rules, low: Floats, high: Floats) -> None:
         self.rules, self.low = rules, low
-        is_named = rules.rows.matrix.any(axis=0)
-        is_named[[place for clause in rules.clauses for place in clause.places]] = True
+        is_named = rules.rows.matrix.any(axis=0) | rules.in_logic
         each = map(_unknowns, rules.space.values(), (high - low) * is_named)
         weights, tops, are_whole = zip(*each, strict=True)
         counts = [len(own) for own in weights]

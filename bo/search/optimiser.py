@@ -206,9 +206,8 @@ class Search:
         Under logic, the points between the two may all be forbidden.
         """
         units, clauses = units.copy(), self.region.rules.clauses
-        for unit, index in zip(
-            units, self.rng.integers(len(clauses), size=len(units)), strict=True
-        ):
+        chosen = self.rng.integers(len(clauses), size=len(units))
+        for unit, index in zip(units, chosen, strict=True):
             named = self.rng.permutation(clauses[index].places)
             numbers = named[~self.is_choice[named]]
             if len(others := numbers[unit[numbers] != unit[numbers[:1]]]):

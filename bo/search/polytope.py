@@ -59,7 +59,7 @@ class Polytope:
         named = (list(rules.space.values())[place] for place in self.places)
         self.parameters = [p for p in named if isinstance(p, Number)]
         is_plain = np.arange(len(every.bounds)) < len(rules.bounds)
-        self.rows = np.flatnonzero(is_plain | (np.count_nonzero(every.matrix, axis=1) > 1))
+        self.rows = np.flatnonzero(is_plain | ~every.is_lone)
         self.matrix, self.bounds = every.matrix[self.rows][:, self.places], every.bounds[self.rows]
         self.is_plain, self.is_equality = is_plain[self.rows], every.is_equality[self.rows]
         self.low, self.high = self._values(ends, np.ones(len(self.places), bool))

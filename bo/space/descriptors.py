@@ -23,6 +23,9 @@ from bayeszoo.bo.space.spelling import caseless, first_amount
 _FEW_DESCRIPTORS = 8
 # Of any other table, a model sees at most so many principal components.
 _COMPONENTS = 16
+# In those, a new option's descriptor counts as at most so many ranges beyond the table's own. Among
+# many descriptors some hardly vary by chance, and one of them would else decide where it lies.
+_REACH = 1
 
 Cells = tuple[float | None, ...]
 
@@ -111,11 +114,14 @@ class Descriptors:
             return found
         own = _to_unit(self._own, self._own) @ self._axes
         middle, widest = (own.min(axis=0) + own.max(axis=0)) / 2, np.ptp(own, axis=0).max()
-        return np.asarray(np.round(0.5 + (found @ self._axes - middle) / widest, 12))
+        found = found.clip(-_REACH, 1 + _REACH) @ self._axes
+        return np.asarray(np.round(0.5 + (found - middle) / widest, 12))
 
     @property
     def _used(self) -> Sequence[str]:
-        return self.varying if self.chosen is None else self.chosen
+        if self.chosen is None:
+            return self.varying
+        return [name for name in self.chosen if name in self.varying]  # rows may have gone
 
     @cached_property
     def _own(self) -> NDArray[np.float64]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeszoo.bo.space.logic import Comparison
+from bayeszoo.bo.space.logic import Comparison, Mask
 from bayeszoo.bo.space.parameters import MOST_OVERSHOOT, Float, Floats, Int, Number
 from bayeszoo.bo.space.space import Space
 
@@ -30,6 +30,9 @@ class Inequalities:
         space: It gives the columns.
         rows: An equality is two of them, side by side.
         plain: So many rows, the first, must always hold. Logic chooses among the others.
+
+    Attributes:
+        is_lone: Which rows name one parameter, and so are only bounds.
     """
 
     def __init__(self, space: Space, rows: Sequence[Comparison], plain: int) -> None:
@@ -37,6 +40,7 @@ class Inequalities:
         self.is_equality = np.array([row.is_equality for row in rows], dtype=bool)
         forms = np.array([row.form for row in rows]).reshape(len(rows), len(space) + 1)
         self.matrix, self.bounds = forms[:, :-1], -forms[:, -1] - [row.sliver for row in rows]
+        self.is_lone = np.count_nonzero(self.matrix, axis=1) == 1
         self._most_slack = np.array([row.sliver / 2 or math.inf for row in rows])
         self._weights, self._squares = np.abs(self.matrix), self.matrix**2
         self._named = {
@@ -54,8 +58,7 @@ class Inequalities:
         is_zero = limits <= self._weights @ self._fixed_error  # as 0.1 + 0.2 - 0.3 is
         self._most_leeway = np.where(is_zero, np.inf, MOST_OVERSHOOT * limits)
         # Logic asks whether an ingredient is there at all, and none of it is not weighed.
-        is_lone = np.count_nonzero(self.matrix, axis=1) == 1
-        self._most_leeway[is_zero & is_lone & (np.arange(len(rows)) >= plain)] = 0
+        self._most_leeway[is_zero & self.is_lone & (np.arange(len(rows)) >= plain)] = 0
         self._most_rounding = _ROUNDED_TOTAL * limits
 
     def slack(self, codes: Floats, rows: Rows = slice(None)) -> Floats:
@@ -66,7 +69,7 @@ class Inequalities:
 
     def snapped(self, codes: Floats) -> Floats:
         """One point, with each value that arithmetic left beside a limit of its own put on it."""
-        lone = np.flatnonzero(np.count_nonzero(self.matrix, axis=1) == 1)
+        lone = np.flatnonzero(self.is_lone)
         known = np.nan_to_num(codes)[None]
         is_on = np.abs(known @ self.matrix[lone].T - self.bounds[lone]) <= self.slack(known, lone)
         rows, codes = lone[is_on[0]], codes.copy()
@@ -75,7 +78,7 @@ class Inequalities:
         codes[named] = np.where(np.isnan(codes[named]), np.nan, ends)
         return codes
 
-    def breaches(self, codes: Floats, rows: Rows, *, told: bool) -> NDArray[np.bool_]:
+    def breaches(self, codes: Floats, rows: Rows, *, told: bool) -> Mask:
         """Which points break which of those rows. A point that is `told` may be rounded."""
         is_absent = np.isnan(codes)
         known = np.where(is_absent, 0.0, codes)

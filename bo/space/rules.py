@@ -1,7 +1,6 @@
 """A study's rules, such as "a + b <= 1" and "kind != 'hot' or a <= 0.5", and who keeps them."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +36,7 @@ class Rules:
 
     Attributes:
         texts: The rules as they were written.
-        clauses: The logic.
+        clauses: The logic. `in_logic` says which parameters it names.
         rows: Every comparison of numbers. `row_of` gives each one's place.
         plain: The rows that always hold. `matrix`, `bounds`, `is_equality` and `owners` are theirs.
     """
@@ -58,6 +57,7 @@ class Rules:
             start = len(rows)
             rows += [leaf for leaf in logic.leaves(tree) if isinstance(leaf, Comparison)]
             self.clauses.append(Clause(tree, owner, slice(start, len(rows)), logic.places(tree)))
+        self.in_logic = np.isin(range(len(space)), [k for c in self.clauses for k in c.places])
         self.rows, self.plain = Inequalities(space, rows, len(plain)), slice(0, len(plain))
         self.row_of = {comparison: row for row, comparison in enumerate(rows)}
         self.matrix, self.bounds = self.rows.matrix[self.plain], self.rows.bounds[self.plain]
@@ -66,17 +66,6 @@ class Rules:
 
     def __bool__(self) -> bool:
         return bool(self.texts)
-
-    @cached_property
-    def mixtures(self) -> list[tuple[list[str], float]]:
-        """The names and the total of each plain rule such as `a + b + c == 100`."""
-        found = []
-        halves = zip(self.matrix[self.is_equality], self.bounds[self.is_equality], strict=True)
-        for row, bound in halves:
-            names = [name for name, weight in zip(self.space, row, strict=True) if weight]
-            if len(names) > 1 and bound > 0 and np.all(row[row != 0] == row.max()) and row.max():
-                found.append((names, float(bound / row.max())))
-        return found
 
     def keeps(self, codes: Floats, *, told: bool = False) -> Mask:
         """Which points keep every rule. A point that is `told` may be rounded, as 0.333 is."""

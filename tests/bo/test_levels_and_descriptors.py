@@ -114,3 +114,10 @@ def test_an_option_that_was_never_tried_is_predicted_from_its_descriptors():
     assert predicted.corr(truth) > 0.9
     assert predicted.max() < 2 * truth.max()  # a warp is not followed beyond the worst result
     assert list(study.interactions()) == ["c"]
+
+
+def test_a_descriptor_that_hardly_varied_does_not_throw_a_new_option_far_out():
+    table = pd.DataFrame(np.random.default_rng(0).random((5, 40)))
+    table[0] = [1.0, 1.0, 1.0, 1.000001, 2.0]
+    known, more = (bo.Choice(range(count), descriptors=table).descriptors for count in (4, 5))
+    assert np.abs(known.features([4], more) - 0.5).max() < 1

@@ -22,6 +22,7 @@ LINE = {"x": bo.Float(0, 1, unit="h")}
 SPEC = {"objectives": {"yield": bo.Objective("maximize", unit="%")}}
 SPEC |= {"constraints": ["impurity <= 2"]}
 SHARES = {name: bo.Float(0, 100) for name in "abcd"}
+TOO_EARLY = "Go on: it is too early to know what more trials could gain."
 SUM = "a + b + c + d == 100"
 BLEND = {"a": 50, "b": 30, "c": 20, "d": 0}
 
@@ -89,7 +90,7 @@ def test_if_nothing_meets_the_spec_the_nearest_is_named(model):
 def test_one_result_is_the_best_so_far_and_promises_nothing():
     text = answers(reaction((70, 1)))
     assert "best setting so far is that of trial 0" in text and "gave yield of 70%" in text
-    assert "cannot say how sure" in text and text.endswith(wording.TOO_EARLY)
+    assert "cannot say how sure" in text and text.endswith(TOO_EARLY)
 
 
 @pytest.mark.parametrize(
@@ -108,9 +109,16 @@ def test_a_doubtful_model_makes_no_promise(model):
     study = reaction((70, 1), (75, 1.9))
     text = answers(study, has_settled=False)
     assert "Do not rely on" in text and "Yes." not in text and "chance" not in text
-    model.room = Headroom(1, np.inf, "there are 2 results, and it takes 10")
+    model.room = Headroom(np.inf, np.inf, "there are 2 results, and it takes 10")
     text = answers(study)
-    assert "provisional" in text and "Probably." in text and wording.TOO_EARLY in text
+    assert "provisional" in text and "Probably." in text and TOO_EARLY in text
+
+
+def test_many_results_that_the_model_cannot_predict_are_not_called_early(model):
+    model.room = Headroom(1, np.inf, "the model predicts a result no better than their mean does")
+    text = answers(reaction((90, 1), *[(50 + k % 7, 1) for k in range(19)]))
+    assert "Do not rely on" in text and "Consider stopping: the 19 results since trial 0" in text
+    assert "early" not in text + str(model.room) and "Yes." not in text
 
 
 def test_only_a_small_gain_or_a_spent_space_is_a_reason_to_stop(model):
@@ -233,6 +241,21 @@ def test_contours_choose_the_pair_whose_effects_do_not_add(model):
     assert [ax.get_title("left") for ax in plots.contours(study, ax=axes())] == ["b and c"]
     model.mean = lambda point: sum(point.values())
     assert surfaces.chosen_pairs(study, None) == ([("a", "b")], False)
+
+
+def test_contours_skip_a_pair_that_the_rules_leave_only_lines(model):
+    study = bo.Study(dict.fromkeys("abc", bo.Float(0, 1)), rules=["nonzero(a, b) <= 1"])
+    for value in (0.5, 1):
+        study.add({"a": 0, "b": value, "c": value}, value)
+    model.mean = lambda point: sum(point.values())
+    assert surfaces.chosen_pairs(study, None) == ([("b", "c")], False)
+
+
+def test_progress_counts_every_trial_since_the_best():
+    study = bo.Study(LINE)
+    for k in range(12):
+        study.add({"x": k / 12}, abs(k - 2))
+    assert "last 9 trials did not" in plots.progress(study, ax=axes()).get_title("left")
 
 
 def test_a_picture_that_cannot_be_drawn_says_why():

@@ -42,8 +42,7 @@ def _is_shut_out(rules: Rules, point: Floats, place: int) -> bool:
         return False
     rows = rules.rows
     may_hold = ~rows.breaches(point, slice(None), told=True)
-    is_lone = np.count_nonzero(rows.matrix, axis=1) == 1
-    forbids = is_lone & (rows.matrix[:, place] > 0) & (rows.bounds <= 0)
+    forbids = rows.is_lone & (rows.matrix[:, place] > 0) & (rows.bounds <= 0)
 
     def holds(tree: logic.Node, kept: logic.Mask) -> bool:
         return bool(logic.holds(tree, point, lambda leaf: kept[:, rules.row_of[leaf]])[0])

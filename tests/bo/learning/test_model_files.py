@@ -176,3 +176,5 @@ def test_a_model_of_format_2_keeps_the_descriptors_that_its_release_chose():
     assert bo.Encoding(found).inputs == ["c: 17", "c: 5", "c: 31", "c: 27", "c"]
     x = bo.encode(found, [{"c": option} for option in range(12)])
     assert x[:, 0] == pytest.approx((table[17] - table[17].min()) / np.ptp(table[17]))
+    fewer = bo.Choice([0], descriptors=found["c"].descriptors)  # so no descriptor varies
+    assert np.isfinite(bo.encode({"c": fewer, "x": bo.Float(0, 1)}, [{"c": 0, "x": 0}])).all()
