@@ -75,7 +75,7 @@ def _points(study: Study, words: Sequence[str], given: dict[str, Any]) -> list[P
         return [study.space.clean(options.settings(study.space, words))]
     if len(words) > 1:
         raise click.UsageError("Expected one file, or NAME=VALUE for each parameter.")
-    if not (points := stating.points(file, study.space, study.rules, given)):
+    if not (points := stating.points(file, study.space, study.rules, given, names_unused=False)):
         raise ValueError(f"{file} has no row to predict.")
     return points
 

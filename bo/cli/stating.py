@@ -50,12 +50,17 @@ def arguments(
 
 
 def points(
-    path: Path, space: Space, rules: Sequence[str], given: Mapping[str, Any]
+    path: Path,
+    space: Space,
+    rules: Sequence[str],
+    given: Mapping[str, Any],
+    names_unused: bool = True,
 ) -> list[Params]:
     """A table's rows. What the reader has to remark goes to standard error."""
     from bayeszoo.bo.tables.pool import read_pool
 
-    rows, report = read_pool(path, space, rules, **options.reader_options(space, given))
+    reading = options.reader_options(space, given)
+    rows, report = read_pool(path, space, rules, names_unused, **reading)
     for remark in output.report_lines(report)[1:]:
         output.complain("Warning", remark.strip())
     found = []

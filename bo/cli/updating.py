@@ -37,9 +37,9 @@ def update(
 ) -> None:
     """Give STUDY the parameters, rules and limits of the TOML file SPACE, and say what changes.
 
-    Every trial is kept, and a sheet that is in the lab can still be told. A key that the file
-    leaves out keeps its stored value: write rules = [], constraints = [] or cost = false to
-    remove those. An objective's name or direction cannot change, and nor can a unit.
+    Every trial is kept, and a sheet that is in the lab can still be told. Rules, constraints or
+    a cost that you delete from the file are removed; if the file never had that key, they stay.
+    An objective's name or direction cannot change, and nor can a unit.
     """
     if path.suffix.lower() == ".toml":
         raise click.UsageError("The study's file comes first: update study.db space.toml.")
@@ -68,7 +68,7 @@ def update(
         )
         return
     if not changed:
-        click.echo(f"Nothing changes: {path} is as {space_path} states it.")
+        click.echo(f"Nothing changes in {path}.")
     else:
         click.echo(f"This would change in {path}:" if dry_run else f"Updated {path}:")
     for sentence in changed:
@@ -80,7 +80,7 @@ def update(
 
 
 def _kept(study: StudyView, arguments: dict[str, Any]) -> list[str]:
-    """What stays although the file does not state it, since `init` may have had it as an option."""
+    """What stays although the file does not state it, as it came from an option or Python."""
     cost = [study.cost] if isinstance(study.cost, str) else []
     held = {
         "rule_texts": (study.rules, "rules = []"),

@@ -1,7 +1,7 @@
 """A study's arguments in its file. Code is never stored: a function leaves only its name."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -86,7 +86,7 @@ def read(ledger: Ledger) -> dict[str, Any]:
 
 
 def arguments(ledger: Ledger) -> dict[str, Any]:
-    """The stored arguments of `Settings`, and "models"; empty for a new study."""
+    """The stored arguments of `Settings`, "models" and "from_file"; empty for a new study."""
     if (text := ledger.attachment("settings")) is None:
         # A file that another process is creating gets its settings before any trial.
         if ledger.trials() and ledger.attachment("settings") is None:
@@ -104,7 +104,7 @@ def arguments(ledger: Ledger) -> dict[str, Any]:
             for name, entry in (models | stored["models"]).items()
         }
         found["space"] = Space.from_json(stored["space"])
-        found["rule_texts"] = stored["rules"]
+        found["rule_texts"], found["from_file"] = stored["rules"], list(stored["from_file"])
         found["outcome_units"] = {n: u.strip() for n, u in stored["units"].items()}
         found["pool"] = pool and [{k: labels.from_json(v) for k, v in r.items()} for r in pool]
         for name in ("acquisition", "feasible", "cost"):
@@ -122,7 +122,7 @@ def _parsed(text: bytes) -> dict[str, Any]:
     stored = {"rules": [], "objectives": {UNNAMED: sole}, **stored}
     for name, entry in stored["objectives"].items():
         stored["objectives"][name] = vars(Objective()) | {"model": stored["model"]} | entry
-    return {"constraints": [], "cost": None, "models": {}, "units": {}, **stored}
+    return {"constraints": [], "cost": None, "models": {}, "units": {}, "from_file": [], **stored}
 
 
 def _wanted(stored: Mapping[str, Any]) -> Wanted:
@@ -142,8 +142,10 @@ def holds(ledger: Ledger, wanted: Mapping[str, bytes]) -> bool:
     return all(meaning(n, ledger.attachment(n)) == meaning(n, new) for n, new in wanted.items())
 
 
-def attachments(settings: Settings, models: Mapping[str, ModelRecord]) -> dict[str, bytes]:
-    """What `read` reads."""
+def attachments(
+    settings: Settings, models: Mapping[str, ModelRecord], from_file: Sequence[str]
+) -> dict[str, bytes]:
+    """What `read` reads. `from_file` names the settings that a TOML file has stated."""
     first = next(iter(settings.objectives))
     stored: dict[str, Any] = {"direction": settings.objectives[first].sense}
     stored |= {name: getattr(settings, name) for name in _PLAIN} | {
@@ -157,6 +159,7 @@ def attachments(settings: Settings, models: Mapping[str, ModelRecord]) -> dict[s
         },
         "rules": list(settings.rule_texts),
         "units": dict(settings.outcome_units),
+        "from_file": list(from_file),
         "objectives": {
             name: vars(objective) | {"model": _to_json(models[name])}
             for name, objective in settings.objectives.items()

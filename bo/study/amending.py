@@ -1,6 +1,7 @@
 """A trial with more told of it. Nothing here writes, or decides which state a trial has."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -87,14 +88,19 @@ def with_records(trial: Trial, result: Result) -> Trial:
 def with_notes(trial: Trial, notes: str, correct: bool) -> Trial:
     """Notes from several copies of a sheet are all kept. Only a correction replaces them."""
     held = str(trial.info.get(NOTES, ""))
-    parts = [] if correct else held.split(_BETWEEN_NOTES)
-    if not notes or notes == held or any(part.startswith(notes) for part in parts):
+    parts = held.split(_BETWEEN_NOTES)
+    for new in notes.split(_BETWEEN_NOTES):
+        if not any(_goes_on_from(part, new) for part in parts):
+            parts = [*(part for part in parts if not _goes_on_from(new, part)), new]
+    text = notes if correct or not held else _BETWEEN_NOTES.join(parts)
+    if not notes or text == held:
         return trial
-    if not correct and f"{held}{_BETWEEN_NOTES}".startswith(notes + _BETWEEN_NOTES):
-        return trial  # an earlier export
-    others = [part for part in parts if part not in notes]
-    text = _BETWEEN_NOTES.join([*others, notes])
     return replace(trial, info=checked_info({NOTES: text}, trial.info))
+
+
+def _goes_on_from(note: str, start: str) -> bool:
+    """As "hazy, filtered" does from "hazy"; but not "note" from "no", nor "1.5" from "1"."""
+    return bool(re.match(re.escape(start) + r"(?![.,]?\w)", note))
 
 
 def with_points(trial: Trial, points: Mapping[float, Any]) -> Trial:

@@ -9,11 +9,20 @@ from bayeszoo.bo.messages import argument, call
 from bayeszoo.bo.settings import Settings
 from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.labels import identity
+from bayeszoo.bo.space.units import is_same_unit
 from bayeszoo.bo.trial import Trial, Wanted, margin_names
 
+# For each argument that a TOML file may leave out, the value that removes the stored one.
+REMOVING = {"rule_texts": (), "constraints": (), "cost": False}
 START_ANEW = (
     "export the results, start a new study, and give it that table with " + call("add_table") + "."
 )
+
+
+def without_deleted(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those arguments, and ones that remove what a TOML file stated and now leaves out."""
+    keys = stored.get("from_file", ()) if "from_file" in given else ()
+    return {key: REMOVING[key] for key in keys} | dict(given)
 
 
 def check_margins(wanted: Wanted, trials: Sequence[Trial]) -> None:
@@ -32,7 +41,7 @@ def check_units(stored: Mapping[str, Any], settings: Settings, trials: Sequence[
     before = stored["outcome_units"] | {n: each.unit for n, each in owners.items() if each.unit}
     for name, unit in settings.units.items():
         is_held = (name in trial.params or name in trial.outcomes for trial in trials)
-        if before.get(name, unit) != unit and any(is_held):
+        if not is_same_unit(before.get(name, unit), unit) and any(is_held):
             raise ValueError(
                 f"The study holds {name!r} in {before[name]!r}, and those numbers would be read as "
                 f"{unit!r}. If only the spelling differs, state no unit once, and then the new "

@@ -132,7 +132,7 @@ def recognised(
 
     Where one of the two is only a part of a result, it is enough that they share an outcome.
     """
-    space, objectives = stated_in(rows, writer.space), writer.wanted.objectives
+    space, objectives = _stated_in(rows, writer.space), writer.wanted.objectives
     index = Index(space, (trial for trial in trials if trial.state not in OPEN))
     found: list[Trial | None] = [None] * len(rows)
 
@@ -161,7 +161,7 @@ def recognised(
     return found
 
 
-def stated_in(rows: Sequence[Row], space: Parameters) -> Parameters:
+def _stated_in(rows: Sequence[Row], space: Parameters) -> Parameters:
     """The parameters that those rows have. Their table may be older than the others."""
     names = {name for row in rows for name in row.params}
     return {name: parameter for name, parameter in space.items() if name in names} or space

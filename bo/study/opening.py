@@ -23,7 +23,7 @@ from bayeszoo.bo.study import continuing, goals
 from bayeszoo.bo.trial import UNNAMED
 from bayeszoo.bo.view import Opened
 
-_NOT_SETTINGS = ("direction", "objectives", "model", "models", "units", "earlier")
+_NOT_SETTINGS = ("direction", "objectives", "model", "models", "units", "earlier", "from_file")
 
 
 class StoredRegion:
@@ -74,6 +74,7 @@ def open_study(
     if "space" not in given and not stored:
         raise ValueError(f"{path} holds no study yet. Create it with Study(space, path=...).")
 
+    given = continuing.without_deleted(stored, given)
     objectives, models = goals.resolve(given, stored)
     chosen: dict[str, Any] = {"seed": secrets.randbits(32), **stored, **given}
     chosen = {name: value for name, value in chosen.items() if name not in _NOT_SETTINGS}
@@ -111,7 +112,8 @@ def open_study(
 
     if path is not None and given:
         records = {name: stored_model.as_record(model) for name, model in models.items()}
-        attachments = stored_settings.attachments(settings, records)
+        from_file = given.get("from_file", stored.get("from_file", ()))
+        attachments = stored_settings.attachments(settings, records, from_file)
         if dry_run:
             ledger = _copy(ledger)
         elif not exists:

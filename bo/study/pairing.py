@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bayeszoo.bo.messages import argument, call
 from bayeszoo.bo.space.labels import blaming
-from bayeszoo.bo.study.matching import by_conditions, edits_of, is_blank, recognised, stated_in
+from bayeszoo.bo.study.matching import by_conditions, edits_of, is_blank, recognised
 from bayeszoo.bo.study.provenance import is_foreign
 from bayeszoo.bo.study.recording import OPEN, Transaction
 from bayeszoo.bo.tables import Row
@@ -77,8 +77,7 @@ def _without_numbers(
     waiting = [trial for trial in free if trial.state in OPEN]
     known = recognised(writer, rows, own + waiting)
     seen = {trial.number for trial in known if trial}
-    space = stated_in(rows, writer.space)
-    take_pending = by_conditions(space, (t for t in waiting if t.number not in seen))
+    take_pending = by_conditions(writer.space, (t for t in waiting if t.number not in seen))
     found = [(row, trial or take_pending(row)) for row, trial in zip(rows, known, strict=True)]
     new = [row for row, trial in found if trial is None and not is_blank(row, writer.wanted)]
 

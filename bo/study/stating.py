@@ -28,6 +28,8 @@ def with_space(space: SpaceLike, given: Mapping[str, Any]) -> dict[str, Any]:
             more = [found[key]] if isinstance(found.get(key), str) else found.get(key) or ()
             found[key] = [*stated, *(text for text in more if text not in stated)]
     found["cost"] = _either(problem.cost, found.get("cost"), "cost", "the cost")
+    lines = {"rule_texts": problem.rules, "constraints": problem.constraints, "cost": problem.cost}
+    found["from_file"] = [key for key, line in lines.items() if line]
     if problem.units is not None:
         more = dict(found.get("units") or {})
         found["units"] = {

@@ -24,10 +24,18 @@ from bayeszoo.bo.tables.text import EMPTY, NOTHING, Fault, bare, folded
 
 
 def read_pool(
-    source: object, space: Space, rules: Sequence[str] = (), **options: Any
+    source: object,
+    space: Space,
+    rules: Sequence[str] = (),
+    names_unused: bool = True,
+    **options: Any,
 ) -> tuple[list[Row], Report]:
-    """The rows of candidates, and the report. The arguments are as for `read_history`."""
+    """The rows of candidates, and the report. The arguments are as for `read_history`.
+
+    With `names_unused`, the report lists the other columns, as one may be a forgotten parameter.
+    """
     report, request = Report(), Request(space, Options(**options), rules)
+    request.names_unused = names_unused
     readers = open_readers(find_sources(source, report), request, report)
     return rows_of_one_task(readers, report), report
 

@@ -61,7 +61,8 @@ class RowReader(ABC):
 
     def check_columns(self, found_anywhere: Container[str]) -> None:
         """Report on the columns, given the parameters that any of the sources has."""
-        if unused := listed(self.layout.unused.values(), empty=""):
+        unused = listed(self.layout.unused.values(), empty="")
+        if unused and self.request.names_unused:
             self.report.notes.append(f"{self.origin}: ignored, as not in the space: {unused}.")
 
     def _sample(self, position: int) -> list[object]:

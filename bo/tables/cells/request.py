@@ -12,6 +12,7 @@ class Request(Query):
     fills_fidelity = True  # whether a row that names none was run at the top
     needs_every_objective = True  # or else a column for any outcome is enough
     results_overrule_states = False  # whether a result beside a state such as "failed" is read
+    names_unused = True  # whether the report lists the columns that serve nothing
 
     def review(self, layout: Layout, report: Report) -> None:
         """Take any column that is wanted, although it has none of the names."""

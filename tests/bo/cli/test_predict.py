@@ -44,6 +44,11 @@ def test_what_cannot_be_predicted_is_named(lab, words, cause):
     assert (status, out) == (1, "") and cause in err.splitlines()[-1]
 
 
+def test_a_sheets_other_columns_get_no_warning(lab):
+    lab("ask s.db -o plate.csv")
+    assert "no result yet" in lab.error("predict s.db plate.csv")
+
+
 @pytest.mark.slow
 def test_every_outcome_at_any_point(lab):
     assert "no result yet" in lab.error("predict s.db temp=30 metal=Pd")

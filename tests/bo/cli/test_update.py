@@ -53,7 +53,7 @@ def fill_in(**columns):
 
 def test_the_same_file_changes_nothing(lab):
     content = Path("s.db").read_bytes()
-    assert lab("update s.db lab.toml") == "Nothing changes: s.db is as lab.toml states it.\n"
+    assert lab("update s.db lab.toml") == "Nothing changes in s.db.\n"
     assert lab.json("update s.db lab.toml")["changes"] == []
     assert Path("s.db").read_bytes() == content
 
@@ -126,6 +126,13 @@ def test_a_sheet_from_before_can_be_told(lab, edits, end, flags):
     assert trials()[2].params["temp"] == (60 if "temp" in bo.Study.open("s.db").space else 65)
 
 
+def test_a_row_with_no_number_needs_every_condition(lab):
+    """Else this result at 75 °C would go to the pending trial at 40 °C."""
+    Path("runs.csv").write_text("T,ligand,yield,impurity\n75,B,33,1\n")
+    assert "no pending trial has these conditions" in lab.run("tell s.db runs.csv").err
+    assert not trials()[3].outcomes
+
+
 def test_a_table_is_not_added_twice_across_a_new_parameter(lab):
     Path("old.csv").write_text("temp,ligand,yield,impurity\n50,A,33,1\n")
     lab("add s.db old.csv")
@@ -176,6 +183,25 @@ def test_what_the_file_leaves_out_is_kept_and_said(lab):
     assert (study.rules, study.cost, study.best.number) == ([], None, 2)
     write(('["impurity <= 2"]', "[]"))  # its unit is still stated
     assert "The constraint 'impurity <= 2' is removed." in lab("update s.db lab.toml")
+
+
+def test_a_line_that_is_deleted_from_the_file_is_removed(lab):
+    write(top='rules = ["temp <= 75"]\ncost = "price"')
+    lab("update s.db lab.toml")
+    bo.Study.open("s.db", feasible=lambda params: True)  # it stores the settings anew
+    write(('constraints = ["impurity <= 2"]', ""))
+    assert lab.json("update s.db lab.toml")["changes"] == [
+        "The rule 'temp <= 75' is removed.",
+        "The constraint 'impurity <= 2' is removed.",
+        "The cost changes from 'price' to none.",
+    ]
+    study = bo.Study.open("s.db", strict=False)
+    assert (study.rules, study.constraints, study.cost) == ([], [], None)
+
+
+def test_a_unit_may_be_spelt_in_another_way(lab):
+    write(("°C", "deg C"))
+    assert "changes from '°C' to 'deg C'" in lab("update s.db lab.toml")
 
 
 def test_a_pool_is_replaced_or_dropped(lab):

@@ -186,7 +186,10 @@ def test_notes_from_several_copies_add_up():
 
     assert [after("hazy"), after("hazy, filtered"), after("hazy")][1:] == ["hazy, filtered"] * 2
     assert {after(text) for text in ("rerun", "rerun", "")} == {"hazy, filtered | rerun"}
-    assert after("clear", correct=True) == "clear"
+    assert after("ok", correct=True) == "ok"
+    for text in ("broken vial", "not ok", "no", "1.5", "1", "ok | broken vial"):
+        after(text)
+    assert after("") == "ok | broken vial | not ok | no | 1.5 | 1"
 
 
 def test_a_workbook_offers_every_option_as_text(tmp_path):
