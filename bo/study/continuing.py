@@ -13,7 +13,7 @@ from bayeszoo.bo.space.units import is_same_unit
 from bayeszoo.bo.trial import Trial, Wanted, margin_names
 
 # For each argument that a TOML file may leave out, the value that removes the stored one.
-REMOVING = {"rule_texts": (), "constraints": (), "cost": False}
+_REMOVING = {"rule_texts": (), "constraints": (), "cost": False}
 START_ANEW = (
     "export the results, start a new study, and give it that table with " + call("add_table") + "."
 )
@@ -22,7 +22,7 @@ START_ANEW = (
 def without_deleted(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """Those arguments, and ones that remove what a TOML file stated and now leaves out."""
     keys = stored.get("from_file", ()) if "from_file" in given else ()
-    return {key: REMOVING[key] for key in keys} | dict(given)
+    return {key: _REMOVING[key] for key in keys} | dict(given)
 
 
 def check_margins(wanted: Wanted, trials: Sequence[Trial]) -> None:

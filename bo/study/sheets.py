@@ -328,10 +328,15 @@ def _report_faults(
     faults = {trial.number: fault for trial in complete if (fault := recorder.region.fault(trial))}
     # They come first, since a long report is cut short.
     report.notes[:0] = count_faults({places[number]: fault for number, fault in faults.items()})
+    waiting: dict[str, list[int]] = {}
     for trial in (trials[number] for number in places if trials[number].state == "pending"):
+        waiting.setdefault(listed(trial.awaited), []).append(trial.number)
+    for awaited, (first, *others) in waiting.items():
+        verb = "does" if len(others) == 1 else "do"
         report.notes.append(
-            f"{places[trial.number]}: trial {trial.number} stays pending until it has "
-            f"{listed(trial.awaited)}. Write 'failed' for one that cannot be measured."
+            f"{places[first]}: trial {first} stays pending until it has {awaited}"
+            + f", and so {verb} {counted(len(others), 'other row')}" * bool(others)
+            + ". What it has is stored. Write 'failed' for one that cannot be measured."
         )
     cost = recorder.region.settings.wanted.cost
     if unpaid := [trial.number for trial in complete if cost and cost not in trial.outcomes]:

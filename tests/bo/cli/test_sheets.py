@@ -95,8 +95,8 @@ def test_a_workbook_with_a_title_and_its_own_header_for_the_result(shell, rows):
 )
 def test_one_bad_row_records_nothing(shell, rows, edit, words):
     before = trials()
-    assert "salt" not in before[4].params
-    rows = [row | {"value": "1"} for row in (*rows[:3], rows[4])]
+    saltless = next(row for row in rows[3:] if not row["salt"])
+    rows = [row | {"value": "1"} for row in (*rows[:3], saltless)]
     save([*rows[:3], rows[3] | edit])
     assert words in shell.error("tell s.db batch.csv")
     assert trials() == before

@@ -28,6 +28,13 @@ def held(study):
     ]
 
 
+def test_rows_that_wait_for_the_same_get_one_remark():
+    study = lab()
+    told = study.tell_table(study.to_sheet(study.ask_batch(3)).assign(**{"yield": 71}))
+    (remark,) = told.report.notes
+    assert "and so do 2 other rows" in remark
+
+
 def test_a_sheet_is_filled_in_by_parts():
     study = lab()
     sheet = study.to_sheet(study.ask_batch(3))
