@@ -331,11 +331,11 @@ def _report_faults(
     waiting: dict[str, list[int]] = {}
     for trial in (trials[number] for number in places if trials[number].state == "pending"):
         waiting.setdefault(listed(trial.awaited), []).append(trial.number)
-    for awaited, (first, *others) in waiting.items():
-        verb = "does" if len(others) == 1 else "do"
+    for awaited, (lowest, *rest) in waiting.items():
+        verb = "does" if len(rest) == 1 else "do"
         report.notes.append(
-            f"{places[first]}: trial {first} stays pending until it has {awaited}"
-            + f", and so {verb} {counted(len(others), 'other row')}" * bool(others)
+            f"{places[lowest]}: trial {lowest} stays pending until it has {awaited}"
+            + f", and so {verb} {counted(len(rest), 'other row')}" * bool(rest)
             + ". What it has is stored. Write 'failed' for one that cannot be measured."
         )
     cost = recorder.region.settings.wanted.cost
