@@ -17,6 +17,7 @@ from bayeszoo.bo.space import Choice, Floats, Int, Number, Parameter, Params, Sp
 from bayeszoo.bo.space.digits import number_format
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.space.labels import did_you_mean
+from bayeszoo.bo.space.logic import Mask
 from bayeszoo.bo.trial import Trial
 from bayeszoo.bo.view import StudyView, analysis_of, origin_of, region_of, wanted_of
 
@@ -207,9 +208,7 @@ class _OneTwoFive(LogFormatter):
         return number_format((low, high))(x) if is_labelled else ""
 
 
-def _cover(
-    ax: Axes, parameter: Parameter, x: Floats, where: cuts.Mask, look: Mapping[str, Any]
-) -> None:
+def _cover(ax: Axes, parameter: Parameter, x: Floats, where: Mask, look: Mapping[str, Any]) -> None:
     """One band over each run of those places."""
     edges = canvas.edges(x) if isinstance(parameter, Choice) else canvas.edges(x).clip(*x[[0, -1]])
     changes = np.flatnonzero(np.diff(where, prepend=False, append=False))

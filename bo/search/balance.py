@@ -48,7 +48,7 @@ class Balance:
                 apart += np.append(cdist(features, features[uses > 0]).min(axis=1), 0)[options]
         pairs = np.einsum("ij,ij->i", shared, shared - 1, dtype=float)  # a pool may be large
         keys = np.column_stack([-has.sum(axis=1), alone, pairs, -apart])
-        return np.unique(keys, axis=0, return_inverse=True)[1].ravel().astype(float)
+        return np.asarray(np.unique(keys, axis=0, return_inverse=True)[1].ravel(), float)
 
     def versions(self, uniform: Floats, rng: np.random.Generator) -> Floats:
         """The codes of a point with other options and ingredients, by rank.
