@@ -387,7 +387,7 @@ def test_suggestions_obey_any_rule_or_the_rules_are_rightly_refused(rules, fixed
         whole = (p for p in GRID if p.items() >= fixed.items() and "deep" in p)
         assert named and not any(obeys(point, named) for point in whole)
         return
-    designed = design_point(held, 0, 0).params
+    designed = design_point(held, [], 0).params
     start, rng = held.encoding.codes([designed]), np.random.default_rng(0)
     box = np.nan_to_num(held.encoding.to_unit(start), nan=0.5) + np.array([[-0.2], [0.2]])
     searched = held.within(box.clip(0, 1)) if local else held
