@@ -1,6 +1,5 @@
 """Try one choice of settings: train a network with them, and measure it on the held-out tasks."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -56,12 +55,10 @@ class Trainer:
     Args:
         corpus: The tasks.
         rng: Drives every training run, in turn.
-        progress: Called with the number of steps done since its last call.
     """
 
     corpus: Corpus
     rng: np.random.Generator
-    progress: Callable[[int], object]
 
     def attempt(self, settings: TrainingSettings, share: float = 1.0) -> Attempt:
         """Train without the held-out tasks, and predict those.
@@ -79,7 +76,7 @@ class Trainer:
             tasks[index] = tasks[index].first(0)
         noise = np.random.default_rng(0).standard_normal((len(held.y), settings.latent_dim or 0))
 
-        weights = train(tasks, settings, self.rng, self.progress)
+        weights = train(tasks, settings, self.rng)
         z, before, after = jax.device_get(adapt(weights.network, held, noise))
         errors = np.nan_to_num(after - held.y, nan=FAILED_ROW_ERROR)[held.hidden]
         unexplained = comparable = unexplained_share(corpus, kind, after)

@@ -14,6 +14,7 @@ from bayeszoo.bo.learning.model import LearnedModel
 from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.several import LearnedModels
 from bayeszoo.bo.learning.validation import explained_shares, first_pick
+from bayeszoo.bo.learning.verdict import verdict
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.trial import UNNAMED
 from bayeszoo.inference import TrainingSettings
@@ -23,6 +24,9 @@ from bayeszoo.inference.meta.training import Weights, train
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.models import Banner
+
+STAGES = 5  # the tasks, the network, the residual, the surfaces, and the last run
+_BAR = "{desc} |{bar}| {n}/{total} stages [{elapsed}]"
 
 NO_RETRAINING_FROM = 100  # from this many tasks on, no last run adds the held-out ones
 
@@ -63,12 +67,15 @@ def learn(
 def _learn(
     history: History, kind: str, seed: int, settings: TrainingSettings | None
 ) -> LearnedModel:
-    with numerics(), progress("Learning, for as long as that helps", unit=" steps") as bar:
+    with numerics(), progress("Learning", STAGES, bar_format=_BAR) as bar:
         rng = np.random.default_rng(seed)
         corpus = Corpus(history, rng)
         given = selection.choose_architecture(corpus, kind, settings or TrainingSettings())
-        fit = _fit_validated if corpus.held_out else _fit_unvalidated
-        banner, used, embeddings, report = fit(corpus, given, rng, bar.update)
+        bar.update()
+        if corpus.held_out:
+            banner, used, embeddings, report = _fit_validated(corpus, given, rng, bar.update)
+        else:
+            banner, used, embeddings, report = _fit_unvalidated(corpus, given, rng)
 
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((banner.network, embeddings))):
         raise FloatingPointError("Training diverged. Lower the learning rate.")
@@ -94,16 +101,19 @@ def _fit_validated(
     corpus: Corpus,
     given: TrainingSettings,
     rng: np.random.Generator,
-    progress: Callable[[int], object],
+    advance: Callable[[], object],
 ) -> tuple[Banner, TrainingSettings, Floats, LearningReport]:
     """Let the held-out tasks choose; then train on them too, unless tasks are plentiful."""
-    trainer = Trainer(corpus, rng, progress)
+    trainer = Trainer(corpus, rng)
     attempt = selection.choose_network(trainer, given)
+    advance()
     attempt, alone = selection.choose_residual(trainer, given, attempt)
+    advance()
     banner, predictions = selection.choose_surfaces(trainer, attempt, alone)
+    advance()
     if corpus.num_tasks < NO_RETRAINING_FROM:
         tasks = corpus.scaled(attempt.scaling).tasks
-        weights = train(tasks, attempt.settings, rng, progress)
+        weights = train(tasks, attempt.settings, rng)
         if banner.past is not None:
             banner = replace(banner, past=fit_surfaces(tasks, corpus.columns, rng))
     else:
@@ -113,14 +123,12 @@ def _fit_validated(
         replace(banner, network=weights.network),
         _measure(corpus, attempt, predictions),
     )
+    advance()
     return banner, attempt.settings, np.asarray(weights.embeddings), report
 
 
 def _fit_unvalidated(
-    corpus: Corpus,
-    given: TrainingSettings,
-    rng: np.random.Generator,
-    progress: Callable[[int], object],
+    corpus: Corpus, given: TrainingSettings, rng: np.random.Generator
 ) -> tuple[Banner, TrainingSettings, Floats, LearningReport]:
     """With no task to hold out: one short run, and cautious scales."""
     scaling, steps = given.scaling or UNVALIDATED_SCALING, given.steps
@@ -128,11 +136,13 @@ def _fit_unvalidated(
         given, scaling, steps or UNVALIDATED_STEPS, UNVALIDATED_UNEXPLAINED
     )
     tasks = corpus.scaled(scaling).tasks
-    network, embeddings = train(tasks, settings, rng, progress)
+    network, embeddings = train(tasks, settings, rng)
     banner = cautious_model(network, settings, corpus.num_parameters)
     if selection.takes_surfaces(banner):
         banner = replace(banner, past=fit_surfaces(tasks, corpus.columns, rng))
-    report = LearningReport(corpus.num_tasks, 0, None, None, None, notes=())
+    report = LearningReport(
+        corpus.num_tasks, 0, None, None, None, notes=(), verdict=verdict(corpus)
+    )
     return banner, settings, np.asarray(embeddings), report
 
 
@@ -146,6 +156,7 @@ def _measure(corpus: Corpus, attempt: Attempt, predictions: Floats) -> LearningR
         explained_before=before,
         explained_after=after,
         notes=(),
+        verdict=verdict(corpus, attempt.scaling, predictions),
     )
 
 

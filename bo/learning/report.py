@@ -16,6 +16,7 @@ class LearningReport:
             held-out task, before any of its results, given its level.
         explained_after: The same for a third of its settings, after seeing the others.
         notes: What was chosen, and what was left out.
+        verdict: Whether the model is worth using, and why.
     """
 
     tasks: int
@@ -24,10 +25,11 @@ class LearningReport:
     explained_before: float | None
     explained_after: float | None
     notes: tuple[str, ...]
+    verdict: str = ""
 
     def __str__(self) -> str:
         noun = "task" if self.tasks == 1 else "tasks"
-        lines = [f"Learned from {self.tasks} past {noun}."]
+        lines = [f"Learned from {self.tasks} past {noun}. {self.verdict}".strip()]
         if self.first_pick is None:
             lines.append("That is too little to measure the help, so the model stays cautious.")
         else:

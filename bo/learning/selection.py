@@ -100,7 +100,7 @@ def fill_settings(
 
 
 def choose_network(trainer: Trainer, given: TrainingSettings) -> Attempt:
-    """Choose the scaling; then train for longer, or else for shorter, while that helps.
+    """Choose the scaling; then train for longer or for shorter, while that helps.
 
     Args:
         trainer: Makes the attempts.
@@ -111,13 +111,14 @@ def choose_network(trainer: Trainer, given: TrainingSettings) -> Attempt:
         settings = fill_settings(given, pilot.scaling, given.steps, pilot.unexplained)
         return pilot if settings == pilot.settings else trainer.attempt(settings)
     start = pilot.settings.steps or 0
-    few = len(trainer.corpus.held_out) < FEW_HELD_OUT
-    ratio = LONGER_RATIO_IF_FEW if few else LONGER_RATIO
-    best = _try_lengths(trainer, given, pilot, [n for n in STEPS if n > start], ratio)
-    if best.settings.steps != start:
-        return best
-    shorter = [n for n in reversed(STEPS) if n < start]
-    return _try_lengths(trainer, given, best, shorter, SHORTER_RATIO)
+    longer, shorter = [n for n in STEPS if n > start], [n for n in reversed(STEPS) if n < start]
+    searches = [(longer, LONGER_RATIO), (shorter, SHORTER_RATIO)]
+    if len(trainer.corpus.held_out) < FEW_HELD_OUT:  # few tasks overfit soon, so start cheaply
+        searches = [(shorter, SHORTER_RATIO), (longer, LONGER_RATIO_IF_FEW)]
+    for lengths, ratio in searches:
+        if (best := _try_lengths(trainer, given, pilot, lengths, ratio)).settings.steps != start:
+            break
+    return best
 
 
 def choose_residual(
@@ -134,22 +135,26 @@ def choose_residual(
         The attempt that is used, which is a new one for an additive residual, and its model.
     """
     corpus, plain = trainer.corpus, trainer.calibrated(attempt)
+    plain_left = unexplained_share(corpus, attempt.scaling, plain.predictions, comparable=True)
+    is_sure = len(corpus.held_out) >= FEW_HELD_OUT  # or else only a large gain could be told
     promising = (
         given.residual
         and corpus.num_parameters >= ADDITIVE_PARAMETERS
         and corpus.median_rows > ADDITIVE_ROWS_PER_PARAMETER * corpus.num_parameters
-        and attempt.unexplained > ADDITIVE_UNEXPLAINED
+        and (attempt.unexplained if is_sure else min(attempt.unexplained, plain_left))
+        > ADDITIVE_UNEXPLAINED
     )
     if not (promising if given.additive is None else given.additive):
         return attempt, plain
     scaling = given.scaling or "standard"  # the ranks of a sum are not a sum
     tasks = [task for task in corpus.scaled(scaling).training if len(task.y)]
     affinity, partition = learn_affinity(tasks, corpus.space, trainer.rng)
+    if partition.max() == 0 and not given.additive:
+        return attempt, plain
     rescaled = trainer.attempt(replace(attempt.settings, scaling=scaling))
     additive = trainer.calibrated(rescaled, partition)
-    plain_left = unexplained_share(corpus, attempt.scaling, plain.predictions, comparable=True)
     left = unexplained_share(corpus, scaling, additive.predictions, comparable=True)
-    if given.additive or (partition.max() > 0 and left < ADDITIVE_RATIO * plain_left):
+    if given.additive or left < ADDITIVE_RATIO * plain_left:
         return rescaled, additive._replace(model=replace(additive.model, affinity=affinity))
     return attempt, plain
 

@@ -54,9 +54,9 @@ def tune_learner(
     optuna = require("optuna", "optuna", "tune_learner")
     least, whole = FIDELITIES[0], FIDELITIES[-1]
     deadline = time.monotonic() + timeout
-    with numerics(), progress("Tuning", unit=" steps") as bar:
+    with numerics(), progress("Tuning", bar_format="{desc} [{elapsed}]"):
         rng = np.random.default_rng(seed)
-        trainer = Trainer(Corpus(history, rng), rng, bar.update)
+        trainer = Trainer(Corpus(history, rng), rng)
         if not trainer.corpus.held_out:
             raise ValueError(
                 f"Tuning needs at least {LEAST_TASKS} past tasks, and one with "

@@ -16,7 +16,8 @@ from bayeszoo.bo.learning.splits import MOST_HELD_OUT_ROWS
 from bayeszoo.bo.scaling.maps import standard
 from bayeszoo.bo.space import Floats
 from bayeszoo.inference.beliefs.checked import Observations
-from bayeszoo.inference.meta.tasks import HeldOut
+from bayeszoo.inference.meta.pooling import predict_alone
+from bayeszoo.inference.meta.tasks import HeldOut, ScaledTask
 
 MOST_UNEXPLAINED = 4.0  # one task's unexplained share counts as at most this
 DROP_WORST_ONE_IN = 12  # the worst one in so many tasks is left out of that share
@@ -74,6 +75,23 @@ def explained_shares(
         for found, true, hidden in _scores(corpus, kind, after)
     ]
     return share(first), share(later)
+
+
+def error_ratios(corpus: Corpus, kind: str, predictions: Floats) -> Floats:
+    """For each held-out task, the squared error on its hidden rows over that of a GP of its own.
+
+    Args:
+        corpus: Holds the tasks.
+        kind: The scaling that the predictions were made under.
+        predictions: Those made from the shown rows, one row a held-out task.
+    """
+    ratios, tasks = [], _scores(corpus, kind, predictions)
+    for index, (found, true, hidden) in zip(corpus.held_out, tasks, strict=True):
+        x = corpus.x[index][: len(hidden)]
+        alone = predict_alone(ScaledTask(x[~hidden], true[~hidden]), x, corpus.kernel)
+        ours, theirs = (np.mean((each - true)[hidden] ** 2) + 1e-12 for each in (found, alone))
+        ratios.append(np.fmin(ours / theirs, MOST_UNEXPLAINED))  # NaN counts as the cap
+    return np.array(ratios)
 
 
 def _scores(

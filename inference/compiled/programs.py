@@ -6,6 +6,7 @@ A model at one size takes about 30 MB, which is freed with the last reference to
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from functools import lru_cache, wraps
 from typing import Any, Generic, TypeVar
 
 import jax
@@ -67,14 +68,45 @@ class Program(Generic[R]):
         flat.__name__ = self.function.__name__
         with tracing(head.unflatten(examples[: head.num_leaves])[0]):
             traced = jax.jit(flat).trace(*examples)
-        # Beyond level 1, LLVM takes a third longer, and the code runs no faster.
-        level = 0 if jax.config.values.get(_UNOPTIMISED) else self.optimisation
-        return compiled(traced, {"xla_backend_optimization_level": level}, examples)
+        return compiled(traced, _options(self.optimisation), examples)
 
 
 def rare_program(function: Callable[..., R]) -> Program[R]:
     """For code that runs a few times on tiny arrays, and is not worth optimising."""
     return Program(function, optimisation=0)
+
+
+def cached_jit(function: Callable[..., R]) -> Callable[..., R]:
+    """As `jax.jit`, with the cache on disk, for code of ours that calls no model of a user's.
+
+    Arguments that are passed by keyword are static. It returns NumPy arrays, since JAX gives those
+    of a loaded program another type than its own, and would not trace them together.
+    """
+
+    @lru_cache(_MOST_SHAPES)
+    def programs(*signature: Hashable) -> list[Any]:
+        return []
+
+    @wraps(function)
+    def call(*arguments: Any, **static: Hashable) -> R:
+        if jax.config.values["jax_disable_jit"]:
+            return function(*jax.device_put(arguments), **static)
+        leaves, tree = jax.tree.flatten(arguments)
+        kept = programs(jax.enable_x64.value, tree, *static.items(), *map(_kind, leaves))
+        if not kept:
+            with progress("Compiling the model", bar_format="{desc}"):
+                flat = jax.jit(lambda *each: function(*tree.unflatten(each), **static))
+                kept.append(compiled(flat.trace(*leaves), _options(1), leaves))
+        found: R = jax.device_get(kept[0](*leaves))
+        return found
+
+    return call
+
+
+def _options(optimisation: int) -> dict[str, int]:
+    """Beyond level 1, LLVM takes a third longer, and the code runs no faster."""
+    level = 0 if jax.config.values.get(_UNOPTIMISED) else optimisation
+    return {"xla_backend_optimization_level": level}
 
 
 def _kind(leaf: Any) -> object:

@@ -1,7 +1,6 @@
 """Fit the scales of the head, the residual and the noise to what held-out tasks need."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -10,6 +9,7 @@ import numpy as np
 from jax import Array
 from scipy.optimize import minimize
 
+from bayeszoo.inference.compiled.programs import cached_jit
 from bayeszoo.inference.meta.settings import TrainingSettings
 from bayeszoo.inference.meta.tasks import Floats, HeldOut, Partition
 from bayeszoo.models.banner import Banner, Scales
@@ -81,7 +81,8 @@ def calibrate(
     spread = np.hstack(LOG_SPREAD._replace(lengthscale=lengthscales))
 
     def loss(logs: Floats) -> tuple[float, Floats]:
-        value, slopes = jax.device_get(_log_likelihood(logs, model, held, z, partition, columns))
+        found = _log_likelihood(logs, model, held, z, partition, columns=columns)
+        value, slopes = jax.device_get(found)
         if not np.isfinite(value):
             return 1e12, np.zeros_like(logs)
         weight, offsets = LIKELIHOOD_WEIGHT, (logs - centre) / spread
@@ -94,7 +95,7 @@ def calibrate(
     options = {"maxfun": EVALUATIONS}
     logs = minimize(loss, centre, jac=True, bounds=bounds, options=options).x
     model = replace(model, typical=_unflatten(np.exp(logs)))
-    return Calibrated(model, np.asarray(_predict(model, held, z, partition, columns)))
+    return Calibrated(model, np.asarray(_predict(model, held, z, partition, columns=columns)))
 
 
 def with_little_noise(model: Banner) -> Banner:
@@ -116,7 +117,7 @@ def _unflatten(flat: AnyArray) -> Scales:
     return Scales(flat[0], flat[1], flat[2:-1], flat[-1])
 
 
-@partial(jax.jit, static_argnames="columns")
+@cached_jit
 @jax.value_and_grad
 def _log_likelihood(
     logs: Array,
@@ -137,7 +138,7 @@ def _log_likelihood(
     return jnp.sum(jax.vmap(one)(held.x, held.y, held.shown | held.hidden, z))
 
 
-@partial(jax.jit, static_argnames="columns")
+@cached_jit
 def _predict(
     model: Banner, held: HeldOut, z: Array, partition: Array | None, columns: tuple[int, ...]
 ) -> Array:

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bayeszoo.inference.compiled.programs import cached_jit
 from bayeszoo.inference.meta.tasks import Floats, HeldOut
 from bayeszoo.inference.meta.training import split
 from bayeszoo.models.network import Network
@@ -14,7 +15,7 @@ LONGEST_STEP = 1.0
 FEATURE_RIDGE = 0.01  # with no vector, the ridge of the head that is fitted instead, per feature
 
 
-@jax.jit
+@cached_jit
 def adapt(network: Network, held: HeldOut, noise: Floats) -> tuple[Array, Array, Array]:
     """Find a likely vector for each task, and predict its rows.
 

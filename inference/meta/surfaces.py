@@ -1,20 +1,11 @@
 """Fit a GP to each past task, under a mean and a covariance that are learned from them all."""
 
 from collections.abc import Sequence
-from functools import partial
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
-from scipy.optimize import minimize
 
-from bayeszoo.inference.meta.calibration import CAUTIOUS, EVALUATIONS
-from bayeszoo.inference.meta.tasks import Floats, HeldOut, ScaledTask
-from bayeszoo.models.columns import by_column
-from bayeszoo.models.gaussian_process import masked_log_density, with_noise
-from bayeszoo.models.kernels import Matern52
-from bayeszoo.models.network import AnyArray
+from bayeszoo.inference.meta.pooling import fit_kernel
+from bayeszoo.inference.meta.tasks import Floats, ScaledTask
 from bayeszoo.models.past_tasks import PastTasks
 
 SURFACE_TASKS = 128  # so many of the largest tasks are fitted
@@ -23,8 +14,6 @@ SURFACE_POINTS = 512  # the most bumps in a surface
 SURFACE_DEVIATIONS = 24  # the most ways in which the tasks differ
 SURFACE_STEPS = 4  # steps of EM
 SURFACE_PRIOR_TASKS = 2  # the plain kernel counts as this many tasks
-KERNEL_TASKS = 16  # that kernel is fitted to so many tasks
-KERNEL_ROWS = 64  # the rows of each that it sees
 
 # The lengthscale of a column that no task has varied, along which the fits must not fade.
 _ENDLESS = 1e6
@@ -46,18 +35,15 @@ def fit_surfaces(
     """
     largest = sorted((task for task in tasks if len(task.y)), key=lambda task: -len(task.y))
     used = [task.first(SURFACE_ROWS) for task in largest[:SURFACE_TASKS]]
-    lengthscale, variance, noise = _fit_kernel(used, columns)
+    lengthscale, variance, noise = kernel = fit_kernel(used, columns)
     points = rng.permutation(np.unique(np.vstack([x for x, _ in used]), axis=0))
     lengthscale = np.where(np.ptp(points, axis=0) > 0, lengthscale, _ENDLESS)
-    points = points[:SURFACE_POINTS]
+    kernel, points = kernel._replace(lengthscale=lengthscale), points[:SURFACE_POINTS]
 
-    values, vectors = np.linalg.eigh(_kernel(points, points, lengthscale))
+    values, vectors = np.linalg.eigh(kernel.correlation(points, points))
     kept = values > 1e-6 * values[-1]
     whitener = vectors[:, kept] / np.sqrt(values[kept])
-    features = [  # the tasks are padded, so that the kernel is compiled once for them all
-        np.asarray(_kernel(padded, points, lengthscale))[: len(task.y)] @ whitener
-        for task, padded in zip(used, HeldOut.of(used).x, strict=True)
-    ]
+    features = [kernel.correlation(task.x, points) @ whitener for task in used]
 
     prior, imagined = variance * np.eye(kept.sum()), SURFACE_PRIOR_TASKS
     mean, covariance = np.zeros(kept.sum()), prior
@@ -77,43 +63,8 @@ def fit_surfaces(
     return PastTasks(points, lengthscale, whitener @ np.vstack([mean, deviations]).T)
 
 
-@jax.jit
-def _kernel(x: Array, points: Array, lengthscale: Array) -> Array:
-    return Matern52(lengthscale)(x, points)
-
-
 def _principal(differences: Floats, features: Floats) -> Floats:
     """The few mixtures of the tasks' differences that keep most of their covariance."""
     mixtures = np.linalg.svd(differences @ features.T, full_matrices=False).U
     kept = mixtures[:, :SURFACE_DEVIATIONS]
     return np.asarray(kept.T @ differences / len(differences) ** 0.5)
-
-
-def _fit_kernel(
-    tasks: Sequence[ScaledTask], columns: tuple[int, ...]
-) -> tuple[Floats, float, float]:
-    """The most probable lengthscales, variance and noise variance, if all tasks share them."""
-    d = max(columns) + 1
-    rows = HeldOut.of([task.first(KERNEL_ROWS) for task in tasks[:KERNEL_TASKS]])
-    centre = np.append(np.full(d, np.log(CAUTIOUS.lengthscale * d**0.5)), [-1.0, -2.0])
-
-    def loss(logs: Floats) -> tuple[float, Floats]:
-        value, slopes = jax.device_get(_log_likelihood(logs, rows, columns))
-        return (logs - centre) @ (logs - centre) / 2 - value, logs - centre - slopes
-
-    options, bounds = {"maxfun": EVALUATIONS}, centre[:, None] + [-7, 7]
-    found = np.exp(minimize(loss, centre, jac=True, bounds=bounds, options=options).x)
-    return np.asarray(by_column(found[:d], columns)), found[d], found[d + 1]
-
-
-@partial(jax.jit, static_argnames="columns")
-@jax.value_and_grad
-def _log_likelihood(logs: Array, rows: HeldOut, columns: tuple[int, ...]) -> Array:
-    scales = jnp.exp(logs)
-    kernel = Matern52(by_column(scales[:-2], columns), scales[-2])
-
-    def one(x: AnyArray, y: AnyArray, real: AnyArray) -> Array:
-        covariance = with_noise(kernel(jnp.asarray(x), jnp.asarray(x)), scales[-1])
-        return masked_log_density(covariance, y, real)
-
-    return jnp.sum(jax.vmap(one)(rows.x, rows.y, rows.shown))

@@ -1,6 +1,6 @@
 """Fit the shared network, and one vector for each past task, with Adam."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -13,8 +13,10 @@ import optax
 from jax import Array, lax
 from jax.scipy.special import ndtr
 
+from bayeszoo.inference.compiled.programs import cached_jit
 from bayeszoo.inference.meta.settings import TrainingSettings
 from bayeszoo.inference.meta.tasks import Floats, ScaledTask
+from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.models.gaussian_process import normal_log_density
 from bayeszoo.models.network import X_GAIN, X_SHIFT, AnyArray, Network
 
@@ -63,10 +65,7 @@ class _State(NamedTuple):
 
 
 def train(
-    tasks: Sequence[ScaledTask],
-    settings: TrainingSettings,
-    rng: np.random.Generator,
-    progress: Callable[[int], object],
+    tasks: Sequence[ScaledTask], settings: TrainingSettings, rng: np.random.Generator
 ) -> Weights:
     """Minimise the squared error on random rows, plus the regulariser on the task vectors.
 
@@ -80,7 +79,6 @@ def train(
             that runs with and without the held-out tasks share compiled code.
         settings: With no choice left open.
         rng: Draws the initial weights, the rows and the noise.
-        progress: Called with the number of steps done since its last call.
     """
     steps, size, spread = settings.steps, settings.latent_dim, settings.embedding_noise
     assert steps is not None and size is not None and spread is not None
@@ -97,25 +95,26 @@ def train(
 
     weights = _as_float32(_initial_weights(len(tasks), x.shape[1], size, settings, rng))
     state = _State(weights, _initial_moments(weights))
-    for done in range(0, steps, block):
-        task = np.repeat(rng.choice(len(tasks), shape, p=chances), together, axis=1)
-        places = rng.random(task.shape) ** (1 + (settings.focus or 0.0))
-        rows = starts[task] + (places * sizes[task]).astype(int)
-        step = done + np.arange(block)
-        elapsed = np.minimum(step / steps, 1.0)
-        rate = settings.rate(elapsed) * np.minimum((step + 1) / WARM_UP_STEPS, 1.0)
-        noise, split_noise = rng.standard_normal((2, *task.shape, size), np.float32)
-        # The regulariser holds the vectors in their order, so let them find one first.
-        weight = (settings.regulariser or 0.0) * np.minimum(elapsed / REGULARISER_RAMP, 1.0)
-        batches = _Batch(
-            x[rows], y[rows], task, spread * noise, split_noise, *_as_float32((rate, weight))
-        )
-        # Sorting costs more than a step, and the order changes slowly.
-        embeddings = np.asarray(state.weights.embeddings)
-        ranks = np.zeros_like(embeddings)
-        ranks[sizes > 0] = 1 + embeddings[sizes > 0].argsort(0).argsort(0)
-        state = _run_block(state, batches, ranks)
-        progress(block)
+    with progress("Training", steps, unit=" steps") as bar:
+        for done in range(0, steps, block):
+            task = np.repeat(rng.choice(len(tasks), shape, p=chances), together, axis=1)
+            places = rng.random(task.shape) ** (1 + (settings.focus or 0.0))
+            rows = starts[task] + (places * sizes[task]).astype(int)
+            step = done + np.arange(block)
+            elapsed = np.minimum(step / steps, 1.0)
+            rate = settings.rate(elapsed) * np.minimum((step + 1) / WARM_UP_STEPS, 1.0)
+            noise, split_noise = rng.standard_normal((2, *task.shape, size), np.float32)
+            # The regulariser holds the vectors in their order, so let them find one first.
+            weight = (settings.regulariser or 0.0) * np.minimum(elapsed / REGULARISER_RAMP, 1.0)
+            batches = _Batch(
+                x[rows], y[rows], task, spread * noise, split_noise, *_as_float32((rate, weight))
+            )
+            # Sorting costs more than a step, and the order changes slowly.
+            embeddings = np.asarray(state.weights.embeddings)
+            ranks = np.zeros_like(embeddings)
+            ranks[sizes > 0] = 1 + embeddings[sizes > 0].argsort(0).argsort(0)
+            state = _run_block(state, batches, ranks)
+            bar.update(min(block, steps - done))
     network, embeddings = jax.tree.map(lambda leaf: np.asarray(leaf, float), state.weights)
     if settings.residual:  # without one, these weights are the head's only way to a new effect
         network = _without_untrained_weights(network, x.astype(float))
@@ -201,10 +200,10 @@ def _head_loss(errors: Array, features: Array) -> Array:
     return -jnp.mean(jax.vmap(normal_log_density)(gram + noise * eye, errors)) / rows
 
 
-_initial_moments = jax.jit(optax.adam(learning_rate=0.0).init)  # the same for any rate
+_initial_moments = cached_jit(optax.adam(learning_rate=0.0).init)  # the same for any rate
 
 
-@jax.jit
+@cached_jit
 def _run_block(state: _State, batches: _Batch, ranks: Array) -> _State:
     def step(state: _State, batch: _Batch) -> tuple[_State, None]:
         adam = optax.adam(batch.learning_rate, b2=ADAM_B2)
