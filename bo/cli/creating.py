@@ -1,5 +1,6 @@
 """`init` and `learn`: the commands that make a study and a model."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -110,6 +111,13 @@ def _create(path: Path, arguments: Mapping[str, Any]) -> StudyView:
 @click.option("--space", "space_path", type=options.FILE, help="The parameters, in TOML.")
 @click.option("--direction", type=options.DIRECTION, metavar="minimize|maximize")
 @click.option("--task", multiple=True, metavar="HEADER", help="A column that tells tasks apart.")
+@click.option(
+    "--held",
+    nargs=2,
+    multiple=True,
+    metavar="TASK NAME=VALUE",
+    help="The value of a parameter that a task did not record. [default: inferred]",
+)
 @click.option("--kind", type=click.Choice(["banner", "ablr"]), default="banner", show_default=True)
 @click.option("--steps", type=click.IntRange(1), help="The most training steps to take.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="[default: 0]")
@@ -160,9 +168,15 @@ def learn(
         reading["objectives"] = {named[0]: wanted[named[0]]}
     else:
         reading |= {"objective": named[0]} if named else {"objectives": wanted or None}
-    history = bo.read_history(
-        list(sources), space, direction=given["direction"], task=given["task"] or None, **reading
-    )
+    reading |= {"direction": given["direction"], "task": given["task"] or None}
+    if given["held"]:
+        with warnings.catch_warnings(action="ignore"):  # without a space, the studies record it
+            known = space or bo.read_history(list(sources), **reading).space
+        reading["held"] = {
+            task: options.settings(known, [pair for each, pair in given["held"] if each == task])
+            for task, _ in given["held"]
+        }
+    history = bo.read_history(list(sources), space, **reading)
     if not as_json:
         click.echo(
             f"Tasks: {len(history.tasks):,}. " + "\n".join(output.report_lines(history.report))

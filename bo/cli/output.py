@@ -28,8 +28,8 @@ _LONGEST_NOTES = 60  # characters, in a table
 _UNSHOWN = ("margins", "wanted")
 _VIEWS = ("values", "constraints", "unmeasured", "value", "noise", "feasible", "awaited")
 # The library's messages offer its arguments and methods as the way out. Here they are these.
-_SAME = """again candidates correct cost decimal direction earlier encoding info model objective
-    repeats seed sheet space"""
+_SAME = """again candidates correct cost decimal direction earlier encoding held info model
+    objective repeats seed sheet space"""
 _OPTIONS = {name: f"--{name}" for name in _SAME.split()} | {
     "columns": "--column",
     "constraints": "--constraint",

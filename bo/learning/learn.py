@@ -80,7 +80,9 @@ def _learn(
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((banner.network, embeddings))):
         raise FloatingPointError("Training diverged. Lower the learning rate.")
     used = replace(used, additive=banner.affinity is not None)
-    report = replace(report, notes=(*corpus.notes, _describe(used, banner)))
+    report = replace(
+        report, notes=(*corpus.notes, _describe(used, banner)), outcome=history.outcome
+    )
     scaling = corpus.scaled(used.scaling).scaling
     ((name, objective),) = history.objectives.items()
     return LearnedModel(

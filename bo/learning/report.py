@@ -17,6 +17,7 @@ class LearningReport:
         explained_after: The same for a third of its settings, after seeing the others.
         notes: What was chosen, and what was left out.
         verdict: Whether the model is worth using, and why.
+        outcome: What the history's sources call the results, if its objective has no name.
     """
 
     tasks: int
@@ -26,6 +27,7 @@ class LearningReport:
     explained_after: float | None
     notes: tuple[str, ...]
     verdict: str = ""
+    outcome: str | None = None
 
     def __str__(self) -> str:
         noun = "task" if self.tasks == 1 else "tasks"

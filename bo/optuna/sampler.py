@@ -16,6 +16,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from bayeszoo.bo.constraints import parse_constraints
 from bayeszoo.bo.driver.facts import facts_of
+from bayeszoo.bo.model_outcomes import by_outcome
 from bayeszoo.bo.objective import pick
 from bayeszoo.bo.optuna import claims, spaces
 from bayeszoo.bo.optuna.claims import settled, snapshot, whole
@@ -247,15 +248,14 @@ class Sampler(optuna.samplers.BaseSampler):
         from bayeszoo.models import NearlyAdditiveGP  # this loads JAX
 
         objectives, model = settings.objectives, self._model
-        if isinstance(model, Mapping):
-            others = settings.wanted.declared[len(objectives) :]
-            given = {name: each for name, each in model.items() if name in others}
-            own = {name: each for name, each in model.items() if name not in others}
+        others = settings.wanted.declared[len(objectives) :]
+        if isinstance(model, Mapping) and not objectives.keys() & model.keys():
+            # Objectives that have no names, or an only one, take their models in order.
+            own = [name for name in model if name not in others]
             if len(own) == len(objectives) and (len(own) == 1 or study.metric_names is None):
-                own = dict(zip(objectives, own.values(), strict=True))
-            given |= {pick(objectives, name): each for name, each in own.items()}
-        else:
-            given = {} if model is None else dict.fromkeys(objectives, model)
+                names = dict(zip(own, objectives, strict=True))
+                model = {names.get(name, name): each for name, each in model.items()}
+        given = by_outcome(model, objectives, others)
         for name in given.keys() & objectives.keys():
             facts_of(given[name]).check_direction(objectives[name].sense, "the study")
         return dict.fromkeys(objectives, NearlyAdditiveGP()) | given

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from bayeszoo.bo.constraints import parse_constraints
-from bayeszoo.bo.objective import Objective, Objectives, directed, in_words, parse_objectives, pick
+from bayeszoo.bo.model_outcomes import by_outcome
+from bayeszoo.bo.objective import Objective, Objectives, directed, in_words, parse_objectives
 from bayeszoo.bo.settings import DEFAULT_MODEL
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage.settings import BuiltInRecord, ModelRecord
@@ -33,14 +34,7 @@ def resolve(
     texts, cost = (given.get(name, stored.get(name)) for name in ("constraints", "cost"))
     limited = parse_constraints([texts] if isinstance(texts, str) else texts or ())
     others = [name for name in (*limited, cost) if isinstance(name, str) and name not in objectives]
-    if isinstance(model, Mapping):
-        # What was learned for other objectives goes unused, but a name that was typed must exist.
-        may_spare = hasattr(model, "objectives") and objectives.keys() <= model.keys()
-        named = {
-            n if may_spare or n in others else pick(objectives, n): m for n, m in model.items()
-        }
-    else:
-        named = dict.fromkeys(objectives, model)
+    named = by_outcome(model, objectives, others)
     models = {}
     for name, objective in objectives.items():
         sources = (objective.model, named.get(name), stored.get("models", {}).get(name))

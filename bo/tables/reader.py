@@ -36,7 +36,7 @@ def open_readers(sources: Iterable[Source], request: Request, report: Report) ->
         )
     found = {name for reader in readers for name in reader.layout.positions["parameter"]}
     for reader in readers:
-        reader.check_columns(found)
+        reader.check_columns(found | request.supplied)
     return readers
 
 

@@ -23,6 +23,9 @@ class History:
         direction: "minimize" or "maximize"; or the objectives, as for `Study`.
         tasks: The runs, by name.
         report: The rows kept and dropped, with reasons.
+
+    Attributes:
+        outcome: What the sources call an objective that has no name here, if that is known.
     """
 
     def __init__(
@@ -38,6 +41,7 @@ class History:
             direction if is_named else {UNNAMED: parse_direction(direction)}
         )
         self.tasks = dict(tasks)
+        self.outcome: str | None = None
         self.report = report or Report(kept=sum(map(len, self.tasks.values())))
 
     @property
@@ -81,7 +85,9 @@ class History:
             if first in self.tasks and second not in self.tasks:
                 report.warnings.append(duplicate_warning(first, second))
                 warnings.warn(report.warnings[-1], stacklevel=2)
-        return History(space, self.objectives, tasks, report)
+        both = History(space, self.objectives, tasks, report)
+        both.outcome = self.outcome if self.outcome == other.outcome else None
+        return both
 
     def __repr__(self) -> str:
         sizes = [len(task) for task in self.tasks.values()]

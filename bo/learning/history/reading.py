@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from bayeszoo.bo.learning.history.differences import Held, differences, parse_held, with_held
 from bayeszoo.bo.learning.history.history import History, free_name
 from bayeszoo.bo.learning.history.renaming import recorded_space
 from bayeszoo.bo.learning.history.tasks import PastTask, duplicate_warning, find_duplicates
@@ -32,6 +33,7 @@ class _PastRuns(Request):
     """Only results count, and an odd cell or table costs no more than it must."""
 
     has_tasks = True
+    needs_every_objective = False
 
     def review(self, layout: Layout, report: Report) -> None:
         """A column "task" that names several tells them apart, as in a history's own table."""
@@ -66,6 +68,7 @@ def read_history(
     decimal: str | None = None,
     encoding: str | None = None,
     rules: Sequence[str] = (),
+    held: Held | None = None,
 ) -> History:
     """Read past runs, for `bo.learn`. Print the history's `report` to see what was left out.
 
@@ -88,6 +91,8 @@ def read_history(
         decimal: "." or ",", for a file that does not itself show what 1,234 means.
         encoding: The encoding of text files, such as "cp1250". By default UTF-8, or a guess.
         rules: As for `Study`. An empty cell is read as 0 where a rule leaves no other value.
+        held: What a task did not vary or record, as in `{"run_3": {"depth": 6}}`. `learn` infers
+            any such value that is not given.
     """
     if isinstance(space, str | os.PathLike):
         problem = read_problem(space)
@@ -114,8 +119,10 @@ def read_history(
     names["task"] = {name: name for name in labels}
     units = {name: each.unit for name, each in wanted.items()}
     request = _PastRuns(space, options, rules, names, units)
+    fixed = parse_held(held, space)
+    request.supplied = frozenset(name for each in fixed.values() for name in each)
     asked = {header: wanted[name] for header, name in headers.items()}
-    agreed = agreed_objectives(asked, sources, argument("direction"))
+    agreed = agreed_objectives(asked, sources, argument("direction"), partly=True)
     settled = dict(zip(wanted, agreed, strict=True))
     if any(each.direction is None and each.target is None for each in agreed):
         raise ValueError(
@@ -125,10 +132,26 @@ def read_history(
         )
     if not (tasks := _tasks(open_readers(sources, request, report), space, settled, report)):
         raise ValueError("No row has both parameters and a result. " + repr(report))
+    for index, name in enumerate(settled):
+        if not any(len(each.column(index)) for each in tasks.values()):
+            raise ValueError(
+                f"No source has a result for the objective {name!r}. Leave it out, or map its "
+                "column with " + argument("columns", {"its header": name}) + "."
+            )
+    tasks = with_held(tasks, fixed, space)
+    report.notes += differences(tasks, space, settled)
     report.kept = sum(map(len, tasks.values()))
     report.warnings += [duplicate_warning(*pair) for pair in find_duplicates(space, tasks)]
     raise_warnings(report, stacklevel=3)
-    return History(space, settled, tasks, report)
+    history = History(space, settled, tasks, report)
+    history.outcome = objective or _outcome(sources)
+    return history
+
+
+def _outcome(sources: Iterable[Source]) -> str | None:
+    """The name that the studies give their only objective, if they agree on one."""
+    names = {n for source in sources if isinstance(source, PastStudy) for n in source.objectives}
+    return names.pop() if len(names) == 1 and UNNAMED not in names else None
 
 
 def _tasks(

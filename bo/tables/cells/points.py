@@ -157,6 +157,8 @@ class RowReader(ABC):
         elif is_zero:
             value = parameter.clean(0, name)
             how = f"{name!r} is empty, which a rule shows to be 0"
+        elif name in self.request.supplied:
+            return EMPTY
         elif position is None:
             how = f"there is no column for {name!r}, so the row is used without it"
         else:

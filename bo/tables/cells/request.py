@@ -13,6 +13,7 @@ class Request(Query):
     needs_every_objective = True  # or else a column for any outcome is enough
     results_overrule_states = False  # whether a result beside a state such as "failed" is read
     names_unused = True  # whether the report lists the columns that serve nothing
+    supplied: frozenset[str] = frozenset()  # the parameters that the client has other values for
 
     def review(self, layout: Layout, report: Report) -> None:
         """Take any column that is wanted, although it has none of the names."""

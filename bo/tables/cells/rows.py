@@ -42,7 +42,8 @@ class TableReader(RowReader):
         check_limit(used * len(self), MAX_HELD_CELLS, f"cells to use in {self.origin}")
         # An objective is never left for later beside ignored numbers, which could be its own.
         ignored = (cell for position in layout.spare for cell in table.sample(position)[:100])
-        needs_all = request.needs_every_objective or any(map(readings, ignored))
+        is_doubtful = not request.has_tasks and any(map(readings, ignored))
+        needs_all = request.needs_every_objective or is_doubtful
         if (problem := layout.missing_column(needs_all)) is None:
             return
         # A sheet with parameters and results is data, so any other fault in it is an error.

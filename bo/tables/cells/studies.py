@@ -1,7 +1,7 @@
 """A study's trials as rows. They are typed, so only the names need matching."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective
@@ -15,7 +15,7 @@ from bayeszoo.bo.tables.cells.points import RowReader, Unrelated
 from bayeszoo.bo.tables.cells.request import Request
 from bayeszoo.bo.tables.cells.row import Row, state_of
 from bayeszoo.bo.tables.files.sources import Source
-from bayeszoo.bo.tables.headers.layout import Layout
+from bayeszoo.bo.tables.headers.layout import Layout, or_ignore
 from bayeszoo.bo.tables.headers.names import TIMES, Header
 from bayeszoo.bo.tables.report import Report, counted
 from bayeszoo.bo.tables.text import EMPTY, folded, readings
@@ -38,7 +38,7 @@ class StudyReader(RowReader):
             raise Unrelated(layout.no_parameter())
         self.has_curves = any(trial.curve for trial in study.trials)
         asked = list(request.wanted["objective"])
-        theirs = own_names(study, asked)
+        theirs = own_names(study, asked, partly=request.has_tasks)
         if len(study.objectives) == 1 and asked not in (theirs, [UNNAMED], []):
             report.notes.append(f"{study.origin}: a study brings its own results.")
         # By our name, the study's name for each objective, and for each other outcome that we take.
@@ -54,6 +54,15 @@ class StudyReader(RowReader):
     def where(self, index: int, position: int | None = None) -> str:
         place = f"{self.origin}, trial {self._trials[index].number}"
         return place if position is None else f"{place}, parameter {self._names[position]!r}"
+
+    def check_columns(self, found_anywhere: Container[str]) -> None:
+        """A past study may lack a parameter. But if it has one like it, that was likely renamed."""
+        for name in self.request.space if self.request.has_tasks else ():
+            near = name not in self.layout.positions["parameter"] and self.layout.lookalike(name)
+            if near:
+                problem = self.layout.no_column("the parameter", name)
+                self.report.warnings.append(problem + or_ignore(near))
+        super().check_columns(found_anywhere)
 
     def rows(self) -> Iterator[Row]:
         positions = self.layout.positions["parameter"]
@@ -151,8 +160,11 @@ class StudyReader(RowReader):
         return [number_value(value, readings(value).get("."), name, parameter) for value in values]
 
 
-def own_names(study: PastStudy, wanted: Sequence[str]) -> list[str]:
-    """The study's outcomes that those names stand for. An only objective serves under any other."""
+def own_names(study: PastStudy, wanted: Sequence[str], *, partly: bool = False) -> list[str]:
+    """The study's outcomes that those names stand for. An only objective serves under any other.
+
+    If it may have them `partly`, a name that it lacks stands for itself.
+    """
     names = list(study.objectives)
     if len(wanted) > 1 and names == [f"values_{index}" for index in range(len(wanted))]:
         return list(wanted) if set(wanted) == set(names) else names  # Optuna's go by position
@@ -162,8 +174,8 @@ def own_names(study: PastStudy, wanted: Sequence[str]) -> list[str]:
         for index, name in enumerate(names)
         for spelling in (index, f"values_{index}", f"values_{name}", name)
     }
-    if all(folded(name) in spellings for name in wanted):
-        return [spellings[folded(name)] for name in wanted]
+    if (any if partly else all)(folded(name) in spellings for name in wanted):
+        return [spellings.get(folded(name), name) for name in wanted]
     if len(names) == len(wanted) == 1:
         return names
     problem = f"{study.origin} has {counted(len(names), 'objective')}. "
@@ -173,12 +185,12 @@ def own_names(study: PastStudy, wanted: Sequence[str]) -> list[str]:
 
 
 def agreed_objectives(
-    wanted: Mapping[str, Objective], sources: Iterable[Source], owner: str
+    wanted: Mapping[str, Objective], sources: Iterable[Source], owner: str, *, partly: bool = False
 ) -> list[Objective]:
     """Those objectives, with the directions on which their `owner` and all the studies agree."""
     agreed = [(objective, owner) for objective in wanted.values()]
     for study in (source for source in sources if isinstance(source, PastStudy)):
-        for index, name in enumerate(own_names(study, list(wanted))):
+        for index, name in enumerate(own_names(study, list(wanted), partly=partly)):
             (ours, owner), theirs = agreed[index], study.objectives.get(name, Objective())
             if ours.direction is None and ours.target is None:
                 agreed[index] = theirs, study.origin

@@ -1,0 +1,30 @@
+"""Which of a study's outcomes each given model serves."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from bayeszoo.bo.objective import Objectives, pick
+
+
+def by_outcome(model: Any, objectives: Objectives, others: Collection[str]) -> dict[str, Any]:
+    """The models by name. An outcome that is left out has the default.
+
+    A learned model serves the outcome that it was learned for, if the study has it. Any other
+    single model serves every objective.
+
+    Args:
+        model: One model, several by name, or None.
+        objectives: The study's.
+        others: The outcomes that it limits or pays.
+    """
+    outcomes = {*objectives, *others}
+    if not isinstance(model, Mapping):
+        report = getattr(model, "report", None)
+        name = getattr(model, "objective", None) or getattr(report, "outcome", None)
+        if isinstance(name, str) and name in outcomes:
+            return {name: model}
+        return {} if model is None else dict.fromkeys(objectives, model)
+    # What was learned for other objectives goes unused, but a name that was typed must exist.
+    if hasattr(model, "objectives") and outcomes & model.keys():
+        return {name: each for name, each in model.items() if name in outcomes}
+    return {n if n in others else pick(objectives, n): each for n, each in model.items()}
