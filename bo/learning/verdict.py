@@ -34,20 +34,23 @@ def verdict(corpus: Corpus, kind: str = "ranks", predictions: Floats | None = No
         f"The other tasks rank a task's rows better than chance for {np.sum(correlations > 0)} of "
         f"the {len(correlations)} that were checked (rank correlation {correlations.mean():.2f})."
     )
-    signs = [(correlations, USEFUL_CORRELATION)]
+    is_useful = correlations.mean() > USEFUL_CORRELATION
+    # Two tasks give one correlation twice over, which shows nothing of how it varies.
+    is_sure = is_useful and len(correlations) > 2 and _is_beyond_chance(correlations)
     if predictions is not None:
         logs = np.log(error_ratios(corpus, kind, predictions))
-        signs.append((-logs, -np.log(USEFUL_RATIO)))
+        ratio = np.exp(logs.mean())
+        if ratio < USEFUL_RATIO:
+            is_useful, is_sure = True, is_sure or _is_beyond_chance(-logs)
         evidence += (
-            f" After some of a held-out task's results, its squared error is "
-            f"{np.exp(logs.mean()):.2g} times that of a model with no history."
+            " After some of a held-out task's results, its squared error is "
+            f"{f'{ratio:.0%}' if ratio >= 0.01 else 'under 1%'} of that with no history."
         )
-    useful = [gains for gains, least in signs if gains.mean() > least]
-    if any(map(_is_beyond_chance, useful)):
-        return f"It is worth using. {evidence}"
-    if useful:
-        return f"It may be worth using, but these tasks are too few to rule out luck. {evidence}"
-    return f"Nothing shows that it is worth using: expect no more than from the default. {evidence}"
+    if is_sure:
+        return f"It is worth using.\n{evidence}"
+    if is_useful:
+        return f"It may be worth using, but these tasks are too few to rule out luck.\n{evidence}"
+    return f"Nothing shows that it is worth using: expect what the default gives.\n{evidence}"
 
 
 def _correlations(corpus: Corpus) -> Floats:
@@ -66,7 +69,7 @@ def _correlations(corpus: Corpus) -> Floats:
 
 def _is_beyond_chance(gains: Floats) -> bool:
     """Each task also helps to predict the others, which doubles the variance of the mean."""
-    if (count := len(gains)) < 3:
+    if (count := len(gains)) < 2:
         return False
     error = np.sqrt(2 * gains.var(ddof=1) / count)
     return bool(gains.mean() > stats.t.ppf(CONFIDENCE, count - 1) * error)

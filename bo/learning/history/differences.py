@@ -28,9 +28,10 @@ def parse_held(held: Held | None, space: Space) -> dict[str, Params]:
     for task, values in held.items():
         name = " / ".join(map(str, task)) if isinstance(task, tuple) else str(task)
         try:
-            found[name] = space.clean(values, partial=True)
-        except ValueError as error:
+            cleaned = space.clean(values, partial=True)
+        except (TypeError, ValueError) as error:
             raise ValueError(argument("held") + f", for task {name!r}: {error}") from None
+        found[name] = {key: value for key, value in cleaned.items() if key in values}
     return found
 
 

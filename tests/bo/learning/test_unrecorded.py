@@ -81,7 +81,7 @@ def test_what_no_task_varied_gets_one_value_in_all():
 
 @pytest.mark.slow
 def test_the_model_knows_the_interaction_although_half_the_tasks_did_not_record_it():
-    model = bo.learn(read(runs(), task="task"))
+    model = bo.learn(read(runs(), task="task"), settings=TrainingSettings(steps=1600))
     assert "It is worth using" in str(model.report)
     study, grid = bo.Study(SPACE, model=model, seed=0), np.linspace(0, 1, 21)
     for depth in (0.15, 0.85):
