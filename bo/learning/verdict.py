@@ -34,7 +34,7 @@ def verdict(corpus: Corpus, kind: str = "ranks", predictions: Floats | None = No
         f"The other tasks rank a task's rows better than chance for {np.sum(correlations > 0)} of "
         f"the {len(correlations)} that were checked (rank correlation {correlations.mean():.2f})."
     )
-    is_useful = correlations.mean() > USEFUL_CORRELATION
+    is_useful = bool(correlations.mean() > USEFUL_CORRELATION)
     # Two tasks give one correlation twice over, which shows nothing of how it varies.
     is_sure = is_useful and len(correlations) > 2 and _is_beyond_chance(correlations)
     if predictions is not None:

@@ -95,7 +95,7 @@ def cached_jit(function: Callable[..., R]) -> Callable[..., R]:
         kept = programs(jax.enable_x64.value, tree, *static.items(), *map(_kind, leaves))
         if not kept:
             with progress("Compiling the model", bar_format="{desc}"):
-                flat = jax.jit(lambda *each: function(*tree.unflatten(each), **static))
+                flat = jax.jit(lambda *each: function(*jax.tree.unflatten(tree, each), **static))
                 kept.append(compiled(flat.trace(*leaves), _options(1), leaves))
         found: R = jax.device_get(kept[0](*leaves))
         return found
