@@ -16,6 +16,7 @@ SUITES = (
     "real",
     "families",
     "tables",
+    "histories",
     "likelihoods",
     "problems",
     "plates",

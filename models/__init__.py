@@ -15,6 +15,7 @@ from bayeszoo.models.kernels import (
 )
 from bayeszoo.models.latent import latent_gp
 from bayeszoo.models.latent_model import LatentModel
+from bayeszoo.models.matching import Matching
 from bayeszoo.models.network import Network
 from bayeszoo.models.observing import observe, sample_noise
 from bayeszoo.models.partitions import (
@@ -42,6 +43,7 @@ from bayeszoo.models.nearly_additive_gp import NearlyAdditiveGP
 from bayeszoo.models.rate_gp import RateGP
 from bayeszoo.models.robust_gp import RobustGP
 from bayeszoo.models.saas_gp import SaasGP
+from bayeszoo.models.transfer import Transfer
 
 __all__ = [
     "GP",
@@ -61,6 +63,7 @@ __all__ = [
     "Kernel",
     "LatentModel",
     "Linear",
+    "Matching",
     "Matern12",
     "Matern32",
     "Matern52",
@@ -76,6 +79,7 @@ __all__ = [
     "RobustGP",
     "SaasGP",
     "Tanimoto",
+    "Transfer",
     "UniformPartition",
     "by_column",
     "count_parameters",

@@ -118,6 +118,20 @@ class Banner:
         """
         return self._process(x, columns, self._sample_task())
 
+    def familiar(self, x: Array, columns: Columns, partition: AnyArray | None = None) -> Process:
+        """The prior for a task like the past ones, whose residual has their lengthscales.
+
+        Args:
+            x: The points, `(n, columns)`.
+            columns: The parameter of each column.
+            partition: The residual's groups, if it is additive.
+        """
+        task = self._sample_vector()._replace(partition=partition)
+        if self.residual:
+            residual = self.typical.residual * _sample_log_normal("residual", 1.0, 0.5)
+            task = task._replace(scales=task.scales._replace(residual=residual))
+        return self._process(x, columns, self._sample_drift(task))
+
     def like_past_tasks(
         self,
         x: Array,
@@ -138,6 +152,14 @@ class Banner:
         return self._noisy(x, columns, _Task(z, scales, partition), scales.noise)
 
     def _sample_task(self) -> _Task:
+        task = self._sample_vector()
+        if self.residual:
+            task = self._sample_residual(task)
+        if self.own_level:  # a search's results crowd near the best, so their spread is too small
+            return task._replace(slope=_sample_log_normal("slope", 2.2, 0.8))
+        return self._sample_drift(task)
+
+    def _sample_vector(self) -> _Task:
         task = _Task(jnp.zeros(0), self.typical)
         if self.network.latent_dim:
             prior = dist.Normal().expand([self.network.latent_dim]).to_event(1)
@@ -146,11 +168,10 @@ class Banner:
         if self.head:
             head = _sample_log_normal("head", self.typical.head, 0.5)
             task = task._replace(scales=task.scales._replace(head=head))
-        if self.residual:
-            task = self._sample_residual(task)
-        if self.own_level:  # a search's results crowd near the best, so their spread is too small
-            task = task._replace(slope=_sample_log_normal("slope", 2.2, 0.8))
-        elif self.drifts and self.residual:
+        return task
+
+    def _sample_drift(self, task: _Task) -> _Task:
+        if self.drifts and self.residual and not self.own_level:
             logit = numpyro.sample("drift_logit", dist.StudentT(3.0, jnp.log(1e-4), 1.5))
             drift = jax.nn.sigmoid(logit)
             slope = jnp.exp(drift * numpyro.sample("tilt", dist.Normal()))

@@ -61,7 +61,7 @@ def _problems(part: int) -> list[str]:
 
 
 @cache
-def _table(path: Path) -> pd.DataFrame:
+def table(path: Path) -> pd.DataFrame:
     return pd.read_csv(path)
 
 
@@ -72,7 +72,7 @@ def objective_of(problem: str, options: Options) -> Emulator | Bbob:
     if kind == "bbob":
         return Bbob(int(name), instance=1 + _PARTS.index(part))
     source, _, task = name.rpartition(".") if kind == "tuning" else (name, "", None)
-    return Emulator(SOURCES[source], _table(options.data_file(source.split(".")[0])), task)
+    return Emulator(SOURCES[source], table(options.data_file(source.split(".")[0])), task)
 
 
 def floor_of(objective: Emulator | Bbob) -> float:

@@ -99,7 +99,7 @@ class Analysis:
     def has_units(self) -> bool:
         """Whether a prediction means anything. With no result, most models know only scores."""
         surrogate = self.outcome.surrogate
-        return bool(self.results) or surrogate.facts.informed or surrogate.units.keeps_sign
+        return bool(self.results) or surrogate.facts.has_units or surrogate.units.keeps_sign
 
     @cached_property
     @numerics()

@@ -130,7 +130,7 @@ def with_new_option(
         is_free = np.isnan(region.held[place]) and not (region.batch and place in region.batch[0])
         if isinstance(choice, Choice) and is_free and not choice.descriptors:
             had = [t.params[name] for t in trials if name in t.params and t.state != "dropped"]
-            known = [option for facts in models for option in facts.seen_options(name)]
+            known = [option for facts in models for option in facts.known.get(name, ())]
             new = sorted(set(range(len(choice.options))) - set(map(choice.code, had + known)))
             if len(had) >= _OPTION_PATIENCE * (len(new) if known else choice.count):
                 due += [{name: choice.options[code]} for code in new]

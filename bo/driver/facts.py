@@ -7,8 +7,12 @@ from typing import Any, Protocol, runtime_checkable
 
 from bayeszoo.bo.scaling.maps import Scaler
 from bayeszoo.bo.settings import Model
-from bayeszoo.bo.space import Choice, Parameter
+from bayeszoo.bo.space import Parameter, Space
 from bayeszoo.bo.trial import Direction, parse_direction
+
+# For so many results an informed model is asked in its own way, to find one good result soon.
+# After them it is asked as the default model is.
+HEAD_START = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,35 +23,33 @@ class Facts:
         function: The NumPyro function to compile.
         scaling: How results must reach it, if it says: a name, or a function of the losses.
         space: The space whose bounds, options and order define its columns, if it has its own.
-        unseen: For a choice of that space, the positions of the options that it knows nothing of.
+        known: For a choice, the options that it knows before any result.
         direction: Which way results get better, if it knows.
         bounds: Those that its history stated for the results, as in an `Objective`.
         informed: Whether it knows the space before any result, and so needs no design.
+        has_units: Whether its predictions are in the user's units even then.
         has_modes: Whether its posterior has many modes. Answers for a user then come from a
             population, unless its `sampler` asks for plain HMC.
         sampler: Its own `num_leapfrog`, `step_size` and `target_accept_prob`.
+        remarks: What the user should hear once.
     """
 
     function: Model
     scaling: str | Scaler | None = None
     space: Mapping[str, Parameter] | None = None
-    unseen: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    known: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     direction: Direction | None = None
     bounds: tuple[float | None, float | None] | None = None
     informed: bool = False
+    has_units: bool = False
     has_modes: bool = False
     sampler: Mapping[str, Any] = field(default_factory=dict)
+    remarks: Sequence[str] = ()
 
     @property
     def needs_scaling(self) -> bool:
         """Whether only its own will do. The standardising ones can stand in for each other."""
         return callable(self.scaling) or self.scaling == "raw"
-
-    def seen_options(self, name: str) -> list[Any]:
-        """Those of that choice which the model knows before any result."""
-        choice, unseen = (self.space or {}).get(name), set(self.unseen.get(name, ()))
-        options = choice.options if isinstance(choice, Choice) else ()
-        return [option for place, option in enumerate(options) if place not in unseen]
 
     def check_direction(self, direction: Direction, source: str) -> None:
         """Raise if the model has learned the other direction than `source` says."""
@@ -62,13 +64,13 @@ class Facts:
 class Declares(Protocol):
     """A model that states its facts itself."""
 
-    def declared_facts(self) -> Facts: ...
+    def declared_facts(self, space: Space | None = None) -> Facts: ...
 
 
-def facts_of(model: Model) -> Facts:
+def facts_of(model: Model, searched: Space | None = None) -> Facts:
     """The model's facts. A plain function declares them as attributes: `model.scaling = "raw"`."""
     if isinstance(model, Declares):
-        return model.declared_facts()
+        return model.declared_facts(searched)
     scaling, space, direction = (_declared(model, n) for n in ("scaling", "space", "direction"))
     wrapped = _declared(model, "declared_facts")  # those of a learned model inside it
     return replace(
@@ -78,6 +80,7 @@ def facts_of(model: Model) -> Facts:
         space=space,
         direction=direction and parse_direction(direction),
         informed=space is not None,
+        has_units=space is not None and direction is not None,
     )
 
 

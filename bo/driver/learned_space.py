@@ -23,8 +23,8 @@ def check_tells_apart(facts: Facts, space: Space) -> None:
     for name, learned in facts.space.items():
         if fault := _fault(name, learned, encoding):
             raise ValueError(
-                f"The model cannot learn the effect of {name!r}: {fault}. Learn it again from the "
-                f"same history, read with this space, or narrow {name!r} to what it learned on. "
+                f"The model cannot learn the effect of {name!r}: {fault}. Use "
+                f"`model.for_space(space)`, or narrow {name!r} to what it learned on. "
                 "A stored study keeps its results if it is reopened with another model."
             )
 

@@ -80,7 +80,7 @@ def remarks_on(
     evidence: Evidence, surrogates: Mapping[str, Surrogate], beliefs: Iterable[OutcomeBelief] = ()
 ) -> dict[str, str]:
     """What the user should hear, once for each key."""
-    found = {}
+    found = {remark: remark for each in surrogates.values() for remark in each.facts.remarks}
     sites = dict.fromkeys(name for each in surrogates.values() for name in each.outcomes)
     spare = [name for name in sites if name not in surrogates]
     if spare and (lacking := [name for name in evidence.objectives if name not in sites]):

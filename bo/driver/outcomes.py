@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from bayeszoo.bo.acquisition.hypervolume import Goal
 from bayeszoo.bo.constraints import Limit
 from bayeszoo.bo.driver.evidence import Evidence, is_cut_short
+from bayeszoo.bo.driver.facts import HEAD_START
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.objective import Objective
@@ -229,6 +230,8 @@ class Outcome:
     def _scaler(self) -> Scaler:
         """Our own scalings draw in the bad losses, which lie on both sides of a target."""
         scaler, target = self.surrogate.units.scaler, self.objective.target
+        if len(self.losses) > HEAD_START and getattr(scaler, "is_relative", False):
+            scaler = warped
         if scaler not in (standard, warped):
             return scaler
         if self.is_cost:

@@ -18,6 +18,7 @@ from bayeszoo.bo.driver.beliefs import (
 )
 from bayeszoo.bo.driver.costs import has_stops, least_stated, log_cost
 from bayeszoo.bo.driver.evidence import Evidence
+from bayeszoo.bo.driver.facts import HEAD_START
 from bayeszoo.bo.driver.failures import Failures
 from bayeszoo.bo.search.optimiser import checked_scores, highest, neighbourhood
 from bayeszoo.bo.search.region import Point, Region
@@ -126,7 +127,9 @@ class Scorer:
         Where points differ in cost, a box around the best would shut out the cheap ones.
         """
         objectives = [self.beliefs[name] for name in self.evidence.objectives]
-        if not all(each.predictive.is_joint and not each.model.informed for each in objectives):
+        if not all(each.predictive.is_joint for each in objectives):
+            return False
+        if any(each.model.informed and len(each.seen.y) < HEAD_START for each in objectives):
             return False
         if region.settings.cost or has_stops(objectives[0]):
             return False

@@ -60,7 +60,8 @@ class Surrogate:
             outcomes: The study's. A model with sites of those names is that of the first which it
                 serves, and sees a fidelity as any other parameter.
         """
-        facts, covering = model if isinstance(model, Facts) else facts_of(model), covering or space
+        covering = covering or space
+        facts = model if isinstance(model, Facts) else facts_of(model, covering)
         own_space = None if facts.space is None else Space(facts.space)
         if own_space is not None:
             _check_same_parameters(space, own_space)
@@ -239,4 +240,7 @@ def _check_same_parameters(space: Space, learned: Space) -> None:
     }
     found = "; ".join(f"{what} {names}" for what, names in differences.items() if names)
     if found:
-        raise ValueError(f"The space does not match the one that the model learned on: {found}.")
+        raise ValueError(
+            f"The space does not match the one that the model learned on: {found}. Use "
+            "`model.for_space(space)`."
+        )

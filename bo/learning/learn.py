@@ -96,6 +96,7 @@ def _learn(
         unseen=corpus.unseen,
         bounds=objective.bounds,
         objective=None if name == UNNAMED else name,
+        covered=np.quantile(np.vstack(corpus.x), [0, 1], axis=0),
     )
 
 

@@ -1,23 +1,30 @@
 """A model learned from a history, and what its file holds. See `docs/formats.md`."""
 
+import json
 import os
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from jax import Array
+from scipy.sparse.csgraph import connected_components
 
 from bayeszoo.bo.driver.facts import Facts
 from bayeszoo.bo.learning import archive
+from bayeszoo.bo.learning.matching import Match, learned_name
 from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.scaling import LearnedScaling
 from bayeszoo.bo.objective import Objective
 from bayeszoo.bo.scaling.maps import Scaling
-from bayeszoo.bo.space import Floats, Space
+from bayeszoo.bo.space import Choice, Floats, Parameter, Params, Space, labels
 from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage.files import write_atomically
 from bayeszoo.bo.trial import Direction, parse_direction
 from bayeszoo.inference import TrainingSettings
+from bayeszoo.models import Transfer
 from bayeszoo.models.banner import Banner, Scales
 from bayeszoo.models.columns import Columns
 from bayeszoo.models.network import Network
@@ -33,8 +40,8 @@ class LearnedModel:
 
     Args:
         surrogate: The `models.Banner` that it calls.
-        space: The space that it learned on, which defines its columns.
-        direction: Which way results get better.
+        space: The space that defines its columns: the one that it learned on, until `for_space`.
+        direction: Which way results get better; None if it takes any measure in any direction.
         scaling: How results reach it.
         settings: The settings that were used, with every open choice filled in.
         embeddings: The past tasks' vectors, `(tasks, latent_dim)`.
@@ -42,11 +49,15 @@ class LearnedModel:
         unseen: For a choice, the positions of the options that no past task has tried.
         bounds: Those that the history's objective stated. A study that states none takes them.
         objective: That objective's name, if the history gave it one. `bayeszoo init` takes it.
+        covered: The least and the greatest of each column in the history; None for 0 and 1.
+        held: What it takes for the parameters that a space leaves out.
+        aliases: Other names for its parameters.
+        origin: After `for_space`, the space that it learned on.
     """
 
     surrogate: Banner
     space: Space
-    direction: Direction
+    direction: Direction | None
     scaling: LearnedScaling
     settings: TrainingSettings
     embeddings: Floats
@@ -54,6 +65,10 @@ class LearnedModel:
     unseen: dict[str, list[int]] = field(default_factory=dict)
     bounds: tuple[float | None, float | None] | None = None
     objective: str | None = None
+    covered: Floats | None = None
+    held: Params = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
+    origin: Space | None = None
 
     def __call__(self, x: Array, y: Array | None = None) -> None:
         """The NumPyro model.
@@ -62,7 +77,7 @@ class LearnedModel:
             x: The points, `(n, columns)`. The unit cube is the bounds of `space`.
             y: Their scaled losses, `(n,)`; None draws them.
         """
-        self.surrogate(x, y, columns=Encoding(self.space).owners)
+        self._function(x, y, columns=self._columns_of(x))
 
     def process(self, x: Array, columns: Columns = None) -> Process:
         """The prior over the objective, without the noise.
@@ -71,28 +86,60 @@ class LearnedModel:
             x: The points, as for the model itself.
             columns: Unused, since `space` defines them.
         """
-        return self.surrogate.process(x, Encoding(self.space).owners)
+        model = self.for_space(self.space) if self._is_term else self
+        return model._function.process(x, self._columns_of(x))  # noqa: SLF001
+
+    def for_space(
+        self, space: Mapping[str, Parameter], held: Mapping[str, Any] | None = None
+    ) -> "LearnedModel":
+        """The learned process plus the default model's, on that space. A `Study` calls this.
+
+        Parameters are matched by name, and may have other ranges or options. One that the history
+        did not vary is learned from the new results. The `report` says what is carried over.
+
+        Args:
+            space: The new space.
+            held: The values of learned parameters that the space lacks. Others are inferred.
+        """
+        space, origin = Space(space), self.origin or self.space
+        known = self.held | _checked_held(held or {}, origin, space, self.aliases)
+        known |= {name: value for name, value in space.top.items() if name in origin}
+        key = json.dumps([space.to_json(), _held_json(known)])
+        if key not in self._bound:
+            model = replace(self, space=space.without_fidelity(), origin=origin, held=known)
+            self._bound.clear()
+            report = replace(self.report, carried=model._match.describe())  # noqa: SLF001
+            self._bound[key] = replace(model, report=report)
+        return self._bound[key]
 
     def __repr__(self) -> str:
-        return f"LearnedModel({self.report.tasks} tasks, {self.direction} over {list(self.space)})"
+        aim = f"{self.direction} over" if self.direction else "over"
+        return f"LearnedModel({self.report.tasks} tasks, {aim} {list(self.space)})"
 
     @property
     def is_data(self) -> bool:
         """Whether a file can hold it, which it cannot once the surrogate is a user's class."""
         return type(self.surrogate) is Banner
 
-    def declared_facts(self) -> Facts:
-        """What it declares to the driver."""
+    def declared_facts(self, space: Space | None = None) -> Facts:
+        """What it declares to the driver.
+
+        Args:
+            space: The study's, to which it is matched if it can be.
+        """
+        model = self.for_space(space) if space is not None and self._is_term else self
         return Facts(
-            function=self.surrogate if type(self) is LearnedModel else self,
+            function=model._function if type(self) is LearnedModel else self,  # noqa: SLF001
             scaling=self.scaling,
-            space=self.space,
-            unseen=self.unseen,
+            space=model.space,
+            known=model._known_options(),  # noqa: SLF001
             direction=self.direction,
             bounds=self.bounds,
             informed=True,
-            has_modes=True,
+            has_units=self.direction is not None,
+            has_modes=model.origin is None or not self.surrogate.own_level,
             sampler=self.settings.sampler_options,
+            remarks=model._match.doubts() if model.origin else (),  # noqa: SLF001
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -102,6 +149,72 @@ class LearnedModel:
             path: The file. One that exists is replaced.
         """
         write_atomically(path, to_bytes(self))
+
+    @property
+    def _is_term(self) -> bool:
+        """The published models, which have no residual, and users' subclasses stay as they are."""
+        is_plain = type(self) is LearnedModel and self.is_data and self.surrogate.residual
+        return is_plain or self.origin is not None
+
+    @cached_property
+    def _bound(self) -> dict[str, "LearnedModel"]:
+        """The last answer of `for_space`, which every ask needs again."""
+        return {}
+
+    @cached_property
+    def _match(self) -> Match:
+        origin = self.origin or self.space
+        whole = np.outer([0.0, 1.0], np.ones(len(Encoding(origin).owners)))
+        covered = whole if self.covered is None else self.covered
+        return Match(origin, self.space, self.held, self.aliases, covered)
+
+    @cached_property
+    def _function(self) -> Banner | Transfer:
+        if self.origin is None:
+            return self.surrogate
+        affinity = self.surrogate.affinity
+        groups = None if affinity is None else connected_components(affinity > 0)[1]
+        columns = Encoding(self.origin).owners
+        return Transfer(self.surrogate, self._match.matching(), groups, columns)
+
+    def _columns_of(self, x: Array) -> Columns:
+        columns = Encoding(self.space).owners
+        if x.shape[1] != len(columns):
+            raise ValueError(
+                f"The learned model has {len(columns)} columns, for {list(self.space)}, but x has "
+                f"{x.shape[1]}. Use `model.for_space(space)`."
+            )
+        return columns
+
+    def _known_options(self) -> dict[str, list[Any]]:
+        """By the names of its `space`, the options that some past task has tried."""
+        found = {}
+        for name, theirs in self._match.pairs.items():
+            if isinstance(p := self._match.learned[theirs], Choice):
+                unseen = self.unseen.get(theirs, ())
+                found[name] = [option for k, option in enumerate(p.options) if k not in unseen]
+        return found
+
+
+def _checked_held(
+    held: Mapping[str, Any], origin: Space, space: Space, aliases: Mapping[str, str]
+) -> Params:
+    """By learned name."""
+    found, searched = {}, {learned_name(name, origin, aliases) for name in space}
+    for name, value in held.items():
+        if (theirs := learned_name(name, origin, aliases)) is None:
+            raise ValueError(
+                f"`held` has {name!r}, which the model did not learn on."
+                + did_you_mean(name, origin)
+            )
+        if theirs in searched:
+            raise ValueError(f"{name!r} is in the space, so it cannot be `held` too.")
+        found[theirs] = origin[theirs].clean(value, f"The held value of {name!r}")
+    return found
+
+
+def _held_json(held: Params) -> dict[str, Any]:
+    return {name: labels.to_json(value) for name, value in held.items()}
 
 
 def to_bytes(model: LearnedModel) -> bytes:
@@ -126,7 +239,7 @@ def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
             "that `learn` gave, and replace its surrogate after loading it."
         )
     header: archive.Header = {
-        "space": model.space.to_json(),
+        "space": (model.origin or model.space).to_json(),
         "direction": model.direction,
         "spread": model.scaling.spread,
         "settings": asdict(model.settings),
@@ -144,6 +257,10 @@ def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
     header |= {"unseen": model.unseen} if model.unseen else {}
     header |= {"bounds": model.bounds} if model.bounds else {}
     header |= {"objective": model.objective} if model.objective else {}
+    header |= {"held": _held_json(model.held)} if model.held else {}
+    header |= {"aliases": model.aliases} if model.aliases else {}
+    header |= {"searched": model.space.to_json()} if model.origin else {}
+    arrays |= {} if model.covered is None else {"covered": model.covered}
     arrays |= dict(zip(_PAST, banner.past, strict=True)) if banner.past else {}
     return header, arrays
 
@@ -194,10 +311,25 @@ def build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
     pooled = Scaling(arrays["losses"], arrays["scores"])
     scaling = LearnedScaling(str(settings.scaling), pooled, float(header["spread"]))
     report = LearningReport(**header["report"] | {"notes": tuple(header["report"]["notes"])})
-    direction = parse_direction(header["direction"])
+    direction = header["direction"] and parse_direction(header["direction"])
     unseen = {name: list(map(int, places)) for name, places in header.get("unseen", {}).items()}
     bounds = Objective(bounds=header.get("bounds")).bounds
-    name, embeddings = header.get("objective"), arrays["embeddings"]
+    if (covered := arrays.get("covered")) is not None and covered.shape != (2, columns):
+        raise ValueError("what it covers does not fit its space")
+    searched = Space.from_json(header["searched"]) if "searched" in header else None
     return LearnedModel(
-        banner, space, direction, scaling, settings, embeddings, report, unseen, bounds, name
+        surrogate=banner,
+        space=searched or space,
+        direction=direction,
+        scaling=scaling,
+        settings=settings,
+        embeddings=arrays["embeddings"],
+        report=report,
+        unseen=unseen,
+        bounds=bounds,
+        objective=header.get("objective"),
+        covered=covered,
+        held={name: labels.from_json(value) for name, value in header.get("held", {}).items()},
+        aliases=dict(header.get("aliases", {})),
+        origin=space if searched else None,
     )

@@ -18,6 +18,7 @@ class LearningReport:
         notes: What was chosen, and what was left out.
         verdict: Whether the model is worth using, and why.
         outcome: What the history's sources call the results, if its objective has no name.
+        carried: After `for_space`, what is carried over to that space.
     """
 
     tasks: int
@@ -28,6 +29,7 @@ class LearningReport:
     notes: tuple[str, ...]
     verdict: str = ""
     outcome: str | None = None
+    carried: str = ""
 
     def __str__(self) -> str:
         noun = "task" if self.tasks == 1 else "tasks"
@@ -41,4 +43,4 @@ class LearningReport:
                 f"{self.explained_before:.0%} of a typical task's variance before any result, "
                 f"and {self.explained_after:.0%} after seeing some."
             )
-        return "\n".join([*lines, *self.notes])
+        return "\n".join([*lines, *self.notes, *self.carried.splitlines()])

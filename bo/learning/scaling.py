@@ -30,6 +30,11 @@ class LearnedScaling:
     pooled: Scaling
     spread: float
 
+    @property
+    def is_relative(self) -> bool:
+        """Whether each task has its own level and scale, so that the default's scaling will do."""
+        return self.kind != "shared"
+
     def __call__(self, losses: Floats) -> Scaling:
         """The scaling for one task.
 
@@ -41,7 +46,7 @@ class LearnedScaling:
         if len(losses) == 0:
             return self.pooled
         if np.ptp(losses) == 0:
-            return affine(float(losses[0]), self.spread)
+            return affine(float(losses[0]), self.spread or abs(float(losses[0])) or 1.0)
         own = ranks(losses) if self.kind == "ranks" else standard(losses, TAIL)
         return self._widened(own, len(losses))
 

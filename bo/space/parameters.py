@@ -148,7 +148,7 @@ class Number:
 
     def from_unit(self, unit: Floats, *, rounded: bool = True) -> Floats:
         """Codes for positions in [0, 1]."""
-        low, high = self._span
+        low, high = self.span
         codes = low + unit * (high - low)
         codes = np.exp(codes) if self.log else codes
         if self.step is None:  # the logarithm must not cost an edge its last digit
@@ -164,21 +164,22 @@ class Number:
 
     def column(self, codes: Floats) -> Floats:
         """What a model sees of codes: 0 to 1 within the bounds, in proportion to the value."""
-        low, high = self._span
+        low, high = self.span
         if self.log:
             codes = np.log(np.where(codes > 0, codes, np.nan))
         return (codes - low) / (high - low or 1.0)
 
     def at(self, unit: Floats) -> Floats:
         """The inverse of `column`, to 13 digits, so that a value comes back as it was told."""
-        low, high = self._span
+        low, high = self.span
         values = low + unit * (high - low)
         values = np.exp(values) if self.log else values
         scale = 10 ** (12 - np.floor(np.log10(values if self.log else high - low)))
         return np.asarray(np.round(values * scale) / scale)
 
     @cached_property
-    def _span(self) -> tuple[float, float]:
+    def span(self) -> tuple[float, float]:
+        """The values, or their logarithms, at which its column is 0 and 1."""
         low, high = self.low, self.high
         if self.step is not None:  # half a step more at each end gives the ends their fair share
             low, high = low - self.step / 2, low + (self.count - 0.5) * self.step

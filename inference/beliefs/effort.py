@@ -23,7 +23,7 @@ class _Budget(NamedTuple):
 _WITH_PARTITION = (_Budget(160, 4, 3, moves=10), _Budget(math.inf, 3, 3, moves=14))
 _PLAIN = (_Budget(32, 16, 4), _Budget(112, 8, 4), _Budget(math.inf, 4, 4))
 
-# With fewer results than this, a model with no partition gets trees that are one level deeper.
+# With fewer results than this, a model with modes or with no partition gets deeper trees.
 _DEEPER_BELOW = 16
 # With one or two results the posterior is wide, and fewer draws than this would mislead.
 _WIDE_DRAWS = 96
@@ -78,14 +78,16 @@ def effort_for(
     warmup, population, num_leapfrog = _WARM_UP_SWEEPS, None, tuning.pop("num_leapfrog", None)
     if results < 3:
         draws = _WIDE_DRAWS
-    if not sites.partitions and results < _DEEPER_BELOW:
-        depth += 1
+    if results < _DEEPER_BELOW and (has_modes or not sites.partitions):
+        plain = next(budget for budget in _PLAIN if rows <= budget.rows)
+        draws, depth = max(draws, plain.draws), plain.tree_depth + 1
     if sites.processes:
         draws = max(draws, _LATENT_DRAWS)
     if thorough:
         draws = THOROUGH_DRAWS if results else 10 * THOROUGH_DRAWS
         moves = _THOROUGH_MOVES if moves else 0
-        if has_modes and not (sites.discrete or sites.processes or num_leapfrog):
+        has_switches = len(sites.discrete) > len(sites.partitions)
+        if has_modes and not (has_switches or sites.processes or num_leapfrog):
             population = _POPULATION._replace(size=max(_POPULATION.size, num_draws or 0))
         if not sites.observed.joint and (not sites.processes or rows <= POINTWISE.rows):
             draws, depth = max(draws, POINTWISE.draws), POINTWISE.tree_depth

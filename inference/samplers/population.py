@@ -16,7 +16,7 @@ from scipy.special import softmax
 
 from bayeszoo.inference.compiled.programs import Program
 from bayeszoo.inference.samplers.starts import no_start, prior_draws
-from bayeszoo.inference.target.data import Data
+from bayeszoo.inference.target.data import Data, take
 from bayeszoo.inference.target.target import Draw, Target
 
 _EFFECTIVE_SHARE = 0.3  # of the population, which each step of the temperature leaves
@@ -38,31 +38,31 @@ class Population(NamedTuple):
 
 
 @Program
-def _log_densities(target: Target, data: Data, positions: Array) -> Array:
+def _log_densities(target: Target, data: Data, members: Draw) -> Array:
     """`(members, 2)`: without the likelihood, and with it."""
     both = jax.vmap(target.log_density, (None, None, 0))
-    return jax.vmap(lambda position: both(data, Draw(position, {}), jnp.arange(2.0)))(positions)
+    return jax.vmap(lambda draw: both(data, draw, jnp.arange(2.0)))(members)
 
 
 @np.errstate(invalid="ignore")
 def temper(target: Target, data: Data, work: Population, rng: np.random.Generator) -> Draw:
-    """Equally weighted draws from the posterior of a model whose latents are all continuous."""
-    positions = prior_draws(target, data, work.size, rng).position
+    """Equally weighted draws from the posterior. Discrete latents are resampled, and not moved."""
+    positions, discrete = prior_draws(target, data, work.size, rng)
     seen = data.only(slice(work.rows))
     run = _log_densities.bound(target, seen)
 
     def evaluate(positions: np.ndarray) -> np.ndarray:
-        prior, joint = np.asarray(run(positions)).T
+        prior, joint = np.asarray(run(Draw(positions, discrete))).T
         return np.stack([prior, np.where(np.isfinite(joint), joint - prior, -np.inf)], axis=1)
 
     logs, power = evaluate(positions), 0.0  # the log prior and the log likelihood
     if not np.isfinite(logs[:, 1]).any():
-        raise no_start(target, data, Draw(positions[0], {}))
+        raise no_start(target, data, take(Draw(positions, discrete), 0))
     for stage in range(1, _MOST_STAGES + 1):
         left = 1 - power
         step = left if stage == _MOST_STAGES else _longest_step(logs[:, 1], left)
         kept = _resample(softmax(step * logs[:, 1]), rng)
-        positions, logs, power = positions[kept], logs[kept], power + step
+        (positions, discrete, logs), power = take((positions, discrete, logs), kept), power + step
         for _ in range(work.moves):
             proposed = _propose(positions, rng)
             found = evaluate(proposed)
@@ -70,7 +70,7 @@ def temper(target: Target, data: Data, work: Population, rng: np.random.Generato
             positions[accept], logs[accept] = proposed[accept], found[accept]
         if step == left:
             break
-    return Draw(positions, {})
+    return Draw(positions, discrete)
 
 
 def _longest_step(log_likelihoods: np.ndarray, most: float) -> float:

@@ -63,7 +63,7 @@ def test_the_surfaces_are_saved_with_the_model(yields, tmp_path):
 
 class Declared:
     def __init__(self, facts):
-        self.declared_facts = lambda: facts
+        self.declared_facts = lambda space=None: facts
 
     def __call__(self, x, y=None):
         self.declared_facts().function(x, y)

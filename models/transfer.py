@@ -1,0 +1,99 @@
+"""History as one more term: what was learned, plus the default model, by how far it is trusted."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+
+from bayeszoo.models import (
+    Banner,
+    Columns,
+    Matching,
+    Matern52,
+    NearlyAdditiveGP,
+    Process,
+    by_column,
+    count_parameters,
+    observe,
+)
+
+
+class _Weights(NamedTuple):
+    doubt: Array  # one minus the trust
+    slope: Array  # from the history's scores to this task's
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False, repr=False)
+class Transfer:
+    """A new task on a space of its own. `LearnedModel.for_space` makes one.
+
+        f = trust * slope * learned(u(x)) + unseen(x) + (1 - trust + novelty(x)) * default(x)
+
+    With no trust left it is `NearlyAdditiveGP`. `u` gives the history's columns, `unseen` is a GP
+    of the parameters that the history did not vary, and `novelty` rises from 0 to 1 beyond the
+    ranges and the options that it did.
+
+    Args:
+        banner: What was learned.
+        matching: From this space's columns to the history's.
+        partition: The groups of the learned residual, if it is additive.
+        learned_columns: The parameter of each of the history's columns.
+    """
+
+    banner: Banner
+    matching: Matching
+    partition: np.ndarray | Array | None = None
+    learned_columns: Columns = field(default=None, metadata={"static": True})
+
+    def __call__(self, x: Array, y: Array | None = None, *, columns: Columns = None) -> None:
+        """The NumPyro model.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            y: Their scaled results, `(n,)`; None draws them.
+            columns: The parameter of each column; None if each has one.
+        """
+        weights, typical = self._sample_weights(), self.banner.typical.noise
+        f = self._process(x, columns, weights)
+        centre = jnp.minimum(jnp.log(typical / 2), -3.0)
+        noise = jnp.asarray(numpyro.sample("noise", dist.LogNormal(centre, 1.5)))
+        # With no cap, noise would explain a misleading history, and keep the trust up.
+        cap = 10 * typical * weights.slope + 2 * weights.doubt
+        observe(f.noisy(cap * jnp.tanh(noise / cap) + 1e-5 + 1e-4 * weights.doubt), x, y)
+
+    def process(self, x: Array, columns: Columns = None) -> Process:
+        """The prior over the objective, without the noise.
+
+        Args:
+            x: The points in the unit cube, `(n, columns)`.
+            columns: The parameter of each column; None if each has one.
+        """
+        return self._process(x, columns, self._sample_weights())
+
+    def _sample_weights(self) -> _Weights:
+        """The doubt is usually small beside the error on past tasks, but it has a heavy tail."""
+        centre = jnp.log(jnp.clip(self.banner.typical.residual / 4, 1e-5, 0.3))
+        doubt = jax.nn.sigmoid(numpyro.sample("doubt_logit", dist.StudentT(3.0, centre, 0.8)))
+        numpyro.deterministic("trust", 1 - doubt)
+        slope = jnp.ones(())
+        if self.banner.own_level:  # a search's results crowd near the best, and spread too little
+            slope = jnp.asarray(numpyro.sample("slope", dist.LogNormal(np.log(2.2), 0.8)))
+        return _Weights(doubt, slope)
+
+    def _process(self, x: Array, columns: Columns, weights: _Weights) -> Process:
+        u, novelty = self.matching(x)
+        learned = self.banner.familiar(u, self.learned_columns, self.partition)
+        f = learned * ((1 - weights.doubt) * weights.slope)
+        if len(unseen := self.matching.unseen):
+            d, each = count_parameters(x, columns), jnp.ones(count_parameters(x, columns))
+            reach = numpyro.sample("unseen_reach", dist.LogNormal(np.log(0.3 * d**0.5), 0.7))
+            variance = numpyro.sample("unseen", dist.LogNormal(np.log(len(unseen) / d), 2.0))
+            kernel = Matern52(reach * by_column(each, columns)[unseen], variance)
+            f = f + Process(kernel, jnp.asarray(x)[:, unseen])
+        return f + NearlyAdditiveGP().process(x, columns) * (weights.doubt + novelty)
