@@ -13,7 +13,9 @@ import numpy as np
 
 def digest_of_jaxpr(jaxpr: Any) -> bytes:
     """Of its steps and all of its constants. It is the same in every process."""
-    digest = hashlib.sha256(re.sub("0x[0-9a-f]+", "", str(jaxpr)).encode())  # less the addresses
+    # Less the addresses, and the colours that a terminal gets, which also move the line breaks.
+    text = " ".join(re.sub(r"0x[0-9a-f]+|\x1b\[[0-9;]*m", "", str(jaxpr)).split())
+    digest = hashlib.sha256(text.encode())
     for constant in _constants(jaxpr):
         digest.update(as_bytes(constant))
     return digest.digest()
