@@ -135,14 +135,11 @@ def choose_residual(
         The attempt that is used, which is a new one for an additive residual, and its model.
     """
     corpus, plain = trainer.corpus, trainer.calibrated(attempt)
-    plain_left = unexplained_share(corpus, attempt.scaling, plain.predictions, comparable=True)
-    is_sure = len(corpus.held_out) >= FEW_HELD_OUT  # or else only a large gain could be told
     promising = (
         given.residual
         and corpus.num_parameters >= ADDITIVE_PARAMETERS
         and corpus.median_rows > ADDITIVE_ROWS_PER_PARAMETER * corpus.num_parameters
-        and (attempt.unexplained if is_sure else min(attempt.unexplained, plain_left))
-        > ADDITIVE_UNEXPLAINED
+        and attempt.unexplained > ADDITIVE_UNEXPLAINED
     )
     if not (promising if given.additive is None else given.additive):
         return attempt, plain
@@ -153,6 +150,7 @@ def choose_residual(
         return attempt, plain
     rescaled = trainer.attempt(replace(attempt.settings, scaling=scaling))
     additive = trainer.calibrated(rescaled, partition)
+    plain_left = unexplained_share(corpus, attempt.scaling, plain.predictions, comparable=True)
     left = unexplained_share(corpus, scaling, additive.predictions, comparable=True)
     if given.additive or left < ADDITIVE_RATIO * plain_left:
         return rescaled, additive._replace(model=replace(additive.model, affinity=affinity))
