@@ -17,6 +17,7 @@ SUITES = (
     "families",
     "tables",
     "histories",
+    "pretrained",
     "likelihoods",
     "problems",
     "plates",

@@ -69,6 +69,7 @@ def make_history(name: str, folder: Path, count: int) -> None:
 
 if __name__ == "__main__":
     import sys
+
     for job in sys.argv[2:]:
         name, count = job.split("=")
         make_history(name, Path(sys.argv[1]), int(count))

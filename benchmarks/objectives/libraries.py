@@ -144,7 +144,9 @@ LIBRARIES = {
 }
 
 
-def losses(library: Library, params: Params, data: Split, trees: Sequence[int] = ()) -> list[Params]:
+def losses(
+    library: Library, params: Params, data: Split, trees: Sequence[int] = ()
+) -> list[Params]:
     """Each metric of one fit, as a loss; with `trees`, of its first so many trees in turn."""
     kind = getattr(importlib.import_module(library.module), library.classes[data.is_regression])
     given = library.fixed | params
