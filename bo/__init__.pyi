@@ -5,6 +5,7 @@ from .learning.history import History as History
 from .learning.history import read_history as read_history
 from .learning.learn import learn as learn
 from .learning.model import LearnedModel as LearnedModel
+from .learning.pretrained import pretrained as pretrained
 from .learning.several import load_model as load_model
 from .learning.tuning import tune_learner as tune_learner
 from .objective import Objective as Objective

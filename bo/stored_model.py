@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from bayeszoo.bo.learning.pretrained import pretrained
 from bayeszoo.bo.settings import DEFAULT_MODEL, Model
 from bayeszoo.bo.space.labels import did_you_mean
 from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, MissingFunction, ModelRecord
@@ -47,12 +48,12 @@ def as_record(model: ModelRecord) -> ModelRecord:
 
 
 def named(name: str, folder: Path) -> Any:
-    """The name of a built-in model, however it is spelled; or else the model in that file."""
+    """A built-in model's name, or a pretrained model, however spelled; or the model in that file."""
     if name == DEFAULT_MODEL:  # which needs no JAX
         return name
-    known, plain = list(built_in()), re.sub("[-_]", "", name).lower()
-    if found := next((each for each in known if each.lower() == plain), None):
-        return found
+    known = [*built_in(), *pretrained()]
+    if found := next((each for each in known if _plain(each) == _plain(name)), None):
+        return pretrained(found) if found in pretrained() else found
     if not (file := folder / Path(name).expanduser()).is_file():
         raise ValueError(
             f"The model {name!r} is no file, and none of {', '.join(known)}."
@@ -61,6 +62,10 @@ def named(name: str, folder: Path) -> Any:
     from bayeszoo.bo.learning.several import load_model
 
     return load_model(file)
+
+
+def _plain(name: str) -> str:
+    return re.sub("[-_]", "", name).lower()
 
 
 def built_in() -> dict[str, type]:

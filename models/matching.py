@@ -49,6 +49,7 @@ class Matching(NamedTuple):
         theirs: The learned columns of those.
         lookups: For the other parameters that both have, and for those that switch numbers off.
         covered: The least and the greatest of each learned column in the history.
+        saturates: Whether each learned column's effect levels off beyond that, so nothing is new.
         unseen: The new space's columns of the parameters that the history did not vary.
     """
 
@@ -58,6 +59,7 @@ class Matching(NamedTuple):
     theirs: Axes
     lookups: tuple[Lookup, ...]
     covered: AnyArray
+    saturates: AnyArray
     unseen: AnyArray
 
     def __call__(self, x: Array) -> tuple[Array, Array]:
@@ -77,7 +79,8 @@ class Matching(NamedTuple):
             given = jnp.asarray(gives)[row]
             u, is_new = jnp.where(jnp.isnan(given), u, given), is_new + jnp.asarray(new)[row]
         inside = jnp.clip(u, *self.covered)
-        return inside, jnp.tanh(2 * (jnp.sum(jnp.abs(u - inside), axis=1) / _NOVEL_FROM + is_new))
+        beyond = jnp.sum(jnp.where(self.saturates, 0, jnp.abs(u - inside)), axis=1)
+        return inside, jnp.tanh(2 * (beyond / _NOVEL_FROM + is_new))
 
     def _numbers(self, x: Array) -> Array:
         """A logarithmic scale has no place for 0, which counts as its lower end."""

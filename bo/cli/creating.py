@@ -31,7 +31,7 @@ from bayeszoo.bo.view import StudyView
     show_default=True,
     metavar="NAME|FILE",
     help="A model of the gallery, such as AdditiveGP, GP, SaasGP, BayesianNet, RobustGP, RateGP or "
-    "CountGP; or a file from 'bayeszoo learn'.",
+    "CountGP; a pretrained one, such as xgboost; or a file from 'bayeszoo learn'.",
 )
 @click.option("--seed", type=click.IntRange(0), help="Makes the suggestions repeatable.")
 @click.option("--acquisition", type=click.Choice(ACQUISITIONS), help="[default: log_ei]")

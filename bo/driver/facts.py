@@ -1,6 +1,6 @@
 """What a model declares about itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
@@ -23,6 +23,9 @@ class Facts:
         function: The NumPyro function to compile.
         scaling: How results must reach it, if it says: a name, or a function of the losses.
         space: The space whose bounds, options and order define its columns, if it has its own.
+        adapts: Whether it is matched by name to any other space.
+        default: If it expects no space in particular: a parameter's usual value, or None, from
+            its name and range.
         known: For a choice, the options that it knows before any result.
         direction: Which way results get better, if it knows.
         bounds: Those that its history stated for the results, as in an `Objective`.
@@ -37,6 +40,8 @@ class Facts:
     function: Model
     scaling: str | Scaler | None = None
     space: Mapping[str, Parameter] | None = None
+    adapts: bool = False
+    default: Callable[[str, Parameter], Any] | None = None
     known: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     direction: Direction | None = None
     bounds: tuple[float | None, float | None] | None = None
@@ -78,6 +83,8 @@ def facts_of(model: Model, searched: Space | None = None) -> Facts:
         function=model,
         scaling=scaling,
         space=space,
+        adapts=False,
+        default=None,
         direction=direction and parse_direction(direction),
         informed=space is not None,
         has_units=space is not None and direction is not None,

@@ -1,7 +1,7 @@
 """Match a new space to the one that a model learned on, by the names of their parameters."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,12 +10,14 @@ import numpy as np
 
 from bayeszoo.bo.space import Choice, Floats, Number, Parameter, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
-from bayeszoo.bo.space.labels import did_you_mean, shown
+from bayeszoo.bo.space.labels import did_you_mean, identity, shown
 from bayeszoo.bo.space.units import is_same_unit
 from bayeszoo.models.matching import Axes, Lookup, Matching
 
 # The history counts as covering this much more of each column than its rows span.
 _MARGIN = 0.05
+# A range with at most so many values may hold a synonym, as `Int(-1, 50)` does for a depth.
+_MOST_LISTED = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class Match:
         held: Values for the learned parameters that the new space lacks.
         aliases: Other names for the learned parameters.
         covered: The least and the greatest of each learned column in the history.
+        synonyms: For a learned parameter, values that stand for others, as None for a great depth.
+        saturating: The learned numbers whose effect levels off beyond their ranges.
     """
 
     learned: Space
@@ -35,6 +39,8 @@ class Match:
     held: Params
     aliases: Mapping[str, str]
     covered: Floats
+    synonyms: Mapping[str, Mapping[Any, Any]]
+    saturating: Sequence[str]
 
     @cached_property
     def pairs(self) -> dict[str, str]:
@@ -115,6 +121,7 @@ class Match:
         switches = [self._switch(name, numbers) for name in parents if name in self._ours.modelled]
         covered = np.clip(self.covered + _MARGIN * np.array([[-1], [1]]), 0, 1)
         unseen = [place for name in self.unseen for place in self._places(self._ours, name)]
+        level = [place for name in self.saturating for place in self._places(theirs, name)]
         return Matching(
             held=np.where(np.ptp(self.covered, axis=0) > 0, held, self.covered[0]),
             unknown={name: self._corners(name) for name in self.unknown},
@@ -122,6 +129,7 @@ class Match:
             theirs=self._axes(theirs, list(numbers.values())),
             lookups=(*map(self._lookup, tabled), *switches),
             covered=np.where(np.ptp(self.covered, axis=0) > 0, covered, self.covered),
+            saturates=np.isin(range(len(held)), level),
             unseen=np.array(unseen, int),
         )
 
@@ -139,7 +147,10 @@ class Match:
         return [n for n in self._theirs.modelled if spans[self._places(self._theirs, n)].any()]
 
     def _are_numbers(self, ours: str, theirs: str) -> bool:
-        return isinstance(self.space[ours], Number) and isinstance(self.learned[theirs], Number)
+        p = self.space[ours]
+        if p.count <= _MOST_LISTED and any(map(p.contains, self.synonyms.get(theirs, ()))):
+            return False
+        return isinstance(p, Number) and isinstance(self.learned[theirs], Number)
 
     @staticmethod
     def _places(encoding: Encoding, name: str) -> np.ndarray:
@@ -160,6 +171,7 @@ class Match:
             described: The new space's parameter, which may have descriptors for that value.
         """
         p, found = self.learned[name], np.full(len(self._theirs.owners), np.nan)
+        value = meaning(value, p, self.synonyms.get(name, {}))
         if isinstance(p, Choice):
             table = described.descriptors if isinstance(described, Choice) else None
             own = Space({name: Choice(p.options, descriptors=p.descriptors)})
@@ -188,9 +200,10 @@ class Match:
         return places, self._ours.columns(points)[:, places]
 
     def _lookup(self, name: str) -> Lookup:
-        """For a choice, or a number that the history had as a choice. The last row is for none."""
+        """For a parameter with few values in either space. A choice's last row is for none."""
         ours, theirs = self.space[name], self.learned[self.carried[name]]
-        values = (ours if isinstance(ours, Choice) else theirs).options  # type: ignore[attr-defined]
+        listed = theirs if isinstance(ours, Number) and isinstance(theirs, Choice) else ours
+        values = [listed.value(code) for code in listed.every_code()]
         values = [value for value in values if not math.isnan(ours.code(value))]
         gives = [self._columns(self.carried[name], value, ours) for value in values]
         is_new = [isinstance(theirs, Choice) and not theirs.contains(value) for value in values]
@@ -225,3 +238,10 @@ def learned_name(name: str, learned: Space, aliases: Mapping[str, str]) -> str |
         if (found := each if each in learned else aliases.get(each)) is not None:
             return found
     return None
+
+
+def meaning(value: Any, learned: Parameter, synonyms: Mapping[Any, Any]) -> Any:
+    """What the value stands for. Where a number was learned, several count as their sum."""
+    if isinstance(learned, Number) and isinstance(value, tuple | list):
+        return sum(map(learned.code, value))
+    return next((b for a, b in synonyms.items() if identity(a) == identity(value)), value)

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from bayeszoo.bo.driver.facts import Facts
 from bayeszoo.bo.learning import archive
-from bayeszoo.bo.learning.matching import Match, learned_name
+from bayeszoo.bo.learning.matching import Match, learned_name, meaning
 from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.scaling import LearnedScaling
 from bayeszoo.bo.objective import Objective
@@ -52,6 +52,8 @@ class LearnedModel:
         covered: The least and the greatest of each column in the history; None for 0 and 1.
         held: What it takes for the parameters that a space leaves out.
         aliases: Other names for its parameters.
+        synonyms: For a parameter, values that stand for others, as None does for a great depth.
+        saturating: The numbers whose effect levels off beyond the ranges that it learned on.
         origin: After `for_space`, the space that it learned on.
     """
 
@@ -68,6 +70,8 @@ class LearnedModel:
     covered: Floats | None = None
     held: Params = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
+    synonyms: dict[str, dict[Any, Any]] = field(default_factory=dict)
+    saturating: tuple[str, ...] = ()
     origin: Space | None = None
 
     def __call__(self, x: Array, y: Array | None = None) -> None:
@@ -102,7 +106,7 @@ class LearnedModel:
             held: The values of learned parameters that the space lacks. Others are inferred.
         """
         space, origin = Space(space), self.origin or self.space
-        known = self.held | _checked_held(held or {}, origin, space, self.aliases)
+        known = self.held | self._checked_held(held or {}, space)
         known |= {name: value for name, value in space.top.items() if name in origin}
         key = json.dumps([space.to_json(), _held_json(known)])
         if key not in self._bound:
@@ -139,6 +143,8 @@ class LearnedModel:
             has_units=self.direction is not None,
             has_modes=model.origin is None or not self.surrogate.own_level,
             sampler=self.settings.sampler_options,
+            adapts=self._is_term,
+            default=self._default if self.held and self.origin is None else None,
             remarks=model._match.doubts() if model.origin else (),  # noqa: SLF001
         )
 
@@ -166,7 +172,9 @@ class LearnedModel:
         origin = self.origin or self.space
         whole = np.outer([0.0, 1.0], np.ones(len(Encoding(origin).owners)))
         covered = whole if self.covered is None else self.covered
-        return Match(origin, self.space, self.held, self.aliases, covered)
+        return Match(
+            origin, self.space, self.held, self.aliases, covered, self.synonyms, self.saturating
+        )
 
     @cached_property
     def _function(self) -> Banner | Transfer:
@@ -195,22 +203,34 @@ class LearnedModel:
                 found[name] = [option for k, option in enumerate(p.options) if k not in unseen]
         return found
 
+    def _default(self, name: str, parameter: Parameter) -> Any:
+        """That parameter's nearest value to the one in `held`; None if there is none."""
+        if (theirs := learned_name(name, self.space, self.aliases)) not in self.held:
+            return None
+        value = self.held[theirs]
+        if isinstance(parameter, Choice):
+            return value if parameter.contains(value) else None
+        code = parameter.code(value if parameter.contains(value) else self._meaning(theirs, value))
+        return None if np.isnan(code) else parameter.value(code)
 
-def _checked_held(
-    held: Mapping[str, Any], origin: Space, space: Space, aliases: Mapping[str, str]
-) -> Params:
-    """By learned name."""
-    found, searched = {}, {learned_name(name, origin, aliases) for name in space}
-    for name, value in held.items():
-        if (theirs := learned_name(name, origin, aliases)) is None:
-            raise ValueError(
-                f"`held` has {name!r}, which the model did not learn on."
-                + did_you_mean(name, origin)
-            )
-        if theirs in searched:
-            raise ValueError(f"{name!r} is in the space, so it cannot be `held` too.")
-        found[theirs] = origin[theirs].clean(value, f"The held value of {name!r}")
-    return found
+    def _meaning(self, name: str, value: Any) -> Any:
+        return meaning(value, (self.origin or self.space)[name], self.synonyms.get(name, {}))
+
+    def _checked_held(self, held: Mapping[str, Any], space: Space) -> Params:
+        """By learned name."""
+        origin = self.origin or self.space
+        found, searched = {}, {learned_name(name, origin, self.aliases) for name in space}
+        for name, value in held.items():
+            if (theirs := learned_name(name, origin, self.aliases)) is None:
+                raise ValueError(
+                    f"`held` has {name!r}, which the model did not learn on."
+                    + did_you_mean(name, origin)
+                )
+            if theirs in searched:
+                raise ValueError(f"{name!r} is in the space, so it cannot be `held` too.")
+            what = f"The held value of {name!r}"
+            found[theirs] = origin[theirs].clean(self._meaning(theirs, value), what)
+        return found
 
 
 def _held_json(held: Params) -> dict[str, Any]:
@@ -259,6 +279,9 @@ def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
     header |= {"objective": model.objective} if model.objective else {}
     header |= {"held": _held_json(model.held)} if model.held else {}
     header |= {"aliases": model.aliases} if model.aliases else {}
+    synonyms = {name: list(each.items()) for name, each in model.synonyms.items()}
+    header |= {"synonyms": synonyms} if synonyms else {}
+    header |= {"saturating": model.saturating} if model.saturating else {}
     header |= {"searched": model.space.to_json()} if model.origin else {}
     arrays |= {} if model.covered is None else {"covered": model.covered}
     arrays |= dict(zip(_PAST, banner.past, strict=True)) if banner.past else {}
@@ -331,5 +354,7 @@ def build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
         covered=covered,
         held={name: labels.from_json(value) for name, value in header.get("held", {}).items()},
         aliases=dict(header.get("aliases", {})),
+        synonyms={name: dict(pairs) for name, pairs in header.get("synonyms", {}).items()},
+        saturating=tuple(header.get("saturating", ())),
         origin=space if searched else None,
     )

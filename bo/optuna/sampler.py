@@ -14,6 +14,7 @@ import optuna
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
+from bayeszoo import bo
 from bayeszoo.bo.constraints import parse_constraints
 from bayeszoo.bo.driver.facts import facts_of
 from bayeszoo.bo.model_outcomes import by_outcome
@@ -49,9 +50,9 @@ class Sampler(optuna.samplers.BaseSampler):
     `constraints` or `cost`, those hold that the study last had, or that of which it is a copy.
 
     Args:
-        model: A NumPyro function `(x, y=None)`, one with a site for each outcome, or a learned
-            model; by default `models.NearlyAdditiveGP()`. It may be a dictionary by outcome.
-            Objectives that have no metric names go by their order.
+        model: A NumPyro function `(x, y=None)`, one with a site for each outcome, a learned model,
+            or a pretrained one's name, such as "xgboost"; by default `models.NearlyAdditiveGP()`.
+            It may be a dictionary by outcome. Objectives with no metric names go by their order.
         seed: With the same seed and results, the same points are suggested. Workers may share one.
         search_space: Our parameters or Optuna's distributions, by name. It makes parameters and
             their conditions known before a trial has shown them.
@@ -63,28 +64,34 @@ class Sampler(optuna.samplers.BaseSampler):
 
     def __init__(
         self,
-        model: Model | Mapping[str, Model] | None = None,
+        model: Model | str | Mapping[str, Model | str] | None = None,
         seed: int | None = None,
         search_space: Mapping[str, Any] | None = None,
         *,
         constraints: Sequence[str] | None = None,
         cost: Cost | None = None,
     ) -> None:
+        self._model: Model | Mapping[str, Model] | None = None
         models: list[Model] = []
-        if model is not None:
-            models = list(model.values()) if isinstance(model, Mapping) else [model]
+        if isinstance(model, Mapping):
+            self._model = {name: _by_name(each) for name, each in model.items()}
+            models = list(self._model.values())
+        elif model is not None:
+            self._model = _by_name(model)
+            models = [self._model]
         if not all(map(callable, models)):
             raise TypeError(f"The model must be a NumPyro function (x, y=None), not {model!r}.")
-        self._model = model
         self._constraints = [constraints] if isinstance(constraints, str) else constraints
         if self._constraints is not None:
             parse_constraints(self._constraints)
         check_cost(cost)
         self._cost = cost
         self._seed = secrets.randbits(32) if seed is None else whole_number(seed, "seed", 0)
-        self._learned = {n: p for each in models for n, p in (facts_of(each).space or {}).items()}
+        facts = [each for each in map(facts_of, models) if not each.default]
+        known = {n: p for each in facts for n, p in (each.space or {}).items()}
+        self._learned = {name for each in facts if not each.adapts for name in each.space or ()}
         given = {} if search_space is None else spaces.declared_space(search_space)
-        self._declared = {**self._learned, **given}
+        self._declared, self._expected = {**known, **given}, known.keys() - self._learned - {*given}
         self._plans: dict[tuple[str, int], _Plan] = {}
         self._chains: Chains = {}
         self._chains_belong_to: object = None
@@ -179,7 +186,7 @@ class Sampler(optuna.samplers.BaseSampler):
         trials = snapshot(study)
         if not any(trial.state == TrialState.COMPLETE and trial.params for trial in trials):
             raise ValueError("There is no result to fit yet.")
-        space = spaces.current_space(trials, self._declared, {}, (), self._learned)
+        space = spaces.current_space(trials, self._declared, {}, (), self._learned, self._expected)
         settings = self._settings(study, trials, space)
         chains = self._chains if _layout(study, space) == self._chains_belong_to else {}
         models, ours = self._models(study, settings), sampler_trials(study, trials, settings)
@@ -200,23 +207,30 @@ class Sampler(optuna.samplers.BaseSampler):
         """A whole point, which keeps `held` and what the trial already has, and has `needed`."""
         from bayeszoo.bo.driver.suggest import warn_once  # these load JAX
         from bayeszoo.bo.optuna.suggesting import suggest_and_claim
+        from bayeszoo.models import NearlyAdditiveGP
 
         reached = {*trial.params, needed} if needed else set(trial.params)
         asked = {**trial.distributions, **asked}
-        space = spaces.current_space(trials, self._declared, asked, reached, self._learned)
+        space = spaces.current_space(
+            trials, self._declared, asked, reached, self._learned, self._expected
+        )
         held = {name: value for name, value in (held | settled(trial)).items() if name != needed}
         settings = self._settings(study, trials, space)
+        models = self._models(study, settings)
+        defaults = {name: f for name, each in models.items() if (f := facts_of(each).default)}
         finished = (t for t in trials if t.state.is_finished())
-        if (
-            needed
-            and needed not in self._declared
-            and all(needed not in t.params for t in finished)
-        ):
+        is_new = needed not in (None, *self._declared) and all(
+            needed not in t.params for t in finished
+        )
+        is_known = self._declared or any(t.state == TrialState.COMPLETE for t in trials)
+        if is_new or (defaults and not is_known):
             # The model can say nothing about it yet, and would compile anew for each newcomer.
             settings = replace(settings, initial_trials=len(trials) + 1)
+            for name, default in defaults.items():  # the design starts from the library's defaults
+                settings = replace(settings, space=spaces.with_guesses(settings.space, default))
+                models[name] = NearlyAdditiveGP()
         layout = _layout(study, space)
         chains = self._chains if layout == self._chains_belong_to else {}
-        models = self._models(study, settings)
         found = suggest_and_claim(study, trial, trials, settings, models, held, chains)
         self._chains, self._chains_belong_to = found.chains, layout
         warn_once(found.remarks, self._said)
@@ -259,6 +273,10 @@ class Sampler(optuna.samplers.BaseSampler):
         for name in given.keys() & objectives.keys():
             facts_of(given[name]).check_direction(objectives[name].sense, "the study")
         return dict.fromkeys(objectives, NearlyAdditiveGP()) | given
+
+
+def _by_name(model: Model | str) -> Model:
+    return bo.pretrained(model) if isinstance(model, str) else model
 
 
 @contextmanager

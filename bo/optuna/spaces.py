@@ -1,7 +1,7 @@
 """The space of the next trial. Optuna declares none, so it is inferred from the last ones."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -42,6 +42,7 @@ def current_space(
     asked: Mapping[str, BaseDistribution],
     reached: Collection[str],
     learned: Collection[str],
+    expected: Collection[str],
 ) -> Space:
     """The best guess at what the objective will suggest next.
 
@@ -49,7 +50,8 @@ def current_space(
         declared: What is known before any trial. The objective's own ranges overrule it.
         asked: Distributions that are certain for this trial.
         reached: Parameters that this trial is known to have, whatever their conditions say.
-        learned: The parameters of a learned model, which needs them all.
+        learned: The parameters of a model that needs them all.
+        expected: Those that are declared only until a trial does without them.
     """
     recent = _recent_distributions(trials)
     inferred: Mapping[str, Parameter] = infer_space(trials) if recent else {}
@@ -62,7 +64,9 @@ def current_space(
         parameters[name] = replace(parameter, when=when)
 
     space = _joined(parameters)
-    gone = [name for name in _abandoned(space, trials) if name not in reached]
+    unwanted = [name for name in _lacking(space, trials, 1) if name in expected]
+    gone = [*_lacking(space, trials, _RECENT), *(name for name in unwanted if name not in recent)]
+    gone = [name for name in gone if name not in reached]
     if learned:
         if unused := [name for name in gone if name in learned and name not in recent]:
             message = f"The model learned on {unused}, which the objective does not suggest."
@@ -70,6 +74,12 @@ def current_space(
         constants = [name for name, parameter in space.items() if parameter.count == 1]
         gone = [name for name in gone + constants if name not in learned]
     return _joined({name: p for name, p in space.items() if name not in gone} or space)
+
+
+def with_guesses(space: Space, default: Callable[[str, Parameter], Any]) -> Space:
+    """With a guess for each parameter that has none, if `default` gives one."""
+    guesses = {name: default(name, p) if p.guess is None else p.guess for name, p in space.items()}
+    return Space({name: replace(p, guess=guesses[name]) for name, p in space.items()})
 
 
 def still_serves(planned: Parameter, value: Any, asked: Parameter) -> bool:
@@ -106,11 +116,11 @@ def _recent_distributions(trials: Sequence[FrozenTrial]) -> dict[str, list[BaseD
     return recent
 
 
-def _abandoned(space: Space, trials: Sequence[FrozenTrial]) -> list[str]:
-    """Parameters that the last trials should have had by their conditions, and did without."""
+def _lacking(space: Space, trials: Sequence[FrozenTrial], count: int) -> list[str]:
+    """Parameters that so many recent trials should have had by their conditions, and lack."""
     last = [trial.params for trial in trials if trial.state == TrialState.COMPLETE][-_RECENT:]
     lacking = [set(space.active(params)) - set(params) for params in last]
-    return [name for name in space if sum(name in names for names in lacking) == _RECENT]
+    return [name for name in space if sum(name in names for names in lacking) >= count]
 
 
 def _joined(parameters: Mapping[str, Parameter]) -> Space:

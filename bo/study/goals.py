@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from bayeszoo.bo.constraints import parse_constraints
+from bayeszoo.bo.learning.pretrained import pretrained
 from bayeszoo.bo.model_outcomes import by_outcome
 from bayeszoo.bo.objective import Objective, Objectives, directed, in_words, parse_objectives
 from bayeszoo.bo.settings import DEFAULT_MODEL
@@ -75,9 +76,12 @@ def _check_direction(given: str, other: str, source: str) -> None:
 
 def _record(model: Any) -> ModelRecord:
     """Any name but the default's is looked up, which imports JAX."""
-    if isinstance(model, str) and model != DEFAULT_MODEL and model not in (known := built_in()):
+    if isinstance(model, str) and model in pretrained():
+        return pretrained(model)
+    if isinstance(model, str) and model != DEFAULT_MODEL and model not in built_in():
+        known = [*built_in(), *pretrained()]
         raise TypeError(
-            f"A model is a function `model(x, y=None)`, or one of {list(known)}, but got "
+            f"A model is a function `model(x, y=None)`, or one of {known}, but got "
             f"{model!r}.{did_you_mean(model, known)}"
         )
     return BuiltInRecord(model) if isinstance(model, str) else model

@@ -49,10 +49,10 @@ class Study(StudyView):
     Args:
         space: The parameters, by name; or a TOML file, as for `bayeszoo init`. The arguments add to
             what the file states, and one that contradicts it is an error.
-        model: A NumPyro function `(x, y=None)`, or the name of a built-in one such as "GP"; by
-            default `models.NearlyAdditiveGP()`. With several objectives it is fitted to each; pass
-            a dictionary to give each outcome a model of its own. A function whose sample sites bear
-            the outcomes' names serves them all.
+        model: A NumPyro function `(x, y=None)`, or the name of a built-in or pretrained one, such
+            as "GP" or "xgboost"; by default `models.NearlyAdditiveGP()`. With several objectives it
+            is fitted to each; pass a dictionary to give each outcome a model of its own. A function
+            whose sample sites bear the outcomes' names serves them all.
         direction: "minimize" or "maximize"; by default the stored study's or the learned
             model's, else to minimise.
         objectives: In place of `direction`: a direction or an `Objective` for each result, by name.
