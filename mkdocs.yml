@@ -74,6 +74,7 @@ nav:
       - spending-less.md
       - plots.md
       - history.md
+      - pretrained.md
       - files.md
       - command-line.md
       - optuna-and-workers.md

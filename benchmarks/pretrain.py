@@ -112,7 +112,7 @@ def make_model(name: str, folder: Path) -> bo.LearnedModel:
         held=library.defaults | words.defaults,
         aliases=aliases,
         synonyms=words.synonyms,
-        saturating=tuple(words.saturating.split()),
+        saturating=tuple(each for each in library.space if each not in words.open_ended),
     )
 
 

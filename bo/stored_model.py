@@ -48,7 +48,7 @@ def as_record(model: ModelRecord) -> ModelRecord:
 
 
 def named(name: str, folder: Path) -> Any:
-    """A built-in model's name, or a pretrained model, however spelled; or the model in that file."""
+    """A built-in model's name or a pretrained model, however spelled; or the file's model."""
     if name == DEFAULT_MODEL:  # which needs no JAX
         return name
     known = [*built_in(), *pretrained()]

@@ -1,4 +1,4 @@
-"""Tune scikit-learn's gradient boosting on its breast cancer data, and see what was learned.
+"""Tune scikit-learn's boosting from a pretrained model, and see what was learned.
 
 Usage: python examples/tune_gradient_boosting.py [BUDGET]
 """
@@ -8,7 +8,7 @@ from itertools import combinations
 from pathlib import Path
 
 from sklearn.datasets import load_breast_cancer
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_score
 
 from bayeszoo import bo
@@ -16,26 +16,26 @@ from bayeszoo import bo
 x, y = load_breast_cancer(return_X_y=True)
 space = {
     "learning_rate": bo.Float(0.01, 1.0, log=True),
-    "n_estimators": bo.Int(10, 120, log=True),
-    "max_depth": bo.Int(1, 5),
-    "min_samples_leaf": bo.Int(1, 100, log=True),
-    "subsample": bo.Float(0.3, 1.0),
-    "max_features": bo.Int(1, 15, log=True),
-    "loss": bo.Choice(["log_loss", "exponential"]),
-    "n_iter_no_change": bo.Choice([None, 10]),  # early stopping
-    "validation_fraction": bo.Float(0.1, 0.4, when={"n_iter_no_change": [10]}),
+    "max_iter": bo.Int(10, 150, log=True),
+    "max_leaf_nodes": bo.Int(2, 32, log=True),
+    "max_depth": bo.Choice([2, 4, None]),
+    "min_samples_leaf": bo.Int(2, 100, log=True),
+    "l2_regularization": bo.Float(1e-4, 10, log=True),
+    "max_features": bo.Float(0.1, 1.0),
+    "max_bins": bo.Int(16, 255, log=True),  # which the pretrained model has not seen
 }
 
 
 def error(params):
     """The log loss, cross-validated."""
-    model = GradientBoostingClassifier(random_state=0, **params)
+    model = HistGradientBoostingClassifier(random_state=0, **params)
     return -cross_val_score(model, x, y, cv=3, scoring="neg_log_loss").mean()
 
 
-budget = int(sys.argv[1]) if len(sys.argv) > 1 else 32
+budget = int(sys.argv[1]) if len(sys.argv) > 1 else 20
 print(f"Tuning {len(space)} hyperparameters in {budget} evaluations.")
-study = bo.minimize(error, space, budget=budget)
+# This model has learned on other data sets how to tune histogram boosting.
+study = bo.minimize(error, space, budget=budget, model=bo.pretrained("hist_gradient_boosting"))
 
 print(f"\nBest log loss: {study.best.value:.4f} (with scikit-learn's defaults: {error({}):.4f})")
 for name, value in study.best.params.items():

@@ -9,7 +9,7 @@ class Vocabulary(NamedTuple):
     prefix: str  # people who tune several libraries at once write `rf_max_depth`
     aliases: dict[str, str]  # for a parameter, its other names
     synonyms: dict[str, dict[Any, Any]]
-    saturating: str
+    open_ended: tuple[str, ...]  # the only ones that may get better beyond their ranges
     defaults: dict[str, Any]  # those that the library writes otherwise than the learned space does
 
 
@@ -24,7 +24,7 @@ VOCABULARIES = {
             "reg_lambda": "lambda",
         },
         synonyms={"max_depth": {0: 20, None: 6}},
-        saturating="max_depth min_child_weight gamma reg_alpha reg_lambda",
+        open_ended=("n_estimators",),
         defaults={"gamma": 0, "reg_alpha": 0},
     ),
     "lightgbm": Vocabulary(
@@ -44,14 +44,14 @@ VOCABULARIES = {
             "reg_lambda": "lambda_l2 lambda l2_regularization",
         },
         synonyms={"max_depth": {-1: 24, 0: 24, None: 24}},
-        saturating="num_leaves max_depth min_child_weight min_split_gain reg_alpha reg_lambda",
+        open_ended=("n_estimators",),
         defaults={"max_depth": -1, "min_split_gain": 0, "reg_alpha": 0, "reg_lambda": 0},
     ),
     "hist_gradient_boosting": Vocabulary(
         "hgb",
         aliases={"learning_rate": "lr"},
         synonyms={"max_depth": {None: 24}, "max_leaf_nodes": {None: 128}},
-        saturating="max_leaf_nodes max_depth l2_regularization",
+        open_ended=("max_iter",),
         defaults={"max_depth": None, "l2_regularization": 0},
     ),
     "random_forest": Vocabulary(
@@ -62,21 +62,21 @@ VOCABULARIES = {
             "max_features": {"sqrt": 0.28, "log2": 0.24, None: 1.0},  # of a dozen features
             "max_samples": {None: 1.0},
         },
-        saturating="n_estimators max_depth",
+        open_ended=("max_features",),  # beyond 1 it is a count of features
         defaults={"max_depth": None, "max_samples": None},
     ),
     "svm": Vocabulary(
         "svc",
         aliases={"C": "c svr_c", "gamma": "svr_gamma"},
         synonyms={"gamma": {"scale": 0.1, "auto": 0.1}},
-        saturating="C gamma epsilon",
+        open_ended=(),
         defaults={"gamma": "scale"},
     ),
     "mlp": Vocabulary(
         "mlp",
         aliases={"learning_rate_init": "lr"},
         synonyms={"batch_size": {"auto": 200}},
-        saturating="alpha",
+        open_ended=("hidden_layer_sizes",),
         defaults={"hidden_layer_sizes": (100,), "batch_size": "auto"},
     ),
 }

@@ -71,14 +71,10 @@ class Sampler(optuna.samplers.BaseSampler):
         constraints: Sequence[str] | None = None,
         cost: Cost | None = None,
     ) -> None:
-        self._model: Model | Mapping[str, Model] | None = None
+        self._model: Model | Mapping[str, Model] | None = _with_pretrained(model)
         models: list[Model] = []
-        if isinstance(model, Mapping):
-            self._model = {name: _by_name(each) for name, each in model.items()}
-            models = list(self._model.values())
-        elif model is not None:
-            self._model = _by_name(model)
-            models = [self._model]
+        if (own := self._model) is not None:
+            models = list(own.values()) if isinstance(own, Mapping) else [own]
         if not all(map(callable, models)):
             raise TypeError(f"The model must be a NumPyro function (x, y=None), not {model!r}.")
         self._constraints = [constraints] if isinstance(constraints, str) else constraints
@@ -91,7 +87,8 @@ class Sampler(optuna.samplers.BaseSampler):
         known = {n: p for each in facts for n, p in (each.space or {}).items()}
         self._learned = {name for each in facts if not each.adapts for name in each.space or ()}
         given = {} if search_space is None else spaces.declared_space(search_space)
-        self._declared, self._expected = {**known, **given}, known.keys() - self._learned - {*given}
+        self._declared = {**known, **given}
+        self._expected = known.keys() - self._learned - given.keys()
         self._plans: dict[tuple[str, int], _Plan] = {}
         self._chains: Chains = {}
         self._chains_belong_to: object = None
@@ -218,10 +215,8 @@ class Sampler(optuna.samplers.BaseSampler):
         settings = self._settings(study, trials, space)
         models = self._models(study, settings)
         defaults = {name: f for name, each in models.items() if (f := facts_of(each).default)}
-        finished = (t for t in trials if t.state.is_finished())
-        is_new = needed not in (None, *self._declared) and all(
-            needed not in t.params for t in finished
-        )
+        met = {name for t in trials if t.state.is_finished() for name in t.params}
+        is_new = needed is not None and needed not in met | self._declared.keys()
         is_known = self._declared or any(t.state == TrialState.COMPLETE for t in trials)
         if is_new or (defaults and not is_known):
             # The model can say nothing about it yet, and would compile anew for each newcomer.
@@ -275,7 +270,10 @@ class Sampler(optuna.samplers.BaseSampler):
         return dict.fromkeys(objectives, NearlyAdditiveGP()) | given
 
 
-def _by_name(model: Model | str) -> Model:
+def _with_pretrained(model: object) -> Any:
+    """The argument `model`, with the pretrained models in place of their names."""
+    if isinstance(model, Mapping) and any(isinstance(each, str) for each in model.values()):
+        return {name: _with_pretrained(each) for name, each in model.items()}
     return bo.pretrained(model) if isinstance(model, str) else model
 
 

@@ -57,3 +57,15 @@ def test_a_network_is_tuned_epoch_by_epoch(tmp_path, monkeypatch, capsys):
     assert float(text.split("Best log loss: ")[1].split(",")[0]) < 0.3
     assert int(text.split("The runs took ")[1].split()[0]) < 8 * 30
     assert "worth finishing" in (tmp_path / "output" / "network.html").read_text("utf-8")
+
+
+def test_a_pretrained_model_is_named(shell):
+    text = '[eta]\ntype = "float"\nlow = 0.01\nhigh = 0.3\n'
+    Path("plain.toml").write_text(text)
+    Path("auc.toml").write_text(
+        text + '[objectives]\nauc = { direction = "maximize", model = "xgboost" }'
+    )
+    assert "to maximize" in shell("init a.db plain.toml --model XGBoost --direction maximize")
+    assert "to maximize" in shell("init b.db auc.toml")
+    for path in ("a.db", "b.db"):
+        assert bo.Study(path=path).model.aliases["eta"] == "learning_rate"

@@ -60,9 +60,14 @@ def test_a_learned_model_is_pickled_with_its_study(example):
     assert restored.trials[-1].params == original.trials[-1].params
 
 
-def test_a_parameter_that_the_model_has_not_seen_is_named(study):
-    with pytest.raises(ValueError, match=r"has not seen \['momentum'\]"):
-        study.ask().suggest_float("momentum", 0, 1)
+@pytest.mark.slow
+def test_the_objective_may_have_other_parameters_than_the_history(study):
+    def objective(trial):
+        momentum = trial.suggest_float("momentum", 0, 1)
+        return momentum + abs(trial.suggest_float("rate", 1e-3, 1.0, log=True) - 1e-3)
+
+    study.optimize(objective, n_trials=2)
+    assert all(trial.params["rate"] < 1e-2 for trial in study.trials)
 
 
 def test_the_direction_must_be_the_learned_one(example):

@@ -1,0 +1,102 @@
+"""The models that ship with the package, and the ways in which users write a library's space."""
+
+import math
+import sys
+from importlib.resources import files
+
+import numpy as np
+import optuna
+import pytest
+
+from bayeszoo import bo
+from bayeszoo.bo.learning.model import to_bytes
+from bayeszoo.bo.optuna import Sampler
+from bayeszoo.bo.space.encoding import Encoding
+
+SPACE = {"eta": bo.Float(1e-3, 1, log=True), "max_depth": bo.Int(1, 10), "dropout": bo.Float(0, 1)}
+
+
+def seen(name, space, point, held=None):
+    """The point as the pretrained model sees it, and how new it is to that model."""
+    model, encoding = bo.pretrained(name), Encoding(space)
+    matching = model.for_space(space, held)._function.matching
+    columns, novelty = matching(encoding.columns(encoding.codes([point])))
+    return np.asarray(columns[0]), float(novelty[0])
+
+
+def test_each_has_a_default_for_every_parameter_and_all_are_small():
+    for name in bo.pretrained():
+        model = bo.pretrained(name)
+        assert model.direction is None and model.held.keys() == model.space.keys()
+        assert {*model.aliases.values(), *model.synonyms, *model.saturating} <= model.space.keys()
+    folder = files("bayeszoo.bo.learning.pretrained")
+    assert sum(len(f.read_bytes()) for f in folder.iterdir() if f.is_file()) < 3e6
+    assert not {"xgboost", "lightgbm"} & sys.modules.keys()
+
+
+def test_a_misspelt_name_is_corrected():
+    for use in (bo.pretrained, Sampler, lambda name: bo.Study(SPACE, model=name)):
+        with pytest.raises((ValueError, TypeError), match="Did you mean 'xgboost'"):
+            use("xgbost")
+
+
+@pytest.mark.parametrize(
+    ("library", "name", "parameter", "value", "plain_name", "plain_value"),
+    [
+        ("xgboost", "model__eta", bo.Float(0.01, 0.3), 0.1, "learning_rate", 0.1),
+        ("xgboost", "alpha", bo.Float(1e-8, 1, log=True), 1e-8, "reg_alpha", 1e-3),
+        ("xgboost", "gamma", bo.Float(0, 5), 0.0, "gamma", 1e-3),
+        ("xgboost", "n_estimators", bo.Choice([50, 200]), 200, "n_estimators", 200),
+        ("lightgbm", "max_depth", bo.Int(-1, 12), -1, "max_depth", 24),
+        ("lightgbm", "max_depth", bo.Int(-1, 12), 3, "max_depth", 3),
+        ("random_forest", "max_features", bo.Choice(["sqrt", None]), None, "max_features", 1.0),
+        ("svm", "svc__gamma", bo.Choice(["scale", 1.0]), "scale", "gamma", 0.1),
+        ("mlp", "hidden_layer_sizes", bo.Choice([(9,), (40, 20)]), (40, 20), None, 60),
+    ],
+)
+def test_other_ways_to_write_a_value(library, name, parameter, value, plain_name, plain_value):
+    plain_name = plain_name or name
+    plain = {plain_name: bo.pretrained(library).space[plain_name]}
+    columns, novelty = seen(library, {name: parameter}, {name: value})
+    assert columns == pytest.approx(seen(library, plain, {plain_name: plain_value})[0], abs=1e-5)
+    assert novelty == pytest.approx(0, abs=1e-5)
+
+
+def test_what_is_left_out_is_at_the_default_unless_it_is_held():
+    space, depth = {"eta": SPACE["eta"]}, {"max_depth": bo.Int(1, 24)}
+    for held, value in [(None, 24), ({"max_depth": 3}, 3), ({"max_depth": -1}, 24)]:
+        both, _ = seen("lightgbm", space | depth, {"eta": 0.1, "max_depth": value})
+        assert seen("lightgbm", space, {"eta": 0.1}, held)[0] == pytest.approx(both, abs=1e-5)
+
+
+def test_a_stored_study_keeps_its_copy(tmp_path):
+    bo.Study(SPACE, model="xgboost", direction="maximize", path=tmp_path / "s.db")
+    study = bo.Study(path=tmp_path / "s.db")
+    assert study.direction == "maximize"
+    assert to_bytes(study.model) == to_bytes(bo.pretrained("xgboost"))
+
+
+def boosting(trial):
+    """Best where the rate suits the default 100 trees. The first question is not XGBoost's."""
+    dropout = trial.suggest_float("dropout", 0, 1)
+    rate = trial.suggest_float("eta", 1e-4, 1, log=True)
+    depth, penalty = trial.suggest_int("max_depth", 1, 5), trial.suggest_float("alpha", 0, 50)
+    return 1 - (math.log10(rate) + 1.1) ** 2 - 0.05 * (depth - 4) ** 2 - 0.02 * (penalty + dropout)
+
+
+def test_optunas_first_trial_is_the_librarys_default():
+    study = optuna.create_study(sampler=Sampler("xgboost", seed=0))
+    first, second = study.ask(), study.ask()  # as two workers start
+    for trial in (first, second):
+        boosting(trial)
+    wanted = {"eta": pytest.approx(0.3), "max_depth": 5, "alpha": 0}
+    assert {name: first.params[name] for name in wanted} == wanted
+    assert second.params["eta"] != first.params["eta"]
+
+
+@pytest.mark.slow
+def test_optunas_later_trials_are_informed():
+    study = optuna.create_study(direction="maximize", sampler=Sampler("xgboost", seed=0))
+    study.optimize(boosting, n_trials=5)
+    assert all(0.01 < trial.params["eta"] < 0.5 for trial in study.trials)  # 42% of the range
+    assert study.best_value > study.trials[0].value
