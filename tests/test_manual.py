@@ -60,6 +60,13 @@ def test_learn_from_history():
     assert names["warm"].best.value < names["cold"].best.value
 
 
+@pytest.mark.slow
+def test_the_page_on_pretrained_models():
+    names = page("docs/pretrained.md")
+    assert names["study"].trials[0].value > 0.95  # most of that space gives 0.4
+    assert "n_estimators = 1000" in str(names["model"].report)
+
+
 def test_the_readme():
     assert page("README.md")["study"].best.value < 0.05
 
