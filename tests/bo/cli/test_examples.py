@@ -8,6 +8,7 @@ import pytest
 from matplotlib import pyplot
 
 from bayeszoo import bo
+from bayeszoo.bo.learning.model import to_bytes
 from bayeszoo.bo.problems import PROBLEMS, Problem
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -59,7 +60,8 @@ def test_a_network_is_tuned_epoch_by_epoch(tmp_path, monkeypatch, capsys):
     assert "worth finishing" in (tmp_path / "output" / "network.html").read_text("utf-8")
 
 
-def test_a_pretrained_model_is_named(shell):
+@pytest.mark.slow
+def test_a_pretrained_model_is_named_and_its_copy_is_kept(shell):
     text = '[eta]\ntype = "float"\nlow = 0.01\nhigh = 0.3\n'
     Path("plain.toml").write_text(text)
     Path("auc.toml").write_text(
@@ -68,4 +70,4 @@ def test_a_pretrained_model_is_named(shell):
     assert "to maximize" in shell("init a.db plain.toml --model XGBoost --direction maximize")
     assert "to maximize" in shell("init b.db auc.toml")
     for path in ("a.db", "b.db"):
-        assert bo.Study(path=path).model.aliases["eta"] == "learning_rate"
+        assert to_bytes(bo.Study.load(path).model) == to_bytes(bo.pretrained("xgboost"))

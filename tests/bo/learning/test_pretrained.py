@@ -9,7 +9,6 @@ import optuna
 import pytest
 
 from bayeszoo import bo
-from bayeszoo.bo.learning.model import to_bytes
 from bayeszoo.bo.optuna import Sampler
 from bayeszoo.bo.space.encoding import Encoding
 
@@ -67,13 +66,6 @@ def test_what_is_left_out_is_at_the_default_unless_it_is_held():
     for held, value in [(None, 24), ({"max_depth": 3}, 3), ({"max_depth": -1}, 24)]:
         both, _ = seen("lightgbm", space | depth, {"eta": 0.1, "max_depth": value})
         assert seen("lightgbm", space, {"eta": 0.1}, held)[0] == pytest.approx(both, abs=1e-5)
-
-
-def test_a_stored_study_keeps_its_copy(tmp_path):
-    bo.Study(SPACE, model="xgboost", direction="maximize", path=tmp_path / "s.db")
-    study = bo.Study(path=tmp_path / "s.db")
-    assert study.direction == "maximize"
-    assert to_bytes(study.model) == to_bytes(bo.pretrained("xgboost"))
 
 
 def boosting(trial):

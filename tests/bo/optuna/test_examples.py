@@ -4,6 +4,7 @@ import pickle
 import runpy
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import optuna
 import pytest
@@ -60,14 +61,17 @@ def test_a_learned_model_is_pickled_with_its_study(example):
     assert restored.trials[-1].params == original.trials[-1].params
 
 
-@pytest.mark.slow
-def test_the_objective_may_have_other_parameters_than_the_history(study):
-    def objective(trial):
-        momentum = trial.suggest_float("momentum", 0, 1)
-        return momentum + abs(trial.suggest_float("rate", 1e-3, 1.0, log=True) - 1e-3)
+def test_a_learned_parameter_is_searched_only_until_a_trial_does_without_it(study):
+    def planned(name):  # a newcomer comes from the design, so nothing is compiled
+        trial = study.ask()
+        trial.suggest_float(name, 0, 1)
+        return study.sampler._plans[study.study_name, trial.number].space.keys()
 
-    study.optimize(objective, n_trials=2)
-    assert all(trial.params["rate"] < 1e-2 for trial in study.trials)
+    assert planned("momentum") == {"rate", "dropout", "momentum"}
+    rate = {"rate": optuna.distributions.FloatDistribution(1e-3, 1.0, log=True)}
+    study.add_trial(optuna.create_trial(params={"rate": 0.01}, distributions=rate, value=1.0))
+    with mock.patch.object(Sampler, "sample_relative", return_value={}):
+        assert "dropout" not in planned("decay")
 
 
 def test_the_direction_must_be_the_learned_one(example):
