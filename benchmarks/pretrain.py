@@ -29,7 +29,7 @@ FITS = {  # on each data set
     "hist_gradient_boosting": 32,
     "random_forest": 28,
     "svm": 70,
-    "mlp": 36,
+    "mlp": 28,
 }
 METRICS = ["brier", "log_loss", "auc"]  # a classifier's data sets take these in turn
 

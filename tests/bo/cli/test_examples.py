@@ -70,4 +70,4 @@ def test_a_pretrained_model_is_named_and_its_copy_is_kept(shell):
     assert "to maximize" in shell("init a.db plain.toml --model XGBoost --direction maximize")
     assert "to maximize" in shell("init b.db auc.toml")
     for path in ("a.db", "b.db"):
-        assert to_bytes(bo.Study.load(path).model) == to_bytes(bo.pretrained("xgboost"))
+        assert to_bytes(bo.Study.open(path).model) == to_bytes(bo.pretrained("xgboost"))
