@@ -33,11 +33,13 @@ class _Weights(NamedTuple):
 class Transfer:
     """A new task on a space of its own. `LearnedModel.for_space` makes one.
 
-        f = trust * slope * learned(u(x)) + unseen(x) + (1 - trust + novelty(x)) * default(x)
+        f = trust * (slope * learned(u(x)) + novelty(x)) + unseen(x)
+            + (1 - trust + novelty(x)) * default(x)
 
     With no trust left it is `NearlyAdditiveGP`. `u` gives the history's columns, `unseen` is a GP
     of the parameters that the history did not vary, and `novelty` rises from 0 to 1 beyond the
-    ranges and the options that it did.
+    ranges and the options that it did. There a result is less sure, and is expected to be a little
+    worse, or the first trials would all go to the far corners.
 
     Args:
         banner: What was learned.
@@ -96,4 +98,5 @@ class Transfer:
             variance = numpyro.sample("unseen", dist.LogNormal(np.log(len(unseen) / d), 2.0))
             kernel = Matern52(reach * by_column(each, columns)[unseen], variance)
             f = f + Process(kernel, jnp.asarray(x)[:, unseen])
-        return f + NearlyAdditiveGP().process(x, columns) * (weights.doubt + novelty)
+        default = NearlyAdditiveGP().process(x, columns)
+        return f + default * (weights.doubt + novelty) + (1 - weights.doubt) * novelty

@@ -1,6 +1,6 @@
 """Learn a model from a history: select its settings, train it, and report how much it helps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import jax
@@ -20,6 +20,7 @@ from bayeszoo.bo.trial import UNNAMED
 from bayeszoo.inference import TrainingSettings
 from bayeszoo.inference.meta.calibration import cautious_model
 from bayeszoo.inference.meta.surfaces import fit_surfaces
+from bayeszoo.inference.meta.tasks import ScaledTask
 from bayeszoo.inference.meta.training import Weights, train
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.runtime.progress import progress
@@ -118,7 +119,7 @@ def _fit_validated(
         tasks = corpus.scaled(attempt.scaling).tasks
         weights = train(tasks, attempt.settings, rng)
         if banner.past is not None:
-            banner = replace(banner, past=fit_surfaces(tasks, corpus.columns, rng))
+            banner = _with_surfaces(banner, tasks, corpus, rng)
     else:
         network, embeddings = attempt.weights
         weights = Weights(network, np.delete(embeddings, sorted(corpus.withheld), axis=0))
@@ -142,11 +143,19 @@ def _fit_unvalidated(
     network, embeddings = train(tasks, settings, rng)
     banner = cautious_model(network, settings, corpus.num_parameters)
     if selection.takes_surfaces(banner):
-        banner = replace(banner, past=fit_surfaces(tasks, corpus.columns, rng))
+        banner = _with_surfaces(banner, tasks, corpus, rng)
     report = LearningReport(
         corpus.num_tasks, 0, None, None, None, notes=(), verdict=verdict(corpus)
     )
     return banner, settings, np.asarray(embeddings), report
+
+
+def _with_surfaces(
+    banner: Banner, tasks: Sequence[ScaledTask], corpus: Corpus, rng: np.random.Generator
+) -> Banner:
+    return replace(
+        banner, past=fit_surfaces(tasks, corpus.columns, rng, own_level=banner.own_level)
+    )
 
 
 def _measure(corpus: Corpus, attempt: Attempt, predictions: Floats) -> LearningReport:

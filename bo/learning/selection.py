@@ -168,7 +168,8 @@ def choose_surfaces(trainer: Trainer, attempt: Attempt, alone: Calibrated) -> Ca
     corpus, kind = trainer.corpus, attempt.scaling
     if not takes_surfaces(alone.model) or attempt.unexplained < SURFACE_UNEXPLAINED:
         return alone
-    past = fit_surfaces(corpus.scaled(kind).training, corpus.columns, trainer.rng)
+    tasks = corpus.scaled(kind).training
+    past = fit_surfaces(tasks, corpus.columns, trainer.rng, own_level=alone.model.own_level)
     joined = trainer.calibrated(attempt, past=past)
     left, before = (unexplained_share(corpus, kind, c.predictions) for c in (joined, alone))
     if left > SURFACE_RATIO * before:

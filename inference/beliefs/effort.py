@@ -76,11 +76,11 @@ def effort_for(
     budgets, tuning = _WITH_PARTITION if sites.partitions else _PLAIN, dict(sampler)
     _, draws, depth, moves = next(budget for budget in budgets if rows <= budget.rows)
     warmup, population, num_leapfrog = _WARM_UP_SWEEPS, None, tuning.pop("num_leapfrog", None)
-    if results < 3:
-        draws = _WIDE_DRAWS
     if results < _DEEPER_BELOW and (has_modes or not sites.partitions):
         plain = next(budget for budget in _PLAIN if rows <= budget.rows)
-        draws, depth = max(draws, plain.draws), plain.tree_depth + 1
+        draws, depth = plain.draws, plain.tree_depth + 1
+    if results < 3:
+        draws = _WIDE_DRAWS
     if sites.processes:
         draws = max(draws, _LATENT_DRAWS)
     if thorough:

@@ -74,7 +74,7 @@ def fit_kernel(tasks: Sequence[ScaledTask], columns: tuple[int, ...]) -> Kernel:
 
     options, bounds = {"maxfun": EVALUATIONS}, centre[:, None] + [-7, 7]
     found = np.exp(minimize(loss, centre, jac=True, bounds=bounds, options=options).x)
-    return Kernel(found[list(columns)], found[d], found[d + 1])
+    return Kernel(np.asarray(by_column(found[:d], columns)), found[d], found[d + 1])
 
 
 def predict_from_others(tasks: Sequence[ScaledTask], kernel: Kernel) -> list[tuple[Floats, Floats]]:

@@ -17,10 +17,16 @@ SURFACE_PRIOR_TASKS = 2  # the plain kernel counts as this many tasks
 
 # The lengthscale of a column that no task has varied, along which the fits must not fade.
 _ENDLESS = 1e6
+# The variance of a level that each task has for itself.
+_LEVEL_VARIANCE = 2.0
 
 
 def fit_surfaces(
-    tasks: Sequence[ScaledTask], columns: tuple[int, ...], rng: np.random.Generator
+    tasks: Sequence[ScaledTask],
+    columns: tuple[int, ...],
+    rng: np.random.Generator,
+    *,
+    own_level: bool = False,
 ) -> PastTasks:
     """The hierarchical GP of Yu, Tresp and Schwaighofer (2005), by a few steps of EM.
 
@@ -32,6 +38,8 @@ def fit_surfaces(
         tasks: The past tasks. Empty ones take no part.
         columns: The parameter of each column.
         rng: Picks the points.
+        own_level: Whether each task's level means nothing, as when it is scaled by itself. A run
+            that searched only good points then does not make their region look ordinary.
     """
     largest = sorted((task for task in tasks if len(task.y)), key=lambda task: -len(task.y))
     used = [task.first(SURFACE_ROWS) for task in largest[:SURFACE_TASKS]]
@@ -46,13 +54,13 @@ def fit_surfaces(
     features = [kernel.correlation(task.x, points) @ whitener for task in used]
 
     prior, imagined = variance * np.eye(kept.sum()), SURFACE_PRIOR_TASKS
-    mean, covariance = np.zeros(kept.sum()), prior
+    mean, covariance, level = np.zeros(kept.sum()), prior, _LEVEL_VARIANCE * own_level
     for _ in range(SURFACE_STEPS):
         fits, doubt = np.zeros((len(used), len(mean))), len(used) * covariance
         for index, (phi, (_, y)) in enumerate(zip(features, used, strict=True)):
             missed = variance * np.maximum(1 - np.sum(phi**2, axis=1), 0)  # between the points
             cross = phi @ covariance
-            gain = np.linalg.solve(cross @ phi.T + np.diag(noise + missed), cross)
+            gain = np.linalg.solve(cross @ phi.T + np.diag(noise + missed) + level, cross)
             fits[index] = mean + (y - phi @ mean) @ gain
             doubt -= cross.T @ gain
         mean = fits.mean(axis=0)
