@@ -115,7 +115,7 @@ def test_a_wrapper_or_a_subclass_of_a_learned_model_keeps_its_facts_and_is_what_
         models.MultiFidelity(partial(learned)),
     ]
     for model in wrappers:
-        assert facts_of(model) == replace(facts_of(learned), function=model)
+        assert facts_of(model) == replace(facts_of(learned), function=model, adapts=False)
         assert as_record(model) is model
 
 

@@ -9,7 +9,7 @@ import pytest
 from bayeszoo import models
 from bayeszoo.bo.stored_model import built_in
 
-BUILT_IN = [*built_in(), "Banner", "MultiFidelity"]
+BUILT_IN = [*built_in(), "Banner", "MultiFidelity", "Transfer"]
 
 
 def private_imports(source):

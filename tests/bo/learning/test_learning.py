@@ -103,8 +103,8 @@ def test_wider_bounds_work_and_are_less_sure(family, model):
     assert not 0 <= trial.params["x0"] <= 1  # the inside is settled, so it explores beyond
 
 
-def test_another_space_or_direction_is_refused(family, model):
-    with pytest.raises(ValueError, match=r"has not seen \['rate'\].*lacks \['x0'\]"):
+def test_an_unrelated_space_or_another_direction_is_refused(family, model):
+    with pytest.raises(ValueError, match=r"\['rate'\], and none of the parameters.*\['x0'\]"):
         bo.Study({"rate": bo.Float(0, 1)}, model=model)
     with pytest.raises(ValueError, match="minimi"):
         bo.Study(family.space, model=model, direction="maximize")

@@ -1,18 +1,21 @@
-"""What the history did not vary is learned from new results, or else the space is refused."""
+"""A learned model is matched to a space by name. What it has not seen, new results teach it."""
 
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import jax
 import numpy as np
-import optuna
 import pandas as pd
 import pytest
+from numpyro import handlers
 
-from bayeszoo import bo
-from bayeszoo.bo.cli import main
-from bayeszoo.bo.driver import learned_space
+from bayeszoo import bo, models
 from bayeszoo.bo.learning.corpus import Corpus
-from bayeszoo.bo.optuna import Sampler
+from bayeszoo.bo.space import Space
+from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.inference import TrainingSettings
 
-SIZES = pd.DataFrame({"size": [1.0, 2.0, 3.0, 4.0, 4.0]}, index=list("ABCDE"))
 LEARNED = {
     "x": bo.Float(0.01, 1, log=True),
     "temp": bo.Float(25, 25),
@@ -49,97 +52,131 @@ def narrow():
     return learn(LEARNED)
 
 
-@pytest.mark.parametrize(
-    ("name", "parameter", "cause"),
-    [
-        ("temp", bo.Float(20, 80), "always 25"),
-        ("layers", bo.Int(1, 4), "always 2"),
-        ("layers", bo.Fidelity(1, 4), "always 2"),
-        ("hours", bo.Levels([1, 6]), "always 6"),
-        ("base", bo.Choice(["KOH", "NaOH"]), "always 'KOH'"),
-        ("ligand", bo.Choice(list("ABCD")), r"options \['C', 'D'\] for one"),
-        ("x", bo.Float(0, 1), "logarithmic"),
-    ],
-)
-def test_a_space_that_it_cannot_see_is_refused_before_a_file_is_made(
-    narrow, name, parameter, cause, tmp_path
-):
-    with pytest.raises(ValueError, match=f"{name!r}.*{cause}.*Learn it again"):
-        bo.Study(LEARNED | {name: parameter}, model=narrow, path=tmp_path / "study.db")
-    assert not list(tmp_path.iterdir())
+def mapped(model, points):
+    """The learned columns and the novelty that a model for a new space finds at those points."""
+    x = bo.encode(model.space, points)
+    with jax.enable_x64(True), handlers.seed(rng_seed=0):
+        return [np.asarray(each) for each in model.declared_facts().function.matching(x)]
+
+
+def learned_on(space, narrow):
+    """Enough of a model for its matching, as if its history had covered all of that space."""
+    return replace(narrow, space=Space(space), covered=None, unseen={})
+
+
+OLD = {
+    "rate": bo.Float(1e-4, 1, log=True),
+    "depth": bo.Int(1, 12),
+    "kind": bo.Choice(["a", "b", "c"]),
+    "degree": bo.Int(2, 8, when={"kind": ["b"]}),
+    "width": bo.Choice([16, 32, 64]),
+}
 
 
 @pytest.mark.parametrize(
     "change",
     [
-        {"ligand": bo.Choice(["C", "B", "A"])},
-        {"temp": bo.Float(80, 80), "base": bo.Choice(["NaOH"])},
-        {"x": bo.Float(0.001, 5)},
+        {},
+        {"rate": bo.Float(0.01, 0.5), "depth": bo.Int(2, 8, log=True)},
+        {"rate": bo.Choice([0.3, 0.001]), "depth": bo.Levels([2, 3, 9])},
+        {"kind": bo.Choice(["c", "b"]), "degree": bo.Int(2, 4, when={"kind": ["b"]})},
+        {"width": bo.Levels([16, 64]), "depth": bo.Int(7, 7)},
     ],
 )
-def test_a_space_that_it_can_see_is_taken(narrow, change):
-    assert dict(bo.Study(LEARNED | change, model=narrow).space) == LEARNED | change
+def test_a_point_gets_the_columns_that_it_had_in_the_history(narrow, change):
+    space = dict(reversed((OLD | change).items())) | {"extra": bo.Float(0, 1)}
+    points = [trial.params for trial in bo.Study(space, seed=0).ask_batch(12)]
+    columns, novelty = mapped(learned_on(OLD, narrow).for_space(space), points)
+    old = Encoding(OLD)
+    np.testing.assert_allclose(columns, old.columns(old.codes(points)), atol=1e-9)
+    np.testing.assert_allclose(novelty, 0, atol=1e-9)
 
 
-def test_descriptors_tell_new_options_apart_unless_they_are_equal():
-    def space(options):
-        return LEARNED | {"ligand": bo.Choice(list(options), descriptors=SIZES)}
-
-    model = learn(space("AB"))
-    bo.Study(space("ABCD"), model=model)
-    with pytest.raises(ValueError, match=r"\['D', 'E'\]"):
-        bo.Study(space("ABCDE"), model=model)
-
-
-def test_several_objectives_the_shell_and_optuna_refuse_too(narrow, tmp_path, capsys):
-    with pytest.raises(ValueError, match="'temp'"):
-        bo.Study(WIDE, model=learn(LEARNED, {"cost": "minimize", "waste": "minimize"}))
-
-    narrow.save(tmp_path / "model")
-    (tmp_path / "space.toml").write_text(
-        """
-        x = { type = "float", low = 0.01, high = 1 }
-        temp = { type = "float", low = 20, high = 80 }
-        layers = { type = "int", low = 2, high = 2 }
-        hours = { type = "levels", values = [6] }
-        base = { type = "choice", options = ["KOH"] }
-        ligand = { type = "choice", options = ["A", "B"] }
-        """
-    )
-    files = [str(tmp_path / name) for name in ("study.db", "space.toml", "model")]
-    assert main(["init", *files[:2], "--model", files[2]]) == 1
-    assert "'temp'" in capsys.readouterr().err
-
-    trial = optuna.create_study(sampler=Sampler(narrow, seed=0)).ask()
-    with pytest.raises(ValueError, match="'temp'"):
-        trial.suggest_float("temp", 20, 80)
+def test_a_new_option_and_a_value_beyond_the_history_are_novel(narrow):
+    old = {name: OLD[name] for name in ("rate", "kind")}
+    space = {"rate": bo.Float(0, 100), "kind": bo.Choice(["a", "z"])}
+    rows = [(0.5, "a"), (0.0, "a"), (1.2, "a"), (100, "a"), (0.5, "z")]
+    points = [dict(zip(space, row, strict=True)) for row in rows]
+    columns, novelty = mapped(learned_on(old, narrow).for_space(space), points)
+    assert columns[1:4, 0].tolist() == [0, 1, 1]
+    assert novelty[0] == novelty[1] == 0 < novelty[2] < 0.2 < 0.9 < novelty[3:].min()
 
 
-def test_a_stored_study_in_that_state_is_read_and_told_but_not_asked(narrow, tmp_path, monkeypatch):
-    path, point = tmp_path / "study.db", HELD | {"x": 0.1, "ligand": "C"}
-    with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(learned_space, "check_tells_apart", lambda *_: None)
-        bo.Study(WIDE, model=narrow, path=path).add(point, 1.0)
+def test_a_parameter_that_is_gone_is_held_or_else_inferred(narrow, tmp_path):
+    old = {name: OLD[name] for name in ("rate", "depth", "kind")}
+    model, space, point = learned_on(old, narrow), {"rate": OLD["rate"]}, {"rate": 0.1}
+    held = model.for_space(space, held={"depth": 6, "kind": "c"})
+    expected = bo.encode(old, [point | {"depth": 6, "kind": "c"}])
+    for each in (held, held.for_space({"rate": bo.Float(0.01, 0.2)})):
+        np.testing.assert_allclose(mapped(each, [point])[0], expected)
+    assert "held: depth = 6, kind = 'c'" in str(held.report)
 
-    bo.Study(WIDE, model=narrow, path=path).add(point, 2.0)
-    study = bo.Study.open(path)
-    study.add(point, 3.0)
-    assert (len(study.to_frame()), study.best.value) == (3, 1)
-    for question in (study.ask, study.recommend, lambda: study.predict([point])):
-        with pytest.raises(ValueError, match="'temp'"):
-            question()
-    assert bo.Study.open(path, model="GP").ask().number == 3
+    with handlers.trace() as sites:
+        columns = mapped(model.for_space(space), [point])[0][0]
+    assert columns[1] == pytest.approx(sites["unknown_depth"]["value"][1])
+    assert columns[2:] == pytest.approx(np.asarray(sites["unknown_kind"]["value"]))
+
+
+def test_a_model_for_a_space_is_saved_with_what_it_holds(narrow, tmp_path):
+    model = narrow.for_space({"x": bo.Float(0.1, 2), "new": bo.Int(0, 3)}, held={"ligand": "B"})
+    model.save(tmp_path / "model")
+    loaded, points = bo.load_model(tmp_path / "model"), [{"x": 0.3, "new": 1}]
+    assert (loaded.space, loaded.held, loaded.report) == (model.space, model.held, model.report)
+    np.testing.assert_array_equal(mapped(loaded, points)[0], mapped(model, points)[0])
+
+
+def test_the_report_says_what_is_carried_over(narrow):
+    text = str(narrow.for_space(WIDE).report)
+    assert "from the history: x, ligand." in text
+    assert "this study's results: temp." in text
+    text = str(narrow.for_space({"x": WIDE["x"], "ligands": WIDE["ligand"]}).report)
+    assert "has not learned on 'ligands'. Did you mean 'ligand'?" in text
+
+
+@pytest.mark.parametrize(
+    ("space", "held", "cause"),
+    [
+        ({"y": bo.Float(0, 1)}, {}, "none of the parameters"),
+        ({"x": bo.Float(0, 1)}, {"ligands": "A"}, "did not learn on. Did you mean 'ligand'"),
+        ({"x": bo.Float(0, 1)}, {"x": 0.5}, "is in the space"),
+        ({"x": bo.Float(0, 1)}, {"ligand": "Z"}, "held value of 'ligand'"),
+    ],
+)
+def test_what_cannot_be_matched_is_refused(narrow, space, held, cause):
+    with pytest.raises(ValueError, match=cause):
+        narrow.for_space(space, held=held)
+
+
+def test_another_unit_is_refused(narrow):
+    model = learned_on({"temp": bo.Float(20, 80, unit="°C")}, narrow)
+    with pytest.raises(ValueError, match="'temp' in °C, but the space has it in K"):
+        model.for_space({"temp": bo.Float(290, 350, unit="K")})
+
+
+@pytest.mark.usefixtures("float64")
+def test_with_no_trust_left_it_is_the_default(narrow):
+    model, x = narrow.for_space(LEARNED), bo.encode(LEARNED, [HELD | {"x": 0.1, "ligand": "A"}] * 3)
+    x[:, 0] = [0.2, 0.5, 0.6]
+    with handlers.trace() as sites, handlers.seed(rng_seed=0):
+        found = handlers.substitute(model.process, {"doubt_logit": 50.0})(x).noisy(0.1)
+    with handlers.substitute(data={name: site["value"] for name, site in sites.items()}):
+        default = models.NearlyAdditiveGP().process(x, Encoding(LEARNED).owners).noisy(0.1)
+    np.testing.assert_allclose(found.covariance_matrix, default.covariance_matrix, atol=1e-9)
+    np.testing.assert_allclose(found.mean, 0, atol=1e-9)
+
+
+def test_a_wrapper_that_cannot_see_the_space_is_refused_with_the_way_out(narrow, tmp_path):
+    for change in ({"temp": bo.Float(20, 80)}, {"new": bo.Float(0, 1)}):
+        with pytest.raises(ValueError, match=f"{next(iter(change))!r}.*for_space"):
+            bo.Study(LEARNED | change, model=partial(narrow), path=tmp_path / "study.db")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.slow
-def test_learned_again_in_the_wide_space_it_invents_no_effect_and_learns_the_true_one():
-    study = bo.Study(WIDE, model=learn(WIDE), seed=0)
-    points = [HELD | {"x": 0.1, "ligand": k, "temp": t} for k in "ABCD" for t in (25, 60, 80)]
-    before = study.predict(points)["mean"].to_numpy().reshape(4, 3)
-    np.testing.assert_allclose(before, np.tile(before[:, :1], 3), atol=1e-4)
-    np.testing.assert_allclose(before[2], before[3], atol=1e-4)
-
-    for point in points:
+def test_it_learns_a_parameter_and_options_that_its_history_lacked(narrow):
+    study = bo.Study(WIDE, model=narrow, seed=0)
+    for ligand, temp in product("ABCD", (25, 60, 80)):
+        point = HELD | {"x": 0.1, "ligand": ligand, "temp": temp}
         study.add(point, loss(point))
     best = study.recommend().params
     assert (best["ligand"], best["temp"]) == ("C", 60)
