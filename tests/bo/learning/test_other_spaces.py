@@ -54,9 +54,10 @@ def narrow():
 
 def mapped(model, points):
     """The learned columns and the novelty that a model for a new space finds at those points."""
-    x = bo.encode(model.space, points)
+    x, matching = bo.encode(model.space, points), model.declared_facts().function.matching
     with jax.enable_x64(True), handlers.seed(rng_seed=0):
-        return [np.asarray(each) for each in model.declared_facts().function.matching(x)]
+        run = matching if matching.unknown else jax.jit(lambda x: matching(x))
+        return [np.asarray(each) for each in run(x)]
 
 
 def learned_on(space, narrow):
@@ -153,6 +154,7 @@ def test_another_unit_is_refused(narrow):
         model.for_space({"temp": bo.Float(290, 350, unit="K")})
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("float64")
 def test_with_no_trust_left_it_is_the_default(narrow):
     model, x = narrow.for_space(LEARNED), bo.encode(LEARNED, [HELD | {"x": 0.1, "ligand": "A"}] * 3)
