@@ -77,6 +77,7 @@ def test_conditional_parameters(either_model):
         assert sum(trial.params == {"depth": 1} for trial in study.trials) == 1
 
 
+@pytest.mark.slow
 def test_steps(either_model):
     space = {"x": bo.Float(0, 1, step=0.1), "y": bo.Float(0, 1, step=0.001)}
     guided, blind = with_and_without_model(bo.minimize, dip, space, model=either_model)
@@ -183,11 +184,13 @@ def test_failures_steer_the_search_away(either_model):
     assert np.median([study.best.value for study in guided]) < 0.05  # and yet to the edge
 
 
+@pytest.mark.slow
 def test_failures_by_chance_do_not_wall_off_the_optimum():
     outcomes = iter([1, 1, 1, math.nan] * 7)
     assert bo.minimize(lambda params: next(outcomes) * bowl(params), SQUARE, 28).best.value < 1e-3
 
 
+@pytest.mark.slow
 def test_a_heavy_tail_does_not_flatten_the_good_region():
     guided, blind = with_and_without_model(
         bo.minimize, lambda params: math.exp(30 * dip(params)), SQUARE, design=10, budget=20

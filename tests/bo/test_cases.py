@@ -69,6 +69,7 @@ def test_the_objective_is_always_2():
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e-12, 0), (1e12, 0), (1, 1e9)])
+@pytest.mark.slow
 def test_the_scale_of_the_values_does_not_matter(factor, shift):
     study = bo.minimize(lambda params: factor * bowl(params) + shift, SQUARE, 25)
     assert bowl(study.best.params) < 1e-3
@@ -92,6 +93,7 @@ def test_nan_beyond_the_optimum(seed):
 
 
 @pytest.mark.parametrize("initial_trials", [None, 0])
+@pytest.mark.slow
 def test_every_trial_has_failed(initial_trials):
     study = bo.minimize(lambda params: math.nan, SQUARE, 15, initial_trials=initial_trials)
     assert study.best is None

@@ -16,6 +16,7 @@ LINE = {"x": bo.Float(0, 1)}
 @pytest.mark.parametrize(
     "pinned", [lambda h: bo.Float(h, h), lambda h: bo.Int(h, h), lambda h: bo.Levels([h])]
 )
+@pytest.mark.slow
 def test_a_parameter_that_becomes_a_constant_keeps_what_it_has_taught(pinned, tmp_path):
     path, rng = tmp_path / "study.db", np.random.default_rng(0)
     study = bo.Study(LINE | {"humidity": bo.Int(20, 80)}, path=path, seed=0)

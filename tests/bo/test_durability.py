@@ -86,6 +86,7 @@ def test_the_path_memory_makes_no_file(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_full_disk(tmp_path, run_python):
     """Room runs out while the file is being created, in the journal, and in the file itself."""
     code = """

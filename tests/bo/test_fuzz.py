@@ -144,6 +144,7 @@ def test_a_workbook(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["study-v1.db", "study-v2.db", "study-v2-curves.db"])
+@pytest.mark.slow
 def test_a_stored_study(name, tmp_path):
     """Its bytes are changed, or else a record is, with a checksum to match."""
     for rng in rounds(0.5):

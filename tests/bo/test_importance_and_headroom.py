@@ -48,6 +48,7 @@ def bowl(params):
     return 10 * (params["x"] - 0.3) ** 2
 
 
+@pytest.mark.slow
 def test_a_study_knows_what_matters(either_model):
     study = bo.minimize(bowl, SQUARE, 24, model=either_model, initial_trials=99)
     table = study.importance()
@@ -81,6 +82,7 @@ def test_noise_alone_is_too_poor_a_model():
     assert study.headroom().upper == math.inf and "no better than" in study.headroom().doubt
 
 
+@pytest.mark.slow
 def test_a_run_stops_within_its_tolerance_whatever_the_units():
     study = bo.minimize(bowl, SQUARE, 30, tolerance=0.05)
     other = bo.maximize(lambda p: -1024 * bowl(p), SQUARE, 30, tolerance=0.05 * 1024)

@@ -123,6 +123,7 @@ def test_units_and_order_change_nothing_that_a_model_sees(values, power, random)
     assert other_scores == pytest.approx(scores, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_units_and_order_leave_predictions_and_suggestions_alike():
     rng = np.random.default_rng(0)
     points = [{"a": a, "b": b} for a, b in rng.random((24, 2))]

@@ -102,6 +102,7 @@ def test_the_samples_hold_every_result_and_each_holds_the_scarce_ones():
         assert len(rows) == 512 and set(np.flatnonzero(X >= 0.99)) <= rows
 
 
+@pytest.mark.slow
 def test_a_recommendation_simulates_results_at_one_point_only(monkeypatch):
     def line(x, y=None):
         slope = numpyro.sample("slope", dist.Normal(0, 3))

@@ -170,6 +170,7 @@ def test_the_front_plot_marks_a_result_beyond_its_edge():
     pyplot.close("all")
 
 
+@pytest.mark.slow
 def test_the_plots_show_the_front_and_one_reference():
     study = bo.Study(SQUARE, objectives=TRADE, seed=0).optimize(trade, 10)
     (ax,) = bo.plots.front(study)

@@ -138,7 +138,16 @@ def regret(on, **more):
     return np.min(gaps, axis=0).max()
 
 
-@pytest.mark.parametrize("on", PAIRS, ids=" and ".join)
+def in_sample(pair):
+    """In this half of the pairs, each feature meets every second one of the others."""
+    return sum(map(FEATURES.index, pair)) % 2 == 1
+
+
+@pytest.mark.parametrize(
+    "on",
+    [pytest.param(p, marks=[] if in_sample(p) else pytest.mark.exhaustive) for p in PAIRS],
+    ids=" and ".join,
+)
 def test_a_pair_of_features_finds_the_answer(on):
     assert regret(on) < TOLERANCE
 

@@ -23,6 +23,7 @@ def first_plate(count, seed, more=(), **arguments):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", ["listed", "pool", "continuous"])
+@pytest.mark.slow
 def test_a_design_uses_options_equally_often_and_seldom_repeats_a_pair(kind, seed):
     rows = [dict(zip(CHOICES, row, strict=True)) for row in product(*CHOICES.values())]
     more = {"heat": bo.Float(0, 1)} if kind == "continuous" else {}

@@ -32,6 +32,7 @@ def study():
     return bo.minimize(lambda p: p["a"], {"a": bo.Float(0, 1)}, 6, model=many_modes, seed=0)
 
 
+@pytest.mark.slow
 def test_all_chains_but_the_last_start_where_the_asks_have_come_to(study):
     position = chains.unpack(study._ledger.attachment("chains"))["value"]["position"]
     reached = tuple(np.sign(position[np.abs(position) > 25]))

@@ -48,6 +48,7 @@ def test_rates_of_none_and_of_all_and_a_point_told_twice():
     assert study.ask().note is None
 
 
+@pytest.mark.slow
 def test_all_zeros():
     table = rates(*((x, 0, 200) for x in np.linspace(0, 1, 6))).predict(GRID)
     assert table["lower"].min() >= 0 and table["upper"].max() < 0.02
@@ -119,6 +120,7 @@ def test_the_shell_and_the_plots_lead_with_the_recommendation(tmp_path, capsys, 
     assert study.recommend().mean == pytest.approx(37 / 200, abs=0.027)  # its standard error
 
 
+@pytest.mark.slow
 def test_a_rate_is_optimised_whatever_the_number_of_attempts():
     rng = np.random.default_rng(0)
 

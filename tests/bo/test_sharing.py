@@ -52,6 +52,7 @@ def page(study, tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_the_page_is_whole_and_needs_no_network(page):
     text = page.read_text("utf-8")
     assert "://" not in text and "<img" not in text and "<b>" not in text

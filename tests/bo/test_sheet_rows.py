@@ -89,6 +89,7 @@ def test_without_numbers_a_pending_repeat_is_in_doubt():
 
 
 @pytest.mark.parametrize(("space", "count"), [(OVEN, 8), (PLANE, 3), (PLATE, 6)])
+@pytest.mark.slow
 def test_another_studys_sheet_is_refused(space, count):
     (study := designed(space)).ask_batch(count)
     for seed in range(1, 6):

@@ -164,6 +164,7 @@ def test_predict_answers_in_the_users_units_and_index(finished):
 
 
 @short_chains
+@pytest.mark.slow
 def test_the_posterior_has_the_users_names(finished):
     data = finished.posterior(**SMALL)
     assert list(data.posterior["parameter"].values) == ["x", "y"]

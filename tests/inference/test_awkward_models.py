@@ -98,6 +98,7 @@ def test_a_vague_prior_does_not_strand_a_studys_chain():
         assert 15 < study.predict([{"t": 100}])["mean"].item() < 32
 
 
+@pytest.mark.slow
 def test_leave_one_out_scores_y_alone_and_takes_masked_rows():
     def plain(x, y=None, *, info):
         sample("y", dist.Normal(slope() * x[:, 0]), obs=y)  # the first row is at zero

@@ -50,6 +50,7 @@ def study_of(model, x, y, **options):
 
 @pytest.mark.usefixtures("float64")
 @pytest.mark.parametrize(("low", "high"), [(0.0, 100.0), (0.0, None), (None, 100.0)])
+@pytest.mark.slow
 def test_a_truncated_normal_is_scipys_however_far_out_it_lies(low, high):
     def found(centres):
         fn = with_exact_tails(dist.TruncatedNormal(centres, 2.0, low=low, high=high))
@@ -83,6 +84,7 @@ def test_a_line_that_leaves_the_support_predicts_just_inside_it():
         assert 0 < row["lower"] < row["mean"] < row["upper"] < 0.06
 
 
+@pytest.mark.slow
 def test_a_percentage_gets_the_users_units():
     x = np.linspace(0, 1, 12)
     study = study_of(PERCENT, x, 100 / (1 + np.exp(2 - 3 * x)), direction="maximize")

@@ -56,6 +56,7 @@ def test_outer_handlers_see_nothing_and_change_nothing():
     assert inside == everything()
 
 
+@pytest.mark.slow
 def test_the_users_jax_settings_change_nothing():
     settings = {
         jax.numpy_rank_promotion: "raise",

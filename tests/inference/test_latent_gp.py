@@ -45,6 +45,7 @@ def fit():
     return inference.fit(latent, X, Y)
 
 
+@pytest.mark.slow
 def test_a_fit_gives_the_marginal_gps_predictive(fit):
     (mean, joint), found = closed_form(X, Y, NEW), fit.predict(NEW)
     sd = np.sqrt(np.diag(joint))
@@ -70,6 +71,7 @@ def test_draws_come_back_through_from_samples(fit):
     np.testing.assert_allclose(again.predict(NEW), fit.predict(NEW), atol=1e-7)
 
 
+@pytest.mark.slow
 def test_a_study_gives_it_too_and_spreads_a_batch():
     study = bo.Study(SPACE, model=latent, scaling="raw", seed=0)
     for point, value in zip(X[:20], Y, strict=False):

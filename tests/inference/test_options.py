@@ -193,6 +193,7 @@ def test_no_result_is_left_out_of_a_summed_factor():
     assert "log_likelihood" not in fit.to_arviz()
 
 
+@pytest.mark.slow
 def test_a_centred_latent_gp_drawn_in_float32_keeps_its_function():
     def model(x, y=None):
         f = models.latent_gp("f", models.RBF(2.0), x - x.mean(0))

@@ -62,6 +62,7 @@ def fitted(model, order=slice(None)):
     return inference.from_samples(model, TIMES[order], LEVELS[order], draws)
 
 
+@pytest.mark.slow
 def test_one_solve_over_sorted_times_predicts_at_times_in_any_order():
     fit = fitted(one_solve)
     assert fit.predict([[7.0], [1.0]]).mean[0] == pytest.approx(10 * np.exp([-3.5, -0.5]), 1e-5)

@@ -30,6 +30,7 @@ def test_an_ask_does_not_wait_for_long_work_in_another_thread():
         assert pool.submit(started(0).ask).result(timeout=600).note is None
 
 
+@pytest.mark.slow
 def test_threads_that_trace_at_once_get_what_each_would_alone(quadratic):
     def ask(seed):
         study = bo.Study(LINE, seed=seed, model=lambda x, y=None: quadratic(x, y))  # traced anew

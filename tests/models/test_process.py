@@ -36,6 +36,7 @@ def sites(model, *args, **kwargs):
         (models.Periodic(0.3, 0.8, 2.0), 2 * theirs.ExpSineSquared(0.8, 0.3), 1),
     ],
 )
+@pytest.mark.slow
 def test_kernels_agree_with_scikit_learn(ours, reference, columns):
     a, b = X[:, :columns], np.vstack([OTHER, X])[:, :columns]
     np.testing.assert_allclose(ours(a, b), reference(a, b), atol=1e-6)
@@ -120,6 +121,7 @@ def test_latent_values_have_the_moments_of_the_noisy_ones():
 
 
 @pytest.mark.parametrize("name", ["GP", "AdditiveGP", "NearlyAdditiveGP", "SaasGP", "BayesianNet"])
+@pytest.mark.slow
 def test_a_model_is_its_process_and_a_noise(name):
     model = getattr(models, name)()
     whole = sites(model, X)

@@ -155,6 +155,7 @@ def test_plot_works_before_any_result(shell, study, kind):
     assert Path("s.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_status_recommends_a_trial_with_an_interval(shell):
     study = bo.Study({name: bo.Float(0, 1) for name in "abc"}, path="s.db", seed=0)
     for trial in study.ask_batch(8):

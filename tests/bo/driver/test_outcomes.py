@@ -46,6 +46,7 @@ def chances(evidence, xs):
 
 
 @pytest.mark.parametrize("failure", [None, math.inf, 1e50])
+@pytest.mark.slow
 def test_the_failure_model_finds_the_side_that_fails(failure):
     found = gather(
         SETTINGS, [trial(k, failure if x > 0.6 else y) for k, (x, y) in enumerate(POINTS)]
@@ -57,6 +58,7 @@ def test_the_failure_model_finds_the_side_that_fails(failure):
 @pytest.mark.parametrize(
     ("met", "broken"), [(-1, 1), (0, 1), (-1, 1e6), (-math.inf, math.inf), (-5, math.nan)]
 )
+@pytest.mark.slow
 def test_a_constraint_may_say_only_yes_or_no(met, broken):
     trials = [trial(k, 1.0, (broken if x > 0.6 else met,)) for k, (x, _) in enumerate(POINTS)]
     assert chances(gather(SETTINGS, trials), [0.1, 0.95]) == pytest.approx([1, 0], abs=0.25)

@@ -34,6 +34,7 @@ def first_ask(model):
     return bo.Study(model.space, model=model, seed=0).ask().params["x0"]
 
 
+@pytest.mark.slow
 def test_a_new_task_is_solved_in_a_handful_of_evaluations(family, model):
     assert model.settings.scaling == "shared"
     assert model.report.explained_after > 0.95
@@ -74,6 +75,7 @@ def test_arviz_shows_the_task_vector_under_either_sampler(family, model):
 
 
 @pytest.mark.usefixtures("float64")
+@pytest.mark.slow
 def test_the_task_vector_names_its_axis(model):
     sites = handlers.trace(handlers.seed(model, 0)).get_trace(np.zeros((2, 1)))
     assert sites["z"]["infer"] == {"event_dims": ["latent"]}

@@ -81,6 +81,7 @@ def test_no_value_is_left_to_independent_sampling_even_on_an_edge(monkeypatch):
     assert study.best_params == {"rate": 0.2, "share": 0.7}
 
 
+@pytest.mark.slow
 def test_conditional_parameters_are_modelled():
     def objective(trial):
         if trial.suggest_categorical("kind", ["a", "b"]) == "a":
@@ -106,6 +107,7 @@ def test_a_model_that_knows_its_space_chooses_the_branch_from_trial_zero():
 
 
 @pytest.mark.parametrize(("low", "high", "best"), [(0.5, 0.8, 0.5), (-2, 1, 0.3), (2, 3, 2)])
+@pytest.mark.slow
 def test_a_changed_range_is_searched_by_the_model(low, high, best):
     def objective(trial):
         x, y = trial.suggest_float("x", low, high), trial.suggest_float("y", 0, 1)
@@ -148,6 +150,7 @@ def test_trials_that_have_suggested_only_one_parameter_are_pending_whole():
     assert pdist(points(running)).min() > 0.02
 
 
+@pytest.mark.slow
 def test_keeps_away_from_failed_and_pruned_trials():
     def objective(trial):
         x = trial.suggest_float("x", 0, 1)
@@ -179,12 +182,14 @@ def test_pruned_trials_inform_the_model_by_their_curves():
     assert bo.read_history(study).report.kept == 18
 
 
+@pytest.mark.slow
 def test_an_infinite_value_does_no_harm():
     study = new_study()
     study.optimize(lambda t: bowl(t) + (math.inf if t.params["x"] > 0.7 else 0), n_trials=20)
     assert study.best_value < 5e-3
 
 
+@pytest.mark.slow
 def test_constraints_are_modelled():
     def objective(trial):
         value = bowl(trial)

@@ -143,6 +143,7 @@ def eventful(path, cost):
 
 @pytest.mark.parametrize("cost", ["price", "duration"])
 @pytest.mark.parametrize("form", ["study", "frame", "csv", "xlsx"])
+@pytest.mark.slow
 def test_every_trial_comes_back(tmp_path, cost, form):
     study, copy = eventful(tmp_path / "a.db", cost)
     source = study if form == "study" else study.to_frame()
