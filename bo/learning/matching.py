@@ -172,7 +172,10 @@ class Match:
         """
         p, found = self.learned[name], np.full(len(self._theirs.owners), np.nan)
         value = meaning(value, p, self.synonyms.get(name, {}))
-        if isinstance(p, Choice):
+        places, theirs = self._places(self._theirs, name), self._theirs
+        if isinstance(p, Choice) and p.contains(value):
+            columns = theirs.columns(theirs.codes([{name: value}]))[0, places]
+        elif isinstance(p, Choice):
             table = described.descriptors if isinstance(described, Choice) else None
             own = Space({name: Choice(p.options, descriptors=p.descriptors)})
             encoding = Encoding({name: Choice([value], descriptors=table)}, own)
@@ -181,7 +184,7 @@ class Match:
             assert isinstance(p, Number)
             code = np.array([p.code(value)])
             columns = p.column(np.where(p.log & (code <= 0), p.low, code))
-        found[self._places(self._theirs, name)] = columns
+        found[places] = columns
         return found
 
     def _corners(self, name: str) -> Floats:

@@ -1,6 +1,5 @@
 """A model learned from a history, and what its file holds. See `docs/formats.md`."""
 
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -108,13 +107,13 @@ class LearnedModel:
         space, origin = Space(space), self.origin or self.space
         known = self.held | self._checked_held(held or {}, space)
         known |= {name: value for name, value in space.top.items() if name in origin}
-        key = json.dumps([space.to_json(), _held_json(known)])
-        if key not in self._bound:
+        key = [known, *((name, p, p.unit) for name, p in space.items())]
+        if (last := self._last[:])[:1] != [key]:
             model = replace(self, space=space.without_fidelity(), origin=origin, held=known)
-            self._bound.clear()
             report = replace(self.report, carried=model._match.describe())  # noqa: SLF001
-            self._bound[key] = replace(model, report=report)
-        return self._bound[key]
+            self._last[:] = last = [key, replace(model, report=report)]
+        found: LearnedModel = last[1]
+        return found
 
     def __repr__(self) -> str:
         aim = f"{self.direction} over" if self.direction else "over"
@@ -163,9 +162,9 @@ class LearnedModel:
         return is_plain or self.origin is not None
 
     @cached_property
-    def _bound(self) -> dict[str, "LearnedModel"]:
-        """The last answer of `for_space`, which every ask needs again."""
-        return {}
+    def _last(self) -> list[Any]:
+        """The last question to `for_space` and its answer, which every ask needs again."""
+        return []
 
     @cached_property
     def _match(self) -> Match:
