@@ -1,6 +1,7 @@
 """The pretrained models on data sets that they have not seen, in spaces such as users write."""
 
 import math
+import zlib
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -18,6 +19,8 @@ from benchmarks.runner import Options, Record, Selection, Suite, grid
 
 BUDGET, QUICK_BUDGET, LARGE_ROWS = 30, 3, 10_000
 RIVALS = ["optuna_gp", "optuna_tpe"]
+# Both begin with the defaults and nine random points. This method is only that, and so is cheap.
+START, START_BUDGET = "optuna_start", 10
 BARS = {10: 0.5, 30: 0.45}  # for XGBoost
 FLOOR = 0.01  # no regret counts as less than this share of a random point's
 METRICS = ("log_loss", "auc")  # a classifier's data sets take these in turn; an SVM's, the error
@@ -92,6 +95,8 @@ def _optimiser(method: str, problem: str, seed: int) -> Optimiser:
         from bayeszoo.bo.optuna import Sampler
 
         return OptunaStudy(space, Sampler(library, seed))
+    if method == START:  # with other points on each data set
+        method, seed = "optuna_tpe", zlib.crc32(f"{problem} {seed}".encode())
     peer = PEERS[method](space, seed)
     if isinstance(peer, OptunaStudy):
         defaults = {name: default for name, (_, default) in _TYPICAL[library].items()}
@@ -112,7 +117,7 @@ def _loss(problem: str, **params: Params) -> float:
 
 def _measure(problem: str, method: str, seed: int, options: Options) -> Record:
     optimiser = _optimiser(method, problem, seed)
-    budget = QUICK_BUDGET if options.quick else BUDGET
+    budget = QUICK_BUDGET if options.quick else START_BUDGET if method == START else BUDGET
     return minimise(optimiser, lambda params: _loss(problem, **params), budget)
 
 
@@ -121,7 +126,7 @@ def _log_regrets(records: list[Record]) -> pd.DataFrame:
     rows = []
     for problem, runs in report.by("problem", records).items():
         least = min(report.best_so_far(run)[-1] for run in runs)
-        blind = [run for run in runs if run["method"] in (*RIVALS, "random")] or runs
+        blind = [run for run in runs if run["method"] in (*RIVALS, START, "random")] or runs
         typical = np.median([v for run in blind for v in run["values"][1:10] if v is not None])
         for run in runs:
             regrets = np.maximum(report.best_so_far(run) - least, FLOOR * (typical - least) or 1e-9)
@@ -132,8 +137,11 @@ def _log_regrets(records: list[Record]) -> pd.DataFrame:
 
 def _ratio(runs: pd.DataFrame, method: str, rivals: list[str]) -> tuple[float, ...]:
     """Over each data set's better rival: the geometric mean, and its interval over data sets."""
-    logs = runs.pivot(index=["problem", "seed"], columns="method", values="log")
-    means = logs.reindex(columns=[method, *rivals]).dropna().groupby("problem").mean().to_numpy()
+    if rivals == RIVALS and set(runs["count"]) == {START_BUDGET}:  # one method, with more seeds
+        runs = runs.replace({"method": {"optuna_tpe": START}})
+        rivals = [START]
+    logs = runs.pivot_table("log", "problem", "method")
+    means = logs.reindex(columns=[method, *rivals]).dropna().to_numpy()
     if not len(means):
         return ()
     gaps = means[:, 0] - means[:, 1:].min(axis=1)
@@ -147,7 +155,7 @@ def _report(records: list[Record], folder: Path) -> Iterator[str]:
         rows = []
         for (group, method), own in runs.groupby(["group", "method"], sort=False):
             parts = [runs[(runs["group"] == group) & (runs["count"] == n)] for n in BARS]
-            if method not in RIVALS + rivals and all(
+            if method not in (*RIVALS, START, *rivals) and all(
                 found := [_ratio(p, method, rivals) for p in parts]
             ):
                 cells = ["{:.2f} [{:.2f}, {:.2f}]".format(*each) for each in found]
@@ -164,12 +172,12 @@ def _report(records: list[Record], folder: Path) -> Iterator[str]:
     yield report.bars("XGBoost on the held-out data sets, against its targets.", measured)
 
 
-_METHODS = ["pretrained", "optuna_sampler", "default", "random", *RIVALS]
+_METHODS = ["pretrained", "optuna_sampler", "default", "random", START, *RIVALS]
 SUITE = Suite(
     methods=_METHODS,
     problems=list(_GROUP_OF),
     groups=_GROUPS,
-    default=Selection(["pretrained", *RIVALS], _GROUPS["held_out.xgboost"], 3),
+    default=Selection(["pretrained", START, *RIVALS], _GROUPS["held_out.xgboost"], 3),
     quick=Selection(["random"], ["svm.sklearn.digits"], 1),
     plan=partial(grid, _measure),
     report=_report,
