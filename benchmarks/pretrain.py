@@ -15,6 +15,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from bayeszoo import bo
+from bayeszoo.bo.scaling.maps import affine
 from bayeszoo.bo.space import Params
 from bayeszoo.inference import TrainingSettings
 from benchmarks.objectives.data_sets import PARTS, split
@@ -108,7 +109,7 @@ def make_model(name: str, folder: Path) -> bo.LearnedModel:
     return replace(
         learned,
         direction=None,
-        scaling=replace(learned.scaling, spread=0.0),
+        scaling=replace(learned.scaling, pooled=affine(0.0, 1.0), spread=0.0),
         held=library.defaults | words.defaults,
         aliases=aliases,
         synonyms=words.synonyms,

@@ -48,11 +48,17 @@ def history_help(study: StudyView, *, ax: Axes | None = None) -> Axes:
     settings = Settings(space=study.space, objectives=study.objectives, seed=study.seed)
     name, model = canvas.name_of(study), canvas.model_of(study)
     points = [{n: t.params[n] for n in t.params if n in study.space} for t in used]
-    table = Analysis(settings, name, {name: model}, [], {}).predict(points, noisy=True)
+    before = Analysis(settings, name, {name: model}, [], {})
+    table = before.predict(points, noisy=True)
     table["value"] = [trial.value for trial in used]
-    inside = _against(ax, study, table, "prediction from the history alone")
-
-    facts = [f"{inside} of {len(table)} as predicted"]
+    facts = []
+    if before.has_units:
+        inside = _against(ax, study, table, "prediction from the history alone")
+        facts.append(f"{inside} of {len(table)} as predicted")
+    else:  # a model of any metric predicts only their order
+        ax.plot(table["value"].rank(), table["mean"].rank(), "o", ms=4, color=canvas.MODEL)
+        ax.set(xlabel="rank of the result", ylabel="rank from the history alone")
+        ax.locator_params(integer=True, nbins=5)
     if min(table["mean"].nunique(), table["value"].nunique()) > 2:
         facts.append(f"rank correlation {table['mean'].rank().corr(table['value'].rank()):.2f}")
     if (trust := study.trust()) is not None:

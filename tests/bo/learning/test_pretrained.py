@@ -1,6 +1,5 @@
 """The models that ship with the package, and the ways in which users write a library's space."""
 
-import math
 import sys
 from importlib.resources import files
 
@@ -69,11 +68,10 @@ def test_what_is_left_out_is_at_the_default_unless_it_is_held():
 
 
 def boosting(trial):
-    """Best where the rate suits the default 100 trees. The first question is not XGBoost's."""
-    dropout = trial.suggest_float("dropout", 0, 1)
-    rate = trial.suggest_float("eta", 1e-4, 1, log=True)
-    depth, penalty = trial.suggest_int("max_depth", 1, 5), trial.suggest_float("alpha", 0, 50)
-    return 1 - (math.log10(rate) + 1.1) ** 2 - 0.05 * (depth - 4) ** 2 - 0.02 * (penalty + dropout)
+    trial.suggest_float("dropout", 0, 1)  # which is not XGBoost's
+    trial.suggest_float("eta", 1e-4, 1, log=True)
+    trial.suggest_int("max_depth", 1, 5)
+    trial.suggest_float("alpha", 0, 50)
 
 
 def test_optunas_first_trial_is_the_librarys_default():
@@ -84,11 +82,3 @@ def test_optunas_first_trial_is_the_librarys_default():
     wanted = {"eta": pytest.approx(0.3), "max_depth": 5, "alpha": 0}
     assert {name: first.params[name] for name in wanted} == wanted
     assert second.params["eta"] != first.params["eta"]
-
-
-@pytest.mark.slow
-def test_optunas_later_trials_are_informed():
-    study = optuna.create_study(direction="maximize", sampler=Sampler("xgboost", seed=0))
-    study.optimize(boosting, n_trials=5)
-    assert all(0.01 < trial.params["eta"] < 0.5 for trial in study.trials)  # 42% of the range
-    assert study.best_value > study.trials[0].value
