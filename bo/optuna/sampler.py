@@ -76,7 +76,10 @@ class Sampler(optuna.samplers.BaseSampler):
         if (own := self._model) is not None:
             models = list(own.values()) if isinstance(own, Mapping) else [own]
         if not all(map(callable, models)):
-            raise TypeError(f"The model must be a NumPyro function (x, y=None), not {model!r}.")
+            raise TypeError(
+                f"The model must be a NumPyro function (x, y=None), or one of {bo.pretrained()}, "
+                f"not {model!r}."
+            )
         self._constraints = [constraints] if isinstance(constraints, str) else constraints
         if self._constraints is not None:
             parse_constraints(self._constraints)
@@ -274,7 +277,7 @@ def _with_pretrained(model: object) -> Any:
     """The argument `model`, with the pretrained models in place of their names."""
     if isinstance(model, Mapping) and any(isinstance(each, str) for each in model.values()):
         return {name: _with_pretrained(each) for name, each in model.items()}
-    return bo.pretrained(model) if isinstance(model, str) else model
+    return bo.pretrained(model) if isinstance(model, str) and model in bo.pretrained() else model
 
 
 @contextmanager

@@ -15,7 +15,6 @@ from concurrent.futures import (
 )
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -295,8 +294,9 @@ def test_ctrl_c_at_any_step_tells_what_has_returned_and_drops_the_rest(tmp_path)
             return params["x"]
 
         def strike(frame, event, _, steps=steps, moment=moment):
-            is_ours = Path(frame.f_code.co_filename).stem in ("loop", "asking", "recording")
-            if is_ours and event == "line" and next(steps) == moment:
+            if not frame.f_code.co_filename.endswith(("loop.py", "asking.py", "recording.py")):
+                return None
+            if event == "line" and next(steps) == moment:
                 raise KeyboardInterrupt
             return strike
 

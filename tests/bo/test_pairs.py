@@ -139,8 +139,8 @@ def regret(on, **more):
 
 
 def in_sample(pair):
-    """In this half of the pairs, each feature meets every second one of the others."""
-    return sum(map(FEATURES.index, pair)) % 2 == 1
+    """In this third of the pairs, each feature meets every third one of the others."""
+    return sum(map(FEATURES.index, pair)) % 3 == 0
 
 
 @pytest.mark.parametrize(
