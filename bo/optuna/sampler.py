@@ -78,7 +78,7 @@ class Sampler(optuna.samplers.BaseSampler):
         if not all(map(callable, models)):
             raise TypeError(
                 f"The model must be a NumPyro function (x, y=None), or one of {bo.pretrained()}, "
-                f"not {model!r}."
+                f"not {model!r}.{did_you_mean(model, bo.pretrained())}"
             )
         self._constraints = [constraints] if isinstance(constraints, str) else constraints
         if self._constraints is not None:
