@@ -93,10 +93,10 @@ class Transfer:
         learned = self.banner.familiar(u, self.learned_columns, self.partition)
         f = learned * ((1 - weights.doubt) * weights.slope)
         if len(unseen := self.matching.unseen):
-            d, each = count_parameters(x, columns), jnp.ones(count_parameters(x, columns))
+            d = count_parameters(x, columns)
             reach = numpyro.sample("unseen_reach", dist.LogNormal(np.log(0.3 * d**0.5), 0.7))
             variance = numpyro.sample("unseen", dist.LogNormal(np.log(len(unseen) / d), 2.0))
-            kernel = Matern52(reach * by_column(each, columns)[unseen], variance)
+            kernel = Matern52(reach * by_column(jnp.ones(d), columns)[unseen], variance)
             f = f + Process(kernel, jnp.asarray(x)[:, unseen])
         default = NearlyAdditiveGP().process(x, columns)
         return f + default * (weights.doubt + novelty) + (1 - weights.doubt) * novelty

@@ -39,6 +39,11 @@ class Digits:
         return self._results[objective](value)
 
 
+def in_series(parts: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
 def unit_of(units: Mapping[str, str], name: str) -> str:
     """As it follows a number; empty if there is none."""
     unit = units.get(name, "")

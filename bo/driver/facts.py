@@ -10,8 +10,7 @@ from bayeszoo.bo.settings import Model
 from bayeszoo.bo.space import Parameter, Space
 from bayeszoo.bo.trial import Direction, parse_direction
 
-# For so many results an informed model is asked in its own way, to find one good result soon.
-# After them it is asked as the default model is.
+# For so many results an informed model keeps its history's scaling, and makes no local asks.
 HEAD_START = 12
 
 

@@ -4,7 +4,6 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayeszoo.bo.learning.history import History
 from bayeszoo.bo.learning.history.tasks import find_duplicates
@@ -15,6 +14,7 @@ from bayeszoo.bo.scaling import maps as scaling
 from bayeszoo.bo.scaling.sentinels import find_sentinels
 from bayeszoo.bo.space import Choice, Floats, Params, Space
 from bayeszoo.bo.space.encoding import Encoding
+from bayeszoo.bo.space.logic import Mask
 from bayeszoo.bo.trial import sign
 from bayeszoo.inference.meta.pooling import Kernel, fit_kernel, infer_unrecorded
 from bayeszoo.inference.meta.tasks import ScaledTask
@@ -25,9 +25,6 @@ ALIKE_TASKS = 12  # it takes this many tasks to show that they share their units
 ALIKE = 0.35  # their level and their log spread must vary by less than this
 
 _GOLDEN_RATIO = 0.618034  # its multiples, modulo 1, fill the unit interval evenly from the start
-
-
-Mask = NDArray[np.bool_]
 
 
 class ScaledCorpus(NamedTuple):
@@ -156,7 +153,7 @@ class Corpus:
         unknown = []
         for name in encoding.modelled:
             k = encoding.position[name]
-            places = [c for c, owner in enumerate(self.columns) if encoding.sources[owner] == name]
+            places = encoding.places(name).tolist()
             has, lacks = [mask[:, k] for mask in present], [mask[:, k] for mask in gaps]
             if any(map(np.any, has)) and any(map(np.any, lacks)):
                 unknown.append((places, has, lacks))

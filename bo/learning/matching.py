@@ -114,14 +114,14 @@ class Match:
                 given = self._columns(name, self.values[name])
                 held = np.where(np.isnan(given), held, given)
             elif name in self.unknown:
-                held[self._places(theirs, name)] = 0.0
+                held[theirs.places(name)] = 0.0
         numbers = {a: b for a, b in self.carried.items() if self._are_numbers(a, b)}
         tabled = [name for name in self.carried if name not in numbers]
         parents = dict.fromkeys(p for name in numbers for p in self.space.conditions[name])
         switches = [self._switch(name, numbers) for name in parents if name in self._ours.modelled]
         covered = np.clip(self.covered + _MARGIN * np.array([[-1], [1]]), 0, 1)
-        unseen = [place for name in self.unseen for place in self._places(self._ours, name)]
-        level = [place for name in self.saturating for place in self._places(theirs, name)]
+        unseen = [place for name in self.unseen for place in self._ours.places(name)]
+        level = [place for name in self.saturating for place in theirs.places(name)]
         return Matching(
             held=np.where(np.ptp(self.covered, axis=0) > 0, held, self.covered[0]),
             unknown={name: self._corners(name) for name in self.unknown},
@@ -144,7 +144,7 @@ class Match:
     @cached_property
     def _varied(self) -> list[str]:
         spans = np.ptp(self.covered, axis=0)
-        return [n for n in self._theirs.modelled if spans[self._places(self._theirs, n)].any()]
+        return [n for n in self._theirs.modelled if spans[self._theirs.places(n)].any()]
 
     def _are_numbers(self, ours: str, theirs: str) -> bool:
         p = self.space[ours]
@@ -152,14 +152,10 @@ class Match:
             return False
         return isinstance(p, Number) and isinstance(self.learned[theirs], Number)
 
-    @staticmethod
-    def _places(encoding: Encoding, name: str) -> np.ndarray:
-        return np.flatnonzero([encoding.sources[owner] == name for owner in encoding.owners])
-
     def _axes(self, encoding: Encoding, names: list[str]) -> Axes:
         numbers = [p for name in names if isinstance(p := encoding.space[name], Number)]
         low, high = np.reshape([p.span for p in numbers], (-1, 2)).T
-        places = np.array([self._places(encoding, name)[0] for name in names], int)
+        places = np.array([encoding.places(name)[0] for name in names], int)
         return Axes(places, low, high - low, np.array([p.log for p in numbers], bool))
 
     def _columns(self, name: str, value: Any, described: Parameter | None = None) -> Floats:
@@ -172,7 +168,7 @@ class Match:
         """
         p, found = self.learned[name], np.full(len(self._theirs.owners), np.nan)
         value = meaning(value, p, self.synonyms.get(name, {}))
-        places, theirs = self._places(self._theirs, name), self._theirs
+        places, theirs = self._theirs.places(name), self._theirs
         if isinstance(p, Choice) and p.contains(value):
             columns = theirs.columns(theirs.codes([{name: value}]))[0, places]
         elif isinstance(p, Choice):
@@ -189,7 +185,7 @@ class Match:
 
     def _corners(self, name: str) -> Floats:
         """The ends of what the history covers of a number, or the options that it tried."""
-        p, places = self.learned[name], self._places(self._theirs, name)
+        p, places = self.learned[name], self._theirs.places(name)
         if not isinstance(p, Choice):
             return np.asarray(self.covered * np.isin(range(self.covered.shape[1]), places))
         rows = np.nan_to_num([self._columns(name, option) for option in p.options])
@@ -198,7 +194,7 @@ class Match:
     def _rows(self, name: str, codes: Floats) -> tuple[np.ndarray, Floats]:
         """One of the new space's parameters: its columns' places, and them at those codes."""
         points = np.full((len(codes), len(self.space)), np.nan)
-        places = self._places(self._ours, name)
+        places = self._ours.places(name)
         points[:, self._ours.position[name]] = codes
         return places, self._ours.columns(points)[:, places]
 
@@ -232,7 +228,7 @@ class Match:
         if name in self.values and not self.learned.conditions[name]:
             return self._columns(name, self.values[name])
         found = self._theirs.columns(np.full((1, len(self.learned)), np.nan))[0]
-        return np.where(np.isin(range(len(found)), self._places(self._theirs, name)), found, np.nan)
+        return np.where(np.isin(range(len(found)), self._theirs.places(name)), found, np.nan)
 
 
 def learned_name(name: str, learned: Space, aliases: Mapping[str, str]) -> str | None:

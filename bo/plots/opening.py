@@ -71,7 +71,7 @@ class Opening:
         if (trial := self.trial) is None:
             return
         if expected := list(self._expected(trial)):
-            yield f"On average, expect {_joined(expected)}."
+            yield f"On average, expect {wording.in_series(expected)}."
         if not self._study.has_objective_site:
             yield f"Trial {trial.number} gave {self._measured(trial, list(self._views))}."
             best = self._study.best if self._is_single else None
@@ -162,7 +162,9 @@ class Opening:
     def _measured(self, trial: Trial, names: Sequence[str]) -> str:
         known = [name for name in names if not np.isnan(trial.outcomes.get(name, np.nan))]
         told = {name: self._digits.result(name, trial.outcomes[name]) for name in known}
-        return _joined([f"{self._name(name)} of {told[name]}{self._unit(name)}" for name in known])
+        return wording.in_series(
+            [f"{self._name(name)} of {told[name]}{self._unit(name)}" for name in known]
+        )
 
     def _nearest_miss(self) -> Iterator[str]:
         """By the sum of the misses, each as a share of the largest."""
@@ -204,7 +206,3 @@ class Opening:
 
     def _unit(self, outcome: str) -> str:
         return wording.unit_of(self._study.units, outcome)
-
-
-def _joined(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

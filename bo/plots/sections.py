@@ -72,10 +72,10 @@ def slices(
     axes = canvas.many_axes(ax, len(names))
     limits = _limits(study, pd.concat([tables[name] for name in names]), middle)
     tried = [trial.params for trial in canvas.measured(study)]
+    tied = {name for names in cuts.tied(region.rules) for name in names}
     for name, panel in zip(names, axes, strict=True):
         parameter, points, table = study.space[name], lines[name].points, tables[name]
-        is_tied = any(name in own for own in cuts.tied(region.rules))
-        notes = ["the others make up for it"] if is_tied else []
+        notes = ["the others make up for it"] if name in tied else []
         if isinstance(parameter, Choice) and parameter.count > _MOST_OPTIONS:
             rows = np.sort(np.argsort(loss(table["mean"].to_numpy()))[:_MOST_OPTIONS])
             points, table = [points[row] for row in rows], table.iloc[rows]

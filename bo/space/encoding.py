@@ -135,7 +135,7 @@ class Encoding:
             if name not in self.modelled:
                 found[name] = np.full(len(x), 0 if isinstance(p, Choice) else p.low)
                 continue
-            block = self._block(x, name)
+            block = x[:, self.places(name)]
             if isinstance(p, Choice):
                 found[name] = self._options[name].index_of(block)
             else:
@@ -149,7 +149,7 @@ class Encoding:
         codes = self.codes([self.space.top]).repeat(len(x), axis=0)
         for name, column in self.values(x).items():
             if name in self._options:
-                column = self._options[name].code_of(self._block(x, name))
+                column = self._options[name].code_of(x[:, self.places(name)])
             elif isinstance(only := self.model_space[name], Choice):
                 column = np.full(len(x), self.space[name].code(only.options[0]))
             codes[:, self.position[name]] = column
@@ -162,8 +162,9 @@ class Encoding:
         has_same_names = self.column_names == other.column_names
         return has_same_names and (self.raw, self.model_space) == (other.raw, other.model_space)
 
-    def _block(self, x: Floats, name: str) -> Floats:
-        return x[:, [self.sources[owner] == name for owner in self.owners]]
+    def places(self, name: str) -> NDArray[np.intp]:
+        """Those of the columns that come from that parameter."""
+        return np.flatnonzero([self.sources[owner] == name for owner in self.owners])
 
     def scattered(self, count: int, *, rising: bool = False) -> Floats:
         """Columns of random points, the same each time. They may rise, as times often must."""
@@ -174,7 +175,7 @@ class Encoding:
         """Those columns with another fidelity; by default the top one."""
         name, moved = str(self.space.fidelity), x.copy()
         point = self.space.top if level is None else {name: level}
-        place = [self.sources[owner] == name for owner in self.owners]
+        place = self.places(name)
         moved[:, place] = self.columns(self.codes([point]))[:, place]
         return moved
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from bayeszoo.bo.analysis.wording import trial_faults
+from bayeszoo.bo.analysis.wording import in_series, trial_faults
 from bayeszoo.bo.messages import argument
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings
@@ -222,4 +222,4 @@ def _all(items: Sequence[object]) -> str:
     words = [shown(item) for item in items[:_MOST_NAMED]]
     if len(items) > _MOST_NAMED:
         words.append(f"{len(items) - _MOST_NAMED:,} more")
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    return in_series(words)
