@@ -4,7 +4,7 @@ The numbers in this file are part of the format of a saved model, which does not
 change one would alter every saved model, so it takes a new version of the format.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import jax
@@ -119,18 +119,19 @@ class Banner:
         return self._process(x, columns, self._sample_task())
 
     def familiar(self, x: Array, columns: Columns, partition: AnyArray | None = None) -> Process:
-        """The prior for a task like the past ones, whose residual has their lengthscales.
+        """What the history says of a task like the past ones, for a sum with another GP.
+
+        That GP is to take the place of the residual, which is kept only to hand on its groups.
 
         Args:
             x: The points, `(n, columns)`.
             columns: The parameter of each column.
             partition: The residual's groups, if it is additive.
         """
-        task = self._sample_vector()._replace(partition=partition)
-        if self.residual:
-            residual = self.typical.residual * _sample_log_normal("residual", 1.0, 0.5)
-            task = task._replace(scales=task.scales._replace(residual=residual))
-        return self._process(x, columns, self._sample_drift(task))
+        task = self._sample_drift(self._sample_vector()._replace(partition=partition))
+        if self.own_level:
+            task = task._replace(slope=_sample_log_normal("slope", 1.0, 0.8))
+        return replace(self, residual=partition is not None)._process(x, columns, task)  # noqa: SLF001
 
     def like_past_tasks(
         self,

@@ -1,7 +1,6 @@
 """History as one more term: what was learned, plus the default model, by how far it is trusted."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,23 +22,19 @@ from bayeszoo.models import (
 )
 
 
-class _Weights(NamedTuple):
-    doubt: Array  # one minus the trust
-    slope: Array  # from the history's scores to this task's
-
-
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
 class Transfer:
     """A new task on a space of its own. `LearnedModel.for_space` makes one.
 
-        f = trust * (slope * learned(u(x)) + novelty(x)) + unseen(x)
-            + (1 - trust + novelty(x)) * default(x)
+        f = trust * (learned(u(x)) + novelty(x)) + unseen(x) + (weight + novelty(x)) * default(x)
+        weight^2 = (trust * residual)^2 + (1 - trust)^2
 
-    With no trust left it is `NearlyAdditiveGP`. `u` gives the history's columns, `unseen` is a GP
-    of the parameters that the history did not vary, and `novelty` rises from 0 to 1 beyond the
-    ranges and the options that it did. There a result is less sure, and is expected to be a little
-    worse, or the first trials would all go to the far corners.
+    The default, `NearlyAdditiveGP`, takes all that the history misses, which is about as much as it
+    missed of past tasks. With no trust left it is the whole model. `u` gives the history's columns,
+    `unseen` is a GP of the parameters that the history did not vary, and `novelty` rises from 0 to
+    1 beyond the ranges and the options that it did. There a result is less sure, and is expected
+    to be a little worse, or the first trials would all go to the far corners.
 
     Args:
         banner: What was learned.
@@ -61,13 +56,13 @@ class Transfer:
             y: Their scaled results, `(n,)`; None draws them.
             columns: The parameter of each column; None if each has one.
         """
-        weights, typical = self._sample_weights(), self.banner.typical.noise
-        f = self._process(x, columns, weights)
-        centre = jnp.minimum(jnp.log(typical / 2), -3.0)
-        noise = jnp.asarray(numpyro.sample("noise", dist.LogNormal(centre, 1.5)))
+        doubt, typical = self._sample_doubt(), self.banner.typical.noise
+        f = self._process(x, columns, doubt)
+        centre = jnp.minimum(jnp.log(typical / 2), -4.0)
+        noise = jnp.asarray(numpyro.sample("noise", dist.LogNormal(centre, 2.0)))
         # With no cap, noise would explain a misleading history, and keep the trust up.
-        cap = 10 * typical * weights.slope + 2 * weights.doubt
-        observe(f.noisy(cap * jnp.tanh(noise / cap) + 1e-5 + 1e-4 * weights.doubt), x, y)
+        cap = 10 * typical + 2 * doubt
+        observe(f.noisy(cap * jnp.tanh(noise / cap) + 1e-5 + 1e-4 * doubt), x, y)
 
     def process(self, x: Array, columns: Columns = None) -> Process:
         """The prior over the objective, without the noise.
@@ -76,27 +71,25 @@ class Transfer:
             x: The points in the unit cube, `(n, columns)`.
             columns: The parameter of each column; None if each has one.
         """
-        return self._process(x, columns, self._sample_weights())
+        return self._process(x, columns, self._sample_doubt())
 
-    def _sample_weights(self) -> _Weights:
-        """The doubt is usually small beside the error on past tasks, but it has a heavy tail."""
+    def _sample_doubt(self) -> Array:
+        """One minus the trust: usually small beside the error on past tasks, with a heavy tail."""
         centre = jnp.log(jnp.clip(self.banner.typical.residual / 4, 1e-5, 0.3))
         doubt = jax.nn.sigmoid(numpyro.sample("doubt_logit", dist.StudentT(3.0, centre, 0.8)))
         numpyro.deterministic("trust", 1 - doubt)
-        slope = jnp.ones(())
-        if self.banner.own_level:  # a search's results crowd near the best, and spread too little
-            slope = jnp.asarray(numpyro.sample("slope", dist.LogNormal(np.log(2.2), 0.8)))
-        return _Weights(doubt, slope)
+        return jnp.asarray(doubt)
 
-    def _process(self, x: Array, columns: Columns, weights: _Weights) -> Process:
+    def _process(self, x: Array, columns: Columns, doubt: Array) -> Process:
         u, novelty = self.matching(x)
-        learned = self.banner.familiar(u, self.learned_columns, self.partition)
-        f = learned * ((1 - weights.doubt) * weights.slope)
+        f = (1 - doubt) * (self.banner.familiar(u, self.learned_columns, self.partition) + novelty)
         if len(unseen := self.matching.unseen):
             d = count_parameters(x, columns)
             reach = numpyro.sample("unseen_reach", dist.LogNormal(np.log(0.3 * d**0.5), 0.7))
             variance = numpyro.sample("unseen", dist.LogNormal(np.log(len(unseen) / d), 2.0))
             kernel = Matern52(reach * by_column(jnp.ones(d), columns)[unseen], variance)
             f = f + Process(kernel, jnp.asarray(x)[:, unseen])
-        default = NearlyAdditiveGP().process(x, columns)
-        return f + default * (weights.doubt + novelty) + (1 - weights.doubt) * novelty
+        usual = jnp.log(jnp.minimum(self.banner.typical.residual, 1.0))
+        residual = numpyro.sample("residual", dist.LogNormal(usual, 0.7))
+        weight = jnp.hypot((1 - doubt) * residual, doubt) + novelty
+        return f + NearlyAdditiveGP().process(x, columns) * weight

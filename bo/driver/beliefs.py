@@ -10,6 +10,7 @@ import numpy as np
 from bayeszoo.bo.acquisition import log_chance
 from bayeszoo.bo.acquisition.tradeoff import Tradeoff
 from bayeszoo.bo.driver.evidence import Evidence, is_cut_short
+from bayeszoo.bo.driver.facts import HEAD_START
 from bayeszoo.bo.driver.outcomes import Outcome
 from bayeszoo.bo.search.population import Population
 from bayeszoo.bo.search.region import Region
@@ -23,9 +24,8 @@ from bayeszoo.inference.runtime.numerics import numerics
 Chains = Mapping[str, Chain]  # by the outcome's name
 
 # A history is to give one good result soon. So a learned model starts with this share of its
-# spread, and gains one over `_LEARNED_TRIALS` with each trial. A front needs all of it.
+# spread, and has all of it once its head start is over. A front needs all of it at once.
 _LEARNED_EXPLORATION = 0.4
-_LEARNED_TRIALS = 25
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -188,10 +188,9 @@ def for_acquisition(
     for name, belief in beliefs.items():
         surrogate, exploration = belief.outcome.surrogate, 1.0
         if surrogate.facts.informed and len(names) == 1:
-            trials = len(belief.seen.y) + len(
-                () if belief.seen.pending is None else belief.seen.pending
-            )
-            exploration = min(_LEARNED_EXPLORATION + trials / _LEARNED_TRIALS, 1.0)
+            pending = () if belief.seen.pending is None else belief.seen.pending
+            trials = len(belief.seen.y) + len(pending)
+            exploration = float(np.interp(trials, [0, HEAD_START], [_LEARNED_EXPLORATION, 1]))
         found[name] = replace(
             belief,
             source=None if common.is_like(surrogate.encoding) else common,

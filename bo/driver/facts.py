@@ -10,8 +10,9 @@ from bayeszoo.bo.settings import Model
 from bayeszoo.bo.space import Parameter, Space
 from bayeszoo.bo.trial import Direction, parse_direction
 
-# For so many results an informed model keeps its history's scaling, and makes no local asks.
-HEAD_START = 12
+# For so many results an informed model keeps its history's scaling, explores less, and makes no
+# local asks.
+HEAD_START = 15
 
 
 @dataclass(frozen=True, kw_only=True)

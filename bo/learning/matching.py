@@ -205,7 +205,9 @@ class Match:
         values = [listed.value(code) for code in listed.every_code()]
         values = [value for value in values if not math.isnan(ours.code(value))]
         gives = [self._columns(self.carried[name], value, ours) for value in values]
-        is_new = [isinstance(theirs, Choice) and not theirs.contains(value) for value in values]
+        synonyms = self.synonyms.get(self.carried[name], {})
+        meant = (meaning(value, theirs, synonyms) for value in values)
+        is_new = [isinstance(theirs, Choice) and not theirs.contains(value) for value in meant]
         codes = [ours.code(value) for value in values]
         if isinstance(ours, Choice) or not values:
             gives, is_new = [*gives, self._absent(self.carried[name])], [*is_new, not values]

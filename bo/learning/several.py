@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from bayeszoo.bo.learning import archive
-from bayeszoo.bo.learning.model import LearnedModel, build, contents
+from bayeszoo.bo.learning.model import LearnedModel
+from bayeszoo.bo.learning.model_file import build, contents
 from bayeszoo.bo.objective import Objective, Objectives, in_words
 from bayeszoo.bo.space import Floats
 from bayeszoo.bo.storage.files import read_file, write_atomically

@@ -103,6 +103,12 @@ def test_a_new_option_and_a_value_beyond_the_history_are_novel(narrow):
     assert novelty[0] == novelty[1] == 0 < novelty[2] < 0.2 < 0.9 < novelty[3:].min()
 
 
+def test_a_synonym_of_a_learned_option_is_not_novel(narrow):
+    model = replace(learned_on({"kind": OLD["kind"]}, narrow), synonyms={"kind": {"z": "b"}})
+    columns, novelty = mapped(model.for_space({"kind": bo.Choice(["a", "z"])}), [{"kind": "z"}])
+    assert columns.tolist() == [[0, 1, 0]] and novelty.tolist() == [0]
+
+
 def test_a_parameter_that_is_gone_is_held_or_else_inferred(narrow, tmp_path):
     old = {name: OLD[name] for name in ("rate", "depth", "kind")}
     model, space, point = learned_on(old, narrow), {"rate": OLD["rate"]}, {"rate": 0.1}
@@ -165,6 +171,23 @@ def test_with_no_trust_left_it_is_the_default(narrow):
         default = models.NearlyAdditiveGP().process(x, Encoding(LEARNED).owners).noisy(0.1)
     np.testing.assert_allclose(found.covariance_matrix, default.covariance_matrix, atol=1e-9)
     np.testing.assert_allclose(found.mean, 0, atol=1e-9)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("float64")
+def test_with_all_its_trust_the_default_still_takes_what_the_history_misses(narrow):
+    model, x = narrow.for_space(LEARNED), bo.encode(LEARNED, [HELD | {"x": 0.1, "ligand": "A"}] * 3)
+    x[:, 0] = [0.2, 0.5, 0.6]
+
+    def covariance(residual):
+        process = handlers.substitute(model.process, {"doubt_logit": -50.0, "residual": residual})
+        return handlers.seed(process, 0)(x).noisy(0.0).covariance_matrix
+
+    with handlers.trace() as sites:
+        added = covariance(0.5)
+    with handlers.substitute(data={name: site["value"] for name, site in sites.items()}):
+        default = models.NearlyAdditiveGP().process(x, Encoding(LEARNED).owners).noisy(0.0)
+    np.testing.assert_allclose(added - covariance(0.0), default.covariance_matrix / 4, atol=1e-8)
 
 
 def test_a_wrapper_that_cannot_see_the_space_is_refused_with_the_way_out(narrow, tmp_path):
