@@ -121,9 +121,12 @@ class StudyView:
     @property
     def model(self) -> Any:
         """The NumPyro model, or several by name; None for your own, if it was not passed again."""
-        loaded = {
+        loaded: dict[str, Any] = {
             n: None if isinstance(m, MissingFunction) else m for n, m in self._loaded().items()
         }
+        for name, model in loaded.items():  # the space may have changed since `for_space`
+            if getattr(model, "origin", None) and model.space != self.space.without_fidelity():
+                loaded[name] = model.for_space(self.space)
         return loaded if len(loaded) > 1 else next(iter(loaded.values()))
 
     @property

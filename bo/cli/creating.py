@@ -93,6 +93,7 @@ def init(path: Path, space_path: Path | None, model: str, as_json: bool, **given
             f"Created {path}, to {in_words(study.objectives)} over {', '.join(study.space)}{among}."
         )
         output.print_limits(study)
+        stating.print_carried(study)
 
 
 def _create(path: Path, arguments: Mapping[str, Any]) -> StudyView:

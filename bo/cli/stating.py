@@ -11,6 +11,7 @@ from bayeszoo.bo.space import Params, Space
 from bayeszoo.bo.space.labels import blaming
 from bayeszoo.bo.space_file import SpaceLike
 from bayeszoo.bo.study.stating import with_space
+from bayeszoo.bo.view import StudyView
 
 problem = options.together(
     click.option(
@@ -68,3 +69,13 @@ def points(
         with blaming(row.where):
             found.append(space.clean(row.params))
     return found
+
+
+def print_carried(study: StudyView) -> None:
+    """What each learned model carries over to the study's space, if that is not its own."""
+    if "LearnedModel" not in study.model_name:  # to load any other would only cost time
+        return
+    models = study.model
+    for model in models.values() if isinstance(models, Mapping) else [models]:
+        if hasattr(model, "for_space") and (model.origin or model.space) != study.space:
+            click.echo(model.for_space(study.space).report.carried)

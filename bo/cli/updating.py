@@ -77,6 +77,8 @@ def update(
         click.echo(f"Every trial is kept: {tally(study.trials)}.")
     for sentence in remarks:
         click.echo(sentence)
+    if before.settings.space != study.space:
+        stating.print_carried(study)
 
 
 def _kept(study: StudyView, arguments: dict[str, Any]) -> list[str]:

@@ -18,6 +18,8 @@ from bayeszoo.models.matching import Axes, Lookup, Matching
 _MARGIN = 0.05
 # A range with at most so many values may hold a synonym, as `Int(-1, 50)` does for a depth.
 _MOST_LISTED = 1024
+# Only a name that is so like a learned one is taken for a slip, since a library has many alike.
+_MISSPELT = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +48,18 @@ class Match:
     def pairs(self) -> dict[str, str]:
         """The learned name of each of the new space's parameters that has one."""
         found: dict[str, str] = {}
+        names = {name: learned_name(name, self.learned, self.aliases) for name in self.space}
+        # In a pipeline, a step that bears the estimator's name has the first claim.
+        sure = [n for n in names if n.replace("__", "_") in (*self.learned, *self.aliases)]
         for name, p in self.space.items():
-            if (theirs := learned_name(name, self.learned, self.aliases)) is None:
+            theirs = names[name]
+            if theirs is None or (name not in sure and theirs in map(names.get, sure)):
                 continue
             if twins := [other for other in found if found[other] == theirs]:
-                raise ValueError(f"{twins[0]!r} and {name!r} both stand for {theirs!r}.")
+                raise ValueError(
+                    f"{twins[0]!r} and {name!r} both stand for {theirs!r}. Rename the one that is "
+                    "not the estimator's."
+                )
             unit = self.learned[theirs].unit
             if unit and p.unit and not is_same_unit(unit, p.unit):
                 raise ValueError(
@@ -67,9 +76,8 @@ class Match:
 
     @cached_property
     def carried(self) -> dict[str, str]:
-        """Those of the `pairs` that vary in the new space, and did in the history."""
-        pairs = self.pairs.items()
-        return {a: b for a, b in pairs if self.space[a].count > 1 and b in self._varied}
+        """Those of the `pairs` whose values the history tells apart."""
+        return {a: b for a, b in self._varying.items() if a not in self._foreign}
 
     @cached_property
     def unseen(self) -> list[str]:
@@ -80,7 +88,13 @@ class Match:
     def values(self) -> Params:
         """By learned name, all that is known to have one value."""
         fixed = {self.pairs[n]: v for n, v in self.space.constants.items() if n in self.pairs}
-        return self.learned.top | self.held | fixed
+        beyond = {
+            theirs: p.low
+            for name, theirs in self._foreign.items()
+            if isinstance(p := self.space[name], Number)
+            and isinstance(self.learned[theirs], Number)
+        }
+        return self.learned.top | self.held | fixed | beyond
 
     @cached_property
     def unknown(self) -> list[str]:
@@ -90,12 +104,22 @@ class Match:
 
     def describe(self) -> str:
         """What is carried over, in plain words."""
-        held = [n for n in self._varied if n in self.values and n not in self.carried.values()]
+        absent = [name for name in self._varied if name not in self._varying.values()]
         parts = {
-            "Carried over from the history": list(self.carried),
-            "New, and so learned from this study's results": self.unseen,
-            "Taken to be held": [f"{name} = {shown(self.values[name])}" for name in held],
-            "Not in the space, and so inferred unless `held` gives them": self.unknown,
+            "Carried over from the history": [
+                ours if ours == theirs else f"{ours} (as {theirs})"
+                for ours, theirs in self.carried.items()
+            ],
+            "New, and so learned from this study's results": [
+                name for name in self.unseen if name not in self._foreign
+            ],
+            "With only values that the history has not tried, and so learned anew": self._foreign,
+            "Taken to be held": [
+                f"{n} = {shown(self.values[n])}" for n in absent if n in self.values
+            ],
+            "Not in the space, and so inferred unless `held` gives them": [
+                name for name in absent if name in self.unknown
+            ],
         }
         lines = [f"{what}: {', '.join(names)}." for what, names in parts.items() if names]
         return "\n".join(lines + self.doubts())
@@ -103,7 +127,7 @@ class Match:
     def doubts(self) -> list[str]:
         """For each new name that looks like a learned one which the space lacks."""
         spare = [name for name in self._varied if name not in self.pairs.values()]
-        hints = {n: did_you_mean(n, spare) for n in self.unseen if n not in self.pairs}
+        hints = {n: did_you_mean(n, spare, _MISSPELT) for n in self.unseen if n not in self.pairs}
         return [f"The model has not learned on {n!r}.{hint}" for n, hint in hints.items() if hint]
 
     def matching(self) -> Matching:
@@ -145,6 +169,26 @@ class Match:
     def _varied(self) -> list[str]:
         spans = np.ptp(self.covered, axis=0)
         return [n for n in self._theirs.modelled if spans[self._theirs.places(n)].any()]
+
+    @cached_property
+    def _varying(self) -> dict[str, str]:
+        """Those of the `pairs` that vary in the new space, and did in the history."""
+        pairs = self.pairs.items()
+        return {a: b for a, b in pairs if self.space[a].count > 1 and b in self._varied}
+
+    @cached_property
+    def _foreign(self) -> dict[str, str]:
+        """Those of them whose values are all one to the history, as beyond its range they are."""
+        found = {}
+        for ours, theirs in self._varying.items():
+            p, learned = self.space[ours], self.learned[theirs]
+            named = [*self.synonyms.get(theirs, ()), *getattr(learned, "options", ())]
+            values = p.options if isinstance(p, Choice) else [p.low, p.high]
+            values = [*values, *filter(p.contains, named)]
+            rows = np.clip([self._columns(theirs, value, p) for value in values], *self.covered)
+            if not np.ptp(np.nan_to_num(rows, nan=-1), axis=0).any():
+                found[ours] = theirs
+        return found
 
     def _are_numbers(self, ours: str, theirs: str) -> bool:
         p = self.space[ours]

@@ -99,7 +99,9 @@ class LearnedModel:
         """
         space, origin = Space(space), self.origin or self.space
         known = self.held | self._checked_held(held or {}, space)
-        known |= {name: value for name, value in space.top.items() if name in origin}
+        for name, value in space.top.items():
+            if (theirs := learned_name(name, origin, self.aliases)) is not None:
+                known[theirs] = value
         key = [known, *((name, p, p.unit) for name, p in space.items())]
         if (last := self._last[:])[:1] != [key]:
             model = replace(self, space=space.without_fidelity(), origin=origin, held=known)

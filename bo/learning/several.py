@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from bayeszoo.bo.learning import archive
 from bayeszoo.bo.learning.model import LearnedModel
 from bayeszoo.bo.learning.model_file import build, contents
 from bayeszoo.bo.objective import Objective, Objectives, in_words
-from bayeszoo.bo.space import Floats
+from bayeszoo.bo.space import Floats, Parameter
 from bayeszoo.bo.storage.files import read_file, write_atomically
 
 
@@ -40,6 +41,18 @@ class LearnedModels(Mapping[str, LearnedModel]):
     def report(self) -> str:
         """How much the history helps with each."""
         return "\n".join(f"{name}: {model.report}" for name, model in self.items())
+
+    def for_space(
+        self, space: Mapping[str, Parameter], held: Mapping[str, Any] | None = None
+    ) -> "LearnedModels":
+        """Each model's `for_space`.
+
+        Args:
+            space: The new space.
+            held: The values of learned parameters that the space lacks. Others are inferred.
+        """
+        matched = {name: model.for_space(space, held) for name, model in self.items()}
+        return LearnedModels(matched, self.objectives)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, atomically, for `load_model`.

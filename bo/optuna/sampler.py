@@ -35,6 +35,10 @@ from bayeszoo.bo.trial import Cost, Wanted, marked
 
 # Threads take turns, so that each sees the others' claims. A lock on the sampler would not pickle.
 _LOCK = threading.RLock()
+_UNMATCHED = (
+    "The pretrained model knows none of the parameters {}, so the default model chooses until a "
+    "trial has one that it knows."
+)
 
 
 class _Plan(NamedTuple):
@@ -87,6 +91,7 @@ class Sampler(optuna.samplers.BaseSampler):
         self._cost = cost
         self._seed = secrets.randbits(32) if seed is None else whole_number(seed, "seed", 0)
         facts = [each for each in map(facts_of, models) if not each.default]
+        self._is_pretrained = len(facts) < len(models)
         known = {n: p for each in facts for n, p in (each.space or {}).items()}
         self._learned = {name for each in facts if not each.adapts for name in each.space or ()}
         given = {} if search_space is None else spaces.declared_space(search_space)
@@ -232,6 +237,8 @@ class Sampler(optuna.samplers.BaseSampler):
         found = suggest_and_claim(study, trial, trials, settings, models, held, chains)
         self._chains, self._chains_belong_to = found.chains, layout
         warn_once(found.remarks, self._said)
+        if is_known and self._is_pretrained and not defaults:
+            warn_once({"unmatched": _UNMATCHED.format(list(space))}, self._said)
         return _Plan(space, found.params, {})
 
     def _stated(self, last: Stated) -> Stated:
@@ -268,6 +275,10 @@ class Sampler(optuna.samplers.BaseSampler):
                 names = dict(zip(own, objectives, strict=True))
                 model = {names.get(name, name): each for name, each in model.items()}
         given = by_outcome(model, objectives, others)
+        for name, default in [(name, facts_of(each).default) for name, each in given.items()]:
+            # So far, the objective may have taken only the branches of other libraries.
+            if default and all(default(*pair) is None for pair in settings.space.items()):
+                del given[name]
         for name in given.keys() & objectives.keys():
             facts_of(given[name]).check_direction(objectives[name].sense, "the study")
         return dict.fromkeys(objectives, NearlyAdditiveGP()) | given

@@ -87,8 +87,8 @@ def distinct(options: Iterable[Any]) -> list[Any]:
     return list({identity(option, exact=True): option for option in options}.values())
 
 
-def did_you_mean(name: object, known: Iterable[object]) -> str:
+def did_you_mean(name: object, known: Iterable[object], cutoff: float = 0.4) -> str:
     """A sentence, with a leading space, that offers the nearest known name; or nothing."""
     by_text = {str(other).casefold(): other for other in known}
-    nearest = difflib.get_close_matches(str(name).casefold()[:200], by_text, n=1, cutoff=0.4)
+    nearest = difflib.get_close_matches(str(name).casefold()[:200], by_text, n=1, cutoff=cutoff)
     return f" Did you mean {by_text[nearest[0]]!r}?" if nearest else ""

@@ -35,7 +35,7 @@ def resolve(
     texts, cost = (given.get(name, stored.get(name)) for name in ("constraints", "cost"))
     limited = parse_constraints([texts] if isinstance(texts, str) else texts or ())
     others = [name for name in (*limited, cost) if isinstance(name, str) and name not in objectives]
-    named = by_outcome(model, objectives, others)
+    named = by_outcome(_record(model) if isinstance(model, str) else model, objectives, others)
     models = {}
     for name, objective in objectives.items():
         sources = (objective.model, named.get(name), stored.get("models", {}).get(name))

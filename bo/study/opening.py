@@ -10,6 +10,7 @@ from typing import Any
 from bayeszoo.bo import stored_model
 from bayeszoo.bo.limits import MAX_POOL_ROWS, check_limit
 from bayeszoo.bo.messages import argument
+from bayeszoo.bo.model_outcomes import learned_for
 from bayeszoo.bo.objective import Objective, directed
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Settings, parse_units
@@ -159,7 +160,8 @@ def _fit_to_model(
         surrogate.facts.check_direction(objective.sense, source)
     if surrogate.encoding.modelled:
         surrogate.checked.check()
-    objective = replace(objective, bounds=objective.bounds or surrogate.facts.bounds)
+    if name == UNNAMED or learned_for(model) in (name, UNNAMED, None):  # another's would not hold
+        objective = replace(objective, bounds=objective.bounds or surrogate.facts.bounds)
     return directed(objective, surrogate.facts.direction)
 
 

@@ -68,6 +68,7 @@ def test_a_pretrained_model_is_named_and_its_copy_is_kept(shell):
         text + '[objectives]\nauc = { direction = "maximize", model = "xgboost" }'
     )
     assert "to maximize" in shell("init a.db plain.toml --model XGBoost --direction maximize")
-    assert "to maximize" in shell("init b.db auc.toml")
+    assert "Carried over from the history: eta (as learning_rate)" in shell("init b.db auc.toml")
+    assert bo.Study.open("b.db").direction == "maximize"
     for path in ("a.db", "b.db"):
         assert to_bytes(bo.Study.open(path).model) == to_bytes(bo.pretrained("xgboost"))

@@ -12,6 +12,7 @@ from numpyro import handlers
 
 from bayeszoo import bo, models
 from bayeszoo.bo.learning.corpus import Corpus
+from bayeszoo.bo.learning.several import LearnedModels
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.inference import TrainingSettings
@@ -222,3 +223,19 @@ def test_the_bounds_that_the_history_states_hold_in_a_new_study(tmp_path):
         assert objective == bo.Objective("minimize", bounds=(0.4, None))
     own = {"waste": bo.Objective("minimize", bounds=(-5, 5))}
     assert bo.Study(LEARNED, model=model, objectives=own).objectives == own
+    (other,) = bo.Study(LEARNED, model=model, objectives={"gas": "minimize"}).objectives.values()
+    assert other.bounds is None
+
+
+def test_the_models_of_several_objectives_are_matched_together(narrow):
+    both = LearnedModels({"a": narrow, "b": narrow}, dict.fromkeys("ab", bo.Objective("minimize")))
+    matched = both.for_space({"x": LEARNED["x"]}, held={"ligand": "B"})
+    assert matched.objectives == both.objectives
+    assert matched.report.count("held: ligand = 'B'") == 2
+
+
+@pytest.mark.slow
+def test_a_stored_models_report_follows_the_space(narrow, tmp_path):
+    bo.Study(LEARNED, model=narrow.for_space(LEARNED), path=tmp_path / "study.db")
+    reopened = bo.Study(LEARNED | {"new": bo.Float(0, 1)}, path=tmp_path / "study.db")
+    assert "this study's results: new." in reopened.model.report.carried

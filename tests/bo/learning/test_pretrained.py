@@ -82,3 +82,55 @@ def test_optunas_first_trial_is_the_librarys_default():
     wanted = {"eta": pytest.approx(0.3), "max_depth": 5, "alpha": 0}
     assert {name: first.params[name] for name in wanted} == wanted
     assert second.params["eta"] != first.params["eta"]
+
+
+def carried(name, space):
+    return bo.pretrained(name).for_space(space).report.carried
+
+
+@pytest.mark.parametrize("name", ["n_estimators", "num_boost_round", "xgb__n_estimators"])
+def test_a_fidelity_is_held_at_its_top_under_any_name(name):
+    assert "n_estimators = 1000" in carried("xgboost", SPACE | {name: bo.Fidelity(10, 1000)})
+
+
+def test_of_two_steps_with_one_parameter_the_estimators_is_carried_over():
+    rate = bo.Float(0.01, 1)
+    text = carried("xgboost", {"scaler__gamma": rate, "xgb__gamma": rate})
+    assert "history: xgb__gamma (as gamma)." in text and "results: scaler__gamma." in text
+    with pytest.raises(ValueError, match=r"both stand for 'gamma'\. Rename"):
+        carried("xgboost", {"a__gamma": rate, "b__gamma": rate})
+
+
+@pytest.mark.parametrize(
+    ("library", "name", "parameter"),
+    [
+        ("mlp", "hidden_layer_sizes", bo.Choice(["32", "64,32"])),
+        ("mlp", "activation", bo.Choice(["identity", "gelu"])),
+        ("random_forest", "min_samples_leaf", bo.Float(0.001, 0.5)),
+        ("random_forest", "max_features", bo.Int(1, 30)),
+        ("random_forest", "tfidf__max_features", bo.Int(1000, 50_000)),
+    ],
+)
+def test_values_that_the_history_cannot_tell_apart_are_learned_anew(library, name, parameter):
+    model = bo.pretrained(library).for_space({name: parameter})
+    assert "Carried" not in model.report.carried
+    assert f"learned anew: {name}." in model.report.carried
+    assert len(model._function.matching.unseen) == len(Encoding({name: parameter}).owners)
+
+
+def test_only_a_near_miss_is_taken_for_a_slip():
+    others = dict.fromkeys(["max_bin", "max_leaves", "colsample_bynode"], bo.Float(0.1, 1))
+    assert "Did you mean" not in carried("xgboost", {"eta": SPACE["eta"]} | others)
+    assert "mean 'max_depth'" in carried("xgboost", {"eta": SPACE["eta"], "max_dept": bo.Int(1, 9)})
+
+
+def test_among_several_objectives_it_must_be_told_its_own():
+    with pytest.raises(ValueError, match=r"model=\{'auc': model\}"):
+        bo.Study(SPACE, objectives={"auc": "maximize", "seconds": "minimize"}, model="xgboost")
+
+
+def test_optuna_goes_on_while_no_trial_has_taken_the_librarys_branch():
+    study = optuna.create_study(sampler=Sampler("xgboost", seed=0))
+    with pytest.warns(UserWarning, match=r"knows none of the parameters \['svc_c'\]"):
+        study.optimize(lambda trial: trial.suggest_float("svc_c", 0, 1), n_trials=3)
+    assert len({trial.value for trial in study.trials}) == 3
