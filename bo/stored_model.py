@@ -14,7 +14,7 @@ from bayeszoo.bo.storage.settings import BuiltInRecord, LearnedRecord, MissingFu
 def load(record: ModelRecord) -> Model:
     """The model itself."""
     if isinstance(record, LearnedRecord):
-        from bayeszoo.bo.learning.model_file import from_bytes
+        from bayeszoo.bo.learning.model import from_bytes
 
         return from_bytes(record.content, "The study's model")
     if isinstance(record, BuiltInRecord):
@@ -32,8 +32,7 @@ def as_record(model: ModelRecord) -> ModelRecord:
     """A built-in or learned model as data. A subclass may compute anything, so it stays code."""
     if isinstance(model, BuiltInRecord | LearnedRecord | MissingFunction):
         return model
-    from bayeszoo.bo.learning.model import LearnedModel
-    from bayeszoo.bo.learning.model_file import to_bytes
+    from bayeszoo.bo.learning.model import LearnedModel, to_bytes
 
     kind = type(model)
     if isinstance(model, LearnedModel) and kind is LearnedModel and model.is_data:

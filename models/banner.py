@@ -129,8 +129,6 @@ class Banner:
             partition: The residual's groups, if it is additive.
         """
         task = self._sample_drift(self._sample_vector()._replace(partition=partition))
-        if self.own_level:
-            task = task._replace(slope=_sample_log_normal("slope", 1.0, 0.8))
         return replace(self, residual=partition is not None)._process(x, columns, task)  # noqa: SLF001
 
     def like_past_tasks(

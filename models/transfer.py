@@ -27,11 +27,12 @@ from bayeszoo.models import (
 class Transfer:
     """A new task on a space of its own. `LearnedModel.for_space` makes one.
 
-        f = trust * (learned(u(x)) + novelty(x)) + unseen(x) + (weight + novelty(x)) * default(x)
-        weight^2 = (trust * residual)^2 + (1 - trust)^2
+        f = (1 - doubt) * (slope * learned(u(x)) + novelty(x)) + unseen(x)
+            + (weight + novelty(x)) * default(x)
+        weight^2 = ((1 - doubt) * residual)^2 + doubt^2,     trust = (1 - doubt) * min(slope, 1)
 
     The default, `NearlyAdditiveGP`, takes all that the history misses, which is about as much as it
-    missed of past tasks. With no trust left it is the whole model. `u` gives the history's columns,
+    missed of past tasks. At a doubt of 1 it is the whole model. `u` gives the history's columns,
     `unseen` is a GP of the parameters that the history did not vary, and `novelty` rises from 0 to
     1 beyond the ranges and the options that it did. There a result is less sure, and is expected
     to be a little worse, or the first trials would all go to the far corners.
@@ -74,15 +75,18 @@ class Transfer:
         return self._process(x, columns, self._sample_doubt())
 
     def _sample_doubt(self) -> Array:
-        """One minus the trust: usually small beside the error on past tasks, with a heavy tail."""
+        """It is usually small beside the error on past tasks, but it has a heavy tail."""
         centre = jnp.log(jnp.clip(self.banner.typical.residual / 4, 1e-5, 0.3))
-        doubt = jax.nn.sigmoid(numpyro.sample("doubt_logit", dist.StudentT(3.0, centre, 0.8)))
-        numpyro.deterministic("trust", 1 - doubt)
-        return jnp.asarray(doubt)
+        return jax.nn.sigmoid(numpyro.sample("doubt_logit", dist.StudentT(3.0, centre, 0.8)))
 
     def _process(self, x: Array, columns: Columns, doubt: Array) -> Process:
         u, novelty = self.matching(x)
-        f = (1 - doubt) * (self.banner.familiar(u, self.learned_columns, self.partition) + novelty)
+        learned, slope = self.banner.familiar(u, self.learned_columns, self.partition), jnp.ones(())
+        if self.banner.own_level:
+            slope = jnp.asarray(numpyro.sample("slope", dist.LogNormal(0.0, 0.8)))
+        # A slope above 1 only says that the results spread little, as a search's do.
+        numpyro.deterministic("trust", (1 - doubt) * jnp.minimum(slope, 1))
+        f = (1 - doubt) * (learned * slope + novelty)
         if len(unseen := self.matching.unseen):
             d = count_parameters(x, columns)
             reach = numpyro.sample("unseen_reach", dist.LogNormal(np.log(0.3 * d**0.5), 0.7))

@@ -6,8 +6,9 @@ from contextlib import suppress
 import numpy as np
 from scipy.stats import qmc
 
+from bayeszoo.bo.driver.beliefs import OutcomeBelief
 from bayeszoo.bo.driver.evidence import Evidence
-from bayeszoo.bo.driver.facts import Facts
+from bayeszoo.bo.driver.facts import HEAD_START, Facts
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.search.balance import Balance
 from bayeszoo.bo.search.region import Point, Region
@@ -25,6 +26,8 @@ _TOP_IN_DESIGN = 6
 _GUESS_TRIALS = 12
 # An untried option is tried once there are so many trials for each option.
 _OPTION_PATIENCE = 3
+# Below this trust, a history no longer stands in for the design.
+_LEAST_TRUST = 1 / 3
 _FIRST_TRIES = 32  # points of the sequence that keep to the region's box
 
 
@@ -42,6 +45,20 @@ def is_designing(settings: Settings, models: Mapping[str, Surrogate], evidence: 
     kinds += len(evidence.failed) > 0
     varied = kinds > 1 or not all(trial.feasible for trial in evidence.results)
     return not (informed or varied or (wanted == 0 and not evidence.results))
+
+
+def is_design_due(settings: Settings, beliefs: Sequence[OutcomeBelief], number: int) -> bool:
+    """Whether the objectives' results have refuted a history, which had spared them the design.
+
+    They all lie where the history sent them, so the model may be sure of a plateau or a lesser
+    optimum. After the head start, every other trial then makes up for the design.
+    """
+    if settings.initial_trials is not None or number % 2:
+        return False
+    points = np.clip(max(len(b.outcome.surrogate.encoding.modelled) for b in beliefs), *_POINTS)
+    if not all(b.model.informed and 0 < len(b.seen.y) - HEAD_START <= 2 * points for b in beliefs):
+        return False
+    return all(np.mean(b.as_fit().samples.get("trust", 1.0)) < _LEAST_TRUST for b in beliefs)
 
 
 def design_point(region: Region, trials: Sequence[Trial], number: int) -> Point:

@@ -11,7 +11,13 @@ from bayeszoo.bo.acquisition.belief import Acquisition
 from bayeszoo.bo.acquisition.functions import BUILT_IN
 from bayeszoo.bo.driver import subsets
 from bayeszoo.bo.driver.beliefs import Chains, beliefs_of
-from bayeszoo.bo.driver.design import around_guess, design_point, is_designing, with_new_option
+from bayeszoo.bo.driver.design import (
+    around_guess,
+    design_point,
+    is_design_due,
+    is_designing,
+    with_new_option,
+)
 from bayeszoo.bo.driver.failures import Failures
 from bayeszoo.bo.driver.modelling import in_use, modelled, remarks_on
 from bayeszoo.bo.driver.outcomes import Outcome
@@ -61,6 +67,12 @@ def suggest(
                 for name, surrogate in in_use(surrogates, everything).items()
             ]
             beliefs = beliefs_of(outcomes, chains, rng, num_draws=settings.num_draws)
+            states = {name: belief.state for name, belief in beliefs.items()}
+            if not acquisition and is_design_due(
+                settings, [beliefs[n] for n in objectives], number
+            ):
+                designed = design_point(region, trials, number)
+                return Suggestion(*designed, None, {**chains, **states}, remarks, True)
             failures = Failures.of(everything, chains, rng)
             acquire = chosen if callable(chosen) else BUILT_IN[chosen]
             scorer = Scorer(acquire, beliefs, failures, evidence, settings, rng)
@@ -70,8 +82,7 @@ def suggest(
                     point = point or scorer.best_point(narrower)
             point = point or scorer.best_point(region, local=number % 2 == 1)
         remarks = remarks_on(everything, surrogates, beliefs.values())
-        chains = {name: belief.state for name, belief in beliefs.items()}
-        chains |= failures.chains if failures else {}
+        chains = {**states, **(failures.chains if failures else {})}
         cause = "the search met no new feasible point."
     except FloatingPointError as error:
         chains, cause = {}, str(error)

@@ -11,6 +11,7 @@ from jax import Array
 from scipy.sparse.csgraph import connected_components
 
 from bayeszoo.bo.driver.facts import Facts
+from bayeszoo.bo.learning import archive, model_file
 from bayeszoo.bo.learning.matching import Match, learned_name, meaning
 from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.scaling import LearnedScaling
@@ -148,8 +149,6 @@ class LearnedModel:
         Args:
             path: The file. One that exists is replaced.
         """
-        from bayeszoo.bo.learning.model_file import to_bytes  # which imports this module
-
         write_atomically(path, to_bytes(self))
 
     @property
@@ -227,3 +226,22 @@ class LearnedModel:
             what = f"The held value of {name!r}"
             found[theirs] = origin[theirs].clean(self._meaning(theirs, value), what)
         return found
+
+
+def to_bytes(model: LearnedModel) -> bytes:
+    """The content of a model's file. Equal models give equal bytes.
+
+    Args:
+        model: The model to write.
+    """
+    return archive.pack(*model_file.contents(model))
+
+
+def from_bytes(content: bytes, name: str) -> LearnedModel:
+    """The model that `to_bytes` wrote.
+
+    Args:
+        content: The bytes.
+        name: Where they came from, for an error.
+    """
+    return archive.unpack(content, name, lambda *parts: LearnedModel(**model_file.fields(*parts)))

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from bayeszoo.bo.learning import archive
-from bayeszoo.bo.learning.model import LearnedModel
 from bayeszoo.bo.learning.report import LearningReport
 from bayeszoo.bo.learning.scaling import LearnedScaling
 from bayeszoo.bo.objective import Objective
@@ -26,20 +25,11 @@ def _held_json(held: Params) -> dict[str, Any]:
     return {name: labels.to_json(value) for name, value in held.items()}
 
 
-def to_bytes(model: LearnedModel) -> bytes:
-    """The content of a model's file. Equal models give equal bytes.
-
-    Args:
-        model: The model to write.
-    """
-    return archive.pack(*contents(model))
-
-
-def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
+def contents(model: Any) -> tuple[archive.Header, dict[str, Any]]:
     """The header and the arrays of a model's file.
 
     Args:
-        model: The model to write.
+        model: The `LearnedModel` to write.
     """
     banner = model.surrogate
     if not model.is_data:
@@ -77,18 +67,8 @@ def contents(model: LearnedModel) -> tuple[archive.Header, dict[str, Any]]:
     return header, arrays
 
 
-def from_bytes(content: bytes, name: str) -> LearnedModel:
-    """The model that `to_bytes` wrote.
-
-    Args:
-        content: The bytes.
-        name: Where they came from, for an error.
-    """
-    return archive.unpack(content, name, build)
-
-
-def build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
-    """The inverse of `contents`.
+def fields(header: archive.Header, arrays: dict[str, Floats]) -> dict[str, Any]:
+    """The inverse of `contents`: the arguments of a `LearnedModel`.
 
     Args:
         header: From `model.json`.
@@ -129,7 +109,7 @@ def build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel:
     if (covered := arrays.get("covered")) is not None and covered.shape != (2, columns):
         raise ValueError("what it covers does not fit its space")
     searched = Space.from_json(header["searched"]) if "searched" in header else None
-    return LearnedModel(
+    return dict(  # noqa: C408
         surrogate=banner,
         space=searched or space,
         direction=direction,

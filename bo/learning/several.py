@@ -7,7 +7,7 @@ from typing import Any
 
 from bayeszoo.bo.learning import archive
 from bayeszoo.bo.learning.model import LearnedModel
-from bayeszoo.bo.learning.model_file import build, contents
+from bayeszoo.bo.learning.model_file import contents, fields
 from bayeszoo.bo.objective import Objective, Objectives, in_words
 from bayeszoo.bo.space import Floats, Parameter
 from bayeszoo.bo.storage.files import read_file, write_atomically
@@ -83,11 +83,11 @@ def load_model(path: str | os.PathLike[str]) -> LearnedModel | LearnedModels:
 
 def _build(header: archive.Header, arrays: dict[str, Floats]) -> LearnedModel | LearnedModels:
     if "objectives" not in header:
-        return build(header, arrays)
+        return LearnedModel(**fields(header, arrays))
     models, objectives = {}, {}
     for index, (name, entry) in enumerate(header["objectives"].items()):
         own = {key.split("/")[1]: a for key, a in arrays.items() if key.startswith(f"{index}/")}
-        models[name] = build({"bounds": entry["bounds"]} | entry.pop("model"), own)
+        models[name] = LearnedModel(**fields({"bounds": entry["bounds"]} | entry.pop("model"), own))
         objectives[name] = Objective(**entry)
     if not models:
         raise ValueError("it holds no model")

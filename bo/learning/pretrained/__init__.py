@@ -29,6 +29,6 @@ def pretrained(name: str | None = None) -> "LearnedModel | list[str]":
     if name is None:
         return list(_NAMES)
     check_name("pretrained model", name, _NAMES)
-    from bayeszoo.bo.learning.model_file import from_bytes  # this loads JAX
+    from bayeszoo.bo.learning.model import from_bytes  # this loads JAX
 
     return from_bytes((files(__name__) / f"{name}.model").read_bytes(), f"The model {name!r}")

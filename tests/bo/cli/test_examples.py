@@ -8,7 +8,7 @@ import pytest
 from matplotlib import pyplot
 
 from bayeszoo import bo
-from bayeszoo.bo.learning.model_file import to_bytes
+from bayeszoo.bo.learning.model import to_bytes
 from bayeszoo.bo.problems import PROBLEMS, Problem
 
 EXAMPLES = Path(__file__).parents[3] / "examples"

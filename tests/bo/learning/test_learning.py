@@ -42,6 +42,19 @@ def test_a_new_task_is_solved_in_a_handful_of_evaluations(family, model):
 
 
 @pytest.mark.slow
+def test_only_a_refuted_history_makes_up_the_design(family, model):
+    task = family.task(0)
+
+    def designed(objective):
+        trials = bo.minimize(objective, task.space, budget=28, model=model, seed=0).trials
+        return {trial.number for trial in trials if trial.designed}
+
+    assert not designed(task)
+    late = designed(lambda p: task({"x0": 1 - p["x0"]}))
+    assert late and late <= {16, 18, 20, 22, 24}
+
+
+@pytest.mark.slow
 def test_a_misleading_history_is_let_go(family, model):
     task = family.task(0)
     study = bo.minimize(lambda p: task({"x0": 1 - p["x0"]}), task.space, budget=25, model=model)
