@@ -59,8 +59,8 @@ class Transfer:
         """
         doubt, typical = self._sample_doubt(), self.banner.typical.noise
         f = self._process(x, columns, doubt)
-        centre = jnp.minimum(jnp.log(typical / 2), -4.0)
-        noise = jnp.asarray(numpyro.sample("noise", dist.LogNormal(centre, 2.0)))
+        centre = jnp.minimum(jnp.log(typical / 2), -3.0)
+        noise = jnp.asarray(numpyro.sample("noise", dist.LogNormal(centre, 1.5)))
         # With no cap, noise would explain a misleading history, and keep the trust up.
         cap = 10 * typical + 2 * doubt
         observe(f.noisy(cap * jnp.tanh(noise / cap) + 1e-5 + 1e-4 * doubt), x, y)
