@@ -29,7 +29,6 @@ FITS = {  # on each data set
     "lightgbm": 64,
     "hist_gradient_boosting": 32,
     "random_forest": 28,
-    "svm": 70,
     "mlp": 28,
 }
 METRICS = ["brier", "log_loss", "auc"]  # a classifier's data sets take these in turn
@@ -93,8 +92,7 @@ def read_history(name: str, folder: Path) -> bo.History:
     for place, data_set in enumerate(PARTS["train"]):
         fits = json.loads((folder / name / f"{data_set}.json").read_text())["fits"]
         rows = pd.DataFrame([row for fit in fits for row in fit])
-        metrics = ["brier"] if name == "svm" else METRICS  # an SVM has no probabilities
-        metric = "rmse" if "rmse" in rows else metrics[place % len(metrics)]
+        metric = "rmse" if "rmse" in rows else METRICS[place % len(METRICS)]
         values = rows[metric].fillna(rows[metric].max())
         tables.append(rows[list(LIBRARIES[name].space)].assign(task=data_set, value=values))
     return bo.read_history(pd.concat(tables), LIBRARIES[name].space, direction="minimize")

@@ -66,17 +66,17 @@ def test_learn_from_history():
 @pytest.mark.slow
 def test_the_page_on_pretrained_models():
     names = page("docs/pretrained.md")
-    assert names["study"].trials[0].value > 0.95  # most of that space gives 0.4
+    assert names["study"].trials[0].value > 0.9  # large leaves give 0.4
     assert names["bo"].plots.history_help(names["study"]).get_xlabel() == "rank of the result"
     assert "n_estimators = 1000" in str(names["model"].report)
 
     def objective(trial):  # the same space, so that nothing is compiled again
         ranges = names["space"].items()
         return names["accuracy"](
-            {n: trial.suggest_float(n, p.low, p.high, log=True) for n, p in ranges}
+            {n: trial.suggest_int(n, p.low, p.high, log=True) for n, p in ranges}
         )
 
-    study = optuna.create_study(direction="maximize", sampler=Sampler("svm", seed=0))
+    study = optuna.create_study(direction="maximize", sampler=Sampler("random_forest", seed=0))
     study.optimize(objective, n_trials=3)
     assert np.median([trial.value for trial in study.trials[1:]]) > 0.9
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from bayeszoo.bo import Choice, Float, Int
 from bayeszoo.bo.space import Floats, Parameter, Params
@@ -114,19 +113,6 @@ LIBRARIES = {
         fixed={"random_state": 0},
         trees="n_estimators",
     ),
-    "svm": Library(
-        "sklearn.svm",
-        ("SVC", "SVR"),
-        *_with_defaults(
-            C=(_log(1e-3, 1e4), 1.0),
-            gamma=(_log(1e-5, 100), 0.1),  # "scale", for ten standardised features
-            kernel=(Choice(["rbf", "linear", "poly", "sigmoid"]), "rbf"),
-            degree=(Int(1, 5), 3),
-            epsilon=(_log(1e-3, 1), 0.1),
-        ),
-        most_rows=600,
-        fixed={"max_iter": 20_000},
-    ),
     "mlp": Library(
         "sklearn.neural_network",
         ("MLPClassifier", "MLPRegressor"),
@@ -177,12 +163,7 @@ def _standardised(data: Split) -> Split:
 
 
 def _predict(fitted: Any, data: Split, **options: Any) -> Floats:
-    if data.is_regression:
-        return fitted.predict(data.test_x, **options)
-    if type(fitted).__name__ != "SVC":
-        return fitted.predict_proba(data.test_x, **options)
-    margins = fitted.decision_function(data.test_x)  # a stand-in for probabilities
-    return softmax(2 * (np.c_[-margins, margins] if margins.ndim == 1 else margins), axis=1)
+    return (fitted.predict if data.is_regression else fitted.predict_proba)(data.test_x, **options)
 
 
 def _staged(fitted: Any, data: Split, trees: Sequence[int]) -> Iterator[Floats]:
@@ -210,6 +191,5 @@ def _metrics(predicted: Floats, data: Split) -> Params:
     return {
         "brier": float(np.mean((predicted - truth) ** 2)),
         "log_loss": float(-np.log(predicted[truth > 0].clip(1e-7)).mean()),
-        "error": float(np.mean(predicted.argmax(axis=1) != data.test_y)),
         "auc": float(1 - roc_auc_score(truth[:, 1:].squeeze(), predicted[:, 1:].squeeze())),
     }

@@ -65,13 +65,6 @@ VOCABULARIES = {
         open_ended=("max_features",),  # beyond 1 it is a count of features
         defaults={"max_depth": None, "max_samples": None},
     ),
-    "svm": Vocabulary(
-        "svc",
-        aliases={"C": "c svr_c", "gamma": "svr_gamma"},
-        synonyms={"gamma": {"scale": 0.1, "auto": 0.1}},
-        open_ended=(),
-        defaults={"gamma": "scale"},
-    ),
     "mlp": Vocabulary(
         "mlp",
         aliases={"learning_rate_init": "lr"},

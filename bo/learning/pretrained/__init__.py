@@ -8,7 +8,7 @@ from bayeszoo.bo.settings import check_name
 if TYPE_CHECKING:
     from bayeszoo.bo.learning.model import LearnedModel
 
-_NAMES = ("xgboost", "lightgbm", "hist_gradient_boosting", "random_forest", "svm", "mlp")
+_NAMES = ("xgboost", "lightgbm", "hist_gradient_boosting", "random_forest", "mlp")
 
 
 @overload
@@ -23,8 +23,8 @@ def pretrained(name: str | None = None) -> "LearnedModel | list[str]":
     and direction will do.
 
     Args:
-        name: "xgboost", "lightgbm", or scikit-learn's "hist_gradient_boosting", "random_forest",
-            "svm" or "mlp".
+        name: "xgboost", "lightgbm", or scikit-learn's "hist_gradient_boosting", "random_forest"
+            or "mlp".
     """
     if name is None:
         return list(_NAMES)

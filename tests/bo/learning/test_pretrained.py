@@ -48,7 +48,7 @@ def test_a_misspelt_name_is_corrected():
         ("lightgbm", "max_depth", bo.Int(-1, 12), -1, "max_depth", 24),
         ("lightgbm", "max_depth", bo.Int(-1, 12), 3, "max_depth", 3),
         ("random_forest", "max_features", bo.Choice(["sqrt", None]), None, "max_features", 1.0),
-        ("svm", "svc__gamma", bo.Choice(["scale", 1.0]), "scale", "gamma", 0.1),
+        ("mlp", "mlpclassifier__lr", bo.Choice([0.01, 0.1]), 0.01, "learning_rate_init", 0.01),
         ("mlp", "hidden_layer_sizes", bo.Choice([(9,), (40, 20)]), (40, 20), None, 60),
     ],
 )
