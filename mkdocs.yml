@@ -60,31 +60,30 @@ plugins:
             show_source: false
 
 nav:
-  - Start:
-      - Home: index.md
+  - Home: index.md
+  - For ML engineers:
       - tutorial.md
-      - lab.md
       - coming-from.md
-      - glossary.md
-  - Tasks:
-      - problems.md
-      - constraints.md
       - campaigns.md
       - storage.md
+      - optuna-and-workers.md
       - spending-less.md
-      - plots.md
       - history.md
       - pretrained.md
+  - For lab scientists:
+      - lab.md
+      - problems.md
+      - constraints.md
       - files.md
       - command-line.md
-      - optuna-and-workers.md
-  - Models:
+  - For modellers:
+      - writing-a-model.md
       - gallery.md
       - parts.md
-      - writing-a-model.md
-      - contract.md
       - cookbook.md
       - chains.md
+      - plots.md
+      - contract.md
       - own-loop.md
   - Reference:
       - interface.md
@@ -98,11 +97,8 @@ nav:
           - reference/optuna.md
           - reference/inference.md
           - reference/models.md
-      - Methods:
-          - Models and sampling: methods.md
-          - Choosing the next point: methods-search.md
-          - Learned models: methods-history.md
-          - Fidelities, curves and headroom: methods-spending.md
+      - glossary.md
+      - methods.md
       - limits.md
       - formats.md
   - Project:
