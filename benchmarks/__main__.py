@@ -24,6 +24,7 @@ SUITES = (
     "thrift",
     "outcomes",
     "fits",
+    "trust",
     "speed",
     "endurance",
 )

@@ -16,7 +16,7 @@ from jax import Array, lax
 Profile = Callable[[Array], Array]  # from r^2 to a correlation
 Sides = list[tuple[Array, Array]]  # for each part of a matrix: (columns, n) and (columns, m)
 
-_FEW_COLUMNS, _FEW_TERMS = 16, 2**19
+_FEW_COLUMNS, _FEW_TERMS = 16, 2**13
 _dot = partial(jnp.matmul, precision="highest")
 
 

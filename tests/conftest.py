@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 os.environ["MPLBACKEND"] = "Agg"
+os.environ["BAYESZOO_COMPILE_AHEAD"] = "0"  # or one test would compile during the next
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # many processes may share a GPU
 
 

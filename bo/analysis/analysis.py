@@ -27,18 +27,18 @@ from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.frames import as_points
 from bayeszoo.bo.thinning import thin
 from bayeszoo.bo.trial import Headroom, Trial
-from bayeszoo.inference.beliefs.checked import Columns, Observations
+from bayeszoo.inference.beliefs.checked import Columns
+from bayeszoo.inference.diagnostics.health import ConvergenceWarning
 from bayeszoo.inference.fits.comparison import rank
 from bayeszoo.inference.fits.posterior import Fit
-from bayeszoo.inference.predict.predictive import Predictive
 from bayeszoo.inference.runtime.numerics import numerics
 
-_SAMPLE_DRAWS = 4  # Each further sample of the results is conditioned on under so many draws.
+_SPARSE_DRAWS = 8  # So many draws are conditioned on the results outside a sample too.
 _POINTS_AT_ONCE = 256  # A point's interval may take half a megabyte of simulated results.
 
-_UNSETTLED = (
-    "The short chain behind this answer has not settled, so do not believe it. Look at "
-    "`study.posterior()`, and tighten the model's priors."
+_UNCONVERGED = (
+    "The short chain behind this answer has not converged, so the answer is rough, and may be too "
+    "sure. `study.posterior()` runs longer chains, and says what is amiss."
 )
 
 
@@ -107,8 +107,8 @@ class Analysis:
         """From the results alone, with more draws than an ask takes."""
         outcome = replace(self.outcome, pending=None)
         belief = OutcomeBelief.of(outcome, self.chains, self.rng(1), thorough=True)
-        if not belief.predictive.has_settled():
-            warnings.warn(_UNSETTLED, stacklevel=1)
+        if not belief.predictive.has_converged:
+            warnings.warn(_UNCONVERGED, ConvergenceWarning, stacklevel=1)
         return belief
 
     @cached_property
@@ -129,19 +129,16 @@ class Analysis:
         return Failures.of(self._everything, self.chains, self.rng(5))
 
     @cached_property
-    def _experts(self) -> list[Predictive]:
-        """A GP's predictives from the other samples, if its own leaves results out."""
+    def whole(self) -> OutcomeBelief:
+        """The belief, with the use of every result if a GP was fitted to a sample of them."""
         belief, fitted = self.belief, self.belief.predictive
-        is_plain = fitted.is_joint and fitted.is_gaussian and "info" not in belief.model.takes
-        if len(self.results) == len(self.evidence.results) or not is_plain or self.outcome.group:
-            return []
+        is_plain = fitted.is_joint and fitted.is_gaussian and not self.outcome.group
+        is_plain &= not (fitted.target.sites.objective or fitted.target.sites.processes)
+        if len(self.results) == len(self.evidence.results) or not is_plain:
+            return belief
         outcome = self._outcome(self.outcome.surrogate, self.evidence)
-        x, y, noise, *_ = outcome.observations(self.outcome.scaling)
-        draws = thin(np.arange(len(fitted.draws.position)), _SAMPLE_DRAWS)
-        return [
-            belief.instead(Observations(x[rows], y[rows], noise[rows]), draws).predictive
-            for rows in subsets.all_samples(self.evidence, self.region)[1:]
-        ]
+        draws = thin(np.arange(len(fitted.draws.position)), _SPARSE_DRAWS)
+        return belief.informed_by(outcome.observations(self.outcome.scaling), draws)
 
     @cached_property
     def quick(self) -> Fit:
@@ -183,7 +180,7 @@ class Analysis:
         if others.trials and not others.surrogate.has_objective_site:
             trials += others.trials  # the sample has left these out already
             points = [trial.params for trial in others.trials]
-            unseen = self.table(points, noisy=True, info=others.info, pooled=False)
+            unseen = self.table(points, noisy=True, info=others.info, whole=False)
             table = pd.concat([table, unseen])
         table.index = pd.Index([trial.number for trial in trials], name="number")
         is_curve = self.name in self.settings.objectives
@@ -199,7 +196,7 @@ class Analysis:
     def _importance(self) -> pd.DataFrame:
         losses, is_informed = self.outcome.losses, self.outcome.surrogate.facts.informed
         is_known = len(np.unique(losses)) > 1 or (is_informed and len(losses) < 2)
-        belief = self.belief if is_known else None
+        belief = self.whole if is_known else None
         return importance_table(self._population(), belief, self.settings.seed)
 
     def _population(self) -> Population:
@@ -209,17 +206,16 @@ class Analysis:
         return headroom(self.outcome, self.log_chance, self.region, self.chains, self.rng(4))
 
     def health(self, full_fit: bool) -> tuple[bool, str]:
-        """Whether the chains have settled, and a sentence or two on them."""
-        with numerics():
-            has_settled = bool(self.belief.predictive.has_settled())
-        verdict = "has settled" if has_settled else "has not settled"
+        """Whether the chains have converged, and a sentence or two on them."""
+        has_converged = self.belief.predictive.has_converged
+        verdict = "has converged" if has_converged else "has not converged"
         count = len(self.belief.predictive.draws.position)
         text = f"The model's answers come from one short chain of {count} draws, which {verdict}."
         if not full_fit:
-            return has_settled, text
+            return has_converged, text
         with warnings.catch_warnings(action="ignore"):  # they would say the same
             health = self.fit({}).health
-        return has_settled and not health.findings, f"{text} In a full fit: {health}"
+        return has_converged and not health.findings, f"{text} In a full fit: {health}"
 
     def interactions(self) -> pd.DataFrame:
         """From the model's partition if it has one, and else from its predictions."""
@@ -239,8 +235,7 @@ class Analysis:
 
     def trust(self) -> float | None:
         """The mean of the model's site "trust", if it has one."""
-        draws = self.quick.samples.get("trust")
-        return None if draws is None else float(np.mean(draws))
+        return self.belief.predictive.trust
 
     def fit(self, options: Mapping[str, Any], other: Outcome | None = None) -> Fit:
         """A full fit of the study's own model, or of another's outcome."""
@@ -308,14 +303,14 @@ class Analysis:
         noisy: bool,
         info: Columns | None = None,
         *,
-        pooled: bool = True,
+        whole: bool = True,
         intervals: bool = True,
     ) -> pd.DataFrame:
-        """Unless `pooled`, from the one sample. Without `intervals`, the ends are a normal's."""
+        """Unless `whole`, from the one sample. Without `intervals`, the ends are a normal's."""
         if not points:
             return summarise(self.outcome, *np.zeros((2, 1, 0)))
-        x, predictive = self.encoding.columns(self.encoding.codes(points)), self.belief.predictive
-        experts, tables = self._experts if pooled else [], []
+        x, tables = self.encoding.columns(self.encoding.codes(points)), []
+        predictive = (self.whole if whole else self.belief).predictive
         for start in range(0, len(x), _POINTS_AT_ONCE):
             part, samples = slice(start, start + _POINTS_AT_ONCE), None
             rows = self.belief.model.rows(
@@ -323,8 +318,6 @@ class Analysis:
             )
             with numerics():
                 mean, variance, noise = predictive.moments(rows)
-                if experts:
-                    mean, variance = _pooled(mean, variance, [e.moments(rows) for e in experts])
                 is_wanted = intervals or not np.isfinite(variance).all()
                 if is_wanted and not predictive.is_gaussian:
                     samples = predictive.simulate(rows, 0)[int(noisy)]
@@ -333,20 +326,4 @@ class Analysis:
         return pd.concat(tables, ignore_index=True)
 
     def _mean(self, codes: Floats) -> Floats:
-        return np.asarray(self.belief.moments(self.encoding.columns(codes))[0].mean(axis=0))
-
-
-def _pooled(
-    mean: Floats, variance: Floats, others: Sequence[Sequence[Floats]]
-) -> tuple[Floats, Floats]:
-    """Each draw's moments as a generalised product of experts (Cao and Fleet 2014).
-
-    The means are weighed by their precisions, and the precisions are averaged. So the mean has the
-    use of every result, and the variance errs on the side of caution.
-    """
-    means = [mean, *(each[0].mean(axis=0) for each in others)]
-    variances = [variance, *(each[1].mean(axis=0) + each[0].var(axis=0) for each in others)]
-    least = 1e-12 * np.max(variance) + 1e-100
-    precisions = [1 / np.maximum(each, least) for each in variances]
-    total = np.asarray(sum(precisions))
-    return sum(map(np.multiply, precisions, means)) / total, len(means) / total
+        return np.asarray(self.whole.moments(self.encoding.columns(codes))[0].mean(axis=0))

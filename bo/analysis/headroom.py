@@ -48,7 +48,7 @@ def headroom(
     tried = outcome.codes[is_eligible]
     if doubt := _too_little(outcome, tried, region):
         return Headroom(math.inf, math.inf, doubt)
-    effort = {"num_draws": _DRAWS} if outcome.surrogate.is_joint else {"thorough": True}
+    effort = {"num_draws": _DRAWS if outcome.surrogate.is_joint else None, "thorough": True}
     belief = OutcomeBelief.of(replace(outcome, pending=None), chains, rng, **effort)
     leaders = tried[np.argsort(_bound(belief, tried, 0))[:STARTS]]
     codes = np.vstack([leaders[:1], _hopeful(belief, chance, leaders, region, rng)])
@@ -85,7 +85,7 @@ def _too_poor(belief: OutcomeBelief, is_eligible: np.ndarray) -> str | None:
         return f"only {covered:.0%} of the results lie within the model's 95% intervals"
     if not np.mean((fit.y - mean) ** 2) < np.var(fit.y):
         return "the model predicts a result no better than their mean does"
-    return None if belief.predictive.has_settled() else "the model's chain has not settled"
+    return None if belief.predictive.has_converged else "the model's chain has not converged"
 
 
 def _hopeful(

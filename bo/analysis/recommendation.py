@@ -83,7 +83,7 @@ def best_untried(analyses: Analyses, region: Region) -> Recommendation | None:
 
     def score(codes: Floats) -> Floats:
         found = BARRIER * np.minimum(first.log_chance(codes) + np.log(2), 0)
-        for belief in (analysis.belief for analysis in analyses.values()):
+        for belief in (analysis.whole for analysis in analyses.values()):
             mean = belief.moments(belief.columns(codes))[0].mean(axis=0)
             found -= (
                 belief.outcome.objective.weight * belief.outcome.goal.folded(mean) / belief.unit

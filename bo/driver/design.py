@@ -58,7 +58,8 @@ def is_design_due(settings: Settings, beliefs: Sequence[OutcomeBelief], number: 
     points = np.clip(max(len(b.outcome.surrogate.encoding.modelled) for b in beliefs), *_POINTS)
     if not all(b.model.informed and 0 < len(b.seen.y) - HEAD_START <= 2 * points for b in beliefs):
         return False
-    return all(np.mean(b.as_fit().samples.get("trust", 1.0)) < _LEAST_TRUST for b in beliefs)
+    trusts = (belief.predictive.trust for belief in beliefs)
+    return all(trust is not None and trust < _LEAST_TRUST for trust in trusts)
 
 
 def design_point(region: Region, trials: Sequence[Trial], number: int) -> Point:

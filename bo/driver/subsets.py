@@ -1,11 +1,10 @@
 """Which results a Gaussian process sees when there are too many for its cubic cost.
 
 Rows that are picked by their results bias all that a model says. So an answer for a user rests on
-a random sample, and a prediction also on further samples that hold the other results. Only an ask
-adds the best results and the latest, since it must go on from them.
+a model that is fitted to a random sample, and then conditioned on the rest. Only an ask adds the
+best results and the latest to its sample, since it must go on from them.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,24 +19,18 @@ MOST_RESULTS = 512  # A Gaussian process sees at most so many results.
 _OTHERS = 128  # So many places are kept for results that cannot be best, such as cheap ones.
 _BEST = 64  # An ask is sure to see so many of the best results,
 _LATEST = 64  # and so many of the latest.
-_MOST_SAMPLES = 52  # So many hold all the results that could be best, in the largest study.
 _SEED = 0x425A4F4F  # With a common seed, the order could be that of a user's own random points.
 
 
 def for_answers(evidence: Evidence, region: Region) -> Evidence:
-    """A random sample, in which the results at points that could be best come first."""
-    if len(evidence.results) <= MOST_RESULTS:
-        return evidence
-    return evidence.only(all_samples(evidence, region)[0])
-
-
-def all_samples(evidence: Evidence, region: Region) -> NDArray[np.intp]:
-    """The places of that sample's results, and then of like samples that hold the others.
+    """A random sample, in which the results at points that could be best come first.
 
     Only the points count. Whether a run was stopped, or broke a constraint, is part of its result.
     """
+    if len(evidence.results) <= MOST_RESULTS:
+        return evidence
     points = [Trial(trial.number, trial.params, "complete") for trial in evidence.results]
-    return _samples(_shuffled(points), _eligible(points, region))
+    return evidence.only(_sample(_shuffled(points), _eligible(points, region)))
 
 
 def for_asks(evidence: Evidence, region: Region) -> Evidence:
@@ -50,7 +43,7 @@ def for_asks(evidence: Evidence, region: Region) -> Evidence:
     ranks = losses.argsort(axis=0, kind="stable").argsort(axis=0).sum(axis=1)
     best = np.lexsort([ranks, ~non_dominated(losses)])[:_BEST]
     order = _shuffled(evidence.results, best[is_eligible[best]], latest=_LATEST)
-    return evidence.only(_samples(order, is_eligible)[0])
+    return evidence.only(_sample(order, is_eligible))
 
 
 def _eligible(trials: Sequence[Trial], region: Region) -> NDArray[np.bool_]:
@@ -69,10 +62,8 @@ def _shuffled(
     return np.argsort(keys, kind="stable")
 
 
-def _samples(order: NDArray[np.intp], is_eligible: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """A sample a row. Each takes the next results of either kind, and so all of a scarce kind."""
+def _sample(order: NDArray[np.intp], is_eligible: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The first results of either kind, and so all of a scarce kind."""
     eligible, others = order[is_eligible[order]], order[~is_eligible[order]]
     share = min(len(eligible), MOST_RESULTS - min(len(others), _OTHERS))
-    kinds = [(eligible, share), (others, MOST_RESULTS - share)]
-    count = min(max(math.ceil(len(rows) / size) for rows, size in kinds if size), _MOST_SAMPLES)
-    return np.sort(np.hstack([np.resize(rows, (count, size)) for rows, size in kinds]), axis=1)
+    return np.sort(np.append(eligible[:share], others[: MOST_RESULTS - share]))

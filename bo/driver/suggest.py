@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +19,18 @@ from bayeszoo.bo.driver.design import (
     is_designing,
     with_new_option,
 )
+from bayeszoo.bo.driver.evidence import Evidence
 from bayeszoo.bo.driver.failures import Failures
 from bayeszoo.bo.driver.modelling import in_use, modelled, remarks_on
 from bayeszoo.bo.driver.outcomes import Outcome
+from bayeszoo.bo.driver.rehearsal import rehearse
 from bayeszoo.bo.driver.scoring import Scorer
+from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.search.region import Region
 from bayeszoo.bo.settings import Model
 from bayeszoo.bo.space import Params, SpaceExhausted
 from bayeszoo.bo.trial import Trial
+from bayeszoo.inference.runtime import background
 from bayeszoo.inference.runtime.numerics import numerics
 
 
@@ -49,9 +54,26 @@ def suggest(
     acquisition: str | Acquisition | None = None,
 ) -> Suggestion:
     """The point for trial `number`. The same arguments always give the same point."""
-    region, settings = region.without(trials), region.settings
-    rng = np.random.default_rng([settings.seed, number])
+    background.call_off()
+    region = region.without(trials)
     surrogates, everything = modelled(models, region, trials)
+    found = _next(surrogates, everything, region, trials, chains, number, acquisition)
+    given = surrogates, everything, region.settings.num_draws, found.designed
+    background.when_idle(partial(rehearse, *given))
+    return found
+
+
+def _next(
+    surrogates: Mapping[str, Surrogate],
+    everything: Evidence,
+    region: Region,
+    trials: Sequence[Trial],
+    chains: Chains,
+    number: int,
+    acquisition: str | Acquisition | None,
+) -> Suggestion:
+    settings = region.settings
+    rng = np.random.default_rng([settings.seed, number])
     objectives = {name: surrogates[name] for name in settings.objectives}
     guessed, remarks = around_guess(region, trials, rng), remarks_on(everything, surrogates)
     if is_designing(settings, objectives, everything):

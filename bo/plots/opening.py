@@ -23,14 +23,16 @@ class Opening:
     Args:
         study: The study.
         views: A copy for each outcome that the page shows.
-        has_settled: Whether the chains of all their models have.
+        has_converged: Whether the chains of all their models have.
 
     Attributes:
         trial: The recommended one, if there is any.
     """
 
-    def __init__(self, study: StudyView, views: Mapping[str, StudyView], has_settled: bool) -> None:
-        self._study, self._views, self._has_settled = study, views, has_settled
+    def __init__(
+        self, study: StudyView, views: Mapping[str, StudyView], has_converged: bool
+    ) -> None:
+        self._study, self._views, self._has_converged = study, views, has_converged
         self._trials, self._wanted = study.trials, wanted_of(study)
         self._complete = [trial for trial in self._trials if trial.state == "complete"]
         self._digits = wording.Digits(study.space, self._trials)
@@ -82,7 +84,7 @@ class Opening:
             yield f"That is not good enough: {cause}."
         if self._advice is None:
             yield f"{self._why_no_prediction()} to say what a repeat would give."
-        elif not self._has_settled:
+        elif not self._has_converged:
             yield "Do not rely on the expected figures: the calculation behind them did not settle."
         elif self._is_poor:
             yield "Do not rely on the expected figures: the results so far are hard to predict."
@@ -104,7 +106,7 @@ class Opening:
             yield f"Of {len(self._complete)} finished trials, {meeting} met {spec}."
         else:
             measured = f"Trial {self.trial.number} was measured within {spec}"
-            if self._advice is None or not self._has_settled:
+            if self._advice is None or not self._has_converged:
                 yield f"So far. {measured}, but we cannot say how sure that is."
                 return
             chance = self._advice.chance_feasible

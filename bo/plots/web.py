@@ -53,7 +53,7 @@ def write_page(study: StudyView, path: PathLike, title: str | None, full_fit: bo
     views = {name: study.only(name) if len(names) > 1 else study for name in names}
     modelled = {name: view for name, view in views.items() if canvas.has_models(view)}
     health = {name: analysis_of(study, name).health(full_fit) for name in modelled}
-    opening = Opening(study, views, all(has_settled for has_settled, _ in health.values()))
+    opening = Opening(study, views, all(has_converged for has_converged, _ in health.values()))
     parts = [_answers(study, opening), _so_far(study, views, opening.trial)]
     for name, view in modelled.items():
         parts.append(_effects(view, name in study.objectives, opening.trial))

@@ -12,6 +12,7 @@ from bayeszoo.inference.beliefs.checked import CheckedModel, Measured, Observati
 from bayeszoo.inference.fits.posterior import Fit
 from bayeszoo.inference.fits.warm_start import Chain
 from bayeszoo.inference.predict.predictive import Predictive
+from bayeszoo.inference.predict.sparse import informed_by
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.target.data import Rows, take
 from bayeszoo.inference.target.frames import Info, Layout
@@ -192,10 +193,12 @@ class Belief:
         return Fit(found.target, found.data, found.draws, Layout.of(found.data.rows))
 
     @numerics()
-    def instead(self, seen: Observations, draws: np.ndarray) -> Self:
-        """Those of a GP's draws, conditioned on other results in place of its own."""
-        predictive = Predictive.of(*self.model.prepared(seen), take(self.predictive.draws, draws))
-        return replace(self, seen=seen, predictive=predictive, anchors=seen.x)
+    def informed_by(self, seen: Observations, draws: np.ndarray) -> Self:
+        """Those of a GP's draws, conditioned on far more results than they were fitted to."""
+        own, rows = self.predictive, self.model.rows(seen.x, seen.y, seen.info)
+        few = replace(own, draws=take(own.draws, draws), states=take(own.states, draws))
+        noise = np.broadcast_to(np.array(seen.noise, float), seen.y.shape)
+        return replace(self, predictive=informed_by(few, rows, noise))
 
     @property
     def _is_raw(self) -> bool:

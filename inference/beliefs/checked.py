@@ -8,17 +8,20 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from bayeszoo.inference.beliefs.effort import effort_for, is_stale
+from bayeszoo.inference.beliefs.effort import effort_for, is_stale, thinnings
 from bayeszoo.inference.checks import checks
 from bayeszoo.inference.checks.possible import can_yield
 from bayeszoo.inference.checks.structure import at_true_size
 from bayeszoo.inference.compiled.programs import release_other_sizes
 from bayeszoo.inference.fits.fitting import fit
 from bayeszoo.inference.fits.posterior import Fit
-from bayeszoo.inference.fits.warm_start import Chain, FromChain, continue_chain
-from bayeszoo.inference.predict.predictive import Predictive
+from bayeszoo.inference.fits.warm_start import Chain, Effort, FromChain, continue_chain
+from bayeszoo.inference.predict.predictive import POINTS_AT_ONCE, Predictive
 from bayeszoo.inference.runtime.numerics import numerics
-from bayeszoo.inference.target.data import Data, Rows, as_data, bucket, filled_in
+from bayeszoo.inference.samplers.density import Density
+from bayeszoo.inference.samplers.mixing import is_precise
+from bayeszoo.inference.samplers.starts import guided, prior_draws
+from bayeszoo.inference.target.data import Data, Rows, as_data, bucket, filled_in, take
 from bayeszoo.inference.target.outcomes import Focus
 from bayeszoo.inference.target.sites import Sites
 from bayeszoo.inference.target.target import Model, Target, named_arguments
@@ -102,6 +105,13 @@ def focused(model: Model, encoding: Encoding, names: Sequence[str]) -> Model | N
 def _examples(encoding: Encoding) -> Rows:
     x = encoding.scattered(_EXAMPLES, rising=True)
     return Rows(x, None, encoding.values(x), {})
+
+
+def _made_up(seen: Observations, x: np.ndarray) -> Observations:
+    """Observations at `x` with the columns of those. Only their shapes and types matter."""
+    ones = np.ones(len(x))
+    info = {name: np.resize(column, len(x)) for name, column in (seen.info or {}).items()}
+    return Observations(x, ones, info=info, others=dict.fromkeys(seen.others, Measured(ones)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,9 +215,7 @@ class CheckedModel:
         """The model and the data as compiled code takes them: padded, if that changes nothing."""
         target, _ = self._with_info(seen.info)
         target.check_any_order()
-        starts_small = target.sites.processes or self.informed
-        least = LEAST_ROWS if target.sites.partitions and not starts_small else 0
-        size = bucket(max(len(seen.y) + (0 if seen.pending is None else len(seen.pending)), least))
+        size = self._padded_size(len(seen.y) + (0 if seen.pending is None else len(seen.pending)))
         is_padded = self.is_padded(seen.info, size)
         target, data = self._data(seen, size if is_padded else None)
         for name in seen.others:
@@ -230,9 +238,9 @@ class CheckedModel:
         """From data and a chain's state, which may be empty, to a predictive and the next state.
 
         One chain serves all the outcomes. An outcome that is no GP needs the most of it, and leads.
+        `thorough` draws are for a user to read: they are more, and are checked for convergence.
         """
-        told = (view for view in self.views if view.outcome in (self.outcome, *seen.others))
-        if (lead := min(told, key=lambda view: view.sites.observed.joint)) is not self:
+        if (lead := self._lead(seen)) is not self:
             found, chain = lead.sample(
                 seen.about(lead.outcome, self.outcome),
                 chain,
@@ -242,22 +250,56 @@ class CheckedModel:
             )
             return self.under(found, seen), chain
         target, data = self.prepared(seen)
-        effort = effort_for(
-            target.sites,
-            self.sampler,
-            len(seen.y),
-            data.size,
-            has_modes=self.has_modes,
-            num_draws=num_draws,
-            thorough=thorough,
-        )
-        return continue_chain(target, data, chain, effort, rng)
+        effort = self._effort(target, len(seen.y), data.size, num_draws, thorough)
+        if not thorough:
+            return continue_chain(target, data, chain, effort, rng)
+        points = self.rows(self.encoding.scattered(POINTS_AT_ONCE))
+        for thinning in thinnings(target.sites, data.size):
+            longer = replace(effort, thinning=thinning)
+            found, chain = continue_chain(target, data, chain, longer, rng)
+            # Draws that leave no chain behind are independent.
+            if not chain or (found.has_converged and is_precise(*found.moments(points)[:2])):
+                return found, chain
+        return replace(found, has_converged=False), chain
+
+    @numerics()
+    def rehearse(
+        self, seen: Observations, counts: Sequence[int], num_draws: int | None, *, is_due: bool
+    ) -> None:
+        """Compile the next programs that `sample` and a search will need, as results are added.
+
+        Args:
+            seen: The results so far.
+            counts: How many there will be, at each of the next asks.
+            num_draws: As for `sample`.
+            is_due: Whether even those of the present size have yet to be compiled.
+        """
+
+        def shape(count: int) -> tuple[int, int]:
+            rows = self._padded_size(count) if self.is_padded(seen.info) else count
+            return rows, self._effort(self._outline[0], count, rows, num_draws).num_draws
+
+        if not len(seen.y) and (self.outcomes or "info" in self.takes):
+            return  # only results can say which columns there will be
+        if not is_due:  # which also spares `is_padded` a size that no ask has
+            counts = [count for count in counts if shape(count) != shape(counts[0] - 1)]
+        if not counts:
+            return
+        seen = _made_up(seen, self.encoding.scattered(counts[0]))
+        target, data = self.prepared(seen)
+        count = self._effort(target, counts[0], data.size, num_draws).num_draws
+        draws = prior_draws(target, data, count, np.random.default_rng(0))
+        if self._lead(seen) is self:
+            data = guided(target, data, take(draws, 0))
+            Density(target, data).value(take(draws, 0), 1.0)
+        Predictive.of(target, data, draws).rehearse(self.rows(seen.x))
 
     @numerics()
     def under(self, other: Predictive, seen: Observations) -> Predictive:
         """Its predictive under the draws of another outcome's."""
         target, data = self.prepared(seen)
-        return Predictive.of(target, data._replace(guides=other.data.guides), other.draws)
+        found = Predictive.of(target, data._replace(guides=other.data.guides), other.draws)
+        return replace(found, has_converged=other.has_converged)
 
     def fit(self, seen: Observations, chain: Chain, options: Mapping[str, Any]) -> Fit:
         """A full fit with the options of `inference.fit`, which starts where the chain stands."""
@@ -289,6 +331,20 @@ class CheckedModel:
         focus = self.function
         assert isinstance(focus, Focus)
         return {name: replace(self, function=focus.on(name)) for name in focus.names}
+
+    def _padded_size(self, rows: int) -> int:
+        starts_small = self.sites.processes or self.informed
+        return bucket(max(rows, LEAST_ROWS if self.sites.partitions and not starts_small else 0))
+
+    def _effort(
+        self, target: Target, results: int, rows: int, draws: int | None = None, more: bool = False
+    ) -> Effort:
+        options: dict[str, Any] = {"has_modes": self.has_modes, "num_draws": draws}
+        return effort_for(target.sites, self.sampler, results, rows, thorough=more, **options)
+
+    def _lead(self, seen: Observations) -> "CheckedModel":
+        told = (view for view in self.views if view.outcome in (self.outcome, *seen.others))
+        return min(told, key=lambda view: view.sites.observed.joint)
 
     def _data(self, seen: Observations, size: int | None) -> tuple[Target, Data]:
         """Of its own outcome alone. With no `size`, a pending row would be padding too."""

@@ -20,7 +20,7 @@ class _Budget(NamedTuple):
     moves: int = 0  # proposals for each partition, in a sweep
 
 
-_WITH_PARTITION = (_Budget(160, 4, 3, moves=10), _Budget(math.inf, 3, 3, moves=14))
+_WITH_PARTITION = (_Budget(math.inf, 2, 3, moves=16),)
 _PLAIN = (_Budget(32, 16, 4), _Budget(112, 8, 4), _Budget(math.inf, 4, 4))
 
 # With fewer results than this, a model with modes or with no partition gets deeper trees.
@@ -33,7 +33,7 @@ _LATENT_DRAWS = 16
 _WARM_UP_SWEEPS = 60
 _WARM_UP_SUBSET = Subset(beyond=168, rows=112, sweeps=6)
 # Between calls, the step size and the mass matrix follow the posterior at these rates.
-_RATES = Rates(0.4, 0.04)
+_RATES = Rates(0.4, 0.03)
 # A chain discards a sweep for each new result, up to this many.
 _MOST_BURN_IN = 12
 # It discards so many more if its latents hold the function, which every result then moves.
@@ -44,6 +44,10 @@ _EXTRA_BURN_IN = 4
 THOROUGH_DRAWS = 48
 # Its partitions make so many moves, or they could miss a narrow mode.
 _THOROUGH_MOVES = 20
+# Its trees are deep enough to turn back, unless the chain is slow.
+_THOROUGH_DEPTH = 5
+# If it has not converged, it is run again, so many times as long; but only on so many rows.
+_THINNINGS, _LONGER_UP_TO = (1, 4), 160
 # If its posterior has many modes, a tempered population draws it while the results are few.
 _POPULATION = Population(384, 30, 16)
 # Under a pointwise likelihood all of the doubt lies in the draws, so its chain is longer still.
@@ -85,7 +89,7 @@ def effort_for(
         draws = max(draws, _LATENT_DRAWS)
     if thorough:
         draws = THOROUGH_DRAWS if results else 10 * THOROUGH_DRAWS
-        moves = _THOROUGH_MOVES if moves else 0
+        moves, depth = _THOROUGH_MOVES if moves else 0, _THOROUGH_DEPTH
         has_switches = len(sites.discrete) > len(sites.partitions)
         if has_modes and not (has_switches or sites.processes or num_leapfrog):
             population = _POPULATION._replace(size=max(_POPULATION.size, num_draws or 0))
@@ -104,6 +108,12 @@ def effort_for(
         is_stale=lambda seen: is_stale(seen, results),
         population=population,
     )
+
+
+def thinnings(sites: Sites, rows: int) -> tuple[int, ...]:
+    """The sweeps for each draw, in one try after another at an answer for a user."""
+    is_cubic = sites.observed.joint or sites.processes
+    return _THINNINGS[: 1 if is_cubic and rows > _LONGER_UP_TO else None]
 
 
 def is_stale(seen: int, results: int) -> bool:

@@ -7,17 +7,20 @@ be writable by its owner alone.
 
 import hashlib
 import os
+import pickle
+import re
 import secrets
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import jax
 import jaxlib.version
 import numpy as np
+import numpyro
 from platformdirs import user_cache_path
 
 from bayeszoo.inference.compiled.digests import digest_of_jaxpr
@@ -26,21 +29,39 @@ from bayeszoo.inference.compiled.digests import digest_of_jaxpr
 _MOST_BYTES = 500_000_000
 
 
-def compiled(traced: jax.stages.Traced, options: dict[str, Any], examples: list[Any]) -> Any:
-    """The traced function as compiled with those options, by this process or by an earlier one.
+def compiled(
+    trace: Callable[[], jax.stages.Traced],
+    options: dict[str, Any],
+    examples: list[Any],
+    name: object = None,
+) -> Any:
+    """A function as compiled with those options, by this process or by an earlier one.
 
-    `examples` are arguments that it can be tried on.
+    Args:
+        trace: Traces it.
+        options: XLA's.
+        examples: Arguments that it can be tried on.
+        name: Its text says all that decides the trace, but for our own source and the libraries'
+            versions. It leads to the entry with no trace, which would take a fifth of a short run.
     """
-    lowered, device = traced.lower(), jax.config.values["jax_default_device"] or jax.devices()[0]
-    code = lowered.as_text()
-    if "callback" in code:  # the Python that it calls cannot be stored
-        return lowered.compile(options)
+    device = jax.config.values["jax_default_device"] or jax.devices()[0]
+    name = name and [name, options, _SOURCE, numpyro.__version__]
 
-    def load(stored: bytes) -> Any:
+    def loaded(stored: bytes, trees: Any) -> Any:
         from jax.experimental.serialize_executable import deserialize_and_load
 
-        trees = lowered.in_tree, lowered.out_tree
-        return deserialize_and_load(stored, *trees, device.client, [device])
+        return deserialize_and_load(stored, trees[0], trees[1], device.client, [device])
+
+    if name:
+        with suppress(Exception):
+            key, trees = pickle.loads(_read(_path(name, device)))
+            _link_lapack()
+            return loaded(_read(_path(key, device)), trees)
+    lowered = (traced := trace()).lower()
+    code, trees = lowered.as_text(), (lowered.in_tree, lowered.out_tree)
+    if "callback" in code:  # the Python that it calls cannot be stored
+        return lowered.compile(options)
+    load = partial(loaded, trees=trees)
 
     def dump(program: Any) -> bytes:
         from jax.experimental.serialize_executable import serialize
@@ -53,8 +74,18 @@ def compiled(traced: jax.stages.Traced, options: dict[str, Any], examples: list[
 
     # Only the jaxpr has the large constants, and says which arguments are read.
     jaxpr = traced.jaxpr
-    key = [code, digest_of_jaxpr(jaxpr), jaxpr.in_avals, jaxpr.out_avals, options]
-    return _remembered(key, device, lambda: lowered.compile(options), dump, load)
+    parts = [code, digest_of_jaxpr(jaxpr), jaxpr.in_avals, jaxpr.out_avals, options]
+    key = hashlib.sha256(repr(parts).encode()).hexdigest()
+    found = _remembered(key, device, lambda: lowered.compile(options), dump, load)
+    if name and device.platform == "cpu" and not re.search("custom_call @(?!lapack_)", code):
+        _write(_path(name, device), lambda: pickle.dumps((key, trees)))
+    return found
+
+
+@cache
+def _link_lapack() -> None:
+    """JAX links an outside library when it first lowers a call to it. Sooner, it would crash."""
+    jax.jit(jax.lax.linalg.cholesky).lower(np.eye(1))
 
 
 def _remembered(
@@ -65,24 +96,46 @@ def _remembered(
     load: Callable[[bytes], Any],
 ) -> Any:
     """What `make` returns. The text of `key` must say all that decides it on that device."""
-    if (path := _path(key, device)) is None:
-        return make()
+    with suppress(Exception):
+        return load(_read(_path(key, device)))
+    found = make()
+    _write(_path(key, device), lambda: dump(found))
+    return found
+
+
+def _read(path: Path | None) -> bytes:
+    """An entry's content. It raises if there is none."""
+    content = path.read_bytes() if path else b""
+    if not path or hashlib.sha256(content[32:]).digest() != content[:32]:
+        raise LookupError  # damaged code would crash
     with suppress(OSError):  # a read-only cache keeps no record of its use
         os.utime(path)
-    with suppress(Exception):
-        content = path.read_bytes()
-        if hashlib.sha256(content[32:]).digest() == content[:32]:  # damaged code would crash
-            return load(content[32:])
-    found = make()
+    return content[32:]
+
+
+def _write(path: Path | None, make: Callable[[], bytes]) -> None:
+    if path is None:
+        return
     draft = path.with_stem(secrets.token_hex(8))
     with suppress(Exception):
-        content = dump(found)
+        content = make()
         draft.write_bytes(hashlib.sha256(content).digest() + content)
         draft.replace(path)
     with suppress(OSError):
         draft.unlink(missing_ok=True)  # as on a full disk
         _evict(path.parent)
-    return found
+
+
+def _source() -> list[tuple[str, int, int]]:
+    """The files that the programs are written in, as Python tells whether they have changed."""
+    root = Path(__file__).parents[2]
+    paths = sorted(
+        path for part in ("inference", "models") for path in root.glob(f"{part}/**/*.py")
+    )
+    return [(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in paths]
+
+
+_SOURCE = _source()  # now, since a file may be changed after it has been imported
 
 
 def _path(key: object, device: Any) -> Path | None:

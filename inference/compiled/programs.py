@@ -6,13 +6,14 @@ A model at one size takes about 30 MB, which is freed with the last reference to
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from functools import lru_cache, wraps
+from functools import lru_cache, partial, wraps
 from typing import Any, Generic, TypeVar
 
 import jax
 
 from bayeszoo.inference.compiled.cache import compiled
-from bayeszoo.inference.compiled.versions import tracing
+from bayeszoo.inference.compiled.versions import identity, renewed, tracing
+from bayeszoo.inference.runtime.background import check_wanted
 from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.inference.target.data import Data
 
@@ -20,6 +21,8 @@ R = TypeVar("R")
 
 _MOST_SHAPES = 16
 _UNOPTIMISED = "jax_disable_most_optimizations"
+_CONTAINERS = tuple, list, dict, type(None)
+_BUILDING = "lock"
 _lock = threading.Lock()
 _shapes: OrderedDict[tuple[Hashable, tuple[int, ...]], dict[Hashable, Any]] = OrderedDict()
 
@@ -51,8 +54,11 @@ class Program(Generic[R]):
         def call(*arguments: Any) -> R:
             leaves, tail = jax.tree.flatten(arguments)
             if (run := variants.get(signature := (tail, *map(_kind, leaves)))) is None:
-                with progress("Compiling the model", bar_format="{desc}"):
-                    run = variants[signature] = self._build(head, tail, [*placed, *leaves])
+                check_wanted()
+                lock = variants.setdefault(_BUILDING, threading.RLock())  # another thread may be
+                with progress("Compiling the model", bar_format="{desc}"), lock:
+                    if (run := variants.get(signature)) is None:
+                        run = variants[signature] = self._build(head, tail, [*placed, *leaves])
             found: R = run(*placed, *leaves)
             return found
 
@@ -66,9 +72,27 @@ class Program(Generic[R]):
             return self.function(*head.unflatten(first), *tail.unflatten(rest))
 
         flat.__name__ = self.function.__name__
-        with tracing(head.unflatten(examples[: head.num_leaves])[0]):
-            traced = jax.jit(flat).trace(*examples)
-        return compiled(traced, _options(self.optimisation), examples)
+        target, *others = head.unflatten(examples[: head.num_leaves])
+        others += tail.unflatten(examples[head.num_leaves :])
+
+        def trace() -> jax.stages.Traced:
+            with tracing(target):
+                traced = jax.jit(flat).trace(*examples)
+            if renewed(target).version != target.version or identity(target) != known:
+                raise ValueError("A variable that the model reads changed while it was compiled.")
+            return traced
+
+        known = identity(target)
+        name = known and self._name(others) and [known, self._name(others), *map(_kind, examples)]
+        return compiled(trace, _options(self.optimisation), examples, name)
+
+    def _name(self, arguments: list[Any]) -> str | None:
+        """With the arguments' structure; None if it or they hold code that may not be ours."""
+        place = f"{self.function.__module__}.{self.function.__qualname__}"
+        leaves = jax.tree.leaves(arguments, lambda node: not isinstance(node, _CONTAINERS))
+        is_plain = all(hasattr(leaf, "dtype") or isinstance(leaf, int | float) for leaf in leaves)
+        is_ours = place.startswith("bayeszoo.inference.") and "<" not in place
+        return f"{place} {jax.tree.structure(arguments)}" if is_ours and is_plain else None
 
 
 def rare_program(function: Callable[..., R]) -> Program[R]:
@@ -96,7 +120,7 @@ def cached_jit(function: Callable[..., R]) -> Callable[..., R]:
         if not kept:
             with progress("Compiling the model", bar_format="{desc}"):
                 flat = jax.jit(lambda *each: function(*jax.tree.unflatten(tree, each), **static))
-                kept.append(compiled(flat.trace(*leaves), _options(1), leaves))
+                kept.append(compiled(partial(flat.trace, *leaves), _options(1), leaves))
         found: R = jax.device_get(kept[0](*leaves))
         return found
 

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dis import opmap
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from inspect import Signature
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +25,8 @@ _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 _OURS = str(Path(__file__).parents[2])  # searched like a user's code, wherever it is installed
 # These hold the function inside a callable object, a decorator, a NumPyro handler or a target.
 _WRAPPED = ("__call__", "__wrapped__", "pyfunc", "fn", "model")
+
+_MOST_KEPT = 2048  # classes, and pieces of code
 
 # The packages whose functions depend on their arguments alone, and the built-in kinds of object
 # whose whole state the search sees.
@@ -45,10 +47,7 @@ class Variables(NamedTuple):
 
     @classmethod
     def of(cls, function: Any) -> "Variables":
-        names, count = set(_WRAPPED), 0
-        while count < len(names):  # a method found late may read an object that was found early
-            count = len(names)
-            reached = list(_reached(function, names))
+        reached = list(_reached(function, names := set(_WRAPPED)))
         distinct = {id(thing): thing for thing in reached}
         contents = {key: _content(thing) for key, thing in distinct.items()}
         digest = hashlib.sha256(b"\0".join(contents[id(thing)] for thing in reached)).digest()
@@ -57,11 +56,13 @@ class Variables(NamedTuple):
 
 def _content(thing: Any) -> bytes:
     if isinstance(thing, types.CodeType):
-        return marshal.dumps(thing, 2)  # later formats depend on reference counts
+        return _read(thing).content
     if isinstance(thing, range | slice):
         return repr(thing).encode()
     if isinstance(thing, dict | list | tuple | deque):
         return b"%d" % len(thing)
+    if isinstance(thing, types.FunctionType | type):
+        return f"{_home(thing)}.{thing.__name__}".encode()
     labels = [_label(thing, name) for name in ("__name__", "shape", "dtype")]
     return f"{_home(thing)}{labels}".encode() + as_bytes(thing)
 
@@ -83,7 +84,8 @@ def _home(thing: Any) -> str:
     return str((thing if is_definition else type(thing)).__module__ or "builtins")
 
 
-def _is_installed(path: object) -> bool:
+@cache
+def _is_installed(path: str | None) -> bool:
     return str(path).startswith(_LIBRARIES) and not str(path).startswith(_OURS)
 
 
@@ -96,21 +98,23 @@ def _is_library(home: str) -> bool:
 def _is_seen_whole(thing: Any) -> bool:
     home = _home(thing)
     if isinstance(thing, types.FunctionType) and not _is_installed(thing.__code__.co_filename):
-        own = _names_in(thing.__code__)
+        own = _read(thing.__code__).names
         return not ("random" in own and any(thing.__globals__.get(name) is np for name in own))
     if isinstance(thing, types.CodeType):
-        return all(opmap["IMPORT_NAME"] not in code.co_code[::2] for code in _codes(thing))
+        return not _read(thing).imports
     if not _is_library(home):
         return True
     if getattr(thing, "__name__", None) in _ESCAPES or home.startswith("numpy.random"):
         return False
     if home == "builtins":
         return callable(thing) or isinstance(thing, _VALUES + _HOLDERS)
-    is_transparent = _is_read_whole(type(thing)) or isinstance(thing, _HOLDERS)
+    kind: type = type(thing)
+    is_transparent = _is_read_whole(kind) or isinstance(thing, _HOLDERS)
     is_known = is_transparent or hasattr(thing, "__name__") or hasattr(type(thing), "__array__")
     return is_known and home.partition(".")[0].lstrip("_") in _PURE
 
 
+@lru_cache(_MOST_KEPT)
 def _is_read_whole(kind: type) -> bool:
     """Whether a library reads its attributes, as NumPyro does a handler's methods and data."""
     readers = ("numpyro", "numpy.ma", "collections")
@@ -119,12 +123,29 @@ def _is_read_whole(kind: type) -> bool:
 
 def _reached(start: Any, names: set[str]) -> Iterator[Any]:
     """Each object that those names lead to. The names in each function on the way are added."""
-    queue, seen = deque([start]), {}
+    queue, seen, unread = deque([start]), {}, list[dict[str, Any]]()
     while queue:
-        yield (thing := queue.popleft())
-        if id(thing) not in seen:
-            seen[id(thing)] = thing
-            queue.extend(_held_by(thing, names))
+        while queue:
+            yield (thing := queue.popleft())
+            if id(thing) not in seen:
+                seen[id(thing)] = thing
+                queue.extend(_held_by(thing, names))
+                unread += filter(None, [_attributes(thing)])
+        for attributes in unread:  # a method found late may read an object that was found early
+            queue.extend(map(attributes.pop, sorted(names.intersection(attributes))))
+
+
+def _attributes(thing: Any) -> dict[str, Any]:
+    """Those that code may read by name, in a new dictionary."""
+    if isinstance(thing, type | types.ModuleType) and _is_library(_home(thing)):
+        return {}
+    found = dict(getattr(thing, "__dict__", ())) if type(thing).__dictoffset__ else {}
+    for kind in type(thing).__mro__ if hasattr(type(thing), "__slots__") else ():
+        slots = (slot for slot in vars(kind).values() if type(slot) is types.MemberDescriptorType)
+        for slot in slots:
+            with suppress(AttributeError):  # it is not set
+                found[slot.__name__] = slot.__get__(thing)
+    return found
 
 
 def _held_by(thing: Any, names: set[str]) -> Iterator[Any]:
@@ -148,13 +169,8 @@ def _held_by(thing: Any, names: set[str]) -> Iterator[Any]:
         special = {name for name in vars(thing) if name.startswith("__")} - {"__repr__"}
         yield from (*thing.__bases__, *filter(callable, map(vars(thing).get, sorted(special))))
     yield type(thing)
-    if type(thing).__dictoffset__ and (attributes := getattr(thing, "__dict__", None)):
-        is_whole = _is_read_whole(thing if isinstance(thing, type) else type(thing))
-        read = attributes if is_whole else names.intersection(attributes)
-        yield from [attributes[name] for name in sorted(read)]
-    for kind in type(thing).__mro__ if hasattr(type(thing), "__slots__") else ():
-        slots = names.intersection(vars(kind).get("__slots__", ()))
-        yield from [getattr(thing, name, None) for name in sorted(slots)]
+    if _is_read_whole(thing if isinstance(thing, type) else type(thing)):
+        yield from [value for _, value in sorted(_attributes(thing).items())]
 
 
 def _read_by(function: types.FunctionType, names: set[str]) -> Iterator[Any]:
@@ -162,13 +178,24 @@ def _read_by(function: types.FunctionType, names: set[str]) -> Iterator[Any]:
         with suppress(ValueError):  # it is not filled yet
             yield cell.cell_contents
     if not _is_installed(function.__code__.co_filename):
-        names.update(own := _names_in(function.__code__))
+        names.update(own := _read(function.__code__).names)
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
         yield from [function.__globals__[name] for name in own if name in function.__globals__]
 
 
-def _names_in(code: types.CodeType) -> list[str]:
-    return [name for each in _codes(code) for name in each.co_names]
+class _Code(NamedTuple):
+    names: list[str]
+    content: bytes
+    imports: bool
+
+
+@lru_cache(_MOST_KEPT)
+def _read(code: types.CodeType) -> _Code:
+    return _Code(
+        names=[name for each in _codes(code) for name in each.co_names],
+        content=marshal.dumps(code, 2),  # later formats depend on reference counts
+        imports=any(opmap["IMPORT_NAME"] in each.co_code[::2] for each in _codes(code)),
+    )
 
 
 def _codes(code: types.CodeType) -> Iterator[types.CodeType]:

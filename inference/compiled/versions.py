@@ -3,6 +3,7 @@
 Checks and compiled code are kept by version, so an old version never stands in for a new one.
 """
 
+import re
 from collections.abc import Hashable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -83,6 +84,15 @@ def tracing(target: Target) -> AbstractContextManager[Any]:
 def remembering(version: object) -> AbstractContextManager[Any]:
     """The same, unchecked, for a version that has just been taken."""
     return _MEMORY(version.variables) if isinstance(version, Version) else nullcontext()
+
+
+def identity(target: Target) -> str | None:
+    """A text that stands for this very model in every process; None if only a trace can tell."""
+    if not isinstance(target.version, Version):
+        return None
+    variables, is_complete = Variables.of(target.model)
+    structure = re.sub("0x[0-9a-f]+", "", str(jax.tree.structure(target)))
+    return f"{variables.hex()} {structure}" if is_complete else None
 
 
 def renewed(target: Target) -> Target:

@@ -1,15 +1,17 @@
 """A short chain that goes on from its last state as results arrive."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bayeszoo.inference.predict.predictive import Predictive
 from bayeszoo.inference.runtime.progress import progress
-from bayeszoo.inference.samplers.adaptation import Adaptation, Estimates, Rates, grow, warm_up
+from bayeszoo.inference.samplers.adaptation import Adaptation, Rates, grow, warm_up
 from bayeszoo.inference.samplers.density import Density
+from bayeszoo.inference.samplers.hamiltonian import Metric
+from bayeszoo.inference.samplers.mixing import has_climbed, is_poor
 from bayeszoo.inference.samplers.population import Population, temper
 from bayeszoo.inference.samplers.starts import fixed_size, guided, middle, prior_draws
 from bayeszoo.inference.samplers.sweep import Sweep
@@ -18,6 +20,11 @@ from bayeszoo.inference.target.sites import Coupling
 from bayeszoo.inference.target.target import Draw, Target
 
 Chain = Mapping[str, np.ndarray]  # a chain's state, as named arrays; empty for a new chain
+
+# A chain that is not mixing takes up to so many times its sweeps, and so many more.
+_PATIENCE = 2, 30
+# After so many good sweeps, it tunes itself half as fast. So a long chain is nearly exact.
+_CALMING = 20
 
 
 class Subset(NamedTuple):
@@ -37,6 +44,7 @@ class Effort:
         adaptation: What tunes it.
         rates: How fast it goes on tuning.
         num_draws: Draws to keep.
+        thinning: Sweeps for each of them.
         num_warmup: Sweeps that tune a new chain.
         subset: What those see of many results.
         burn_in: The sweeps to discard, given how many results the chain had seen.
@@ -49,6 +57,7 @@ class Effort:
     adaptation: Adaptation
     rates: Rates
     num_draws: int
+    thinning: int = 1
     num_warmup: int
     subset: Subset
     burn_in: Callable[[int], int]
@@ -61,47 +70,68 @@ def continue_chain(
 ) -> tuple[Predictive, Chain]:
     """The predictive for `data`, and the chain's next state.
 
-    The sampler keeps tuning itself, since the posterior keeps changing. So these draws suit a
-    decision, but they are no converged sample: `fit` gives that.
+    The sampler keeps tuning itself, since the posterior keeps changing. So these draws are not
+    exact, and one chain can miss a mode: `fit` runs several.
     """
-    count, sweep, adaptation = int(np.sum(data.real)), effort.sweep, effort.adaptation
+    count = int(np.sum(data.real))
     if count == 0:
         return Predictive.of(target, data, prior_draws(target, data, effort.num_draws, rng)), {}
     if effort.population and count <= effort.population.rows:
         members = temper(target, data, effort.population, rng)
         return Predictive.of(target, data, take(members, slice(effort.num_draws))), {}
     if _fits(chain, target) and not effort.is_stale(int(chain["results"])):
-        draw = _last_draw(chain, target)
-        estimates = Estimates(float(chain["log_step_size"]), chain["means"], chain["variances"])
-        seen = int(chain["results"])
+        draw, seen = _last_draw(chain, target), int(chain["results"])
+        metric = Metric(float(chain["step_size"]), chain["dense"], chain["scales"])
     else:
         if target.sites.processes:
             data = guided(target, data, middle(prior_draws(target, data, 15, rng)))
         starts = temper(target, data, effort.population, rng) if effort.population else None
-        draw, estimates = _new_chain(target, data, effort, rng, starts)
-        seen = count
+        (draw, metric), seen = _new_chain(target, data, effort, rng, starts), count
     if target.sites.processes:
-        draw, estimates = _resized(target, data, draw, estimates, rng)
+        draw, metric = _resized(target, data, draw, metric, rng)
         data = guided(target, data, draw)
-    density, draws = Density(target, data), []
-    sweeps = effort.burn_in(seen) + effort.num_draws
-    with progress("Sampling", sweeps, delay=1) as bar:
-        for _ in range(sweeps):
-            step = sweep.step(density, draw, estimates.metric, rng)
-            if chain and not np.isfinite(step.stats["lp"]):
-                return continue_chain(target, data._replace(guides={}), {}, effort, rng)
-            draw, estimates = step.draw, adaptation.update(estimates, step, effort.rates)
-            draws.append(draw)
-            bar.update()
-    state = {"results": count, "position": draw.position, **estimates._asdict()}
-    state |= {f"site {name}": value for name, value in draw.discrete.items()}
-    predictive = Predictive.of(target, data, stack(draws[-effort.num_draws :]))
+    density = Density(target, data)
+    if chain and not np.isfinite(density.value(draw, 1.0)):
+        return continue_chain(target, data._replace(guides={}), {}, effort, rng)
+    draws, metric, has_mixed = _run(density, draw, metric, effort, effort.burn_in(seen), rng)
+    state = {"results": count, "position": draws[-1].position, **metric._asdict()}
+    state |= {f"site {name}": value for name, value in draws[-1].discrete.items()}
+    predictive = replace(Predictive.of(target, data, stack(draws)), has_converged=has_mixed)
     return predictive, {name: np.asarray(value) for name, value in state.items()}
+
+
+def _run(
+    density: Density,
+    draw: Draw,
+    metric: Metric,
+    effort: Effort,
+    burn_in: int,
+    rng: np.random.Generator,
+) -> tuple[list[Draw], Metric, bool]:
+    """The last draws, the metric, and whether it ended with as many good sweeps as were planned.
+
+    A poor sweep does not count, and one that is still on its way to the posterior starts the count
+    again. The metric learns from them, so the chain works until it mixes, or patience ends.
+    """
+    wanted = effort.num_draws * effort.thinning
+    draws, left = list[Draw](), burn_in + wanted
+    most = _PATIENCE[0] * left + _PATIENCE[1]
+    with progress("Sampling", left, delay=1) as bar:
+        while left and len(draws) < most:
+            step = effort.sweep.step(density, draw, metric, rng)
+            calm = 1 / (1 + (burn_in + wanted - left) / _CALMING)
+            rates = Rates(*(calm * rate for rate in effort.rates))
+            draw, metric = step.draw, effort.adaptation.update(metric, step.trajectory, rates)
+            draws.append(draw)
+            done = min(left - wanted, 0) if has_climbed(step) else not is_poor(step)
+            left -= done
+            bar.update(done)
+    return draws[: -wanted - 1 : -effort.thinning][::-1], metric, not left
 
 
 def _new_chain(
     target: Target, data: Data, effort: Effort, rng: np.random.Generator, starts: Draw | None
-) -> tuple[Draw, Estimates]:
+) -> tuple[Draw, Metric]:
     """A GP's cost is cubic, so most of the warm-up on many results sees an even sample."""
     sites, count, subset = target.sites, int(np.sum(data.real)), effort.subset
     is_plain = sites.coupling is Coupling.NONE and not (sites.processes or sites.enumerable)
@@ -110,7 +140,7 @@ def _new_chain(
     how = effort.sweep, effort.adaptation, rng
     with progress("Warming up", effort.num_warmup + grows * subset.sweeps, delay=1) as bar:
 
-        def last(states: Iterator[tuple[Draw, Estimates]]) -> tuple[Draw, Estimates]:
+        def last(states: Iterator[tuple[Draw, Metric]]) -> tuple[Draw, Metric]:
             found = next(states)
             for found in states:  # noqa: B007
                 bar.update()
@@ -121,8 +151,8 @@ def _new_chain(
 
 
 def _resized(
-    target: Target, data: Data, draw: Draw, estimates: Estimates, rng: np.random.Generator
-) -> tuple[Draw, Estimates]:
+    target: Target, data: Data, draw: Draw, metric: Metric, rng: np.random.Generator
+) -> tuple[Draw, Metric]:
     """With a value of each latent GP for every row.
 
     Under a new guide, N(0, I) is nearly their posterior. With no guide, they keep what they had.
@@ -131,11 +161,9 @@ def _resized(
     old, new = draw.position[size:].reshape(count, -1), rng.standard_normal((count, data.size))
     if target.sites.observed.joint:
         new[:, : old.shape[1]] = old[:, : data.size]
-    step, means, variances = estimates.first(size)
-    means = np.hstack([means, np.zeros((2, new.size))])
-    variances = np.hstack([variances, np.ones((2, new.size))])
+    scales = np.append(metric.scales[: size - len(metric.dense)], np.ones(new.size))
     position = np.append(draw.position[:size], new)
-    return draw._replace(position=position), Estimates(step, means, variances)
+    return draw._replace(position=position), metric._replace(scales=scales)
 
 
 class FromChain(NamedTuple):
@@ -163,7 +191,7 @@ def _fits(chain: Chain, target: Target) -> bool:
     """Whether the state is that of a model with these sites."""
     sites = {f"site {name}" for name in target.sites.discrete}
     has_others = any(name.startswith("site ") for name in chain.keys() - sites)
-    if has_others or not chain.keys() >= {"results", "position", *Estimates._fields, *sites}:
+    if has_others or not chain.keys() >= {"results", "position", *Metric._fields, *sites}:
         return False
     extra, count = len(chain["position"]) - fixed_size(target), len(target.sites.processes)
     return extra > 0 and extra % count == 0 if count else extra == 0

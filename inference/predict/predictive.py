@@ -11,7 +11,6 @@ import numpy as np
 from jax import Array, lax
 
 from bayeszoo.inference.compiled.programs import Program
-from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.target import conditional
 from bayeszoo.inference.target.conditional import Conditioned, DrawPredictive
 from bayeszoo.inference.target.coupling import DEPENDS_ON_OTHER_ROWS, SOLVER_ERROR, are_same
@@ -25,7 +24,6 @@ POINTS_AT_ONCE = 32  # A prediction has this shape, so that it is compiled once,
 _BULK, _BULK_FROM = 256, 8192  # or the first of these, if there are as many points as the second.
 _MANY_PROBES, _CENTRES, _HAIR = 64, 2, 1e-4  # beyond so many, around so many, at most so far
 _SLOPE_ERROR = 0.01  # a slope may differ from a central difference by this share
-_UNSETTLED = 20  # such deviations between a chain's two ends are no chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +33,9 @@ class Predictive:
     target: Target
     data: Data
     draws: Draw
-    _states: Conditioned
-    _bound: dict[Program[Any], Callable[..., Any]] = field(default_factory=dict)
+    states: Conditioned
+    has_converged: bool = True  # False if the draws are of a short chain that has not
+    _bound: dict[Program[Any], Callable[..., Any]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, target: Target, data: Data, draws: Draw) -> "Predictive":
@@ -77,10 +76,10 @@ class Predictive:
         """
         if not (self.is_joint and self.data.pending.any()):
             return self
-        white = np.asarray(self._states.factor.white)
+        white = np.asarray(self.states.factor.white)
         half = rng.standard_normal((len(white), count // 2, self.data.size)) * self.data.pending
-        factor = self._states.factor._replace(white=white[:, None] + np.hstack([half, -half]))
-        return replace(self, _states=self._states._replace(factor=factor), _bound={})
+        factor = self.states.factor._replace(white=white[:, None] + np.hstack([half, -half]))
+        return replace(self, states=self.states._replace(factor=factor))
 
     def simulate(self, points: Rows, seed: int) -> np.ndarray:
         """Many draws of the function and of a result at each point: `(2, draws, many, points)`."""
@@ -91,7 +90,7 @@ class Predictive:
 
         It is the geometric mean over the draws.
         """
-        count, factor = others.shape[1], self._states.factor
+        count, factor = others.shape[1], self.states.factor
         whitener = np.asarray(factor.whitener)[:, :count, :count]
         changes = whitener @ (others - self.data.rows.y[:count]).T
         squares = np.sum((np.asarray(factor.white)[:, :count, None] + changes) ** 2, axis=1)
@@ -184,15 +183,16 @@ class Predictive:
         functions = self.paths(anchors, rng, -1, 1, POINTS_AT_ONCE)
         return lambda points: functions(points)[0]
 
-    def has_settled(self) -> bool:
-        """Whether the chain has reached the posterior's bulk.
+    @property
+    def trust(self) -> float | None:
+        """The mean of the model's site "trust", if it has one."""
+        return None if self.states.trust is None else float(np.mean(np.asarray(self.states.trust)))
 
-        Around a Gaussian peak in k dimensions, log densities have a deviation of sqrt(k / 2).
-        """
-        density = Density(self.target, self.data)
-        ends = [density.value(take(self.draws, index), 1.0) for index in (0, -1)]
-        far = _UNSETTLED * np.sqrt(1 + self.draws.position.shape[1])
-        return bool(not self.data.real.any() or abs(ends[1] - ends[0]) < far)
+    def rehearse(self, points: Rows) -> None:
+        """Compile what a search around those points would call."""
+        self.moments(points)
+        if _CENTRES * (points.x.shape[1] + 1) > _MANY_PROBES and not points.params:
+            _ = self._has_slopes
 
     def partitions(self, size: int) -> np.ndarray | None:
         """The draws of the model's partition of `size` parameters, if it samples one."""
@@ -239,7 +239,7 @@ class Predictive:
 
     def _run(self, program: Program[Any], *arguments: object) -> Any:
         if program not in self._bound:
-            self._bound[program] = program.bound(self.target, self.data, self._states)
+            self._bound[program] = program.bound(self.target, self.data, self.states)
         return self._bound[program](*arguments)
 
     def _check_together(self, rows: Rows) -> None:

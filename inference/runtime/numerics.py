@@ -13,6 +13,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls, so that it can be found)
 from threadpoolctl import ThreadpoolController
 
+from bayeszoo.inference.runtime.background import is_background
 from bayeszoo.inference.runtime.forking import refuse_if_forked
 from bayeszoo.inference.runtime.handler_stack import no_outer_handlers
 
@@ -55,9 +56,13 @@ def numerics() -> Iterator[None]:
     It also works as a decorator.
     """
     refuse_if_forked()
-    with ExitStack() as stack, no_outer_handlers(), _one_blas_thread:
+    with ExitStack() as stack, no_outer_handlers():
+        is_inner = _notes.get() is not None
+        if not (is_inner or is_background()):  # the objective is running, and keeps its threads
+            stack.enter_context(_one_blas_thread)
         for setting, value in {**_JAX_SETTINGS, jax.default_device: _device()}.items():
-            stack.enter_context(setting(value))
+            if not is_inner or getattr(setting, "value", value) != value:
+                stack.enter_context(setting(value))
         if not jax.sharding.get_abstract_mesh().empty:  # it would spread our arrays over devices
             stack.enter_context(jax.set_mesh(None))
         stack.callback(_notes.reset, _notes.set(notes()))

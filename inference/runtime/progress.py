@@ -13,6 +13,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from bayeszoo.inference.runtime.background import is_background
+
 _SHOWN: ContextVar[Any] = ContextVar("shown", default=None)  # the outermost bar of this thread
 
 
@@ -24,7 +26,8 @@ def progress(what: str, total: int | None = None, **options: Any) -> Iterator[An
             yield inner
         return
     is_watched = "ipykernel" in sys.modules or getattr(sys.stderr, "isatty", bool)()
-    options = {"leave": False, "disable": not is_watched or "TQDM_DISABLE" in os.environ} | options
+    is_off = not is_watched or "TQDM_DISABLE" in os.environ or is_background()
+    options = {"leave": False, "disable": is_off} | options
     with tqdm(desc=what, total=total, **options) as bar:
         token = _SHOWN.set(None if bar.disable else bar)
         try:

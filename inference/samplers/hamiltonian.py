@@ -1,7 +1,8 @@
 """NUTS and plain HMC, in NumPy around a compiled gradient.
 
 Asks use this one, since NumPyro's compiles its tree together with the model, again for every size.
-It is the multinomial sampler of Betancourt (2017), with a diagonal mass matrix.
+It is the multinomial sampler of Betancourt (2017). Momenta and forces are in the metric's units, in
+which the posterior should be nearly N(0, I).
 """
 
 import math
@@ -15,11 +16,29 @@ Gradient = Callable[[np.ndarray], tuple[float, np.ndarray]]  # the log density, 
 _DIVERGENCE = 1000.0  # an energy error beyond this
 
 
+class Metric(NamedTuple):
+    """A step size, and a root of the inverse mass matrix: `dense`, then the diagonal `scales`."""
+
+    step_size: float
+    dense: np.ndarray
+    scales: np.ndarray
+
+    def shift(self, move: np.ndarray) -> np.ndarray:
+        """The change of position that a move in its units makes."""
+        count = len(self.dense)
+        return np.concatenate([self.dense @ move[:count], self.scales * move[count:]])
+
+    def force(self, gradient: np.ndarray) -> np.ndarray:
+        """A gradient in its units."""
+        count = len(self.dense)
+        return np.concatenate([gradient[:count] @ self.dense, self.scales * gradient[count:]])
+
+
 class Point(NamedTuple):
     position: np.ndarray
     momentum: np.ndarray
     lp: float
-    gradient: np.ndarray
+    force: np.ndarray
     energy: float
 
 
@@ -34,21 +53,24 @@ class _Tree(NamedTuple):
 
 
 class Trajectory:
-    """One transition from `position`: call `nuts` or `hmc` once, and then read `stats`."""
+    """One transition from `position`: call `nuts` or `hmc` once, and then read the attributes.
+
+    Attributes:
+        secants: For each leapfrog step, its move, and how much the force fell.
+        acceptance: The mean chance of accepting a step.
+        has_diverged: Whether its energy ran away.
+        is_cut_off: Whether NUTS reached its greatest depth, and had not turned back.
+    """
 
     def __init__(
-        self,
-        density: Gradient,
-        position: np.ndarray,
-        step_size: float,
-        inverse_mass: np.ndarray,
-        rng: np.random.Generator,
+        self, density: Gradient, position: np.ndarray, metric: Metric, rng: np.random.Generator
     ) -> None:
-        self.density, self.rng = density, rng
-        self.step_size, self.inverse_mass = step_size, inverse_mass
-        momentum = rng.standard_normal(len(position)) / np.sqrt(inverse_mass)
-        self.start = self._point(position, momentum, *density(position))
-        self._steps, self._accepted, self._diverging = 0, 0.0, False
+        self.density, self.metric, self.rng = density, metric, rng
+        lp, gradient = density(position)
+        momentum = rng.standard_normal(len(position))
+        self.start = _point(position, momentum, lp, metric.force(gradient))
+        self.secants: list[tuple[np.ndarray, np.ndarray]] = []
+        self.acceptance, self.has_diverged, self.is_cut_off = 0.0, False, False
 
     def nuts(self, max_depth: int) -> Point:
         """Double the trajectory, in a random direction each time, until it turns back."""
@@ -59,38 +81,27 @@ class Trajectory:
                 tree, direction = tree._replace(first=tree.last, last=tree.first), -direction
             new = self._grow(tree.last, direction, depth)
             if new is None:
-                break
+                return tree.chosen
             # Favouring the new half moves further, and is just as exact.
             tree, turned = self._join(tree, new, new.log_weight - tree.log_weight)
             if turned:
-                break
+                return tree.chosen
+        self.is_cut_off = True
         return tree.chosen
 
     def hmc(self, num_leapfrog: int) -> Point:
         end = self.start
-        while self._steps < num_leapfrog and not self._diverging:
+        while len(self.secants) < num_leapfrog and not self.has_diverged:
             end = self._leapfrog(end, 1.0)
-        chance = math.exp(min(self.start.energy - end.energy, 0.0))
-        self._accepted = chance * self._steps
-        return end if self.rng.random() < chance else self.start
-
-    def stats(self, end: Point) -> dict[str, Any]:
-        """What happened, under ArviZ's names."""
-        return {
-            "lp": end.lp,
-            "energy": end.energy,
-            "acceptance_rate": self._accepted / max(self._steps, 1),
-            "diverging": self._diverging,
-            "n_steps": self._steps,
-            "step_size": self.step_size,
-        }
+        self.acceptance = math.exp(min(self.start.energy - end.energy, 0.0))
+        return end if self.rng.random() < self.acceptance else self.start
 
     def _grow(self, edge: Point, direction: float, depth: int) -> _Tree | None:
         """The next 2^depth points beyond `edge`; None if they diverge or turn back."""
         if depth == 0:
             point = self._leapfrog(edge, direction)
             leaf = _Tree(point, point, point, self.start.energy - point.energy, point.momentum)
-            return None if self._diverging else leaf
+            return None if self.has_diverged else leaf
         near = self._grow(edge, direction, depth - 1)
         far = near and self._grow(near.last, direction, depth - 1)
         if near is None or far is None:
@@ -101,25 +112,28 @@ class Trajectory:
     def _join(self, near: _Tree, far: _Tree, log_chance: float) -> tuple[_Tree, bool]:
         chosen = far.chosen if self.rng.random() < math.exp(min(log_chance, 0.0)) else near.chosen
         total = near.momentum_sum + far.momentum_sum
-        heading = self.inverse_mass * (total - (near.first.momentum + far.last.momentum) / 2)
+        heading = total - (near.first.momentum + far.last.momentum) / 2
         turned = heading @ near.first.momentum <= 0 or heading @ far.last.momentum <= 0
         return _Tree(near.first, far.last, chosen, _log_total(near, far), total), bool(turned)
 
     def _leapfrog(self, old: Point, direction: float) -> Point:
-        step = direction * self.step_size
-        momentum = old.momentum + step / 2 * old.gradient
-        position = old.position + step * self.inverse_mass * momentum
+        step = direction * self.metric.step_size
+        momentum = old.momentum + step / 2 * old.force
+        position = old.position + self.metric.shift(move := step * momentum)
         lp, gradient = self.density(position)
-        new = self._point(position, momentum + step / 2 * gradient, lp, gradient)
+        force = self.metric.force(gradient)
+        new = _point(position, momentum + step / 2 * force, lp, force)
         error = new.energy - self.start.energy
-        self._steps += 1
-        self._diverging = not error < _DIVERGENCE
-        self._accepted += 0.0 if self._diverging else math.exp(-max(error, 0.0))
+        self.secants.append((move, old.force - force))
+        self.has_diverged = not error < _DIVERGENCE
+        chance = 0.0 if self.has_diverged else math.exp(-max(error, 0.0))
+        self.acceptance += (chance - self.acceptance) / len(self.secants)
         return new
 
-    def _point(self, position: Any, momentum: Any, lp: float, gradient: Any) -> Point:
-        energy = float(momentum @ (self.inverse_mass * momentum)) / 2 - lp
-        return Point(position, momentum, lp, gradient, math.inf if math.isnan(energy) else energy)
+
+def _point(position: Any, momentum: Any, lp: float, force: Any) -> Point:
+    energy = float(momentum @ momentum) / 2 - lp
+    return Point(position, momentum, lp, force, math.inf if math.isnan(energy) else energy)
 
 
 def _log_total(a: _Tree, b: _Tree) -> float:

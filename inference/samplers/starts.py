@@ -22,13 +22,14 @@ TRIES = 20  # starting points, before a model is given up
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class _Start:
-    strategy: Strategy | None
+    strategy: Strategy
 
 
 @rare_program
-def _prior_draw(target: Target, data: Data, start: _Start, seed: Array) -> Draw:
+def _prior_draw(target: Target, data: Data, start: _Start | None, seed: Array) -> Draw:
     key = jax.random.wrap_key_data(seed)
-    return target.draw_of(target.prior_trace(key, data.rows, start.strategy or init_to_sample))
+    strategy = start.strategy if start else init_to_sample
+    return target.draw_of(target.prior_trace(key, data.rows, strategy))
 
 
 def prior_draws(
@@ -39,7 +40,7 @@ def prior_draws(
     strategy: Strategy | None = None,
 ) -> Draw:
     """Independent draws from the prior, or starts from one of NumPyro's strategies; stacked."""
-    draw = _prior_draw.bound(target, data, _Start(strategy))
+    draw = _prior_draw.bound(target, data, _Start(strategy) if strategy else None)
     return Draw(*stack(list(map(draw, rng.integers(2**32, size=(count, 2), dtype=np.uint32)))))
 
 

@@ -4,6 +4,7 @@ The loop is plain Python around a compiled density. So a chain can be of any len
 interrupted, and is carried from one ask to the next as NumPy arrays.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,26 +13,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayeszoo.inference.samplers.density import Density
-from bayeszoo.inference.samplers.hamiltonian import Trajectory
+from bayeszoo.inference.samplers.hamiltonian import Metric, Trajectory
 from bayeszoo.inference.samplers.partition_moves import move
 from bayeszoo.inference.samplers.starts import TRIES, middle, no_start, prior_draws
 from bayeszoo.inference.target.data import take
 from bayeszoo.inference.target.target import Draw
 
-
-class Metric(NamedTuple):
-    """What adaptation chooses for a Hamiltonian transition."""
-
-    step_size: float
-    inverse_mass: np.ndarray  # the diagonal
+# If its steps are short, a tree may be so much deeper, to cover this length in the metric's units.
+_MORE_DEPTH, _LEAST_LENGTH = 2, 1.5
 
 
 class Transition(NamedTuple):
     """Where a step ended, and what happened on the way."""
 
     draw: Draw
-    gradient: np.ndarray | None  # None if no site is continuous
-    stats: dict[str, Any]  # under ArviZ's names
+    lp: float
+    trajectory: Trajectory | None  # None if no site is continuous
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,18 +75,18 @@ class Sweep:
         value = partial(density.value, inverse_temperature=inverse_temperature)
         draw, lp = self._update_discrete(density, value, draw, rng)
         if not density.target.sites.smooth:
-            lp = lp if draw.discrete else value(draw)
-            return Transition(draw, None, {"lp": lp, "energy": -lp, "diverging": False})
+            return Transition(draw, lp if draw.discrete else value(draw), None)
 
         def gradient(position: np.ndarray) -> tuple[float, np.ndarray]:
             return density.with_gradient(Draw(position, draw.discrete), inverse_temperature)
 
-        trajectory = Trajectory(gradient, draw.position, *metric, rng)
+        trajectory = Trajectory(gradient, draw.position, metric, rng)
         if self.num_leapfrog:
             end = trajectory.hmc(self.num_leapfrog)
         else:
-            end = trajectory.nuts(self.max_tree_depth)
-        return Transition(Draw(end.position, draw.discrete), end.gradient, trajectory.stats(end))
+            more = math.ceil(math.log2(_LEAST_LENGTH / metric.step_size)) - self.max_tree_depth
+            end = trajectory.nuts(self.max_tree_depth + min(max(more, 0), _MORE_DEPTH))
+        return Transition(Draw(end.position, draw.discrete), end.lp, trajectory)
 
     def _update_discrete(
         self, density: Density, value: Callable[[Draw], float], draw: Draw, rng: np.random.Generator

@@ -21,6 +21,7 @@ from numpy.polynomial.hermite_e import hermegauss
 
 from bayeszoo.inference.target.coupling import with_summaries_of
 from bayeszoo.inference.target.data import Data, Rows
+from bayeszoo.inference.target.joint import JointNormal
 from bayeszoo.inference.target.observed import Distribution, Factor, Observed, Pointwise, Prediction
 from bayeszoo.inference.target.sites import Coupling, Trace
 from bayeszoo.inference.target.target import Draw, Target
@@ -37,6 +38,7 @@ class Conditioned(NamedTuple):
     draw: Draw
     factor: Factor  # of the observed site
     processes: dict[str, Factor]  # of the latent GPs
+    trust: Array | None  # the mean of the site of that name, which a study reads at every ask
 
 
 def condition(target: Target, data: Data, draw: Draw) -> Conditioned:
@@ -51,7 +53,8 @@ def condition(target: Target, data: Data, draw: Draw) -> Conditioned:
         )
         for name in target.sites.processes
     }
-    return Conditioned(draw, target.observed(trace).condition(data), processes)
+    trust = jnp.mean(trace["trust"]["value"]) if "trust" in trace else None
+    return Conditioned(draw, target.observed(trace).condition(data), processes, trust)
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,12 @@ class DrawPredictive:
             return self._kind.together(rerun, self.data, self.state.factor, at, own)
 
         return self._stably(together, at)
+
+    def prior(self, at: Rows) -> tuple[Array, Array, Array, Array]:
+        """`JointNormal.prior` at those rows. The site "y" must be of that kind."""
+        kind, rerun = self._kind, partial(self._site, None)
+        assert issubclass(kind, JointNormal)
+        return self._stably(partial(kind.prior, rerun, self.data, self.state.factor), at)
 
     def simulate(self, at: Rows, key: Array) -> Array:
         """Draws of the function and of a result at each row alone: `(2, simulations, rows)`."""

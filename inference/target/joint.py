@@ -41,6 +41,15 @@ class JointNormal(Observed):
         prior = prior if joint else jnp.diagonal(prior)
         return Prediction(*factor.update(_centre(fn)[old:], prior, cross), jnp.zeros(len(at.x)))
 
+    @classmethod
+    def prior(
+        cls, rerun: Rerun, data: Data, factor: Factor, at: Rows
+    ) -> tuple[Array, Array, Array, Array]:
+        """At new rows: the mean, the variance, the noise's, and the covariances with the data."""
+        old, fn = data.size, rerun(join([data.rows, at]))
+        covariance = fn.covariance_matrix[old:]
+        return _centre(fn)[old:], jnp.diagonal(covariance, old), 0 * at.y, covariance[:, :old]
+
     def leave_one_out(self, data: Data) -> Distribution:
         precision = jnp.linalg.inv(self.covariance(data, data.observed))
         variance = 1 / jnp.diagonal(precision)
@@ -72,6 +81,13 @@ class Process(JointNormal):
     def predict(cls, rerun: Rerun, data: Data, factor: Factor, at: Rows, joint: bool) -> Prediction:
         fn = rerun(at)
         return Prediction(*factor.update_process(fn, joint), data.usual_noise(fn.noise) ** 2)
+
+    @classmethod
+    def prior(
+        cls, rerun: Rerun, data: Data, factor: Factor, at: Rows
+    ) -> tuple[Array, Array, Array, Array]:
+        fn = rerun(at)
+        return fn.mean, fn.function_variance, fn.noise**2, fn.kernel(fn.inputs, factor.inputs)
 
     def kernel_blocks(self) -> tuple[Array, Array]:
         return self.fn.kernel(self.fn.inputs[1:], self.fn.inputs), self.fn.function_covariance[1:]

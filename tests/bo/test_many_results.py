@@ -93,15 +93,6 @@ def test_a_prediction_uses_the_results_outside_the_sample():
     assert study.predict([{"x": 0.5}], noisy=False)["mean"][0] == pytest.approx(1.25, abs=0.12)
 
 
-def test_the_samples_hold_every_result_and_each_holds_the_scarce_ones():
-    settings = Settings(space=Space({"x": bo.Float(0.99, 1)}))
-    trials = [bo.Trial(k, point, "complete", {"value": 1.0}) for k, point in enumerate(POINTS)]
-    samples = subsets.all_samples(gather(settings, trials), Region(settings))
-    assert set(samples.ravel()) == set(range(2000))
-    for rows in map(set, samples):
-        assert len(rows) == 512 and set(np.flatnonzero(X >= 0.99)) <= rows
-
-
 @pytest.mark.slow
 def test_a_recommendation_simulates_results_at_one_point_only(monkeypatch):
     def line(x, y=None):

@@ -31,8 +31,8 @@ def axes():
     return Figure().add_subplot()
 
 
-def answers(study, has_settled=True):
-    opening = Opening(study, {name: study.only(name) for name in study.outcomes}, has_settled)
+def answers(study, has_converged=True):
+    opening = Opening(study, {name: study.only(name) for name in study.outcomes}, has_converged)
     parts = (opening.expectation(), opening.spec(), opening.outlook())
     return " ".join([opening.recommendation(), *(text for part in parts for text in part)])
 
@@ -107,7 +107,7 @@ def test_the_verdict_on_the_spec_follows_its_chance(model, chance, verdict):
 
 def test_a_doubtful_model_makes_no_promise(model):
     study = reaction((70, 1), (75, 1.9))
-    text = answers(study, has_settled=False)
+    text = answers(study, has_converged=False)
     assert "Do not rely on" in text and "Yes." not in text and "chance" not in text
     model.room = Headroom(np.inf, np.inf, "there are 2 results, and it takes 10")
     text = answers(study)

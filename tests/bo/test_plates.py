@@ -80,8 +80,8 @@ def test_the_scores_of_a_batch_add_up_to_its_expected_improvement(monkeypatch):
     plain, _ = inference.condition(known_gp, x, y, num_draws=2)
     total = 0.0
     for count in range(len(batch)):
-        waiting = plain.instead(plain.seen._replace(pending=batch[:count]), np.arange(2))
-        waiting = replace(waiting, anchors=np.vstack([x, batch[:count]]))
+        under = plain.model.under(plain.predictive, plain.seen._replace(pending=batch[:count]))
+        waiting = replace(plain, predictive=under, anchors=np.vstack([x, batch[:count]]))
         total += np.exp(bo.acquisition.log_ei(waiting, batch[[count]]))[0]
 
     def kernel(a, b):

@@ -12,7 +12,7 @@ from scipy.stats import norm
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from bayeszoo import inference, models
-from bayeszoo.inference.samplers.hamiltonian import Trajectory
+from bayeszoo.inference.samplers.hamiltonian import Metric, Trajectory
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -123,7 +123,8 @@ def test_a_transition_keeps_a_skewed_density(kind, length):
         return np.sum(shape * position - np.exp(position)), shape - np.exp(position)
 
     before = np.log(rng.gamma(shape, size=(12_000, 2)))
-    steps = (Trajectory(density, start, 0.7, np.array([2.0, 0.4]), rng) for start in before)
+    metric = Metric(0.7, np.array([[1.3, 0.5], [-0.2, 0.6]]), np.zeros(0))
+    steps = (Trajectory(density, start, metric, rng) for start in before)
     with np.errstate(all="ignore"):
         after = np.array([getattr(step, kind)(length).position for step in steps])
     assert np.mean(np.any(after != before, axis=1)) > 0.5

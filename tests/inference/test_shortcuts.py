@@ -65,7 +65,7 @@ def test_a_chain_that_warms_up_on_a_sample_reaches_the_posterior_of_all():
     x = np.random.default_rng(1).random((32, 2))
     with numerics():
         mean, _, noise = predictive.moments(surrogate.rows(x))
-        assert predictive.has_settled()
+        assert predictive.has_converged
     assert np.sqrt(noise.mean()) == pytest.approx(0.1, rel=0.15)
     assert mean.mean(axis=0) == pytest.approx(np.sin(6 * x[:, 0]), abs=0.08)
 
