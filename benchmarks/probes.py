@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -89,6 +90,17 @@ def whole_run(method: str, seed: int, budget: int) -> Record:
     return {}
 
 
+def waiting(method: str, seed: int, budget: int) -> Record:
+    """The time spent in asks, between evaluations that take two seconds and leave the CPU free."""
+    optimiser, problem = _start(method, seed)
+
+    def slow(params: Params) -> float:
+        time.sleep(2)
+        return problem(params)
+
+    return {"wall": sum(minimise(optimiser, slow, budget)["ask_wall"])}
+
+
 def first_ask(method: str, seed: int, results: int) -> Record:
     """The parent times this one too."""
     optimiser, problem = _start(method, seed)
@@ -103,13 +115,14 @@ def posterior(method: str, seed: int, budget: int) -> Record:
     """A full fit after a run, with the worst figures of its continuous sites."""
     problem, watch = PROBLEMS["three_hartmann3"], Stopwatch()
     study = bo.minimize(problem, problem.space, budget, seed=seed)
-    with watch.lap():
+    with watch.lap(), warnings.catch_warnings(record=True) as said:
         data = study.posterior()
     import arviz
 
     names = [name for name in data.posterior.data_vars if not name.startswith("partition")]
     table = arviz.summary(data, var_names=names, round_to="none")
     figures = {"rhat": table["r_hat"].max(), "ess": table["ess_bulk"].min()}
+    figures["warnings"] = sum(each.category.__name__ == "ConvergenceWarning" for each in said)
     return {"cpu": watch.cpu[0], "wall": watch.wall[0], **figures}
 
 
@@ -144,6 +157,7 @@ PROBES: dict[str, tuple[Callable[[str, int], Record], tuple[str, ...]]] = {
     "inputs_100": (partial(ask, results=100, inputs=100), _PAIR),
     "whole_run": (partial(whole_run, budget=100), (*_PAIR, "botorch_gp")),
     "whole_run_again": (partial(whole_run, budget=100), _PAIR),
+    "waiting": (partial(waiting, budget=40), _PAIR),
     "first_ask": (partial(first_ask, results=100), _PAIR),
     "first_ask_again": (partial(first_ask, results=100), _PAIR),
     "first_ask_1000": (partial(first_ask, results=1000), _PAIR),

@@ -273,7 +273,7 @@ class StudyView:
         Args:
             objective: Which outcome; by default the one objective, or all if they share a model.
             **options: Those of `inference.fit`. If the model samples a partition, the defaults
-                are 100 warm-up sweeps and 10 moves.
+                are 100 warm-up sweeps and 500 draws.
         """
         first = next(iter(self.objectives))
         if objective is None and len(self.objectives) > 1:

@@ -1,4 +1,4 @@
-"""Time and memory, each measure in a new process pinned to one core. Linux only."""
+"""Time and memory, each measure in a new process pinned to one core or two. Linux only."""
 
 import json
 import os
@@ -19,21 +19,22 @@ from benchmarks.runner import THREAD_LIMITS, Options, Record, Run, Selection, Su
 
 # What is compared: (field, measure, method) over (measure, method), and the highest ratio allowed.
 RATIO_BARS = (
-    ("wall", "ask_50", "default", "ask_50", "optuna_gp", 2.0),
-    ("cpu", "ask_100", "default", "ask_100", "optuna_gp", 1.2),
-    ("cpu", "inputs_100", "default", "inputs_100", "optuna_gp", 4.0),
-    ("cpu", "whole_run", "default", "whole_run", "optuna_gp", 2.0),
-    ("cpu", "whole_run_again", "default", "whole_run_again", "optuna_gp", 1.2),
+    ("cpu", "ask_100", "default", "ask_100", "optuna_gp", 0.8),
+    ("cpu", "inputs_100", "default", "inputs_100", "optuna_gp", 1.5),
+    ("cpu", "learned_ask", "banner", "learned_ask", "optuna_gp", 1.5),
+    ("cpu", "whole_run", "default", "whole_run", "optuna_gp", 2.5),
+    ("cpu", "whole_run_again", "default", "whole_run_again", "optuna_gp", 1.0),
     ("cpu", "first_ask_again", "default", "first_ask_again", "optuna_gp", 1.5),
+    ("wall", "waiting", "default", "waiting", "optuna_gp", 0.7),
+    ("wall", "ask_50", "default", "ask_50", "optuna_gp", 2.0),
     ("wall", "ask_200", "default", "ask_200", "optuna_gp", 2.0),
     ("wall", "front_100", "default", "ask_100", "default", 2.5),
     ("cpu", "ask_200_busy", "default", "ask_200", "default", 2.0),
-    ("wall", "learned_ask", "banner", "learned_ask", "optuna_gp", 3.0),
     ("wall", "learn_10x", "banner", "learn", "banner", 10.0),
     ("peak", "learn_10x", "banner", "learn", "banner", 10.0),
 )
 PLAIN_BARS = (
-    ("peak", "whole_run", "default", 700.0),
+    ("peak", "whole_run", "default", 600.0),
     ("peak", "memory", "default", 1500.0),
     ("wall", "learn", "banner", 60.0),
 )
@@ -58,7 +59,7 @@ def _kept_busy(cores: Sequence[int]) -> Iterator[None]:
 def _measure(probe: str, method: str, seed: int, options: Options) -> Record:
     """The cache starts empty. A probe that is run "again" finds what another seed has left."""
     busy = probe.endswith("_busy")
-    cores = sorted(os.sched_getaffinity(0))[-2 if busy else -1 :]
+    cores = sorted(os.sched_getaffinity(0))[-2 if busy or probe == "waiting" else -1 :]
     # On busy cores the library must limit its own threads, as it does for a user.
     unset = ("JAX_COMPILATION_CACHE_DIR", *(THREAD_LIMITS if busy else ()))
     environment = {name: value for name, value in os.environ.items() if name not in unset}
@@ -119,6 +120,7 @@ def _plot_memory(runs: list[Record], path: Path) -> str:
 
 def _report(records: list[Record], folder: Path) -> Iterator[str]:
     fields = _UNITS | {"first_wall": "first ask, seconds", "rhat": "R-hat", "ess": "ESS"}
+    fields |= {"warnings": "warnings"}
     yield report.table(
         "An ask's time is the median of several compiled asks. Median [quartiles] (seeds).",
         ["Measure", "Method", *fields.values()],

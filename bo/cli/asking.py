@@ -15,6 +15,7 @@ from bayeszoo.bo.storage.interrupts import uninterrupted
 from bayeszoo.bo.study.study import Study
 from bayeszoo.bo.trial import Trial
 from bayeszoo.bo.view import label_of
+from bayeszoo.inference.runtime import background
 
 
 @options.command(short_help="Suggest the next trials.")
@@ -53,6 +54,7 @@ def ask(
     held = options.settings(study.space, fixed)
     with _termination_as_interrupt(), _taking_back(study) as undelivered:
         undelivered += (trials := study.ask_batch(count, fixed=held, shared=shared))
+        background.call_off()  # this process will make no other ask
         if target or not as_json:
             from bayeszoo.bo.study.bench import bench_sheet
 

@@ -30,6 +30,7 @@ from bayeszoo.bo.study.recording import OPEN, STARTED, is_ended_by_report
 from bayeszoo.bo.study.reporting import LocalRun, RemoteRun, Reporter
 from bayeszoo.bo.study.results import tell_arguments
 from bayeszoo.bo.trial import Headroom, State, Trial
+from bayeszoo.inference.runtime import background
 from bayeszoo.inference.runtime.progress import progress
 
 Evaluation = Callable[..., Any]  # of the parameters, and perhaps of the keyword `report`
@@ -93,6 +94,8 @@ class Run:
                 for number, result in self.returned.items():
                     error.add_note(_untold(number, result))
             raise
+        finally:
+            background.call_off()
         if self.shortfall:
             warnings.warn(self.shortfall, stacklevel=3)
 

@@ -43,8 +43,8 @@ Columns = Mapping[str, np.ndarray]  # one for each name
 _EXAMPLES = 8
 # A model with a partition and a design is padded to at least this, which saves a compilation.
 LEAST_ROWS = 64
-# Its sweeps are dear, so its full fit is shorter.
-_PARTITION_FIT = {"num_warmup": 100, "num_moves": 10}
+# Its partition moves slowly, so in a full fit it gets more draws, for a shorter warm-up.
+_PARTITION_FIT = {"num_warmup": 100, "num_samples": 500}
 
 
 class Encoding(Protocol):
