@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from hashlib import sha256
 from typing import Any, TypeVar
 
 import jax
@@ -19,7 +20,9 @@ from bayeszoo.inference.checks.structure import (
     read_structure,
     with_made_up_info,
 )
-from bayeszoo.inference.compiled.versions import Version, remembering
+from bayeszoo.inference.compiled.cache import remembered
+from bayeszoo.inference.compiled.digests import as_bytes
+from bayeszoo.inference.compiled.versions import Version, identity, remembering
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.inference.target.data import Rows, take
@@ -193,8 +196,10 @@ def _once(what: str, check: Callable[[Rows], R], target: Target, rows: Rows) -> 
     key = (what, structure, *map(np.shape, leaves), rows.x.shape[1], *types)
     verdict: R = _verdicts.pop(key, None)
     if verdict is None:
+        known, content = identity(target), sha256(b"".join(map(as_bytes, jax.tree.leaves(rows))))
+        name = known and [what, known, key[2:], content.hexdigest()]
         with progress("Checking the model", bar_format="{desc}"), remembering(target.version):
-            verdict = _naming_outcome(check, target, rows)
+            verdict = remembered(name, partial(_naming_outcome, check, target, rows))
     _verdicts[key] = verdict
     if len(_verdicts) > _MOST_VERDICTS:
         _verdicts.popitem(last=False)

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import jax
 import jaxlib.version
@@ -24,6 +24,8 @@ import numpyro
 from platformdirs import user_cache_path
 
 from bayeszoo.inference.compiled.digests import digest_of_jaxpr
+
+T = TypeVar("T")
 
 # The folder is cut back to this size after each new entry.
 _MOST_BYTES = 500_000_000
@@ -44,8 +46,7 @@ def compiled(
         name: Its text says all that decides the trace, but for our own source and the libraries'
             versions. It leads to the entry with no trace, which would take a fifth of a short run.
     """
-    device = jax.config.values["jax_default_device"] or jax.devices()[0]
-    name = name and [name, options, _SOURCE, numpyro.__version__]
+    device, name = _device(), _in_full(name and [name, options])
 
     def loaded(stored: bytes, trees: Any) -> Any:
         from jax.experimental.serialize_executable import deserialize_and_load
@@ -80,6 +81,21 @@ def compiled(
     if name and device.platform == "cpu" and not re.search("custom_call @(?!lapack_)", code):
         _write(_path(name, device), lambda: pickle.dumps((key, trees)))
     return found
+
+
+def remembered(name: object, make: Callable[[], T]) -> T:
+    """What `make` returns, or did in an earlier process. `name` is as for `compiled`."""
+    if not name:
+        return make()
+    return cast(T, _remembered(_in_full(name), _device(), make, pickle.dumps, pickle.loads))
+
+
+def _in_full(name: object) -> object:
+    return name and [name, _SOURCE, numpyro.__version__]
+
+
+def _device() -> Any:
+    return jax.config.values["jax_default_device"] or jax.devices()[0]
 
 
 @cache

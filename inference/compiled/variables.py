@@ -63,17 +63,20 @@ def _content(thing: Any) -> bytes:
         return b"%d" % len(thing)
     if isinstance(thing, types.FunctionType | type):
         return f"{_home(thing)}.{thing.__name__}".encode()
+    if type(thing) in (int, float, str, bool, types.NoneType):
+        return repr(thing).encode()
     labels = [_label(thing, name) for name in ("__name__", "shape", "dtype")]
     return f"{_home(thing)}{labels}".encode() + as_bytes(thing)
 
 
 def _label(thing: Any, name: str) -> str:
     """That attribute. A user's `__getattr__` is not asked, since it may raise or add an entry."""
-    with suppress(AttributeError):
-        kind: Any = type(thing)
+    kind: Any = type(thing)
+    try:
         found = kind.__getattribute__(thing, name)
-        return str(found) if isinstance(found, str | tuple | np.dtype) else ""
-    return ""
+    except AttributeError:
+        return ""
+    return str(found) if isinstance(found, str | tuple | np.dtype) else ""
 
 
 def _home(thing: Any) -> str:
@@ -117,7 +120,7 @@ def _is_seen_whole(thing: Any) -> bool:
 @lru_cache(_MOST_KEPT)
 def _is_read_whole(kind: type) -> bool:
     """Whether a library reads its attributes, as NumPyro does a handler's methods and data."""
-    readers = ("numpyro", "numpy.ma", "collections")
+    readers = ("numpyro", "numpy.ma", "collections", "_collections")
     return any(str(base.__module__).startswith(readers) for base in kind.__mro__)
 
 
