@@ -37,8 +37,8 @@ _SPARSE_DRAWS = 8  # So many draws are conditioned on the results outside a samp
 _POINTS_AT_ONCE = 256  # A point's interval may take half a megabyte of simulated results.
 
 _UNCONVERGED = (
-    "The short chain behind this answer has not converged, so the answer is rough, and may be too "
-    "sure. `study.posterior()` runs longer chains, and says what is amiss."
+    "The short chain behind this answer, on {} results of {!r}, has not converged. So the answer "
+    "is rough, and may be too sure. `study.posterior()` runs longer chains, and says what is amiss."
 )
 
 
@@ -108,7 +108,8 @@ class Analysis:
         outcome = replace(self.outcome, pending=None)
         belief = OutcomeBelief.of(outcome, self.chains, self.rng(1), thorough=True)
         if not belief.predictive.has_converged:
-            warnings.warn(_UNCONVERGED, ConvergenceWarning, stacklevel=1)
+            text = _UNCONVERGED.format(len(self.results), self.name)  # Python shows a text once
+            warnings.warn(text, ConvergenceWarning, stacklevel=1)
         return belief
 
     @cached_property
@@ -117,7 +118,7 @@ class Analysis:
         seen = subsets.for_answers(self._everything, self.region)
         used = in_use(self._surrogates, seen)
         limited = (Outcome.of(name, used[name], seen) for name in used if name in seen.limits)
-        return [self.belief.beside(each) or self._sibling(each.name).belief for each in limited]
+        return [self.belief.beside(each) or self._sibling(each.name).whole for each in limited]
 
     def log_chance(self, codes: Floats) -> Floats:
         """That untried points keep every limit, and do not fail."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from bayeszoo.inference.beliefs.effort import effort_for, is_stale, thinnings
+from bayeszoo.inference.beliefs.effort import effort_for, harder, is_stale
 from bayeszoo.inference.checks import checks
 from bayeszoo.inference.checks.possible import can_yield
 from bayeszoo.inference.checks.structure import at_true_size
@@ -254,13 +254,14 @@ class CheckedModel:
         if not thorough:
             return continue_chain(target, data, chain, effort, rng)
         points = self.rows(self.encoding.scattered(POINTS_AT_ONCE))
-        for thinning in thinnings(target.sites, data.size):
-            longer = replace(effort, thinning=thinning)
-            found, chain = continue_chain(target, data, chain, longer, rng)
+        while True:
+            found, chain = continue_chain(target, data, chain, effort, rng)
             # Draws that leave no chain behind are independent.
             if not chain or (found.has_converged and is_precise(*found.moments(points)[:2])):
                 return found, chain
-        return replace(found, has_converged=False), chain
+            if not (more := harder(effort, target.sites, data.size, has_mixed=found.has_converged)):
+                return replace(found, has_converged=False), chain
+            effort = more
 
     @numerics()
     def rehearse(

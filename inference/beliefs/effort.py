@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bayeszoo.inference.fits.warm_start import Effort, Subset
@@ -46,8 +47,9 @@ THOROUGH_DRAWS = 48
 _THOROUGH_MOVES = 20
 # Its trees are deep enough to turn back, unless the chain is slow.
 _THOROUGH_DEPTH = 5
-# If it has not converged, it is run again, so many times as long; but only on so many rows.
-_THINNINGS, _LONGER_UP_TO = (1, 4), 160
+# If it has not converged, it is run so many times as long, or with steps so many times as short;
+# but a GP's only on so many rows.
+_LONGER, _SHORTER, _LONGER_UP_TO = 4, 8, 160
 # If its posterior has many modes, a tempered population draws it while the results are few.
 _POPULATION = Population(384, 30, 16)
 # Under a pointwise likelihood all of the doubt lies in the draws, so its chain is longer still.
@@ -110,10 +112,18 @@ def effort_for(
     )
 
 
-def thinnings(sites: Sites, rows: int) -> tuple[int, ...]:
-    """The sweeps for each draw, in one try after another at an answer for a user."""
-    is_cubic = sites.observed.joint or sites.processes
-    return _THINNINGS[: 1 if is_cubic and rows > _LONGER_UP_TO else None]
+def harder(effort: Effort, sites: Sites, rows: int, *, has_mixed: bool) -> Effort | None:
+    """For another try at an answer for a user; None if there is to be none.
+
+    A chain that has mixed only needs more sweeps. Any other needs shorter steps first.
+    """
+    is_dear = (sites.observed.joint or sites.processes) and rows > _LONGER_UP_TO
+    if is_dear or effort.thinning > 1:
+        return None
+    if has_mixed or not effort.rates.step_size:
+        return replace(effort, thinning=_LONGER) if has_mixed else None
+    sweep = replace(effort.sweep, shortening=_SHORTER)
+    return replace(effort, sweep=sweep, rates=effort.rates._replace(step_size=0.0))
 
 
 def is_stale(seen: int, results: int) -> bool:

@@ -196,8 +196,11 @@ def _once(what: str, check: Callable[[Rows], R], target: Target, rows: Rows) -> 
     key = (what, structure, *map(np.shape, leaves), rows.x.shape[1], *types)
     verdict: R = _verdicts.pop(key, None)
     if verdict is None:
-        known, content = identity(target), sha256(b"".join(map(as_bytes, jax.tree.leaves(rows))))
-        name = known and [what, known, key[2:], content.hexdigest()]
+        content = sha256(b"".join(map(as_bytes, jax.tree.leaves(rows)))).hexdigest()
+
+        def name() -> object:
+            return (model := identity(target)) and [what, model, key[2:], content]
+
         with progress("Checking the model", bar_format="{desc}"), remembering(target.version):
             verdict = remembered(name, partial(_naming_outcome, check, target, rows))
     _verdicts[key] = verdict

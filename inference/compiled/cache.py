@@ -35,7 +35,7 @@ def compiled(
     trace: Callable[[], jax.stages.Traced],
     options: dict[str, Any],
     examples: list[Any],
-    name: object = None,
+    name: Callable[[], object] = lambda: None,
 ) -> Any:
     """A function as compiled with those options, by this process or by an earlier one.
 
@@ -43,22 +43,25 @@ def compiled(
         trace: Traces it.
         options: XLA's.
         examples: Arguments that it can be tried on.
-        name: Its text says all that decides the trace, but for our own source and the libraries'
-            versions. It leads to the entry with no trace, which would take a fifth of a short run.
+        name: Gives a text that says all that decides the trace, but for our own source and the
+            libraries' versions; or None. It leads to the entry with no trace, which would take a
+            fifth of a short run. If it has changed after the trace, it is not used.
     """
-    device, name = _device(), _in_full(name and [name, options])
+    device, known = _device(), name()
+    full = known and _in_full([known, options])
 
     def loaded(stored: bytes, trees: Any) -> Any:
         from jax.experimental.serialize_executable import deserialize_and_load
 
         return deserialize_and_load(stored, trees[0], trees[1], device.client, [device])
 
-    if name:
+    if full:
         with suppress(Exception):
-            key, trees = pickle.loads(_read(_path(name, device)))
+            key, trees = pickle.loads(_read(_path(full, device)))
             _link_lapack()
             return loaded(_read(_path(key, device)), trees)
     lowered = (traced := trace()).lower()
+    full = full if name() == known else None
     code, trees = lowered.as_text(), (lowered.in_tree, lowered.out_tree)
     if "callback" in code:  # the Python that it calls cannot be stored
         return lowered.compile(options)
@@ -78,20 +81,23 @@ def compiled(
     parts = [code, digest_of_jaxpr(jaxpr), jaxpr.in_avals, jaxpr.out_avals, options]
     key = hashlib.sha256(repr(parts).encode()).hexdigest()
     found = _remembered(key, device, lambda: lowered.compile(options), dump, load)
-    if name and device.platform == "cpu" and not re.search("custom_call @(?!lapack_)", code):
-        _write(_path(name, device), lambda: pickle.dumps((key, trees)))
+    if full and device.platform == "cpu" and not re.search("custom_call @(?!lapack_)", code):
+        _write(_path(full, device), lambda: pickle.dumps((key, trees)))
     return found
 
 
-def remembered(name: object, make: Callable[[], T]) -> T:
+def remembered(name: Callable[[], object], make: Callable[[], T]) -> T:
     """What `make` returns, or did in an earlier process. `name` is as for `compiled`."""
-    if not name:
-        return make()
-    return cast(T, _remembered(_in_full(name), _device(), make, pickle.dumps, pickle.loads))
+    path = _path(_in_full(known), _device()) if (known := name()) else None
+    with suppress(Exception):
+        return cast(T, pickle.loads(_read(path)))
+    found = make()
+    _write(path if name() == known else None, lambda: pickle.dumps(found))
+    return found
 
 
 def _in_full(name: object) -> object:
-    return name and [name, _SOURCE, numpyro.__version__]
+    return [name, _SOURCE, numpyro.__version__]
 
 
 def _device() -> Any:

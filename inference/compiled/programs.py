@@ -78,12 +78,14 @@ class Program(Generic[R]):
         def trace() -> jax.stages.Traced:
             with tracing(target):
                 traced = jax.jit(flat).trace(*examples)
-            if renewed(target).version != target.version or identity(target) != known:
+            if renewed(target).version != target.version:
                 raise ValueError("A variable that the model reads changed while it was compiled.")
             return traced
 
-        known = identity(target)
-        name = known and self._name(others) and [known, self._name(others), *map(_kind, examples)]
+        def name() -> object:
+            own, model = self._name(others), identity(target)
+            return own and model and [own, model, *map(_kind, examples)]
+
         return compiled(trace, _options(self.optimisation), examples, name)
 
     def _name(self, arguments: list[Any]) -> str | None:

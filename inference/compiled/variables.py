@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpyro.distributions.constraints import Constraint
 
 from bayeszoo.inference.compiled.digests import as_bytes
 
@@ -25,13 +26,16 @@ _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 _OURS = str(Path(__file__).parents[2])  # searched like a user's code, wherever it is installed
 # These hold the function inside a callable object, a decorator, a NumPyro handler or a target.
 _WRAPPED = ("__call__", "__wrapped__", "pyfunc", "fn", "model")
+# These hold its own rules of differentiation, which no trace of its value shows.
+_RULES = ("jvp", "jvps", "fwd", "bwd")
 
 _MOST_KEPT = 2048  # classes, and pieces of code
 
 # The packages whose functions depend on their arguments alone, and the built-in kinds of object
 # whose whole state the search sees.
 _PURE = {"abc", "collections", "dataclasses", "functools", "inspect", "math", "operator", "typing"}
-_PURE |= {"contextlib", "jax", "jaxlib", "numpy", "numpyro"}
+_PURE |= {"contextlib", "types", "jax", "jaxlib", "numpy", "numpyro"}
+_ATOMS = (int, float, str, bool, types.NoneType)
 _VALUES = (int, float, complex, str, dict, list, tuple, range, slice, types.NoneType)
 _HOLDERS = (types.ModuleType, property, cached_property, classmethod, partial, Signature)
 # With one of these names, code can read what the search does not see.
@@ -47,11 +51,15 @@ class Variables(NamedTuple):
 
     @classmethod
     def of(cls, function: Any) -> "Variables":
-        reached = list(_reached(function, names := set(_WRAPPED)))
+        reached = list(_reached(function, names := {*_WRAPPED, *_RULES}))
         distinct = {id(thing): thing for thing in reached}
         contents = {key: _content(thing) for key, thing in distinct.items()}
-        digest = hashlib.sha256(b"\0".join(contents[id(thing)] for thing in reached)).digest()
-        return cls(digest, not names & _ESCAPES and all(map(_is_seen_whole, distinct.values())))
+        # An object's parts follow it only once, so a repeat must say which object it is.
+        holders = (key for key, thing in distinct.items() if type(thing) not in _ATOMS)
+        contents |= {key: b"%d " % place + contents[key] for place, key in enumerate(holders)}
+        digest = hashlib.sha256(b"\0".join(contents[id(thing)] for thing in reached))
+        is_complete = not names & _ESCAPES and all(map(_is_seen_whole, distinct.values()))
+        return cls(digest.digest(), is_complete)
 
 
 def _content(thing: Any) -> bytes:
@@ -63,7 +71,7 @@ def _content(thing: Any) -> bytes:
         return b"%d" % len(thing)
     if isinstance(thing, types.FunctionType | type):
         return f"{_home(thing)}.{thing.__name__}".encode()
-    if type(thing) in (int, float, str, bool, types.NoneType):
+    if type(thing) in _ATOMS:
         return repr(thing).encode()
     labels = [_label(thing, name) for name in ("__name__", "shape", "dtype")]
     return f"{_home(thing)}{labels}".encode() + as_bytes(thing)
@@ -105,8 +113,8 @@ def _is_seen_whole(thing: Any) -> bool:
         return not ("random" in own and any(thing.__globals__.get(name) is np for name in own))
     if isinstance(thing, types.CodeType):
         return not _read(thing).imports
-    if not _is_library(home):
-        return True
+    if not _is_library(home):  # NumPyro's registry holds the transform of a user's constraint
+        return not isinstance(thing, Constraint) or home.startswith("bayeszoo.")
     if getattr(thing, "__name__", None) in _ESCAPES or home.startswith("numpy.random"):
         return False
     if home == "builtins":
@@ -135,7 +143,8 @@ def _reached(start: Any, names: set[str]) -> Iterator[Any]:
                 queue.extend(_held_by(thing, names))
                 unread += filter(None, [_attributes(thing)])
         for attributes in unread:  # a method found late may read an object that was found early
-            queue.extend(map(attributes.pop, sorted(names.intersection(attributes))))
+            for name in sorted(names.intersection(attributes)):
+                queue += name, attributes.pop(name)
 
 
 def _attributes(thing: Any) -> dict[str, Any]:
@@ -173,7 +182,7 @@ def _held_by(thing: Any, names: set[str]) -> Iterator[Any]:
         yield from (*thing.__bases__, *filter(callable, map(vars(thing).get, sorted(special))))
     yield type(thing)
     if _is_read_whole(thing if isinstance(thing, type) else type(thing)):
-        yield from [value for _, value in sorted(_attributes(thing).items())]
+        yield from [each for pair in sorted(_attributes(thing).items()) for each in pair]
 
 
 def _read_by(function: types.FunctionType, names: set[str]) -> Iterator[Any]:
@@ -195,10 +204,15 @@ class _Code(NamedTuple):
 @lru_cache(_MOST_KEPT)
 def _read(code: types.CodeType) -> _Code:
     return _Code(
-        names=[name for each in _codes(code) for name in each.co_names],
+        names=[name for each in _codes(code) for name in _names(each)],
         content=marshal.dumps(code, 2),  # later formats depend on reference counts
         imports=any(opmap["IMPORT_NAME"] in each.co_code[::2] for each in _codes(code)),
     )
+
+
+def _names(code: types.CodeType) -> list[str]:
+    texts = [each for each in code.co_consts if isinstance(each, str)]
+    return [*code.co_names, *(texts if "hasattr" in code.co_names else ())]
 
 
 def _codes(code: types.CodeType) -> Iterator[types.CodeType]:

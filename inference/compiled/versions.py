@@ -45,7 +45,7 @@ class Version:
 
         A trace takes as long as an ask, so it is spared where the variables tell the whole story.
         """
-        variables, is_complete = Variables.of(target.model)
+        variables, is_complete = Variables.of(target.function)
         leaves, structure = jax.tree.flatten((replace(target, version=None), rows))
         key = (variables, structure, *map(jax.typeof, leaves))
         if is_complete and key in _traced:
@@ -58,7 +58,9 @@ class Version:
             return cls(type(error).__name__.encode(), rows, variables)
         if len(_traced) >= _MOST_TRACED:
             _traced.clear()
-        _traced[key] = digest = digest_of_jaxpr(jaxpr)
+        digest = digest_of_jaxpr(jaxpr)
+        if Variables.of(target.function).digest == variables:  # an objective may be changing them
+            _traced[key] = digest
         return cls(digest, rows, variables)
 
 
@@ -90,7 +92,7 @@ def identity(target: Target) -> str | None:
     """A text that stands for this very model in every process; None if only a trace can tell."""
     if not isinstance(target.version, Version):
         return None
-    variables, is_complete = Variables.of(target.model)
+    variables, is_complete = Variables.of(target.function)
     structure = re.sub("0x[0-9a-f]+", "", str(jax.tree.structure(target)))
     return f"{variables.hex()} {structure}" if is_complete else None
 
@@ -98,7 +100,10 @@ def identity(target: Target) -> str | None:
 def renewed(target: Target) -> Target:
     """With the version that the model has now. It is quick enough to call for every result."""
     version = target.version
-    if not isinstance(version, Version) or Variables.of(target.model).digest == version.variables:
+    if (
+        not isinstance(version, Version)
+        or Variables.of(target.function).digest == version.variables
+    ):
         return target
     return replace(target, version=Version.of(target, version.rows))
 

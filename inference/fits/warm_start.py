@@ -11,7 +11,7 @@ from bayeszoo.inference.runtime.progress import progress
 from bayeszoo.inference.samplers.adaptation import Adaptation, Rates, grow, warm_up
 from bayeszoo.inference.samplers.density import Density
 from bayeszoo.inference.samplers.hamiltonian import Metric
-from bayeszoo.inference.samplers.mixing import has_climbed, is_poor
+from bayeszoo.inference.samplers.mixing import has_climbed, is_poor, is_walled_in
 from bayeszoo.inference.samplers.population import Population, temper
 from bayeszoo.inference.samplers.starts import fixed_size, guided, middle, prior_draws
 from bayeszoo.inference.samplers.sweep import Sweep
@@ -108,13 +108,13 @@ def _run(
     burn_in: int,
     rng: np.random.Generator,
 ) -> tuple[list[Draw], Metric, bool]:
-    """The last draws, the metric, and whether it ended with as many good sweeps as were planned.
+    """The last draws, the metric, and whether it made its good sweeps with few divergences.
 
     A poor sweep does not count, and one that is still on its way to the posterior starts the count
     again. The metric learns from them, so the chain works until it mixes, or patience ends.
     """
     wanted = effort.num_draws * effort.thinning
-    draws, left = list[Draw](), burn_in + wanted
+    draws, left, diverged = list[Draw](), burn_in + wanted, list[bool]()
     most = _PATIENCE[0] * left + _PATIENCE[1]
     with progress("Sampling", left, delay=1) as bar:
         while left and len(draws) < most:
@@ -123,10 +123,12 @@ def _run(
             rates = Rates(*(calm * rate for rate in effort.rates))
             draw, metric = step.draw, effort.adaptation.update(metric, step.trajectory, rates)
             draws.append(draw)
+            diverged.append(bool(step.trajectory and step.trajectory.has_diverged))
             done = min(left - wanted, 0) if has_climbed(step) else not is_poor(step)
             left -= done
             bar.update(done)
-    return draws[: -wanted - 1 : -effort.thinning][::-1], metric, not left
+    has_mixed = not (left or is_walled_in(diverged[-wanted:]))
+    return draws[: -wanted - 1 : -effort.thinning][::-1], metric, has_mixed
 
 
 def _new_chain(

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy.linalg import cholesky, eigh, solve_triangular
+from scipy.linalg import eigh
 
 from bayeszoo.inference.compiled.programs import Program
 from bayeszoo.inference.predict.predictive import Predictive
@@ -21,7 +21,7 @@ from bayeszoo.inference.target.data import Data, Rows, chunks, stack, take
 from bayeszoo.inference.target.observed import Factor
 from bayeszoo.inference.target.target import Target
 
-_JITTER = 1e-10  # as a share of the prior's variance
+_ROUNDING = 1e-10  # a direction with less than this share of the prior's variance is left out
 
 
 def informed_by(predictive: Predictive, rows: Rows, noise: np.ndarray) -> Predictive:
@@ -44,20 +44,21 @@ def _factor(
     """With K = L L' at the data's rows, the function there is L v, and v has the prior N(0, I)."""
     parts, size = _parts.bound(target, data, state), data.size
     among = np.asarray(parts(data.rows)[3])
-    jitter = _JITTER * np.mean(np.diagonal(among))
-    inverse = solve_triangular(cholesky(among + jitter * np.eye(size)), np.eye(size))  # of L'
+    values, vectors = eigh(among)
+    least = max(_ROUNDING * np.mean(values), -10 * values[0])  # rounding may leave some below 0
+    inverse = vectors * (values > least) / np.sqrt(np.maximum(values, least))  # of L'
     gain, pull = np.zeros((size, size)), np.zeros(size)  # what the results add to v's precision
     for number, part in enumerate(chunks(len(noise), size)):
         mean, prior, own_noise, cross = map(np.asarray, parts(take(rows, part)))
         loadings = cross @ inverse
-        unexplained = np.maximum(prior - np.sum(loadings**2, axis=1), jitter)
+        unexplained = np.maximum(prior - np.sum(loadings**2, axis=1), least)
         spread = np.sqrt(unexplained + np.where(np.isnan(noise[part]), own_noise, noise[part] ** 2))
         is_new = part == number * size + np.arange(size)  # the last part repeats a row
         loadings *= (is_new / spread)[:, None]
         gain += loadings.T @ loadings
         pull += ((rows.y[part] - mean) / spread) @ loadings
     values, vectors = eigh(gain)
-    values = np.maximum(values, _JITTER)
+    values = np.maximum(values, 1e-12)
     learned = np.sqrt(values / (1 + values))  # the root of the share of a variance that is gone
     white = pull @ vectors / (1 + values) / learned
     return Factor(state.factor.inputs, (inverse @ vectors * learned).T, white)

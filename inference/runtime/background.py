@@ -50,13 +50,3 @@ def check_wanted() -> None:
     """End a job between its steps, once the process is ending."""
     if is_background() and not threading.main_thread().is_alive():
         raise SystemExit
-
-
-def _after_fork() -> None:
-    """The thread that held the lock is not in this process."""
-    if _one_at_a_time.locked():
-        _one_at_a_time.release()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)

@@ -1,6 +1,7 @@
 """Whether a short chain is mixing, from its own trajectories and from what its draws predict."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpyro.diagnostics import effective_sample_size
@@ -11,6 +12,7 @@ from bayeszoo.inference.samplers.sweep import Transition
 _STIFF, _WHOLE_TURN = 10, 2 * math.pi
 # The Monte Carlo error of a prediction may be this share of its standard deviation.
 _TOLERANCE = 0.3
+_DIVERGENT_SHARE = 0.005
 
 
 def has_climbed(transition: Transition) -> bool:
@@ -31,6 +33,14 @@ def is_poor(transition: Transition) -> bool:
     moves, falls = np.linalg.norm(path.secants, axis=2).T
     is_slow = path.is_cut_off and len(moves) * path.metric.step_size > _WHOLE_TURN
     return bool(path.has_diverged or is_slow or np.mean(falls / moves) > _STIFF)
+
+
+def is_walled_in(diverged: Sequence[bool]) -> bool:
+    """Whether so many of these sweeps diverged that part of the posterior may be out of reach.
+
+    A metric suits one stretch of a curved ridge. A chain stays on that stretch, and looks settled.
+    """
+    return sum(diverged) > 1 + _DIVERGENT_SHARE * len(diverged)
 
 
 @np.errstate(all="ignore")

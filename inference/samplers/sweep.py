@@ -35,12 +35,14 @@ class Transition(NamedTuple):
 class Sweep:
     """`num_moves` on each partition, Gibbs on the other discrete sites, and then NUTS.
 
-    With `num_leapfrog`, plain HMC takes the place of NUTS.
+    With `num_leapfrog`, plain HMC takes the place of NUTS. The metric's step size is divided by
+    `shortening`.
     """
 
     num_moves: int
     max_tree_depth: int
     num_leapfrog: int | None = None
+    shortening: float = 1.0
 
     def init(self, density: Density, rng: np.random.Generator) -> tuple[Draw, np.ndarray]:
         """A start, and the prior's variance of each coordinate, from its quartiles.
@@ -80,6 +82,7 @@ class Sweep:
         def gradient(position: np.ndarray) -> tuple[float, np.ndarray]:
             return density.with_gradient(Draw(position, draw.discrete), inverse_temperature)
 
+        metric = metric._replace(step_size=metric.step_size / self.shortening)
         trajectory = Trajectory(gradient, draw.position, metric, rng)
         if self.num_leapfrog:
             end = trajectory.hmc(self.num_leapfrog)

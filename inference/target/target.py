@@ -89,10 +89,14 @@ class Target:
         return cls(model if is_pytree else _Opaque(model), columns, named_arguments(model))
 
     @property
+    def function(self) -> Model:
+        """The model as it was given."""
+        return self.model.model if isinstance(self.model, _Opaque) else self.model
+
+    @property
     def focus(self) -> Focus | None:
         """The model, if it is the view of one of several outcomes."""
-        model = self.model.model if isinstance(self.model, _Opaque) else self.model
-        return model if isinstance(model, Focus) else None
+        return self.function if isinstance(self.function, Focus) else None
 
     @property
     def place(self) -> int:

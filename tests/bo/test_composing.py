@@ -85,8 +85,11 @@ def test_an_acquisition_that_is_not_after_the_best_is_never_held_near_it():
 
 
 def test_explore_goes_where_nothing_is_known_for_that_ask_only():
-    points = scattered(PLANE, 12, high=0.5)
-    study, plain = started(points=points), started(points=points).ask().params
+    def greedy(belief, x):  # log-EI explores too, on most seeds
+        return -belief.moments(x)[0].mean(axis=0)
+
+    options = {"points": scattered(PLANE, 12, high=0.5), "acquisition": greedy}
+    study, plain = started(**options), started(**options).ask().params
     assert max(plain.values()) < 0.5 < max(study.ask(acquisition=explore).params.values())
     assert study.drop(12) and max(study.ask().params.values()) < 0.5
     with pytest.raises(ValueError, match="Unknown acquisition 'explor'"):

@@ -55,9 +55,18 @@ def run(tmp_path):
 def test_a_second_process_compiles_nothing_and_survives_damage(run, tmp_path):
     point, compiled = run("NearlyAdditiveGP")
     assert compiled >= 4 and run("NearlyAdditiveGP") == [point, 0]
-    largest = max(tmp_path.rglob("*.entry"), key=lambda path: path.stat().st_size)
-    largest.write_bytes(largest.read_bytes()[:-900] + bytes(900))
-    assert run("NearlyAdditiveGP") == [point, 1]
+    for path in tmp_path.rglob("*.entry"):
+        path.write_bytes(path.read_bytes()[:-9] + bytes(9))
+    assert run("NearlyAdditiveGP") == [point, compiled]
+
+
+@pytest.mark.slow
+def test_a_second_process_finds_its_programs_by_name(tmp_path):
+    script = RUN.replace('"backend_compile" in e', '"to_mlir" in e')
+    environment = {"PATH": os.environ["PATH"], "XDG_CACHE_HOME": tmp_path, "HOME": tmp_path}
+    command = [sys.executable, "-c", script, "GP"]
+    first, second = (json.loads(subprocess.check_output(command, env=environment)) for _ in "12")
+    assert first[1] >= 4 and second == [first[0], 1]  # it lowers one call, which links LAPACK
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from jax.experimental.ode import odeint
 
 from bayeszoo import bo, inference, models
 from bayeszoo.inference.checks.checks import prepare
+from bayeszoo.inference.compiled.variables import Variables
 from bayeszoo.inference.compiled.versions import Version
 from bayeszoo.inference.runtime.numerics import numerics
 from bayeszoo.inference.target.data import Rows
@@ -256,3 +257,20 @@ def test_a_model_that_reads_only_variables_is_not_traced_again(model, monkeypatc
     first = version_of(model)
     monkeypatch.setattr(jax, "make_jaxpr", None)
     assert version_of(model) == first
+
+
+def test_the_quick_digest_sees_aliases_flags_and_rules_of_differentiation():
+    low, high, thing = dist.Normal(0), dist.Normal(5), Plant()
+    priors, double = {"a": low, "b": high, "c": low}, jax.custom_jvp(lambda u: 2 * u)
+    double.defjvp(lambda u, change: (2 * u[0], 2 * change[0]))
+
+    def model():
+        return priors, hasattr(thing, "flag"), double
+
+    digests = [Variables.of(model)]
+    priors["c"] = high
+    digests.append(Variables.of(model))
+    thing.flag = None
+    digests.append(Variables.of(model))
+    double.defjvp(lambda u, change: (2 * u[0], -2 * change[0]))
+    assert len({*digests, Variables.of(model)}) == 4

@@ -5,10 +5,12 @@ import sys
 import arviz as az
 
 from bayeszoo import bo, models
+from bayeszoo.inference.compiled.variables import Variables
 
 space = {"a": bo.Float(-1, 1), "b": bo.Float(-1, 1)}
 study = bo.minimize(lambda p: (p["a"] - 0.3) ** 2 + p["b"] ** 2, space, budget=20, seed=0)
 assert study.best.value < 0.01
+assert Variables.of(study.model).is_complete  # or every ask would trace it
 assert all(bo.pretrained(name).held for name in bo.pretrained())
 
 short = {"num_chains": 2, "num_warmup": 60, "num_samples": 60}
