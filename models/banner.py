@@ -70,8 +70,7 @@ class Banner:
         z ~ N(0, I)
         y = slope * (trust * mean(x, z) + offset + head(x, z) + residual(x) + noise)
 
-    With `past`, the mean and the head also draw on fits to the past tasks. The manual's gallery
-    gives each part's equation and priors.
+    With `past`, the mean and the head also draw on fits to the past tasks.
 
     Args:
         network: Gives the mean and the head's features. With no task vector, this is ABLR.
