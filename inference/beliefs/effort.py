@@ -30,6 +30,8 @@ _DEEPER_BELOW = 16
 _WIDE_DRAWS = 96
 # With a latent GP each draw is one whole function, so there are at least this many.
 _LATENT_DRAWS = 16
+# With no GP at all, the draws alone hold the doubt, and a search would chase the luckiest of a few.
+_POINTWISE_MORE = 4
 
 _WARM_UP_SWEEPS = 60
 _WARM_UP_SUBSET = Subset(beyond=168, rows=112, sweeps=6)
@@ -85,6 +87,8 @@ def effort_for(
     if results < _DEEPER_BELOW and (has_modes or not sites.partitions):
         plain = next(budget for budget in _PLAIN if rows <= budget.rows)
         draws, depth = plain.draws, plain.tree_depth + 1
+    if not (sites.observed.joint or sites.processes):
+        draws *= _POINTWISE_MORE
     if results < 3:
         draws = _WIDE_DRAWS
     if sites.processes:

@@ -431,8 +431,9 @@ def test_of_two_equal_valleys_the_cheap_one_is_searched(is_measured):
         value = math.cos(4 * math.pi * params["x"])
         return {"value": value, "price": price(params)} if is_measured else value
 
-    study = bo.Study(LINE, cost="price" if is_measured else price, seed=0)
+    study = bo.Study(LINE, cost="price" if is_measured else price, seed=0, num_draws=50)
     for x in (0, 0.1, 0.4, 0.5, 0.6, 0.9, 1):
         study.add({"x": x}, objective({"x": x}))
-    assert study.ask().params["x"] == pytest.approx(0.25, abs=0.08)
+    # On the cheap side of the valley at 0.25.
+    assert study.ask().params["x"] == pytest.approx(0.17, abs=0.05)
     assert study.ask(acquisition="confidence_bound").params["x"] < 0.5
