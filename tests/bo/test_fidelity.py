@@ -76,9 +76,9 @@ def test_the_top_fidelity_has_the_inner_models_distribution(float64):
 
 @pytest.mark.slow
 def test_a_faithful_cheap_fidelity_does_most_of_the_search():
-    runs = [bo.minimize(simulate, SPACE, 18, model="GP", seed=seed) for seed in range(15)]
+    runs = [bo.minimize(simulate, SPACE, 18, model="GP", seed=seed) for seed in range(20)]
     # One run in ten stays in the lesser of the two basins.
-    assert sum(abs(study.best.params["x"] - 0.757) < 0.02 for study in runs) >= 12
+    assert sum(abs(study.best.params["x"] - 0.757) < 0.02 for study in runs) >= 16
     for study in runs:
         assert study.best.params["mesh"] == 10
         assert [trial.params["mesh"] for trial in study.trials].count(1) >= 7
