@@ -251,17 +251,17 @@ class CheckedModel:
             return self.under(found, seen), chain
         target, data = self.prepared(seen)
         effort = self._effort(target, len(seen.y), data.size, num_draws, thorough)
-        if not thorough:
-            return continue_chain(target, data, chain, effort, rng)
+        found, chain = continue_chain(target, data, chain, effort, rng)
+        # Draws that leave no chain behind are independent.
+        if not (thorough and chain) or self._is_settled(found):
+            return found, chain
+        if more := harder(effort, target.sites, data.size, has_diverged=not found.has_converged):
+            found, chain = continue_chain(target, data, chain, more, rng)
+        return replace(found, has_converged=self._is_settled(found)), chain
+
+    def _is_settled(self, found: Predictive) -> bool:
         points = self.rows(self.encoding.scattered(POINTS_AT_ONCE))
-        while True:
-            found, chain = continue_chain(target, data, chain, effort, rng)
-            # Draws that leave no chain behind are independent.
-            if not chain or (found.has_converged and is_precise(*found.moments(points)[:2])):
-                return found, chain
-            if not (more := harder(effort, target.sites, data.size, has_mixed=found.has_converged)):
-                return replace(found, has_converged=False), chain
-            effort = more
+        return found.has_converged and is_precise(*found.moments(points)[:2])
 
     @numerics()
     def rehearse(

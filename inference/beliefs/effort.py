@@ -116,16 +116,12 @@ def effort_for(
     )
 
 
-def harder(effort: Effort, sites: Sites, rows: int, *, has_mixed: bool) -> Effort | None:
-    """For another try at an answer for a user; None if there is to be none.
-
-    A chain that has mixed only needs more sweeps. Any other needs shorter steps first.
-    """
-    is_dear = (sites.observed.joint or sites.processes) and rows > _LONGER_UP_TO
-    if is_dear or effort.thinning > 1:
+def harder(effort: Effort, sites: Sites, rows: int, *, has_diverged: bool) -> Effort | None:
+    """For a second try at an answer for a user; None if that would take too long."""
+    if (sites.observed.joint or sites.processes) and rows > _LONGER_UP_TO:
         return None
-    if has_mixed or not effort.rates.step_size:
-        return replace(effort, thinning=_LONGER) if has_mixed else None
+    if not has_diverged:
+        return replace(effort, thinning=_LONGER)
     sweep = replace(effort.sweep, shortening=_SHORTER)
     return replace(effort, sweep=sweep, rates=effort.rates._replace(step_size=0.0))
 

@@ -93,10 +93,10 @@ def continue_chain(
     density = Density(target, data)
     if chain and not np.isfinite(density.value(draw, 1.0)):
         return continue_chain(target, data._replace(guides={}), {}, effort, rng)
-    draws, metric, has_mixed = _run(density, draw, metric, effort, effort.burn_in(seen), rng)
+    draws, metric, diverges = _run(density, draw, metric, effort, effort.burn_in(seen), rng)
     state = {"results": count, "position": draws[-1].position, **metric._asdict()}
     state |= {f"site {name}": value for name, value in draws[-1].discrete.items()}
-    predictive = replace(Predictive.of(target, data, stack(draws)), has_converged=has_mixed)
+    predictive = replace(Predictive.of(target, data, stack(draws)), has_converged=not diverges)
     return predictive, {name: np.asarray(value) for name, value in state.items()}
 
 
@@ -108,7 +108,7 @@ def _run(
     burn_in: int,
     rng: np.random.Generator,
 ) -> tuple[list[Draw], Metric, bool]:
-    """The last draws, the metric, and whether it made its good sweeps with few divergences.
+    """The last draws, the metric, and whether too many of their sweeps diverged.
 
     A poor sweep does not count, and one that is still on its way to the posterior starts the count
     again. The metric learns from them, so the chain works until it mixes, or patience ends.
@@ -127,8 +127,7 @@ def _run(
             done = min(left - wanted, 0) if has_climbed(step) else not is_poor(step)
             left -= done
             bar.update(done)
-    has_mixed = not (left or is_walled_in(diverged[-wanted:]))
-    return draws[: -wanted - 1 : -effort.thinning][::-1], metric, has_mixed
+    return draws[: -wanted - 1 : -effort.thinning][::-1], metric, is_walled_in(diverged[-wanted:])
 
 
 def _new_chain(

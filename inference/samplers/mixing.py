@@ -12,7 +12,7 @@ from bayeszoo.inference.samplers.sweep import Transition
 _STIFF, _WHOLE_TURN = 10, 2 * math.pi
 # The Monte Carlo error of a prediction may be this share of its standard deviation.
 _TOLERANCE = 0.3
-_DIVERGENT_SHARE = 0.005
+_LONG = 100  # leapfrog steps, which move far under any metric
 
 
 def has_climbed(transition: Transition) -> bool:
@@ -31,7 +31,7 @@ def is_poor(transition: Transition) -> bool:
     if (path := transition.trajectory) is None:
         return False
     moves, falls = np.linalg.norm(path.secants, axis=2).T
-    is_slow = path.is_cut_off and len(moves) * path.metric.step_size > _WHOLE_TURN
+    is_slow = path.is_cut_off and _WHOLE_TURN / path.metric.step_size < len(moves) < _LONG
     return bool(path.has_diverged or is_slow or np.mean(falls / moves) > _STIFF)
 
 
@@ -40,7 +40,7 @@ def is_walled_in(diverged: Sequence[bool]) -> bool:
 
     A metric suits one stretch of a curved ridge. A chain stays on that stretch, and looks settled.
     """
-    return sum(diverged) > 1 + _DIVERGENT_SHARE * len(diverged)
+    return sum(diverged) > 1 + len(diverged) // 1000
 
 
 @np.errstate(all="ignore")
