@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from bayeszoo.bo.driver.surrogate import Surrogate
 
 
+def _is_default(model: ModelRecord) -> bool:
+    """As a record, or once an ask has loaded it."""
+    if isinstance(model, BuiltInRecord):
+        return model.name == DEFAULT_MODEL
+    return type(model).__name__ == DEFAULT_MODEL and type(model).__module__.startswith("bayeszoo.")
+
+
 @dataclass(frozen=True)
 class OutcomeModel:
     """The default and learned models take any number, so they stay unloaded, and JAX with them."""
@@ -46,8 +53,11 @@ class OutcomeModel:
 
     def _with(self, model: ModelRecord | None) -> "Surrogate | None":
         """None too for a model whose sites are those of other outcomes."""
-        is_plain = isinstance(model, BuiltInRecord) and model.name == DEFAULT_MODEL
-        if model is None or is_plain or isinstance(model, LearnedRecord | MissingFunction):
+        if (
+            model is None
+            or _is_default(model)
+            or isinstance(model, LearnedRecord | MissingFunction)
+        ):
             return None
         from bayeszoo.bo.driver.surrogate import Surrogate
 

@@ -31,6 +31,12 @@ def test_a_run_compiles_once_for_each_size(compilations, monkeypatch, tmp_path):
     assert run(new_study(1), 10) == []  # equal models share their code
 
 
+def test_the_defaults_design_waits_for_no_check(monkeypatch):
+    monkeypatch.setattr(programs.Program, "bound", None)
+    space = {f"x{place}": bo.Float(0, 1) for place in range(17)}
+    assert len(bo.minimize(lambda p: p["x0"], space, 10).trials) == 10
+
+
 @pytest.mark.parametrize("name", ["NearlyAdditiveGP", "AdditiveGP", "GP", "SaasGP", "RateGP"])
 def test_a_built_in_model_needs_no_trace_to_be_known_again(name):
     assert variables.Variables.of(getattr(models, name)()).is_complete
