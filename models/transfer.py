@@ -63,7 +63,8 @@ class Transfer:
         noise = jnp.asarray(numpyro.sample("noise", dist.LogNormal(centre, 1.5)))
         # With no cap, noise would explain a misleading history, and keep the trust up.
         cap = 10 * typical + 2 * doubt
-        observe(f.noisy(cap * jnp.tanh(noise / cap) + 1e-5 + 1e-4 * doubt), x, y)
+        # The floor is the default's at any doubt, or exact results would count for the lower one.
+        observe(f.noisy(cap * jnp.tanh(noise / cap) + 1e-4), x, y)
 
     def process(self, x: Array, columns: Columns = None) -> Process:
         """The prior over the objective, without the noise.

@@ -16,6 +16,7 @@ from bayeszoo.bo.learning.several import LearnedModels
 from bayeszoo.bo.space import Space
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.inference import TrainingSettings
+from bayeszoo.models.observing import NOISE_FLOOR
 
 LEARNED = {
     "x": bo.Float(0.01, 1, log=True),
@@ -189,6 +190,18 @@ def test_with_all_its_trust_the_default_still_takes_what_the_history_misses(narr
     with handlers.substitute(data={name: site["value"] for name, site in sites.items()}):
         default = models.NearlyAdditiveGP().process(x, Encoding(LEARNED).owners).noisy(0.0)
     np.testing.assert_allclose(added - covariance(0.0), default.covariance_matrix / 4, atol=1e-8)
+
+
+@pytest.mark.usefixtures("float64")
+def test_results_with_no_noise_are_no_evidence_for_a_history(narrow):
+    x = bo.encode(LEARNED, [HELD | {"x": 0.1, "ligand": "A"}])
+
+    def least_noise(doubt_logit):
+        given = {"doubt_logit": doubt_logit, "noise": 0.0}
+        model = handlers.seed(handlers.substitute(narrow.for_space(LEARNED), given), 0)
+        return handlers.trace(model).get_trace(x)["y"]["fn"].noise
+
+    np.testing.assert_allclose([least_noise(-50.0), least_noise(50.0)], NOISE_FLOOR)
 
 
 def test_a_wrapper_that_cannot_see_the_space_is_refused_with_the_way_out(narrow, tmp_path):
