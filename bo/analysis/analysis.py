@@ -27,7 +27,7 @@ from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.frames import as_points
 from bayeszoo.bo.thinning import thin
 from bayeszoo.bo.trial import Headroom, Trial
-from bayeszoo.inference.beliefs.checked import Columns
+from bayeszoo.inference.beliefs.observations import Columns
 from bayeszoo.inference.diagnostics.health import ConvergenceWarning
 from bayeszoo.inference.fits.comparison import rank
 from bayeszoo.inference.fits.posterior import Fit

@@ -13,8 +13,9 @@ from bayeszoo.bo.space import Floats
 from bayeszoo.bo.space.encoding import Encoding
 from bayeszoo.bo.thinning import thin
 from bayeszoo.inference.beliefs.belief import Belief
-from bayeszoo.inference.beliefs.checked import CheckedModel, Observations
+from bayeszoo.inference.beliefs.checked import CheckedModel
 from bayeszoo.inference.beliefs.conditioning import believe
+from bayeszoo.inference.beliefs.observations import Observations
 from bayeszoo.models import RateGP
 
 # The classifier's chain is kept under this name, which no outcome can have.

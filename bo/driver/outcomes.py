@@ -30,8 +30,9 @@ from bayeszoo.bo.scaling.warping import likeliest_power, warped
 from bayeszoo.bo.space import Floats, Space
 from bayeszoo.bo.trial import Trial, is_numeric, parse_direction, sign
 from bayeszoo.inference.beliefs.belief import Belief
-from bayeszoo.inference.beliefs.checked import Chain, Columns, Measured, Observations
+from bayeszoo.inference.beliefs.checked import Chain
 from bayeszoo.inference.beliefs.effort import is_stale
+from bayeszoo.inference.beliefs.observations import Columns, Measured, Observations
 
 # Of the results of a search, at least so many of the first count as scattered.
 _LEAST_SCATTERED = 5

@@ -8,7 +8,8 @@ from scipy.special import logit
 
 from bayeszoo.bo.driver.surrogate import Surrogate
 from bayeszoo.bo.space import Floats, Space
-from bayeszoo.inference.beliefs.checked import Chain, Observations
+from bayeszoo.inference.beliefs.checked import Chain
+from bayeszoo.inference.beliefs.observations import Observations
 from bayeszoo.inference.meta.tasks import Partition, ScaledTask
 from bayeszoo.models import AdditiveGP
 

@@ -15,7 +15,7 @@ from bayeszoo.bo.learning.scaling import TAIL
 from bayeszoo.bo.learning.splits import MOST_HELD_OUT_ROWS
 from bayeszoo.bo.scaling.maps import standard
 from bayeszoo.bo.space import Floats
-from bayeszoo.inference.beliefs.checked import Observations
+from bayeszoo.inference.beliefs.observations import Observations
 from bayeszoo.inference.meta.pooling import predict_alone
 from bayeszoo.inference.meta.tasks import HeldOut, ScaledTask
 

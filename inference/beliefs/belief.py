@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeszoo.inference.beliefs.checked import CheckedModel, Measured, Observations
+from bayeszoo.inference.beliefs.checked import CheckedModel
+from bayeszoo.inference.beliefs.observations import Measured, Observations
 from bayeszoo.inference.fits.posterior import Fit
 from bayeszoo.inference.fits.warm_start import Chain
 from bayeszoo.inference.predict.predictive import Predictive

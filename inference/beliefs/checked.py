@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from types import MappingProxyType
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 
 from bayeszoo.inference.beliefs.effort import effort_for, harder, is_stale
+from bayeszoo.inference.beliefs.observations import Columns, Encoding, Measured, Observations
 from bayeszoo.inference.checks import checks
 from bayeszoo.inference.checks.possible import can_yield
 from bayeszoo.inference.checks.structure import at_true_size
@@ -26,18 +26,7 @@ from bayeszoo.inference.target.outcomes import Focus
 from bayeszoo.inference.target.sites import Sites
 from bayeszoo.inference.target.target import Model, Target, named_arguments
 
-__all__ = [
-    "Chain",
-    "CheckedModel",
-    "Columns",
-    "Encoding",
-    "Measured",
-    "Observations",
-    "focused",
-    "named_arguments",
-]
-
-Columns = Mapping[str, np.ndarray]  # one for each name
+__all__ = ["Chain", "CheckedModel", "focused", "named_arguments"]
 
 # A model is checked on so many points.
 _EXAMPLES = 8
@@ -45,54 +34,6 @@ _EXAMPLES = 8
 LEAST_ROWS = 64
 # Its partition moves slowly, so in a full fit it gets more draws, for a shorter warm-up.
 _PARTITION_FIT = {"num_warmup": 100, "num_samples": 500}
-
-
-class Encoding(Protocol):
-    """What a space tells a model of its columns.
-
-    Attributes:
-        owners: The model's argument `columns`.
-        sources: The name of the parameter behind each of the model's inputs.
-    """
-
-    @property
-    def owners(self) -> Sequence[int]: ...
-
-    @property
-    def sources(self) -> Sequence[Any]: ...
-
-    def values(self, x: np.ndarray) -> dict[str, np.ndarray]:
-        """The model's argument `params`, at those columns."""
-
-    def scattered(self, count: int, *, rising: bool = False) -> np.ndarray:
-        """Columns of random points, the same each time. They may rise, as times often must."""
-
-    def centre(self) -> np.ndarray:
-        """One row of columns, for the middle of the space."""
-
-
-class Measured(NamedTuple):
-    """Another outcome of the same model, at the same points."""
-
-    y: np.ndarray  # NaN where it was not measured
-    noise: Any = None
-
-
-class Observations(NamedTuple):
-    """What a model is conditioned on, in its own units."""
-
-    x: np.ndarray
-    y: np.ndarray
-    noise: Any = None  # known standard deviations; NaN where not known
-    info: Columns | None = None
-    pending: np.ndarray | None = None  # points at which it is believed to give its own mean
-    others: Mapping[str, Measured] = MappingProxyType({})
-
-    def about(self, name: str, own: str) -> "Observations":
-        """With that other outcome in the place of its `own`. It may never have been measured."""
-        others = {**self.others, own: Measured(self.y, self.noise)}
-        y, noise = others.pop(name, Measured(np.full(len(self.y), np.nan)))
-        return self._replace(y=y, noise=noise, others=others)
 
 
 @numerics()
@@ -105,13 +46,6 @@ def focused(model: Model, encoding: Encoding, names: Sequence[str]) -> Model | N
 def _examples(encoding: Encoding) -> Rows:
     x = encoding.scattered(_EXAMPLES, rising=True)
     return Rows(x, None, encoding.values(x), {})
-
-
-def _made_up(seen: Observations, x: np.ndarray) -> Observations:
-    """Observations at `x` with the columns of those. Only their shapes and types matter."""
-    ones = np.ones(len(x))
-    info = {name: np.resize(column, len(x)) for name, column in (seen.info or {}).items()}
-    return Observations(x, ones, info=info, others=dict.fromkeys(seen.others, Measured(ones)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -286,7 +220,7 @@ class CheckedModel:
             counts = [count for count in counts if shape(count) != shape(counts[0] - 1)]
         if not counts:
             return
-        seen = _made_up(seen, self.encoding.scattered(counts[0]))
+        seen = seen.made_up(self.encoding.scattered(counts[0]))
         target, data = self.prepared(seen)
         count = self._effort(target, counts[0], data.size, num_draws).num_draws
         draws = prior_draws(target, data, count, np.random.default_rng(0))

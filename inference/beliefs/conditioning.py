@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeszoo.inference.beliefs.belief import Belief
-from bayeszoo.inference.beliefs.checked import CheckedModel, Encoding, Measured, Observations
+from bayeszoo.inference.beliefs.checked import CheckedModel
+from bayeszoo.inference.beliefs.observations import Encoding, Measured, Observations
 from bayeszoo.inference.checks import checks
 from bayeszoo.inference.checks.unit_cube import check_scaled
 from bayeszoo.inference.fits.warm_start import Chain
